@@ -1,0 +1,93 @@
+#include "tilegemm/Config/Target.h"
+
+#include <array>
+
+namespace tilegemm {
+namespace {
+
+// Measured by HipKittens: lanes {0-3, 12-15, 20-27} and {4-11, 16-19, 28-31}, then both plus 32.
+constexpr std::array<uint64_t, 4> kWave64Phases16{0x0FF0F00F, 0xF00F0FF0, 0x0FF0F00FULL << 32,
+                                                  0xF00F0FF0ULL << 32};
+constexpr std::array<uint64_t, 2> kWave64Phases8{0xFFFFFFFF, 0xFFFFFFFFULL << 32};
+
+// Unpublished: these assume 256 bytes a clock to consecutive lanes.
+constexpr std::array<uint64_t, 2> kWave32Phases16{0x0000FFFF, 0xFFFF0000};
+constexpr std::array<uint64_t, 1> kWave32Phases8{0xFFFFFFFF};
+
+constexpr std::array kTargets{
+    Target{.name = "gfx950",
+           .features = "",
+           .instructions = InstructionSet::Mfma,
+           .copyEngine = CopyEngine::LaneLoads,
+           .waveSize = 64,
+           .computeUnits = 256,
+           .dies = 8,
+           .simdsPerUnit = 4,
+           .registersPerSimdLane = 512,
+           .addressableRegisters = 256,
+           .maxClusterSize = 1,
+           .maxMulticast = 1,
+           .maxCopiesInFlight = 63,
+           .maxReadsInFlight = 15,
+           .atom = {.rows = 16,
+                    .k = 128,
+                    .scaleBlock = 32,
+                    .scalesShareRegister = false,
+                    .cycles8Bit = 32,
+                    .cycles4Bit = 16},
+           .shared = {.bytes = 160 * 1024,
+                      .banks = 64,
+                      .phases16 = kWave64Phases16,
+                      .phases8 = kWave64Phases8,
+                      .transposeHalfBit = 0},
+           .nativeScaleOrder = ScaleOrder::N32K8,
+           .clockGHz = 2.4,
+           .memoryBytesPerNs = 8000,
+           .unitBytesPerCycle = 64},
+    Target{.name = "gfx1250",
+           // LLVM 22 misses the WMMA hazards that follow a v_dual instruction.
+           .features = "-vopd",
+           .instructions = InstructionSet::Wmma,
+           .copyEngine = CopyEngine::TensorMover,
+           .waveSize = 32,
+           .computeUnits = 256,
+           .dies = 8,
+           .simdsPerUnit = 4,
+           .registersPerSimdLane = 1024,
+           .addressableRegisters = 1024,
+           .maxClusterSize = 16,
+           .maxMulticast = 5,
+           .maxCopiesInFlight = 63,
+           .maxReadsInFlight = 63,
+           .atom = {.rows = 16,
+                    .k = 128,
+                    .scaleBlock = 32,
+                    .scalesShareRegister = true,
+                    .cycles8Bit = 8,
+                    .cycles4Bit = 4},
+           .shared = {.bytes = 320 * 1024,
+                      .banks = 64,
+                      .phases16 = kWave32Phases16,
+                      .phases8 = kWave32Phases8,
+                      .transposeHalfBit = 2},
+           .nativeScaleOrder = ScaleOrder::N32K4,
+           .clockGHz = 2.4,
+           .memoryBytesPerNs = 23300,
+           .unitBytesPerCycle = 128},
+};
+
+} // namespace
+
+std::span<const Target> allTargets() { return kTargets; }
+
+Result<const Target *> findTarget(std::string_view name) {
+  std::string allowed;
+  for (const Target &target : kTargets) {
+    if (target.name == name)
+      return &target;
+    allowed += concat(allowed.empty() ? "" : ", ", target.name);
+  }
+  return fail("target is '", name, "'; allowed: ", allowed);
+}
+
+} // namespace tilegemm
