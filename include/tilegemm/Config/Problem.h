@@ -35,6 +35,9 @@ struct Scale {
   int rowBlock = kWholeAxis; ///< kWholeAxis, 1 or 128
   int kBlock = kWholeAxis;   ///< kWholeAxis, 32 or 128
   ScaleOrder order = ScaleOrder::Strided;
+  /// Lets the kernel fetch four scales at once. Only for strided E8M0 blocks of 32 with a K stride
+  /// of 1, an address and other strides that are multiples of 4, and a fixed K that 128 divides.
+  bool wordAligned = false;
 
   bool operator==(const Scale &) const = default;
 };
