@@ -33,6 +33,7 @@ struct MmaAtom {
 struct SharedMemory {
   int bytes;
   int banks;
+  int bytesPerCycle;
   /// Masks of the lanes that a 16-byte or an 8-byte read serves together.
   std::span<const uint64_t> phases16;
   std::span<const uint64_t> phases8;

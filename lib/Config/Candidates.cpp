@@ -1,0 +1,115 @@
+// Lists the configs worth considering. Legality prunes them and the cost model ranks them.
+#include "tilegemm/Config/Legality.h"
+#include "tilegemm/Config/Schedule.h"
+#include "tilegemm/Config/Selection.h"
+
+#include <algorithm>
+#include <optional>
+
+namespace tilegemm {
+namespace {
+
+template <typename T>
+std::vector<T> options(const std::optional<T> &requested, std::vector<T> open) {
+  return requested ? std::vector<T>{*requested} : std::move(open);
+}
+
+/// Replaces each config by one copy for each of the values that `values` gives for it.
+template <typename T, typename Values>
+void vary(std::vector<KernelConfig> &configs, T KernelConfig::*field,
+          const std::optional<T> &requested, Values values) {
+  std::vector<KernelConfig> varied;
+  for (KernelConfig config : configs) {
+    for (T value : options<T>(requested, values(config))) {
+      config.*field = value;
+      varied.push_back(config);
+    }
+  }
+  configs = std::move(varied);
+}
+
+auto always(std::vector<int> values) {
+  return [values = std::move(values)](const KernelConfig &) { return values; };
+}
+
+/// Gives each SIMD a wave (two, if staggered) where the tile allows, in the squarest arrangement.
+void arrangeWaves(KernelConfig &config, const ConfigRequest &request, const Target &target) {
+  const Schedule &schedule = scheduleOf(config.schedule);
+  const int wanted = target.simdsPerUnit * (schedule.staggered ? 2 : 1);
+  const int unit = target.atom.rows * schedule.parts;
+  config.wavesM = request.wavesM.value_or(1);
+  config.wavesN = request.wavesN.value_or(1);
+  if (config.wavesM < 1 || config.wavesN < 1 || config.wavesM > wanted || config.wavesN > wanted)
+    return;
+  while (config.waves() < wanted) {
+    const bool alongM = !request.wavesM && config.tileM % (2 * config.wavesM * unit) == 0;
+    const bool alongN = !request.wavesN && config.tileN % (2 * config.wavesN * unit) == 0;
+    if (!alongM && !alongN)
+      return;
+    const bool taller = config.tileM / config.wavesM > config.tileN / config.wavesN;
+    (alongM && (taller || !alongN) ? config.wavesM : config.wavesN) *= 2;
+  }
+}
+
+std::vector<ScheduleKind> schedulesFor(const KernelConfig &config, const Target &target) {
+  using enum ScheduleKind;
+  if (std::min(config.tileM, config.tileN) < 64)
+    return {Simple};
+  if (target.copyEngine == CopyEngine::TensorMover || std::min(config.tileM, config.tileN) < 128)
+    return {Lookahead, Simple};
+  return {Interleave, PingPong, Lookahead, Simple};
+}
+
+std::vector<KernelConfig> loopShapes(const Target &target, const ConfigRequest &request) {
+  std::vector<KernelConfig> configs(1);
+  vary(configs, &KernelConfig::tileM, request.tileM, always({256, 192, 128, 64, 32, 16}));
+  vary(configs, &KernelConfig::tileN, request.tileN, always({256, 192, 128, 64, 32}));
+  vary(configs, &KernelConfig::schedule, request.schedule,
+       [&](const KernelConfig &config) { return schedulesFor(config, target); });
+  for (KernelConfig &config : configs)
+    arrangeWaves(config, request, target);
+  vary(configs, &KernelConfig::tileK, request.tileK, always({128, 256, 512}));
+  vary(configs, &KernelConfig::buffers, request.buffers, always({2, 3, 4, 6}));
+  return configs;
+}
+
+} // namespace
+
+Result<std::vector<KernelConfig>> candidateConfigs(const Problem &problem, const Target &target,
+                                                   const ConfigRequest &request) {
+  TILEGEMM_TRY(verifyProblem(problem));
+  const std::vector<WorkSplit> splits =
+      options(request.split, {WorkSplit::Tiles, WorkSplit::SplitK, WorkSplit::StreamK});
+  auto splitCounts = [](const KernelConfig &config) {
+    return config.split == WorkSplit::SplitK ? std::vector{2, 3, 4, 6, 7, 8, 14, 16}
+                                             : std::vector{1};
+  };
+
+  std::vector<KernelConfig> legal;
+  std::optional<Error> refusal;
+  for (KernelConfig config : loopShapes(target, request)) {
+    config.clusterM = request.clusterM.value_or(1);
+    config.clusterN = request.clusterN.value_or(1);
+    config.split = splits.front();
+    config.splitCount = request.splitCount.value_or(splitCounts(config).front());
+    if (Result<> verdict = verifyConfig(problem, config, target); verdict)
+      legal.push_back(config);
+    // The most telling refusal is that of the leanest config whose shape is right.
+    else if (!refusal || (config.buffers == request.buffers.value_or(2) &&
+                          config.tileK == request.tileK.value_or(target.atom.k) &&
+                          verifyConfigShape(config, target)))
+      refusal = verdict.error();
+  }
+  if (legal.empty())
+    return tl::unexpected(refusal.value_or(Error{"no config is legal"}));
+
+  // The split that the user left open cannot make a legal loop illegal.
+  vary(legal, &KernelConfig::split, request.split, [&](const KernelConfig &) { return splits; });
+  vary(legal, &KernelConfig::splitCount, request.splitCount, splitCounts);
+  std::erase_if(legal, [](const KernelConfig &config) {
+    return (config.split == WorkSplit::SplitK) != (config.splitCount > 1);
+  });
+  return legal;
+}
+
+} // namespace tilegemm
