@@ -1,0 +1,30 @@
+"""Machine code that TileGEMM did not write gives the right product, with every check on."""
+
+from collections import Counter
+
+import pytest
+from foreign_cases import NO_AITER, aiter_cases, case_name, run_and_check, triton_cases
+
+AITER_CASES = aiter_cases()
+needs_aiter = pytest.mark.skipif(not AITER_CASES, reason=NO_AITER)
+
+
+@pytest.mark.parametrize("case", triton_cases(), ids=case_name)
+def test_triton(case):
+    mnemonics = run_and_check(*case)["instructions"]["by_mnemonic"]
+    # Triton can also widen to BF16, which would prove nothing about these layouts.
+    prefix = "v_mfma_scale" if case[0].format.scaling == "e8m0_1x32" else "v_mfma"
+    assert any(name.startswith(prefix) and name.endswith("f8f6f4") for name in mnemonics)
+
+
+@needs_aiter
+@pytest.mark.parametrize("case", AITER_CASES, ids=case_name)
+def test_aiter(case):
+    run_and_check(*case)
+
+
+@needs_aiter
+def test_no_aiter_object_is_left_out():
+    targets = Counter(kernel.target for kernel, shape in AITER_CASES if shape.split_k == 1)
+    assert targets["gfx950"] >= 41
+    assert targets["gfx1250"] >= 6
