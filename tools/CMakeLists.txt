@@ -1,0 +1,2 @@
+add_subdirectory(gemm-run)
+add_subdirectory(gemm-compile)

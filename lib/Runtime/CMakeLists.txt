@@ -1,0 +1,25 @@
+# The tools use the C++ classes; everyone else uses the C API of the shared library.
+add_library(TileGEMMRuntimeCore STATIC
+  Call.cpp
+  CompilerLibrary.cpp
+  Device.cpp
+  Driver.cpp
+  Files.cpp
+  HipDriver.cpp
+  HostRun.cpp
+  Image.cpp
+  IndexValues.cpp
+  Kernel.cpp
+  KernelCache.cpp
+  Scales.cpp
+  SharedLibrary.cpp
+  Tensor.cpp)
+target_link_libraries(TileGEMMRuntimeCore
+  PUBLIC TileGEMMConfig TileGEMMVersion
+  PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
+add_library(tilegemm_runtime SHARED CApi.cpp)
+target_link_libraries(tilegemm_runtime PRIVATE TileGEMMRuntimeCore)
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(tilegemm_runtime PRIVATE LINKER:--version-script=${exports} LINKER:-z,defs)
+set_target_properties(tilegemm_runtime PROPERTIES LINK_DEPENDS ${exports})

@@ -13,6 +13,7 @@ namespace tilegemm {
 struct Target;
 
 constexpr int kManifestVersion = 1;
+constexpr int kMaxArgumentBytes = 4096;
 
 /// The ELF section that holds the manifest as JSON text, ended by a zero byte.
 constexpr const char *kManifestSection = ".tilegemm.manifest";

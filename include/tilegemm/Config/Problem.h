@@ -89,6 +89,9 @@ int bitWidth(ElementType type);
 /// The largest `outAlignment` that rows of `n` elements allow.
 int naturalOutAlignment(int64_t n, ElementType outType);
 
+/// Whether `Scale::wordAligned` may be set, given a tensor whose address and strides qualify.
+bool allowsWordAlignment(const Problem &problem, const Scale &scale);
+
 /// What every entry of `k_offsets` but the last must be a multiple of.
 int kOffsetAlignment(const Problem &problem);
 

@@ -1,0 +1,196 @@
+// Checks, caches, loads and launches kernels. It is in libtilegemm_runtime.so, which links neither
+// LLVM nor a GPU runtime. Any thread may call any function, on the same handles at once.
+//
+//   tilegemmDeviceOpen(TileGemmDeviceGpu, NULL, 0, &device);
+//   tilegemmKernelGet(device, &matmul, &kernel);
+//   tilegemmWorkspaceSize(kernel, &matmul, &bytes);
+//   tilegemmLaunch(kernel, &matmul, workspace, bytes, stream);
+#pragma once
+
+#include "tilegemm-c/Compiler.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum TileGemmStatus {
+  TileGemmStatusOk = 0,
+  TileGemmStatusBadInput = 1,
+  TileGemmStatusUnavailable = 2, ///< A device, a library or memory is missing.
+  TileGemmStatusKernelFault = 3,
+} TileGemmStatus;
+
+/// Why this thread's latest failed call failed. Valid until its next failure.
+const char *tilegemmLastError(void);
+
+const char *tilegemmVersion(void);
+
+//===--- Describing a product --------------------------------------------------------------===//
+
+typedef enum TileGemmType {
+  TileGemmTypeE4M3 = 0, ///< The OCP format, not FNUZ.
+  TileGemmTypeE5M2 = 1,
+  TileGemmTypeE2M1 = 2, ///< Two to a byte, low nibble first.
+  TileGemmTypeE8M0 = 3,
+  TileGemmTypeBF16 = 4,
+  TileGemmTypeF16 = 5,
+  TileGemmTypeF32 = 6,
+  TileGemmTypeI32 = 7,
+  TileGemmTypeI64 = 8,
+} TileGemmType;
+
+typedef enum TileGemmOrder {
+  TileGemmOrderPlain = 0,   ///< As the strides say.
+  TileGemmOrderTiled16 = 1, ///< For b: 16 rows by 16 bytes lie together.
+  TileGemmOrderN32K8 = 2,   ///< For E8M0 scales: 32 rows by 8 blocks, as gfx950 reads them.
+  TileGemmOrderN32K4 = 3,   ///< For E8M0 scales: 32 rows by 4 blocks, as gfx1250 reads them.
+} TileGemmOrder;
+
+#define TILEGEMM_MAX_RANK 4
+
+/// A shuffled tensor has the shape and the dense strides of its padded, unshuffled form.
+typedef struct TileGemmTensor {
+  void *data;
+  int32_t type;  ///< TileGemmType
+  int32_t order; ///< TileGemmOrder
+  int32_t rank;
+  int64_t shape[TILEGEMM_MAX_RANK];   ///< In elements, also for E2M1.
+  int64_t strides[TILEGEMM_MAX_RANK]; ///< In bytes. The last stride of E2M1 is 1, for each pair.
+} TileGemmTensor;
+
+/// Shapes are those of layout NT.
+typedef enum TileGemmKind {
+  TileGemmKindDense = 0,        ///< a [M,K], b [N,K], out [M,N]
+  TileGemmKindGroupOffsets = 1, ///< a [M,K], b [G,N,K], out [M,N], groups [G+1]
+  TileGemmKindMIndices = 2,     ///< a [M,K], b [G,N,K], out [M,N], groups [M]
+  TileGemmKindMaskedM = 3,      ///< a [G,M,K], b [G,N,K], out [G,M,N], groups [G]
+  TileGemmKindKOffsets = 4,     ///< a [M,K], b [N,K], out [G,M,N], groups [G+1]
+} TileGemmKind;
+
+typedef enum TileGemmLayout {
+  TileGemmLayoutNT = 0,
+  TileGemmLayoutNN = 1, ///< Swaps the last two axes of b and of its scale.
+  TileGemmLayoutTN = 2, ///< Swaps those of both operands and scales.
+} TileGemmLayout;
+
+/// out = (a * aScale) @ (b * bScale)^T + bias. Zero the struct, then set structSize and the fields
+/// that you need: zero is the default of every field, including those that later versions add.
+typedef struct TileGemmMatmul {
+  size_t structSize; ///< sizeof(TileGemmMatmul)
+  const TileGemmTensor *a;
+  const TileGemmTensor *b;
+  const TileGemmTensor *out;
+  const TileGemmTensor *aScale; ///< Its shape gives its blocks. Null is 1.
+  const TileGemmTensor *bScale;
+  const TileGemmTensor *bias;   ///< [N] or [G,N], or null.
+  const TileGemmTensor *groups; ///< The index tensor, which only the device reads.
+  int32_t kind;                 ///< TileGemmKind
+  int32_t layout;               ///< TileGemmLayout
+  int32_t accumulate;           ///< If not 0, adds the result to what out holds.
+  int32_t maxWorkgroups;        ///< If not 0, asks for stream-K on at most this many workgroups.
+  int64_t expectedM;            ///< For MaskedM, the likely rows in a group. Only a tuning hint.
+  const char *config;           ///< A config or kernel name, whole or in part, or null.
+  const char *workSplit;        ///< auto, tiles, split-k, stream-k or stream-k-atomic, or null.
+} TileGemmMatmul;
+
+/// Sets the rank and shape of `out` to the result's, and its strides to dense ones for the type
+/// that it holds. Ignores `matmul->out`.
+TileGemmStatus tilegemmOutputShape(const TileGemmMatmul *matmul, TileGemmTensor *out);
+
+/// Checks the description. Reads no tensor's data.
+TileGemmStatus tilegemmVerify(const TileGemmMatmul *matmul);
+
+//===--- Compiling ahead of time -----------------------------------------------------------===//
+
+/// Bytes that the caller owns. A zero byte follows them.
+typedef struct TileGemmBlob TileGemmBlob;
+
+const char *tilegemmBlobData(const TileGemmBlob *blob);
+size_t tilegemmBlobSize(const TileGemmBlob *blob);
+void tilegemmBlobDestroy(TileGemmBlob *blob);
+
+/// The name of the config that tilegemmKernelGet would choose. Needs no compiler and no device.
+TileGemmStatus tilegemmSelectConfig(const TileGemmMatmul *matmul, const char *target,
+                                    TileGemmBlob **name);
+
+/// Compiles the kernel that tilegemmKernelGet would choose. Needs no device, and data pointers may
+/// be null. An object is also looked up in and added to the cache on disk.
+TileGemmStatus tilegemmCompile(const TileGemmMatmul *matmul, const char *target, TileGemmEmit emit,
+                               TileGemmBlob **output);
+
+/// The manifest of a compiled object, as JSON.
+TileGemmStatus tilegemmReadManifest(const void *image, size_t size, TileGemmBlob **manifest);
+
+//===--- Devices ---------------------------------------------------------------------------===//
+
+typedef enum TileGemmDeviceKind {
+  TileGemmDeviceAuto = 0, ///< A GPU that matches the target, else the emulator.
+  TileGemmDeviceGpu = 1,
+  TileGemmDeviceEmulator = 2,
+} TileGemmDeviceKind;
+
+typedef struct TileGemmDevice TileGemmDevice;
+
+/// `target` may be null: a GPU then gives its own, and the emulator takes TILEGEMM_EMU_TARGET or
+/// gfx950. `ordinal` is the GPU's number, or -1 for the first that matches.
+TileGemmStatus tilegemmDeviceOpen(TileGemmDeviceKind kind, const char *target, int ordinal,
+                                  TileGemmDevice **device);
+
+/// Unloads the kernels that tilegemmKernelGet returned. None of them may still be running.
+void tilegemmDeviceClose(TileGemmDevice *device);
+
+const char *tilegemmDeviceTarget(const TileGemmDevice *device);
+const char *tilegemmDeviceDescription(const TileGemmDevice *device);
+int tilegemmDeviceIsEmulator(const TileGemmDevice *device);
+int tilegemmDeviceComputeUnits(const TileGemmDevice *device);
+
+// For callers that have no GPU runtime of their own. The copies return when they are done.
+TileGemmStatus tilegemmAllocate(TileGemmDevice *device, size_t bytes, void **memory);
+TileGemmStatus tilegemmFree(TileGemmDevice *device, void *memory);
+TileGemmStatus tilegemmCopyToDevice(TileGemmDevice *device, void *to, const void *from,
+                                    size_t bytes);
+TileGemmStatus tilegemmCopyToHost(TileGemmDevice *device, void *to, const void *from, size_t bytes);
+
+/// Waits for the stream, and reports a fault in any kernel that ran on it.
+TileGemmStatus tilegemmSynchronize(TileGemmDevice *device, void *stream);
+
+//===--- Kernels ---------------------------------------------------------------------------===//
+
+typedef struct TileGemmKernel TileGemmKernel;
+
+/// Chooses a config and finds its kernel in memory, else in the cache on disk, else compiles it.
+/// The device owns the kernel.
+TileGemmStatus tilegemmKernelGet(TileGemmDevice *device, const TileGemmMatmul *matmul,
+                                 const TileGemmKernel **kernel);
+
+/// Loads a compiled object, which is copied. The caller destroys the kernel.
+TileGemmStatus tilegemmKernelLoad(TileGemmDevice *device, const void *image, size_t size,
+                                  TileGemmKernel **kernel);
+void tilegemmKernelDestroy(TileGemmKernel *kernel);
+
+/// These stay valid as long as the kernel does.
+const char *tilegemmKernelName(const TileGemmKernel *kernel);
+const char *tilegemmKernelManifest(const TileGemmKernel *kernel);
+const void *tilegemmKernelImage(const TileGemmKernel *kernel, size_t *size);
+
+/// The bytes of workspace that this launch needs; often 0.
+TileGemmStatus tilegemmWorkspaceSize(const TileGemmKernel *kernel, const TileGemmMatmul *matmul,
+                                     size_t *bytes);
+
+/// Checks the tensors against the kernel's manifest and queues the kernel on `stream`, which is the
+/// GPU runtime's own handle or null. It does not synchronise or allocate, so a graph can capture
+/// it. The workspace is device memory at a multiple of 16 bytes. It may hold anything, but launches
+/// that can overlap in time must not share one.
+TileGemmStatus tilegemmLaunch(const TileGemmKernel *kernel, const TileGemmMatmul *matmul,
+                              void *workspace, size_t workspaceBytes, void *stream);
+
+/// Runs the kernel on tensors in host memory, and waits for it. The emulator works on them in
+/// place and a GPU on copies. Unlike tilegemmLaunch, it refuses bad index values.
+TileGemmStatus tilegemmRunOnHostTensors(const TileGemmKernel *kernel, const TileGemmMatmul *matmul);
+
+#ifdef __cplusplus
+}
+#endif

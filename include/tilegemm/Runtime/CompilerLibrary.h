@@ -1,0 +1,16 @@
+// Calls into libtilegemm_compiler.so, which is loaded on first use.
+#pragma once
+
+#include "tilegemm-c/Compiler.h"
+#include "tilegemm/Runtime/KernelCache.h"
+
+namespace tilegemm {
+
+Result<std::string> compileProblem(const CacheKey &key, TileGemmEmit emit);
+
+/// `config` and `workSplit` may be empty.
+Result<std::string> compileSource(std::string_view source, const std::string &name,
+                                  const Target &target, const std::string &config,
+                                  const std::string &workSplit, TileGemmEmit emit);
+
+} // namespace tilegemm

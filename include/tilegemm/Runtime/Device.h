@@ -1,0 +1,52 @@
+// A device together with the kernels that have been loaded on it.
+#pragma once
+
+#include "tilegemm/Runtime/Kernel.h"
+#include "tilegemm/Runtime/KernelCache.h"
+
+#include <mutex>
+#include <shared_mutex>
+#include <unordered_map>
+
+namespace tilegemm {
+
+/// The problem that `matmul` describes, with the config that the cost model picks for its sizes.
+Result<CacheKey> selectKernel(const Matmul &matmul, const Target &target);
+
+class Device {
+public:
+  explicit Device(std::shared_ptr<const Driver> driver) : openedDriver(std::move(driver)) {}
+
+  const std::shared_ptr<const Driver> &driver() const { return openedDriver; }
+
+  /// See tilegemmKernelGet.
+  Result<const Kernel *> kernelFor(const Matmul &matmul);
+
+private:
+  /// Everything that `selectKernel` looks at.
+  struct Question {
+    Problem problem;
+    int64_t m, k, groups, expectedM;
+    ConfigRequest request;
+
+    bool operator==(const Question &) const = default;
+  };
+  struct QuestionHash {
+    size_t operator()(const Question &question) const;
+  };
+
+  /// Has a lock of its own, so that a compilation holds up only those who want that kernel.
+  struct Slot {
+    std::mutex mutex;
+    std::unique_ptr<Kernel> kernel;
+  };
+
+  Result<const Kernel *> load(const CacheKey &key);
+
+  std::shared_ptr<const Driver> openedDriver;
+  std::shared_mutex mutex;
+  std::unordered_map<std::string, Slot> slots;
+  std::unordered_map<Question, const Kernel *, QuestionHash> answers;
+};
+
+} // namespace tilegemm

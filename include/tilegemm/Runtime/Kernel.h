@@ -1,0 +1,37 @@
+// A loaded kernel, and the checks that stand before its launch.
+#pragma once
+
+#include "tilegemm/Config/LaunchPlan.h"
+#include "tilegemm/Runtime/Driver.h"
+
+namespace tilegemm {
+
+class Kernel {
+public:
+  static Result<std::unique_ptr<Kernel>> load(std::shared_ptr<const Driver> driver,
+                                              std::string image);
+
+  const Driver &driver() const { return *loadedOn; }
+  const Manifest &manifest() const { return parsedManifest; }
+  const std::string &manifestJson() const { return manifestText; }
+  const std::string &image() const { return imageBytes; }
+
+  Result<LaunchPlan> plan(const Matmul &matmul) const;
+
+  /// See tilegemmLaunch.
+  Result<> launch(const Matmul &matmul, void *workspace, size_t workspaceBytes, void *stream) const;
+
+private:
+  Result<LaunchPlan> plan(const Matmul &matmul, const Call &call) const;
+
+  std::shared_ptr<const Driver> loadedOn;
+  std::string imageBytes;
+  Manifest parsedManifest;
+  std::string manifestText;
+  std::unique_ptr<Module> module;
+};
+
+/// See tilegemmRunOnHostTensors.
+Result<> runOnHostTensors(const Kernel &kernel, const Matmul &matmul);
+
+} // namespace tilegemm

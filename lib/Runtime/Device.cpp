@@ -1,0 +1,74 @@
+#include "tilegemm/Runtime/Device.h"
+
+#include "tilegemm/Config/Selection.h"
+
+namespace tilegemm {
+namespace {
+
+// A server sees a new M at almost every step. Forgetting an answer costs only the cost model.
+constexpr size_t kMaxAnswers = size_t{1} << 15;
+
+} // namespace
+
+Result<CacheKey> selectKernel(const Matmul &matmul, const Target &target) {
+  auto call = describeCall(matmul);
+  TILEGEMM_TRY(call);
+  auto request = configRequest(matmul);
+  TILEGEMM_TRY(request);
+  auto config = selectConfig(call->problem, target, call->sizes, *request);
+  TILEGEMM_TRY(config);
+  return CacheKey{call->problem, &target, *config};
+}
+
+size_t Device::QuestionHash::operator()(const Question &question) const {
+  size_t hash = 0;
+  for (int64_t part :
+       {question.m, question.problem.n, question.k, question.groups, question.expectedM,
+        int64_t{question.request.tileM.value_or(0)}, int64_t{question.request.tileN.value_or(0)}})
+    hash = (hash + part) * 0x9E3779B97F4A7C15;
+  return hash;
+}
+
+Result<const Kernel *> Device::kernelFor(const Matmul &matmul) {
+  auto call = describeCall(matmul);
+  TILEGEMM_TRY(call);
+  auto request = configRequest(matmul);
+  TILEGEMM_TRY(request);
+  const Sizes &sizes = call->sizes;
+  Question question{call->problem, sizes.m, sizes.k, sizes.groups, sizes.expectedM.value_or(0),
+                    *request};
+  {
+    std::shared_lock lock(mutex);
+    if (auto answer = answers.find(question); answer != answers.end())
+      return answer->second;
+  }
+
+  auto key = selectKernel(matmul, *driver()->info().target);
+  TILEGEMM_TRY(key);
+  auto kernel = load(*key);
+  TILEGEMM_TRY(kernel);
+  std::unique_lock lock(mutex);
+  if (answers.size() >= kMaxAnswers)
+    answers.clear();
+  answers.emplace(question, *kernel);
+  return kernel;
+}
+
+Result<const Kernel *> Device::load(const CacheKey &key) {
+  std::string name = key.text();
+  std::unique_lock tableLock(mutex);
+  Slot &slot = slots[name];
+  tableLock.unlock();
+
+  std::scoped_lock slotLock(slot.mutex);
+  if (!slot.kernel) {
+    auto obtained = findOrCompile(key);
+    TILEGEMM_TRY(obtained);
+    auto kernel = Kernel::load(driver(), std::move(obtained->image));
+    TILEGEMM_TRY(kernel);
+    slot.kernel = std::move(*kernel);
+  }
+  return slot.kernel.get();
+}
+
+} // namespace tilegemm

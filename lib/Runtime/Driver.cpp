@@ -1,0 +1,64 @@
+// Picks the device: a GPU where one matches, else the emulator.
+#include "tilegemm/Runtime/Driver.h"
+
+#include "HipDriver.h"
+#include "SharedLibrary.h"
+
+#include <bit>
+#include <cstring>
+
+namespace tilegemm {
+namespace {
+
+constexpr std::string_view kFallbackTarget = "gfx950";
+
+Result<const Target *> emulatedTarget() {
+  std::string name = environment("TILEGEMM_EMU_TARGET");
+  auto target = findTarget(name.empty() ? kFallbackTarget : name);
+  if (!target)
+    return fail("TILEGEMM_EMU_TARGET: ", target.error().message);
+  return target;
+}
+
+/// The first vendor's GPU that matches. `target` may be null.
+Result<std::shared_ptr<const Driver>> openGpu(const Target *target, int ordinal) {
+  return openHipGpu(target, ordinal);
+}
+
+} // namespace
+
+Result<std::shared_ptr<const Driver>> openDriver(TileGemmDeviceKind kind, std::string_view name,
+                                                 int ordinal) {
+  if (ordinal < kAnyOrdinal)
+    return fail("the GPU's number is ", ordinal, "; allowed: 0 or more, or -1 for any");
+  Result<const Target *> target = name.empty() ? nullptr : findTarget(name);
+  TILEGEMM_TRY(target);
+  if (kind != TileGemmDeviceEmulator) {
+    auto gpu = openGpu(*target, ordinal);
+    if (gpu)
+      return gpu;
+    if (kind == TileGemmDeviceGpu)
+      return unavailable("no GPU is available: ", gpu.error().message);
+  }
+  if (!*target)
+    target = emulatedTarget();
+  TILEGEMM_TRY(target);
+  return openHipEmulator(**target, kind == TileGemmDeviceAuto ? " (no matching GPU found)" : "");
+}
+
+Result<const Target *> defaultTarget() {
+  if (auto gpu = openGpu(nullptr, kAnyOrdinal))
+    return (*gpu)->info().target;
+  return emulatedTarget();
+}
+
+void packArguments(const Manifest &manifest, const Call &call, char *block) {
+  static_assert(std::endian::native == std::endian::little);
+  std::memset(block, 0, manifest.argumentBytes);
+  for (const ArgumentSlot &slot : manifest.arguments) {
+    int64_t value = call[slot.argument];
+    std::memcpy(block + slot.offset, &value, sizeOf(slot.argument));
+  }
+}
+
+} // namespace tilegemm

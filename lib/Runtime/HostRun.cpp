@@ -1,0 +1,92 @@
+// Runs a kernel on tensors that live in host memory.
+#include "tilegemm/Runtime/Kernel.h"
+
+namespace tilegemm {
+namespace {
+
+constexpr uintptr_t kKeptAlignment = 16;
+
+/// Device memory and shared host ranges that last for one run.
+class Staging {
+public:
+  explicit Staging(const Driver &driver) : driver(driver) {}
+  Staging(const Staging &) = delete;
+  Staging &operator=(const Staging &) = delete;
+  ~Staging() {
+    for (void *memory : shared)
+      (void)driver.unshareHostMemory(memory);
+    for (void *memory : allocated)
+      (void)driver.release(memory);
+  }
+
+  Result<void *> allocate(size_t bytes) {
+    if (bytes == 0)
+      return nullptr;
+    auto memory = driver.allocate(bytes);
+    if (memory)
+      allocated.push_back(*memory);
+    return memory;
+  }
+
+  /// Points `tensor` at memory that kernels can use.
+  Result<> stage(Tensor &tensor) {
+    size_t bytes = spanBytes(tensor);
+    if (bytes == 0)
+      return {};
+    if (driver.info().emulator) {
+      TILEGEMM_TRY(driver.shareHostMemory(tensor.data, bytes));
+      shared.push_back(tensor.data);
+      return {};
+    }
+    // The copy is aligned as the original is, so it meets the same manifest.
+    size_t offset = reinterpret_cast<uintptr_t>(tensor.data) % kKeptAlignment;
+    auto memory = allocate(offset + bytes);
+    TILEGEMM_TRY(memory);
+    void *copy = static_cast<char *>(*memory) + offset;
+    TILEGEMM_TRY(driver.copyToDevice(copy, tensor.data, bytes));
+    tensor.data = copy;
+    return {};
+  }
+
+private:
+  const Driver &driver;
+  std::vector<void *> shared, allocated;
+};
+
+} // namespace
+
+Result<> runOnHostTensors(const Kernel &kernel, const Matmul &matmul) {
+  auto call = describeCall(matmul, kernel.manifest());
+  TILEGEMM_TRY(call);
+  auto plan = kernel.plan(matmul);
+  TILEGEMM_TRY(plan);
+  TILEGEMM_TRY(verifyHasData(matmul));
+  TILEGEMM_TRY(verifyIndexValues(*call));
+  if (plan->workgroups == 0)
+    return {};
+
+  const Driver &driver = kernel.driver();
+  Staging staging(driver);
+  Matmul staged = matmul;
+  std::array<Tensor, kTensorFields.size()> tensors{};
+  for (size_t index = 0; index < tensors.size(); ++index) {
+    const Tensor *&field = staged.*kTensorFields[index].member;
+    if (!field)
+      continue;
+    tensors[index] = *field;
+    TILEGEMM_TRY(staging.stage(tensors[index]));
+    field = &tensors[index];
+  }
+  auto workspace = staging.allocate(plan->workspaceBytes);
+  TILEGEMM_TRY(workspace);
+  // The stream must be idle before the staging goes, even if the launch was refused half-way.
+  auto launched = kernel.launch(staged, *workspace, plan->workspaceBytes, nullptr);
+  auto finished = driver.synchronize(nullptr);
+  TILEGEMM_TRY(launched);
+  TILEGEMM_TRY(finished);
+  if (staged.out->data == matmul.out->data)
+    return {};
+  return driver.copyToHost(matmul.out->data, staged.out->data, spanBytes(*matmul.out));
+}
+
+} // namespace tilegemm

@@ -1,0 +1,103 @@
+#include "tilegemm/Runtime/Kernel.h"
+
+#include "tilegemm/Runtime/Image.h"
+
+#include <algorithm>
+
+namespace tilegemm {
+namespace {
+
+constexpr uintptr_t kWorkspaceAlignment = 16;
+
+/// A config or a split that was asked for is applied or refused, even when the kernel is given.
+Result<> verifyRequest(const Matmul &matmul, const KernelConfig &config) {
+  if (!matmul.config && !matmul.workSplit)
+    return {};
+  auto request = parseConfigRequest(matmul.config ? matmul.config : "",
+                                    matmul.workSplit ? matmul.workSplit : "");
+  TILEGEMM_TRY(request);
+  KernelConfig asked{.tileM = request->tileM.value_or(config.tileM),
+                     .tileN = request->tileN.value_or(config.tileN),
+                     .tileK = request->tileK.value_or(config.tileK),
+                     .wavesM = request->wavesM.value_or(config.wavesM),
+                     .wavesN = request->wavesN.value_or(config.wavesN),
+                     .buffers = request->buffers.value_or(config.buffers),
+                     .schedule = request->schedule.value_or(config.schedule),
+                     .split = request->split.value_or(config.split),
+                     .splitCount = request->splitCount.value_or(config.splitCount),
+                     .clusterM = request->clusterM.value_or(config.clusterM),
+                     .clusterN = request->clusterN.value_or(config.clusterN)};
+  if (asked != config)
+    return fail("the config and work split ask for ", configName(asked),
+                "; the kernel was compiled for: ", configName(config));
+  return {};
+}
+
+} // namespace
+
+Result<std::unique_ptr<Kernel>> Kernel::load(std::shared_ptr<const Driver> driver,
+                                             std::string image) {
+  auto manifest = readManifest(image);
+  TILEGEMM_TRY(manifest);
+  if (std::string_view target = driver->info().target->name; manifest->target != target)
+    return fail("the target is ", target, "; the kernel was compiled for: ", manifest->target);
+  auto kernel = std::make_unique<Kernel>();
+  kernel->loadedOn = std::move(driver);
+  kernel->imageBytes = std::move(image);
+  kernel->parsedManifest = std::move(*manifest);
+  kernel->manifestText = toJson(kernel->parsedManifest);
+  auto module = kernel->driver().load(kernel->imageBytes, kernel->parsedManifest);
+  TILEGEMM_TRY(module);
+  kernel->module = std::move(*module);
+  return kernel;
+}
+
+Result<LaunchPlan> Kernel::plan(const Matmul &matmul, const Call &call) const {
+  const KernelConfig &config = manifest().config;
+  TILEGEMM_TRY(verifyRequest(matmul, config));
+  int units = driver().info().computeUnits;
+  if (matmul.maxWorkgroups) {
+    if (!config.isPersistent())
+      return fail("the kernel's work split is ", nameOf(config.split),
+                  "; allowed with a workgroup cap: stream-k, stream-k-atomic");
+    if (matmul.maxWorkgroups < config.clusterSize())
+      return fail("the workgroup cap is ", matmul.maxWorkgroups, "; allowed: at least ",
+                  config.clusterSize(), ", one cluster");
+    units = std::min(units, matmul.maxWorkgroups);
+  }
+  return planLaunch(manifest(), call.sizes, units);
+}
+
+Result<LaunchPlan> Kernel::plan(const Matmul &matmul) const {
+  auto call = describeCall(matmul, manifest());
+  TILEGEMM_TRY(call);
+  return plan(matmul, *call);
+}
+
+Result<> Kernel::launch(const Matmul &matmul, void *workspace, size_t workspaceBytes,
+                        void *stream) const {
+  auto call = describeCall(matmul, manifest());
+  TILEGEMM_TRY(call);
+  auto planned = plan(matmul, *call);
+  TILEGEMM_TRY(planned);
+  TILEGEMM_TRY(verifyHasData(matmul));
+  if (planned->workgroups == 0)
+    return {};
+
+  if (planned->workspaceBytes) {
+    auto address = reinterpret_cast<intptr_t>(workspace);
+    if (!workspace || workspaceBytes < static_cast<size_t>(planned->workspaceBytes))
+      return fail("the workspace has ", workspace ? workspaceBytes : 0,
+                  " bytes; this launch needs ", planned->workspaceBytes);
+    if (address % kWorkspaceAlignment)
+      return fail("the workspace is at address ", workspace, "; allowed: an alignment of ",
+                  kWorkspaceAlignment, " bytes");
+    (*call)[Argument::Counters] = address;
+    (*call)[Argument::Partials] = address + planned->partialsOffset;
+    TILEGEMM_TRY(driver().clear(workspace, planned->counterBytes, stream));
+  }
+  (*call)[Argument::Workgroups] = planned->workgroups;
+  return module->launch(*call, stream);
+}
+
+} // namespace tilegemm

@@ -1,0 +1,89 @@
+// An entry is three lines (the format, the key, the image's checksum) and then the image.
+#include "tilegemm/Runtime/KernelCache.h"
+
+#include "SharedLibrary.h"
+#include "tilegemm/Runtime/CompilerLibrary.h"
+#include "tilegemm/Runtime/Files.h"
+#include "tilegemm/Support/Version.h"
+
+#include <iomanip>
+
+namespace tilegemm {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kFormat = "tilegemm-cache 1";
+constexpr int kDigestDigits = 16;
+
+/// FNV-1a. It only has to notice damage: an entry holds its whole key, so names may collide.
+std::string digest(std::string_view bytes) {
+  uint64_t hash = 0xCBF29CE484222325;
+  for (char byte : bytes)
+    hash = (hash ^ static_cast<uint8_t>(byte)) * 0x100000001B3;
+  return concat(std::hex, std::setfill('0'), std::setw(kDigestDigits), hash);
+}
+
+std::string header(const CacheKey &key, std::string_view image) {
+  return concat(kFormat, "\n", key.text(), "\n", digest(image), "\n");
+}
+
+} // namespace
+
+std::string CacheKey::text() const {
+  return concat(compilerVersion(), " ", target->name, " ", configName(config), " ",
+                toJson(problem));
+}
+
+fs::path KernelCache::defaultFolder() {
+  if (fs::path chosen = environment("TILEGEMM_CACHE_DIR"); !chosen.empty())
+    return chosen;
+  if (fs::path caches = environment("XDG_CACHE_HOME"); caches.is_absolute())
+    return caches / "tilegemm";
+  if (fs::path home = environment("HOME"); !home.empty())
+    return home / ".cache" / "tilegemm";
+  return {};
+}
+
+fs::path KernelCache::pathOf(const CacheKey &key) const {
+  return folder / concat(key.target->name, "-", digest(key.text()), ".kernel");
+}
+
+std::optional<std::string> KernelCache::find(const CacheKey &key) const {
+  if (folder.empty())
+    return std::nullopt;
+  auto entry = readFile(pathOf(key));
+  size_t headerBytes = header(key, "").size();
+  if (!entry || entry->size() < headerBytes)
+    return std::nullopt;
+  std::string image = entry->substr(headerBytes);
+  if (!entry->starts_with(header(key, image)))
+    return std::nullopt;
+  return image;
+}
+
+Result<> KernelCache::store(const CacheKey &key, std::string_view image) const {
+  if (folder.empty())
+    return fail("there is no cache folder: set TILEGEMM_CACHE_DIR or HOME");
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error)
+    return fail("cannot create ", folder.string(), ": ", error.message());
+  return writeFile(pathOf(key), header(key, image).append(image));
+}
+
+Result<ObtainedImage> findOrCompile(const CacheKey &key, const KernelCache &cache) {
+  if (auto image = cache.find(key))
+    return ObtainedImage{.image = std::move(*image), .wasCached = true};
+  auto image = compileProblem(key, TileGemmEmitObject);
+  if (!image && image.error().kind == Error::Kind::Unavailable)
+    return unavailable("the cache has no intact entry ", cache.pathOf(key).string(), ", so ",
+                       image.error().message);
+  TILEGEMM_TRY(image);
+  ObtainedImage obtained{.image = std::move(*image)};
+  if (auto stored = cache.store(key, obtained.image); !stored)
+    obtained.storeError = stored.error();
+  return obtained;
+}
+
+} // namespace tilegemm

@@ -1,0 +1,97 @@
+#include "tilegemm/Runtime/Tensor.h"
+
+#include <algorithm>
+
+namespace tilegemm {
+namespace {
+
+static_assert(TileGemmTypeE2M1 == static_cast<int>(ElementType::E2M1) &&
+              TileGemmTypeBF16 == static_cast<int>(ElementType::BF16) &&
+              TileGemmTypeI64 == static_cast<int>(ElementType::I64));
+
+// More than any address space holds, and little enough that sums of a few cannot overflow.
+constexpr int64_t kMaxAxisBytes = int64_t{1} << 56;
+
+/// The extent in steps of the axis's stride.
+int64_t steps(const Tensor &tensor, int axis) {
+  bool packed = axis == tensor.rank - 1 && typeOf(tensor) == ElementType::E2M1;
+  return packed ? divideRoundingUp(tensor.shape[axis], 2) : tensor.shape[axis];
+}
+
+} // namespace
+
+int64_t rowBytes(const Tensor &tensor) {
+  return (tensor.rank ? steps(tensor, tensor.rank - 1) : 1) * unitBytes(tensor);
+}
+
+bool isEmpty(const Tensor &tensor) { return std::ranges::count(shapeOf(tensor), 0) > 0; }
+
+int64_t spanBytes(const Tensor &tensor) {
+  if (isEmpty(tensor))
+    return 0;
+  int64_t bytes = unitBytes(tensor);
+  for (int axis = 0; axis < tensor.rank; ++axis)
+    bytes += (steps(tensor, axis) - 1) * tensor.strides[axis];
+  return bytes;
+}
+
+void setDenseStrides(Tensor &tensor) {
+  int64_t stride = unitBytes(tensor);
+  for (int axis = tensor.rank - 1; axis >= 0; --axis) {
+    tensor.strides[axis] = stride;
+    if (__builtin_mul_overflow(stride, steps(tensor, axis), &stride))
+      stride = kMaxAxisBytes;
+  }
+}
+
+std::string formatShape(std::span<const int64_t> shape) {
+  std::string text = "[";
+  for (int64_t extent : shape)
+    text += concat(text.size() > 1 ? ", " : "", extent);
+  return text + "]";
+}
+
+Result<> verifyTensor(std::string_view name, const Tensor &tensor) {
+  if (tensor.type < 0 || tensor.type >= std::ssize(Names<ElementType>::all))
+    return fail(name, " has type number ", tensor.type, "; allowed: a TileGemmType");
+  if (tensor.order < 0 || tensor.order >= std::ssize(Names<TileGemmOrder>::all))
+    return fail(name, " has order number ", tensor.order, "; allowed: a TileGemmOrder");
+  if (tensor.rank < 0 || tensor.rank > TILEGEMM_MAX_RANK)
+    return fail(name, " has rank ", tensor.rank, "; allowed: 0 to ", TILEGEMM_MAX_RANK);
+  for (int axis = 0; axis < tensor.rank; ++axis)
+    if (tensor.shape[axis] < 0 || tensor.shape[axis] > kMaxExtent)
+      return fail(name, " has shape ", formatShape(shapeOf(tensor)),
+                  "; allowed: extents from 0 to ", kMaxExtent);
+  if (isEmpty(tensor))
+    return {};
+  for (int axis = 0; axis < tensor.rank; ++axis) {
+    int64_t extent = tensor.shape[axis], stride = tensor.strides[axis], bytes = 0;
+    if (extent > 1 &&
+        (stride < 0 || __builtin_mul_overflow(extent, stride, &bytes) || bytes > kMaxAxisBytes))
+      return fail(name, " has a stride of ", stride, " bytes on axis ", axis, "; allowed: 0 to ",
+                  kMaxAxisBytes / extent);
+  }
+  return {};
+}
+
+Result<> verifyHasData(const Matmul &matmul) {
+  for (const TensorField &field : kTensorFields)
+    if (const Tensor *tensor = matmul.*field.member; tensor && !tensor->data && !isEmpty(*tensor))
+      return fail(field.name, " has shape ", formatShape(shapeOf(*tensor)), " but a null address");
+  return {};
+}
+
+Result<> verifyAlignment(std::string_view name, const Tensor &tensor, int64_t bytes, int axes) {
+  if (isEmpty(tensor))
+    return {};
+  if (reinterpret_cast<uintptr_t>(tensor.data) & (bytes - 1))
+    return fail(name, " is at address ", tensor.data, "; allowed: an alignment of ", bytes,
+                " bytes");
+  for (int axis = 0; axis < axes; ++axis)
+    if (tensor.shape[axis] > 1 && tensor.strides[axis] & (bytes - 1))
+      return fail(name, " has a stride of ", tensor.strides[axis], " bytes on axis ", axis,
+                  "; allowed: a multiple of ", bytes);
+  return {};
+}
+
+} // namespace tilegemm

@@ -1,0 +1,202 @@
+#include "Checkpoint.h"
+
+#include <algorithm>
+#include <charconv>
+
+namespace tilegemm {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct LayerSuffixes {
+  const char *weights;
+  std::array<const char *, 3> scales;
+  const char *bias;
+};
+
+constexpr std::array kLayerSuffixes{
+    // DeepSeek-V3 and Qwen3, whose "inverse" scales multiply like any other; Quark; DeepSeek-V4.
+    LayerSuffixes{".weight", {".weight_scale_inv", ".weight_scale", ".scale"}, ".bias"},
+    // gpt-oss, in Hugging Face's form and in the original one.
+    LayerSuffixes{"_blocks", {"_scales"}, "_bias"},
+    LayerSuffixes{"_weight.blocks", {"_weight.scales"}, "_bias"},
+};
+
+std::optional<int64_t> parseIndex(std::string_view text) {
+  int64_t value = 0;
+  auto [stop, status] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (status != std::errc() || stop != text.data() + text.size() || value < 0 || value > kMaxGroups)
+    return std::nullopt;
+  return value;
+}
+
+std::vector<fs::path> filesEndingIn(const fs::path &folder, std::string_view ending) {
+  std::vector<fs::path> files;
+  std::error_code ignored;
+  for (const fs::directory_entry &entry : fs::directory_iterator(folder, ignored))
+    if (entry.path().string().ends_with(ending))
+      files.push_back(entry.path());
+  std::ranges::sort(files);
+  return files;
+}
+
+Result<StoredTensor> sliceFirstAxis(const std::string &name, StoredTensor tensor,
+                                    const ExpertRange &experts) {
+  int64_t count = tensor.shape.empty() ? 0 : tensor.shape[0];
+  int64_t end = experts.end.value_or(count);
+  if (experts.first >= end || end > count)
+    return fail("the experts are ", experts.first, ":", end, "; allowed for ", name, " ",
+                formatShape(tensor.shape), ": within 0:", count);
+  StoredTensor::Piece &piece = tensor.pieces[0];
+  int64_t expertBytes = piece.bytes / count;
+  piece.offset += experts.first * expertBytes;
+  piece.bytes = (end - experts.first) * expertBytes;
+  tensor.shape[0] = end - experts.first;
+  if (!experts.keepsAxis)
+    tensor.shape.erase(tensor.shape.begin());
+  return tensor;
+}
+
+} // namespace
+
+Result<ExpertRange> parseExpertRange(std::string_view text) {
+  size_t colon = text.find(':');
+  if (auto index = parseIndex(text))
+    return ExpertRange{*index, *index + 1, /*keepsAxis=*/false};
+  if (colon != std::string_view::npos) {
+    std::string_view endText = text.substr(colon + 1);
+    auto first = colon ? parseIndex(text.substr(0, colon)) : 0;
+    auto end = parseIndex(endText);
+    if (first && (endText.empty() || (end && *end > *first)))
+      return ExpertRange{*first, end};
+  }
+  return fail("the experts are '", text, "'; allowed: INDEX, or FIRST:END with FIRST below END");
+}
+
+Result<Checkpoint> Checkpoint::open(const fs::path &path) {
+  Checkpoint checkpoint;
+  checkpoint.name = path.string();
+  std::vector<fs::path> files{path};
+  if (std::error_code ignored; fs::is_directory(path, ignored)) {
+    files = filesEndingIn(path, ".safetensors.index.json");
+    if (files.empty())
+      files = filesEndingIn(path, ".safetensors");
+    if (files.empty())
+      return fail("the folder ", checkpoint.name, " holds no safetensors file");
+  }
+  auto add = [&](const std::string &tensor, const fs::path &shard) -> Result<> {
+    auto [entry, isNew] = checkpoint.shardOf.emplace(tensor, shard);
+    if (!isNew)
+      return fail("the tensor ", tensor, " is in both ", entry->second.string(), " and ",
+                  shard.string());
+    return {};
+  };
+  for (const fs::path &file : files) {
+    if (file.extension() == ".json") {
+      auto index = readShardIndex(file);
+      TILEGEMM_TRY(index);
+      for (const auto &[tensor, shard] : *index)
+        TILEGEMM_TRY(add(tensor, file.parent_path() / shard));
+      continue;
+    }
+    auto shard = openSafetensors(file);
+    TILEGEMM_TRY(shard);
+    for (const auto &entry : shard->tensors)
+      TILEGEMM_TRY(add(entry.first, file));
+  }
+  return checkpoint;
+}
+
+std::vector<int64_t> Checkpoint::expertsMatching(const std::string &pattern) const {
+  size_t star = pattern.find('*');
+  std::string before = pattern.substr(0, star), after = pattern.substr(star + 1);
+  std::vector<int64_t> experts;
+  for (auto entry = shardOf.lower_bound(before);
+       entry != shardOf.end() && entry->first.starts_with(before); ++entry) {
+    std::string_view rest = std::string_view(entry->first).substr(before.size());
+    if (rest.ends_with(after))
+      if (auto expert = parseIndex(rest.substr(0, rest.size() - after.size())))
+        experts.push_back(*expert);
+  }
+  return experts;
+}
+
+bool Checkpoint::has(const std::string &pattern) const {
+  return pattern.find('*') == std::string::npos ? shardOf.contains(pattern)
+                                                : !expertsMatching(pattern).empty();
+}
+
+Result<LayerNames> Checkpoint::findLayer(const std::string &prefix) const {
+  std::string tried;
+  for (const LayerSuffixes &suffixes : kLayerSuffixes) {
+    tried += concat(tried.empty() ? "" : ", ", suffixes.weights);
+    if (!has(prefix + suffixes.weights))
+      continue;
+    LayerNames names{.weights = prefix + suffixes.weights};
+    for (const char *scale : suffixes.scales)
+      if (scale && names.scale.empty() && has(prefix + scale))
+        names.scale = prefix + scale;
+    if (has(prefix + suffixes.bias))
+      names.bias = prefix + suffixes.bias;
+    return names;
+  }
+  return fail(name, " has no tensor named ", prefix, " followed by any of ", tried);
+}
+
+Result<StoredTensor> Checkpoint::findOne(const std::string &tensor) {
+  auto shard = shardOf.find(tensor);
+  if (shard == shardOf.end())
+    return fail(name, " has no tensor named ", tensor);
+  if (!openShards.contains(shard->second)) {
+    auto file = openSafetensors(shard->second);
+    TILEGEMM_TRY(file);
+    openShards.emplace(shard->second, std::move(*file));
+  }
+  const StoredTensors &tensors = openShards.at(shard->second).tensors;
+  if (!tensors.contains(tensor))
+    return fail(shard->second.string(), " lacks the tensor ", tensor, " that the index puts there");
+  return tensors.at(tensor);
+}
+
+Result<StoredTensor> Checkpoint::stack(const std::string &pattern, const ExpertRange &experts) {
+  std::vector<int64_t> present = expertsMatching(pattern);
+  if (present.empty())
+    return fail(name, " has no tensor that matches ", pattern);
+  int64_t end = std::max(experts.end.value_or(std::ranges::max(present) + 1), experts.first + 1);
+  StoredTensor stacked;
+  for (int64_t expert = experts.first; expert < end; ++expert) {
+    std::string member = pattern;
+    member.replace(pattern.find('*'), 1, std::to_string(expert));
+    auto tensor = findOne(member);
+    TILEGEMM_TRY(tensor);
+    if (expert == experts.first)
+      stacked = *tensor;
+    else if (tensor->dtype != stacked.dtype || tensor->shape != stacked.shape)
+      return fail(member, " is ", tensor->dtype, " ", formatShape(tensor->shape),
+                  "; allowed: ", stacked.dtype, " ", formatShape(stacked.shape), ", as for expert ",
+                  experts.first);
+    else
+      stacked.pieces.push_back(tensor->pieces[0]);
+  }
+  if (!experts.keepsAxis)
+    return stacked;
+  // One scalar for each expert becomes [G, 1, 1], which cannot be taken for [N].
+  if (stacked.shape.empty() || stacked.shape == std::vector<int64_t>{1})
+    stacked.shape = {1, 1};
+  stacked.shape.insert(stacked.shape.begin(), end - experts.first);
+  return stacked;
+}
+
+Result<StoredTensor> Checkpoint::find(const std::string &pattern,
+                                      const std::optional<ExpertRange> &experts) {
+  if (std::ranges::count(pattern, '*') > 1)
+    return fail("the pattern is ", pattern, "; allowed: at most one *");
+  if (pattern.find('*') != std::string::npos)
+    return stack(pattern, experts.value_or(ExpertRange{}));
+  auto tensor = findOne(pattern);
+  if (!tensor || !experts)
+    return tensor;
+  return sliceFirstAxis(pattern, std::move(*tensor), *experts);
+}
+
+} // namespace tilegemm

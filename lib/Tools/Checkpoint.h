@@ -1,0 +1,47 @@
+// Finds operands in model checkpoints, and stacks experts by pattern.
+#pragma once
+
+#include "Safetensors.h"
+
+namespace tilegemm {
+
+/// The experts from `first` up to, but not including, `end`.
+struct ExpertRange {
+  int64_t first = 0;
+  std::optional<int64_t> end; ///< The last expert if empty.
+  bool keepsAxis = true;      ///< False for a single expert, which gives a dense problem.
+};
+
+/// Reads `FIRST:END`, in which either may be left out, or `INDEX`.
+Result<ExpertRange> parseExpertRange(std::string_view text);
+
+/// The names under which a checkpoint stores one layer's operands. Missing ones are empty.
+struct LayerNames {
+  std::string weights, scale, bias;
+};
+
+class Checkpoint {
+public:
+  /// `path` is a safetensors file, the JSON index of a sharded checkpoint, or a folder of either.
+  /// With an index, a shard is opened only when a tensor in it is asked for.
+  static Result<Checkpoint> open(const std::filesystem::path &path);
+
+  /// Tries the suffixes that the known model families put after `prefix`.
+  Result<LayerNames> findLayer(const std::string &prefix) const;
+
+  /// A `*` in `pattern` stands for the expert's number, and the experts are stacked. Without one,
+  /// `experts`, if given, selects along the tensor's first axis.
+  Result<StoredTensor> find(const std::string &pattern, const std::optional<ExpertRange> &experts);
+
+private:
+  std::vector<int64_t> expertsMatching(const std::string &pattern) const;
+  bool has(const std::string &pattern) const;
+  Result<StoredTensor> findOne(const std::string &name);
+  Result<StoredTensor> stack(const std::string &pattern, const ExpertRange &experts);
+
+  std::string name;
+  std::map<std::string, std::filesystem::path> shardOf;
+  std::map<std::filesystem::path, SafetensorsFile> openShards;
+};
+
+} // namespace tilegemm

@@ -1,0 +1,235 @@
+// The flags and exit statuses of gemm-run and gemm-compile.
+#include "Checkpoint.h"
+#include "Options.h"
+#include "tilegemm/Config/Target.h"
+#include "tilegemm/Support/Version.h"
+#include "tilegemm/Tools/Main.h"
+
+#include <CLI/CLI.hpp>
+
+#include <csignal>
+#include <iostream>
+
+namespace tilegemm {
+namespace {
+
+enum ExitStatus : int { Success = 0, BadInput = 1, BadUsage = 2, KernelFault = 3 };
+
+constexpr const char *kKernelGroup = "Kernel";
+constexpr const char *kProblemGroup = "Problem file";
+constexpr const char *kCheckpointGroup = "Checkpoints";
+
+/// By `TileGemmEmit` and `TileGemmDeviceKind`.
+constexpr std::array kEmitNames{"object", "asm", "mlir", "llvm", "gemm", "tile"};
+constexpr std::array kDeviceNames{"auto", "gpu", "emulator"};
+
+template <typename Range>
+CLI::Validator oneOf(const Range &names, const char *extra = nullptr) {
+  std::vector<std::string> allowed(std::begin(names), std::end(names));
+  if (extra)
+    allowed.insert(allowed.begin(), extra);
+  return CLI::IsMember(allowed);
+}
+
+template <typename Enum, size_t Size>
+Enum enumOf(const std::array<const char *, Size> &names, const std::string &name) {
+  return static_cast<Enum>(std::ranges::find(names, name) - names.begin());
+}
+
+/// Accepts what `parse` accepts, and otherwise gives its message.
+template <typename Parse>
+CLI::Validator parsedBy(Parse parse) {
+  auto errorOf = [parse](const std::string &text) {
+    auto parsed = parse(text);
+    return parsed ? std::string() : parsed.error().message;
+  };
+  return CLI::Validator(errorOf, "");
+}
+
+CLI::Validator from(int64_t least, int64_t most) { return CLI::Range(least, most).description(""); }
+
+Result<> verifyTensorFlag(const std::string &text) {
+  size_t equals = text.find('=');
+  if (equals == 0 || equals == std::string::npos || equals + 1 == text.size())
+    return fail("the value is '", text, "'; allowed: NAME=[FILE:]PATTERN");
+  return {};
+}
+
+void addKernelFlags(CLI::App &app, ProblemOptions &options, std::string &target) {
+  std::string targets;
+  for (const Target &known : allTargets())
+    targets += concat(targets.empty() ? "" : ", ", known.name);
+  app.option_defaults()->group(kKernelGroup);
+  app.add_option("--target", target, targets + " (default: the GPU present, else gfx950)")
+      ->check(parsedBy(findTarget));
+  app.add_option("--layout", options.layout, "nn stores b as [K,N], and tn also a as [K,M]")
+      ->check(oneOf(Names<Layout>::all));
+  app.add_option("--work-split", options.workSplit, "How workgroups share the work")
+      ->check(oneOf(Names<WorkSplit>::all, "auto"));
+  app.add_option("--config", options.config,
+                 "A config or kernel name, whole or in part, such as t128x128_splitk4")
+      ->check(parsedBy([](const std::string &text) { return parseConfigRequest(text, ""); }));
+}
+
+void addProblemFlags(CLI::App &app, ProblemOptions &options) {
+  app.option_defaults()->group(kProblemGroup);
+  app.add_option("--out-type", options.outType, "The result's type if there is no tensor out")
+      ->check(oneOf(std::array{"bf16", "f16", "f32"}));
+  app.add_flag("--accumulate", options.accumulate, "Add the product to what out holds");
+  app.add_option("--max-workgroups", options.maxWorkgroups,
+                 "Use stream-K on at most this many workgroups")
+      ->check(from(1, kMaxExtent));
+  app.add_option("--expected-m", options.expectedM,
+                 "With masked_m, the likely rows in a group (a tuning hint)")
+      ->check(from(1, kMaxExtent));
+  app.add_option("--b-order", options.orders["b"], "The order that b is stored in")
+      ->check(oneOf(std::array{"plain", "tiled16"}));
+  for (std::string name : {"a", "b"})
+    app.add_option("--" + name + "-scale-order", options.orders[name + "_scale"],
+                   "The order that " + name + "_scale is stored in")
+        ->check(oneOf(std::array{"plain", "n32k8", "n32k4"}));
+  app.add_flag("--preshuffle", options.preshuffle,
+               "Shuffle b and MX scales into the target's orders before the launch");
+  app.add_flag("--a-scale-by-columns", options.scalesByColumns,
+               "Give the kernel a_scale with its last two strides swapped");
+  for (std::string name : {"a", "b", "out"})
+    app.add_option("--" + name + "-row-stride", options.rowStrides[name],
+                   "Give the kernel " + name + " with rows this many bytes apart")
+        ->check(from(1, std::numeric_limits<int64_t>::max()));
+
+  app.option_defaults()->group(kCheckpointGroup);
+  app.add_option("--checkpoint", options.checkpoint,
+                 "A safetensors file, an index of shards, or a folder of either")
+      ->type_name("PATH");
+  app.add_option("--weights", options.weights,
+                 "Take b, b_scale and bias from this layer; * stands for the expert's number")
+      ->type_name("[FILE:]PREFIX");
+  app.add_option("--tensor", options.tensors, "Take one tensor from a checkpoint (repeatable)")
+      ->type_name("NAME=[FILE:]PATTERN")
+      ->allow_extra_args(false)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+      ->check(parsedBy(verifyTensorFlag));
+  app.add_option("--experts", options.experts, "Only these experts, or one as a dense problem")
+      ->type_name("FIRST:END|INDEX")
+      ->check(parsedBy(parseExpertRange));
+}
+
+void verifyProblemFlags(const ProblemOptions &options) {
+  if ((!options.checkpoint.empty() || !options.experts.empty()) && options.weights.empty() &&
+      options.tensors.empty())
+    throw CLI::ValidationError("--checkpoint and --experts need --weights or --tensor");
+}
+
+/// Parses the command line, calls `finish`, which may throw a usage error, and then `body`.
+template <typename Finish, typename Body>
+int runTool(CLI::App &app, int argc, char **argv, Finish finish, Body body) {
+  auto complain = [&](ExitStatus status, std::string_view message) {
+    std::cerr << concat(app.get_name(), ": error: ", message, "\n");
+    return status;
+  };
+  // A file that outgrows its limit should be an error with a message, like a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    app.parse(argc, argv);
+    finish();
+    Result<> result = body();
+    if (result)
+      return Success;
+    return complain(result.error().kind == Error::Kind::KernelFault ? KernelFault : BadInput,
+                    result.error().message);
+  } catch (const CLI::ParseError &error) {
+    if (error.get_exit_code() == 0)
+      return app.exit(error);
+    return complain(BadUsage, concat(error.what(), " (see --help)"));
+  } catch (const std::bad_alloc &) {
+    return complain(BadInput, "there is not enough memory");
+  } catch (const std::exception &error) {
+    return complain(BadInput, error.what());
+  }
+}
+
+void setUp(CLI::App &app) {
+  app.set_version_flag("--version", concat(app.get_name(), " ", compilerVersion()));
+  app.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+}
+
+} // namespace
+
+int gemmRunMain(int argc, char **argv) {
+  CLI::App app("Compiles or finds the kernel for a problem file, runs it, and writes the tensor "
+               "out.\nExit status: 0 success, 1 bad input, 2 bad usage, 3 a fault in the kernel.",
+               "gemm-run");
+  setUp(app);
+  RunOptions options;
+  std::string device = "auto";
+  uint64_t seed = 0;
+  app.add_option("problem", options.problem.file, "A safetensors file")->required();
+  app.add_option("-o,--output", options.output, "The result, a safetensors file")
+      ->type_name("FILE");
+  app.add_flag("--check", options.check, "Compare the result with a host reference");
+  app.add_option("--report", options.report, "Write the emulator's counts as JSON")
+      ->type_name("FILE");
+  app.add_option("--kernel", options.kernel, "Launch this object from gemm-compile")
+      ->type_name("FILE");
+  app.add_option("--device", device, "auto takes a matching GPU, else the emulator")
+      ->check(oneOf(kDeviceNames));
+  app.add_option("--gpu", options.gpu, "Run on the GPU with this number")
+      ->check(from(0, kMaxExtent));
+  app.add_option("--seed", seed, "The emulator's order of waves and workgroups")
+      ->check(from(0, std::numeric_limits<int64_t>::max()));
+  app.add_flag("-q,--quiet", options.quiet, "Print only warnings from the kernel, and errors");
+  addKernelFlags(app, options.problem, options.target);
+  addProblemFlags(app, options.problem);
+
+  auto finish = [&] {
+    verifyProblemFlags(options.problem);
+    options.device = enumOf<TileGemmDeviceKind>(kDeviceNames, device);
+    if (app.count("--seed"))
+      options.seed = seed;
+    if (options.output.empty() && !options.check && options.report.empty())
+      throw CLI::ValidationError("one of -o, --check and --report is required");
+    if (!options.report.empty() && options.report == options.output)
+      throw CLI::ValidationError("-o and --report name the same file");
+    if (app.count("--gpu") && options.device == TileGemmDeviceEmulator)
+      throw CLI::ValidationError("--gpu excludes --device=emulator");
+    if (app.count("--gpu"))
+      options.device = TileGemmDeviceGpu;
+    if (options.device == TileGemmDeviceGpu && (options.seed || !options.report.empty()))
+      throw CLI::ValidationError("--report and --seed need the emulator, not a GPU");
+  };
+  return runTool(app, argc, argv, finish, [&] { return runProblem(options); });
+}
+
+int gemmCompileMain(int argc, char **argv) {
+  CLI::App app("Compiles a kernel ahead of time, with no GPU.\n"
+               "Exit status: 0 success, 1 bad input, 2 bad usage.",
+               "gemm-compile");
+  setUp(app);
+  CompileOptions options;
+  std::string emit = "object";
+  app.add_option("input", options.problem.file, "MLIR (- for standard input) or a problem file")
+      ->required();
+  app.add_option("-o,--output", options.output, "The output (default for text: standard output)")
+      ->type_name("FILE");
+  app.add_option("--emit", emit, "What to write (default: object)")->check(oneOf(kEmitNames));
+  addKernelFlags(app, options.problem, options.target);
+  app.add_flag("--fill-cache", options.fillCache, "Also put the kernel in the kernel cache")
+      ->group(kProblemGroup);
+  addProblemFlags(app, options.problem);
+
+  auto finish = [&] {
+    verifyProblemFlags(options.problem);
+    options.emit = enumOf<TileGemmEmit>(kEmitNames, emit);
+    if (options.output.empty() && options.emit != TileGemmEmitObject)
+      options.output = "-";
+    if (options.output.empty() && !options.fillCache)
+      throw CLI::ValidationError("-o is required for an object");
+    for (const CLI::Option *flag : app.parse_order())
+      if (options.problemOnlyFlag.empty() &&
+          (flag->get_group() == kProblemGroup || flag->get_group() == kCheckpointGroup))
+        options.problemOnlyFlag = flag->get_name();
+  };
+  return runTool(app, argc, argv, finish, [&] { return compileInput(options); });
+}
+
+} // namespace tilegemm

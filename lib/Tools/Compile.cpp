@@ -1,0 +1,63 @@
+// gemm-compile, after its command line.
+#include "ProblemFile.h"
+#include "tilegemm/Runtime/CompilerLibrary.h"
+#include "tilegemm/Runtime/Device.h"
+#include "tilegemm/Runtime/Files.h"
+#include "tilegemm/Runtime/Image.h"
+
+namespace tilegemm {
+namespace {
+
+Result<std::string> compileProblemFile(const CompileOptions &options, const Target &target) {
+  auto file = ProblemFile::open(options.problem);
+  TILEGEMM_TRY(file);
+  auto problem = file->describe(target);
+  TILEGEMM_TRY(problem);
+  auto key = selectKernel(problem->matmul(), target);
+  TILEGEMM_TRY(key);
+  if (!options.fillCache)
+    return compileProblem(*key, options.emit);
+  auto obtained = findOrCompile(*key);
+  TILEGEMM_TRY(obtained);
+  if (obtained->storeError)
+    return tl::unexpected<Error>(*obtained->storeError);
+  return options.emit == TileGemmEmitObject ? obtained->image : compileProblem(*key, options.emit);
+}
+
+Result<std::string> compileMlir(const CompileOptions &options, const Target &target) {
+  const ProblemOptions &input = options.problem;
+  if (!options.problemOnlyFlag.empty())
+    return fail(options.problemOnlyFlag, " applies to a problem file, but ", input.file,
+                " is MLIR, which states its own problem");
+  auto source = readFile(input.file == "-" ? "/dev/stdin" : input.file);
+  TILEGEMM_TRY(source);
+  auto compile = [&](TileGemmEmit emit) {
+    return compileSource(*source, input.file, target, input.config, input.workSplit, emit);
+  };
+  if (input.layout.empty())
+    return compile(options.emit);
+
+  // The IR has its own layout, which the flag can only confirm.
+  auto image = compile(TileGemmEmitObject);
+  TILEGEMM_TRY(image);
+  auto manifest = readManifest(*image);
+  TILEGEMM_TRY(manifest);
+  if (std::string_view layout = nameOf(manifest->problem.layout); layout != input.layout)
+    return fail("--layout is ", input.layout, ", but the kernel in ", input.file, " has ", layout);
+  return options.emit == TileGemmEmitObject ? image : compile(options.emit);
+}
+
+} // namespace
+
+Result<> compileInput(const CompileOptions &options) {
+  auto target = options.target.empty() ? defaultTarget() : findTarget(options.target);
+  TILEGEMM_TRY(target);
+  if (!options.output.empty())
+    TILEGEMM_TRY(OutputFile::verifyWritable(options.output));
+  auto output = looksLikeSafetensors(options.problem.file) ? compileProblemFile(options, **target)
+                                                           : compileMlir(options, **target);
+  TILEGEMM_TRY(output);
+  return options.output.empty() ? Result<>() : writeFile(options.output, *output);
+}
+
+} // namespace tilegemm

@@ -1,0 +1,61 @@
+// What the command lines of gemm-run and gemm-compile say. An empty string means "not given".
+#pragma once
+
+#include "tilegemm/Runtime/Tensor.h"
+
+#include <map>
+#include <vector>
+
+namespace tilegemm {
+
+/// Everything that shapes the problem or the choice of its kernel.
+struct ProblemOptions {
+  std::string file;
+  std::string layout;
+  std::string config;
+  std::string workSplit;
+  std::string outType;
+  bool accumulate = false;
+  int maxWorkgroups = 0;
+  int64_t expectedM = 0;
+
+  /// By tensor name: the order that the file's bytes are already in.
+  std::map<std::string, std::string> orders;
+  bool preshuffle = false;
+  bool scalesByColumns = false;
+  /// By tensor name, in bytes. 0 leaves the tensor dense.
+  std::map<std::string, int64_t> rowStrides;
+
+  std::string checkpoint;
+  std::string weights;
+  std::string experts;
+  std::vector<std::string> tensors; ///< Each is NAME=[FILE:]PATTERN.
+};
+
+struct RunOptions {
+  ProblemOptions problem;
+  std::string target;
+  std::string output;
+  std::string kernel;
+  std::string report;
+  TileGemmDeviceKind device = TileGemmDeviceAuto;
+  int gpu = -1;
+  std::optional<uint64_t> seed;
+  bool check = false;
+  bool quiet = false;
+};
+
+struct CompileOptions {
+  ProblemOptions problem;
+  std::string target;
+  std::string output;
+  TileGemmEmit emit = TileGemmEmitObject;
+  bool fillCache = false;
+  /// The first flag given that only a problem file can take.
+  std::string problemOnlyFlag;
+};
+
+Result<> runProblem(const RunOptions &options);
+Result<> compileInput(const CompileOptions &options);
+
+} // namespace tilegemm

@@ -1,0 +1,268 @@
+#include "ProblemFile.h"
+
+#include "Checkpoint.h"
+#include "Rearrange.h"
+#include "tilegemm/Runtime/Call.h"
+
+#include <algorithm>
+
+namespace tilegemm {
+namespace {
+
+struct Role {
+  std::string_view name;
+  const Tensor *Matmul::*member;
+  const char *dtypes;
+};
+
+constexpr const char *kElementDtypes = "F8_E4M3, F8_E5M2, F4, U8";
+constexpr const char *kScaleDtypes = "F32, BF16, F16, F8_E8M0, U8";
+constexpr const char *kFloatDtypes = "BF16, F16, F32";
+constexpr const char *kIndexDtypes = "I32, I64";
+
+constexpr std::array kRoles{Role{"a", &Matmul::a, kElementDtypes},
+                            Role{"b", &Matmul::b, kElementDtypes},
+                            Role{"a_scale", &Matmul::aScale, kScaleDtypes},
+                            Role{"b_scale", &Matmul::bScale, kScaleDtypes},
+                            Role{"bias", &Matmul::bias, kFloatDtypes},
+                            Role{"out", &Matmul::out, kFloatDtypes},
+                            Role{"group_offsets", &Matmul::groups, kIndexDtypes},
+                            Role{"m_indices", &Matmul::groups, kIndexDtypes},
+                            Role{"masked_m", &Matmul::groups, kIndexDtypes},
+                            Role{"k_offsets", &Matmul::groups, kIndexDtypes}};
+
+Result<const Role *> findRole(std::string_view name) {
+  std::string allowed;
+  for (const Role &role : kRoles) {
+    if (role.name == name)
+      return &role;
+    allowed += concat(allowed.empty() ? "" : ", ", role.name);
+  }
+  return fail("a tensor is named '", name, "'; allowed: ", allowed);
+}
+
+/// gpt-oss stores each row of FP4 as blocks of 16 bytes, one for each scale.
+void mergeBlocks(StoredTensor &weights, size_t matrixRank) {
+  if (weights.dtype != "U8" || weights.shape.size() != matrixRank + 1 || weights.shape.back() != 16)
+    return;
+  weights.shape.pop_back();
+  weights.shape.back() *= 16;
+}
+
+/// Adds the tensors that --weights and --tensor name.
+class CheckpointReader {
+public:
+  CheckpointReader(const ProblemOptions &options, StoredTensors &tensors)
+      : options(options), tensors(tensors) {}
+
+  Result<> read() {
+    if (!options.experts.empty()) {
+      auto range = parseExpertRange(options.experts);
+      TILEGEMM_TRY(range);
+      experts = *range;
+    }
+    for (const std::string &text : options.tensors) {
+      size_t equals = text.find('=');
+      TILEGEMM_TRY(findRole(text.substr(0, equals)));
+      TILEGEMM_TRY(add(text.substr(0, equals), text.substr(equals + 1)));
+    }
+    return options.weights.empty() ? Result<>() : addLayer();
+  }
+
+private:
+  struct Source {
+    Checkpoint *checkpoint;
+    std::string pattern;
+  };
+
+  /// Reads [FILE:]PATTERN.
+  Result<Source> locate(const std::string &text) {
+    size_t colon = text.rfind(':');
+    bool namesFile = colon != std::string::npos;
+    std::string path = namesFile ? text.substr(0, colon) : options.checkpoint;
+    if (path.empty())
+      return fail("'", text, "' names no file; allowed: FILE:", text, ", or --checkpoint=FILE");
+    if (!checkpoints.contains(path)) {
+      auto checkpoint = Checkpoint::open(path);
+      TILEGEMM_TRY(checkpoint);
+      checkpoints.emplace(path, std::move(*checkpoint));
+    }
+    return Source{&checkpoints.at(path), namesFile ? text.substr(colon + 1) : text};
+  }
+
+  Result<> add(const std::string &name, const Source &source) {
+    if (tensors.contains(name))
+      return fail("the tensor ", name, " is given twice, the second time as ", source.pattern);
+    bool belongsToExperts = name == "b" || name == "b_scale" || name == "bias" ||
+                            source.pattern.find('*') != std::string::npos;
+    auto tensor =
+        source.checkpoint->find(source.pattern, belongsToExperts ? experts : std::nullopt);
+    TILEGEMM_TRY(tensor);
+    if (name == "b")
+      mergeBlocks(*tensor, experts && !experts->keepsAxis ? 2 : 3);
+    tensors.emplace(name, std::move(*tensor));
+    return {};
+  }
+
+  Result<> add(const std::string &name, const std::string &text) {
+    auto source = locate(text);
+    TILEGEMM_TRY(source);
+    return add(name, *source);
+  }
+
+  Result<> addLayer() {
+    auto source = locate(options.weights);
+    TILEGEMM_TRY(source);
+    auto names = source->checkpoint->findLayer(source->pattern);
+    TILEGEMM_TRY(names);
+    TILEGEMM_TRY(add("b", Source{source->checkpoint, names->weights}));
+    if (!names->scale.empty())
+      TILEGEMM_TRY(add("b_scale", Source{source->checkpoint, names->scale}));
+    else if (!tensors.contains("b_scale"))
+      return fail(names->weights, " has no scale under a known name; give it with --tensor");
+    if (!names->bias.empty())
+      TILEGEMM_TRY(add("bias", Source{source->checkpoint, names->bias}));
+    return {};
+  }
+
+  const ProblemOptions &options;
+  StoredTensors &tensors;
+  std::optional<ExpertRange> experts;
+  std::map<std::string, Checkpoint> checkpoints;
+};
+
+Result<Tensor> interpret(const Role &role, const StoredTensor &stored) {
+  if (concat(", ", role.dtypes, ",").find(concat(" ", stored.dtype, ",")) == std::string::npos ||
+      (stored.dtype != "U8" && !typeOfDtype(stored.dtype)))
+    return fail(role.name, " has dtype ", stored.dtype, "; allowed: ", role.dtypes);
+  if (stored.shape.size() > TILEGEMM_MAX_RANK)
+    return fail(role.name, " has shape ", formatShape(stored.shape), "; allowed: at most 3 axes");
+  bool holdsPairs = stored.dtype == "U8" && (role.name == "a" || role.name == "b");
+  ElementType byteType = holdsPairs ? ElementType::E2M1 : ElementType::E8M0;
+  Tensor tensor{.type = static_cast<int32_t>(typeOfDtype(stored.dtype).value_or(byteType)),
+                .rank = static_cast<int32_t>(stored.shape.size())};
+  std::ranges::copy(stored.shape, tensor.shape);
+  TILEGEMM_TRY(verifyTensor(role.name, tensor));
+  if (holdsPairs && tensor.rank > 0)
+    tensor.shape[tensor.rank - 1] *= 2;
+  setDenseStrides(tensor);
+  return tensor;
+}
+
+} // namespace
+
+Matmul HostProblem::matmul() const {
+  Matmul matmul = settings;
+  for (const Role &role : kRoles)
+    if (auto tensor = tensors.find(std::string(role.name)); tensor != tensors.end())
+      matmul.*role.member = &tensor->second.view;
+  return matmul;
+}
+
+Result<ProblemFile> ProblemFile::open(const ProblemOptions &options) {
+  auto file = openSafetensors(options.file);
+  TILEGEMM_TRY(file);
+  ProblemFile problem(options);
+  problem.file = std::move(*file);
+  for (const auto &entry : problem.file.tensors)
+    TILEGEMM_TRY(findRole(entry.first));
+  TILEGEMM_TRY(CheckpointReader(options, problem.file.tensors).read());
+  for (const auto &[name, order] : options.orders)
+    if (!order.empty() && !problem.file.tensors.contains(name))
+      return fail("the order of ", name, " is given, but the tensor is missing");
+  return problem;
+}
+
+Result<std::string> ProblemFile::setting(const std::string &key, const std::string &flag) const {
+  auto stored = file.metadata.find(key);
+  if (stored == file.metadata.end())
+    return flag;
+  if (!flag.empty() && flag != stored->second)
+    return fail("the command line gives ", key, " as ", flag, ", but the metadata of ",
+                options->file, " says ", stored->second);
+  return stored->second;
+}
+
+Result<Matmul> ProblemFile::settings() const {
+  auto orNull = [](const std::string &text) { return text.empty() ? nullptr : text.c_str(); };
+  Matmul matmul{.structSize = sizeof(Matmul),
+                .accumulate = options->accumulate,
+                .maxWorkgroups = options->maxWorkgroups,
+                .expectedM = options->expectedM,
+                .config = orNull(options->config),
+                .workSplit = orNull(options->workSplit)};
+  for (int kind = 1; kind < std::ssize(Names<GroupKind>::all); ++kind) {
+    if (!file.tensors.contains(Names<GroupKind>::all[kind]))
+      continue;
+    if (matmul.kind)
+      return fail("the problem has both ", Names<GroupKind>::all[matmul.kind], " and ",
+                  Names<GroupKind>::all[kind], "; allowed: at most one index tensor");
+    matmul.kind = kind;
+  }
+  auto name = setting("layout", options->layout);
+  TILEGEMM_TRY(name);
+  auto layout = parseName<Layout>(name->empty() ? "nt" : *name, "the layout");
+  TILEGEMM_TRY(layout);
+  matmul.layout = static_cast<int32_t>(*layout);
+  return matmul;
+}
+
+Result<HostTensor> ProblemFile::tensor(const std::string &name, bool withData) const {
+  const StoredTensor &stored = file.tensors.at(name);
+  auto view = interpret(**findRole(name), stored);
+  TILEGEMM_TRY(view);
+  auto flag = options->orders.find(name);
+  auto orderName = setting(name + ".order", flag == options->orders.end() ? "" : flag->second);
+  TILEGEMM_TRY(orderName);
+  auto order =
+      parseName<TileGemmOrder>(orderName->empty() ? "plain" : *orderName, "the order of " + name);
+  TILEGEMM_TRY(order);
+  view->order = *order;
+  if (!withData)
+    return HostTensor{*view};
+  auto memory = stored.load();
+  TILEGEMM_TRY(memory);
+  view->data = (*memory)->data();
+  return HostTensor{*view, *memory};
+}
+
+Result<> ProblemFile::addOut(HostProblem &problem, bool withData) const {
+  const std::string &asked = options->outType;
+  auto type = parseName<ElementType>(asked.empty() ? "bf16" : asked, "the type of out");
+  TILEGEMM_TRY(type);
+  if (auto given = problem.tensors.find("out"); given != problem.tensors.end()) {
+    if (!asked.empty() && typeOf(given->second.view) != *type)
+      return fail("--out-type is ", asked, ", but the tensor out is ",
+                  nameOf(typeOf(given->second.view)));
+    return {};
+  }
+  auto view = outputTensor(problem.matmul(), *type);
+  TILEGEMM_TRY(view);
+  HostTensor &out = problem.tensors["out"] = HostTensor{*view};
+  return withData ? out.allocate() : Result<>();
+}
+
+Result<HostProblem> ProblemFile::build(const Target &target, bool withData) const {
+  auto fixed = settings();
+  TILEGEMM_TRY(fixed);
+  HostProblem problem{.settings = *fixed};
+  for (const auto &entry : file.tensors) {
+    auto loaded = tensor(entry.first, withData);
+    TILEGEMM_TRY(loaded);
+    problem.tensors.emplace(entry.first, std::move(*loaded));
+  }
+  TILEGEMM_TRY(addOut(problem, withData));
+  TILEGEMM_TRY(rearrange(problem, *options, target));
+  return problem;
+}
+
+Result<HostTensor> ProblemFile::loadInitialOut(const Tensor &like) const {
+  if (file.tensors.contains("out"))
+    return tensor("out", true);
+  HostTensor zeros{like};
+  setDenseStrides(zeros.view);
+  TILEGEMM_TRY(zeros.allocate());
+  return zeros;
+}
+
+} // namespace tilegemm

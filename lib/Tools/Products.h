@@ -1,0 +1,25 @@
+// The dense products that a grouped call stands for.
+#pragma once
+
+#include "tilegemm/Runtime/Call.h"
+
+#include <vector>
+
+namespace tilegemm {
+
+/// Some rows of a, times all rows of one group's b, over a range of K.
+struct Product {
+  int64_t group = 0;
+  int64_t firstRow = 0;
+  int64_t rows = 0;
+  int64_t firstK = 0;
+  int64_t k = 0;
+};
+
+/// Those that have rows. The index tensor must be valid and in host memory.
+std::vector<Product> productsOf(const Call &call);
+
+/// A row of out. The group is ignored where all groups share one matrix.
+char *outRow(const Call &call, int64_t group, int64_t row);
+
+} // namespace tilegemm

@@ -1,0 +1,17 @@
+// Compares a kernel's result with the same product computed on the host.
+#pragma once
+
+#include "tilegemm/Runtime/Call.h"
+
+#include <atomic>
+
+namespace tilegemm {
+
+/// All tensors of `call` are in host memory, and `initialOut` is a dense copy of out from before
+/// the launch. An element may be off by one rounding of its type plus `tolerance` times the sum of
+/// its products' magnitudes; a row outside every group must be unchanged. `fractionDone` rises
+/// to 1.
+Result<> checkResult(const Call &call, const Tensor &initialOut, double tolerance,
+                     std::atomic<double> &fractionDone);
+
+} // namespace tilegemm

@@ -1,0 +1,131 @@
+#include "Report.h"
+
+#include "Products.h"
+
+#include <nlohmann/json.hpp>
+
+#include <iomanip>
+#include <set>
+
+namespace tilegemm {
+namespace {
+
+using Json = nlohmann::json;
+
+/// The least that any kernel must do for a call.
+struct Minimum {
+  int64_t bytesRead = 0, bytesWritten = 0, flops = 0;
+};
+
+/// A scale that covers all rows is left out: it is a few bytes, and groups may share it.
+int64_t operandBytes(const Operand &operand, int64_t rows, int64_t k) {
+  int64_t bytes = rows * k * bitWidth(operand.type) / 8;
+  if (const auto &scale = operand.scale; scale && scale->rowBlock != kWholeAxis && k > 0)
+    bytes += divideRoundingUp(rows, scale->rowBlock) * bitWidth(scale->type) / 8 *
+             (scale->kBlock == kWholeAxis ? 1 : divideRoundingUp(k, scale->kBlock));
+  return bytes;
+}
+
+Minimum minimumFor(const Call &call) {
+  const Problem &problem = call.problem;
+  Minimum minimum;
+  std::set<int64_t> groupsRead;
+  for (const Product &product : productsOf(call)) {
+    minimum.flops += 2 * product.rows * problem.n * product.k;
+    minimum.bytesWritten += product.rows * problem.n * bitWidth(problem.outType) / 8;
+    minimum.bytesRead += operandBytes(problem.a, product.rows, product.k);
+    if (!groupsRead.insert(product.group).second)
+      continue;
+    minimum.bytesRead += operandBytes(problem.b, problem.n, product.k);
+    if (problem.biasType && (groupsRead.size() == 1 || call[Argument::BiasGroupStride]))
+      minimum.bytesRead += problem.n * bitWidth(*problem.biasType) / 8;
+  }
+  if (problem.accumulate)
+    minimum.bytesRead += minimum.bytesWritten;
+  return minimum;
+}
+
+class Table {
+public:
+  explicit Table(const Json &report) : report(report) {}
+
+  std::string render() {
+    line("kernel", report.value("kernel", ""));
+    line("counted on", "the ", report.value("target", ""), " emulator");
+    if (!report.value("launched", false)) {
+      line("workgroups", "none: the result has no rows");
+      return text.str();
+    }
+    line("workgroups", count("/grid/0"), " of ", count("/block/0"), " threads, ",
+         count("/matrix/active_workgroups"), " with work");
+    line("registers", count("/registers/vgprs"), " VGPRs, ", count("/registers/agprs"), " AGPRs, ",
+         count("/registers/sgprs"), " SGPRs; ", count("/scratch_bytes"), " bytes of scratch");
+    line("LDS", count("/lds_bytes"), " bytes; bank conflicts take ", count("/lds/conflict_cycles"),
+         " of ", count("/lds/cycles"), " cycles");
+    line("occupancy", count("/occupancy/waves_per_simd"), " waves per SIMD, ",
+         count("/occupancy/workgroups_per_cu"), " workgroups per CU (limited by ",
+         report.value(Json::json_pointer("/occupancy/limited_by"), ""), ")");
+    line("instructions", count("/instructions/total"));
+    Json classes = report.value(Json::json_pointer("/instructions/by_class"), Json::object());
+    for (const auto &item : classes.items())
+      line("  " + item.key(), item.value().get<int64_t>());
+    against("bytes read", "/global/bytes_read", "/global/minimum_bytes_read");
+    against("bytes written", "/global/bytes_written", "/global/minimum_bytes_written");
+    against("matrix flops", "/matrix/flops", "/matrix/minimum_flops");
+    return text.str();
+  }
+
+private:
+  int64_t count(const char *path) const {
+    return report.value(Json::json_pointer(path), int64_t{0});
+  }
+
+  template <typename... Parts>
+  void line(const std::string &label, const Parts &...parts) {
+    text << std::left << std::setw(15) << label << concat(parts...) << "\n";
+  }
+
+  void against(const char *label, const char *counted, const char *least) {
+    if (count(least) == 0)
+      return line(label, count(counted));
+    line(label, count(counted), " (", std::fixed, std::setprecision(2),
+         static_cast<double>(count(counted)) / static_cast<double>(count(least)),
+         " times the minimum of ", count(least), ")");
+  }
+
+  const Json &report;
+  std::ostringstream text;
+};
+
+} // namespace
+
+Result<Report> makeReport(std::string_view counts, const Manifest &manifest, const Call &call) {
+  Json report = counts.empty()
+                    ? Json{{"version", 1}, {"kernel", manifest.kernel}, {"target", manifest.target}}
+                    : Json::parse(counts, nullptr, /*allow_exceptions=*/false);
+  if (!report.is_object())
+    return fail("the emulator's report is not a JSON object");
+  Minimum minimum = minimumFor(call);
+  report["source"] = "counted";
+  report["launched"] = !counts.empty();
+  report["config"] = configName(manifest.config);
+  report["problem"] = Json::parse(toJson(manifest.problem));
+  report["sizes"] = {{"m", call.sizes.m}, {"k", call.sizes.k}, {"groups", call.sizes.groups}};
+  report["global"]["minimum_bytes_read"] = minimum.bytesRead;
+  report["global"]["minimum_bytes_written"] = minimum.bytesWritten;
+  report["matrix"]["minimum_flops"] = minimum.flops;
+  return Report{report.dump(1) + "\n", Table(report).render()};
+}
+
+std::vector<std::string> warningsIn(std::string_view counts) {
+  // The report lists every instruction. Parsing all of that would slow down each run.
+  size_t start = counts.rfind("\"warnings\"");
+  start = start == std::string_view::npos ? start : counts.find('[', start);
+  if (start == std::string_view::npos)
+    return {};
+  Json list;
+  std::istringstream(std::string(counts.substr(start))) >> list;
+  return list.get<std::vector<std::string>>();
+}
+
+} // namespace tilegemm

@@ -1,0 +1,20 @@
+// What the emulator counted in one launch, set against what the problem needs.
+#pragma once
+
+#include "tilegemm/Runtime/Call.h"
+
+namespace tilegemm {
+
+struct Report {
+  std::string json;
+  std::string table;
+};
+
+/// `counts` is the emulator's report, or empty if there was nothing to launch. The call's index
+/// tensor is in host memory.
+Result<Report> makeReport(std::string_view counts, const Manifest &manifest, const Call &call);
+
+/// The warnings in the emulator's report.
+std::vector<std::string> warningsIn(std::string_view counts);
+
+} // namespace tilegemm

@@ -1,0 +1,187 @@
+// gemm-run, after its command line.
+#include "ProblemFile.h"
+#include "Products.h"
+#include "Progress.h"
+#include "Reference.h"
+#include "Report.h"
+#include "tilegemm/Runtime/Device.h"
+#include "tilegemm/Runtime/Files.h"
+#include "tilegemm/Runtime/Image.h"
+
+#include <cstring>
+#include <iostream>
+
+namespace tilegemm {
+namespace {
+
+// As a share of the sum of the products' magnitudes. Hardware may keep fewer bits than f32 inside
+// its matrix instruction; the emulator does not.
+constexpr double kEmulatorTolerance = 0x1p-14;
+constexpr double kGpuTolerance = 0x1p-10;
+
+class Run {
+public:
+  explicit Run(const RunOptions &options) : options(options) {}
+
+  Result<> execute() {
+    for (const std::string &path : {options.output, options.report})
+      if (!path.empty())
+        TILEGEMM_TRY(OutputFile::verifyWritable(path));
+    auto file = ProblemFile::open(options.problem);
+    TILEGEMM_TRY(file);
+    TILEGEMM_TRY(readGivenKernel());
+    TILEGEMM_TRY(openDevice());
+    const Target &target = *driver->info().target;
+    // Whatever the headers can show to be wrong is refused before any data is read.
+    TILEGEMM_TRY(file->describe(target));
+    auto problem = file->load(target);
+    TILEGEMM_TRY(problem);
+    Matmul matmul = problem->matmul();
+    TILEGEMM_TRY(verifyIndexValues(*describeCall(matmul)));
+
+    TILEGEMM_TRY(loadKernel(matmul));
+    auto call = describeCall(matmul, kernel->manifest());
+    TILEGEMM_TRY(call);
+    TILEGEMM_TRY(launch(matmul, *call));
+    if (options.check)
+      TILEGEMM_TRY(check(*file, *call, *matmul.out));
+    return writeResults(*call, *matmul.out);
+  }
+
+private:
+  template <typename... Parts>
+  void say(const Parts &...parts) const {
+    if (!options.quiet)
+      std::cerr << concat("gemm-run: ", parts..., "\n");
+  }
+
+  Result<> readGivenKernel() {
+    targetName = options.target;
+    if (options.kernel.empty())
+      return {};
+    auto bytes = readFile(options.kernel);
+    TILEGEMM_TRY(bytes);
+    auto manifest = readManifest(*bytes);
+    if (!manifest)
+      return fail(options.kernel, ": ", manifest.error().message);
+    if (targetName.empty())
+      targetName = manifest->target;
+    image = std::move(*bytes);
+    origin = "from " + options.kernel;
+    return {};
+  }
+
+  Result<> openDevice() {
+    bool needsEmulator = !options.report.empty() || options.seed;
+    auto opened = openDriver(needsEmulator ? TileGemmDeviceEmulator : options.device, targetName,
+                             options.gpu);
+    TILEGEMM_TRY(opened);
+    driver = *opened;
+    emulator = driver->info().emulator;
+    if (options.seed && emulator->setOption("seed", std::to_string(*options.seed).c_str()) != 0)
+      return fail(emulator->lastError());
+    return {};
+  }
+
+  Result<> loadKernel(const Matmul &matmul) {
+    if (options.kernel.empty()) {
+      auto key = selectKernel(matmul, *driver->info().target);
+      TILEGEMM_TRY(key);
+      auto obtained = findOrCompile(*key);
+      TILEGEMM_TRY(obtained);
+      if (obtained->storeError)
+        say("warning: the kernel is not cached: ", obtained->storeError->message);
+      image = std::move(obtained->image);
+      origin = obtained->wasCached ? "from the cache" : "compiled now";
+    }
+    auto loaded = Kernel::load(driver, std::move(image));
+    TILEGEMM_TRY(loaded);
+    kernel = std::move(*loaded);
+    return {};
+  }
+
+  Result<> launch(const Matmul &matmul, const Call &call) {
+    auto plan = kernel->plan(matmul);
+    TILEGEMM_TRY(plan);
+    const Manifest &manifest = kernel->manifest();
+    if (plan->workgroups == 0) {
+      say("out has no rows, so there is nothing to run on ", driver->info().description);
+      return {};
+    }
+    if (manifest.config.split == WorkSplit::StreamKAtomic && !call.problem.accumulate)
+      zeroRowsOfGroups(call);
+    say("running ", manifest.kernel, " (", origin, ") with ", plan->workgroups, " workgroups on ",
+        driver->info().description);
+
+    std::optional<Progress> progress;
+    if (emulator && !options.quiet)
+      progress.emplace("gemm-run: emulating", [this] {
+        uint64_t finished = 0, total = 0;
+        emulator->progress(&finished, &total);
+        return total ? static_cast<double>(finished) / static_cast<double>(total) : -1;
+      });
+    TILEGEMM_TRY(runOnHostTensors(*kernel, matmul));
+    progress.reset();
+    if (emulator)
+      counts = emulator->lastReport();
+    for (const std::string &warning : warningsIn(counts))
+      std::cerr << "gemm-run: warning: " << warning << "\n";
+    return {};
+  }
+
+  /// Atomic stream-K leaves this to its caller.
+  static void zeroRowsOfGroups(const Call &call) {
+    for (const Product &product : productsOf(call))
+      for (int64_t row = 0; row < product.rows; ++row)
+        std::memset(outRow(call, product.group, product.firstRow + row), 0,
+                    call.problem.n * bitWidth(call.problem.outType) / 8);
+  }
+
+  Result<> check(const ProblemFile &file, const Call &call, const Tensor &out) const {
+    auto initialOut = file.loadInitialOut(out);
+    TILEGEMM_TRY(initialOut);
+    std::atomic<double> fractionDone = 0;
+    std::optional<Progress> progress;
+    if (!options.quiet)
+      progress.emplace("gemm-run: checking", [&] { return fractionDone.load(); });
+    auto checked = checkResult(call, initialOut->view,
+                               emulator ? kEmulatorTolerance : kGpuTolerance, fractionDone);
+    progress.reset();
+    if (!checked)
+      return tl::unexpected<Error>(
+          {"the check failed: " + checked.error().message, Error::Kind::KernelFault});
+    say("the check passed: out ", formatShape(shapeOf(out)), " matches the host reference");
+    return {};
+  }
+
+  /// The report appears only once the result has, and the result only if the report can.
+  Result<> writeResults(const Call &call, const Tensor &out) const {
+    OutputFile reportFile(options.report);
+    std::string table;
+    if (!options.report.empty()) {
+      auto report = makeReport(counts, kernel->manifest(), call);
+      TILEGEMM_TRY(report);
+      TILEGEMM_TRY(reportFile.append(report->json));
+      table = report->table;
+    }
+    if (!options.output.empty())
+      TILEGEMM_TRY(writeSafetensors(options.output, "out", out));
+    if (options.report.empty())
+      return {};
+    if (!options.quiet)
+      (options.output == "-" || options.report == "-" ? std::cerr : std::cout) << table;
+    return reportFile.commit();
+  }
+
+  const RunOptions &options;
+  std::string targetName, image, origin, counts;
+  std::shared_ptr<const Driver> driver;
+  const EmulatorControls *emulator = nullptr;
+  std::unique_ptr<Kernel> kernel;
+};
+
+} // namespace
+
+Result<> runProblem(const RunOptions &options) { return Run(options).execute(); }
+
+} // namespace tilegemm

@@ -1,0 +1,61 @@
+// Reads and writes safetensors files. Opening one reads only its header.
+#pragma once
+
+#include "HostMemory.h"
+
+#include <filesystem>
+#include <map>
+#include <vector>
+
+namespace tilegemm {
+
+/// Closes its descriptor when the last tensor that lies in it is gone.
+struct OpenFile {
+  OpenFile(std::string name, int descriptor) : name(std::move(name)), descriptor(descriptor) {}
+  OpenFile(const OpenFile &) = delete;
+  OpenFile &operator=(const OpenFile &) = delete;
+  ~OpenFile();
+
+  std::string name;
+  int descriptor;
+};
+
+/// A dense tensor whose bytes lie in one or more files.
+struct StoredTensor {
+  struct Piece {
+    std::shared_ptr<OpenFile> file;
+    int64_t offset = 0;
+    int64_t bytes = 0;
+  };
+
+  std::string dtype;
+  std::vector<int64_t> shape;
+  std::vector<Piece> pieces;
+
+  /// Maps the bytes where they lie together at a multiple of 16, and otherwise copies them.
+  Result<std::shared_ptr<HostMemory>> load() const;
+};
+
+using StoredTensors = std::map<std::string, StoredTensor>;
+
+struct SafetensorsFile {
+  StoredTensors tensors;
+  std::map<std::string, std::string> metadata;
+};
+
+Result<SafetensorsFile> openSafetensors(const std::filesystem::path &path);
+
+/// Whether the file starts as a safetensors file does, even if it is cut short.
+bool looksLikeSafetensors(const std::filesystem::path &path);
+
+/// The type that a safetensors dtype names. U8 names none: its meaning depends on the tensor.
+std::optional<ElementType> typeOfDtype(std::string_view dtype);
+
+/// A file of one tensor of rank 2 or 3, whose rows may have gaps between them.
+Result<> writeSafetensors(const std::filesystem::path &path, const std::string &name,
+                          const Tensor &tensor);
+
+/// The file that holds each tensor, from a sharded checkpoint's index.
+Result<std::map<std::string, std::string>> readShardIndex(const std::filesystem::path &path);
+
+} // namespace tilegemm

@@ -1,0 +1,3 @@
+#include "tilegemm/Tools/Main.h"
+
+int main(int argc, char **argv) { return tilegemm::gemmRunMain(argc, argv); }
