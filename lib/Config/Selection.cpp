@@ -6,7 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
+#include <map>
 
 namespace tilegemm {
 namespace {
@@ -156,28 +156,50 @@ KernelConfig withoutSplit(KernelConfig config) {
   return config;
 }
 
-} // namespace
+struct Costed {
+  KernelConfig config;
+  double cycles;
+};
 
-Result<KernelConfig> selectConfig(const Problem &problem, const Target &target, const Sizes &sizes,
-                                  const ConfigRequest &request) {
+Result<std::vector<Costed>> costCandidates(const Problem &problem, const Target &target,
+                                           const Sizes &sizes, const ConfigRequest &request) {
   Result<std::vector<KernelConfig>> candidates = candidateConfigs(problem, target, request);
   TILEGEMM_TRY(candidates);
   const Shape shape = typicalShape(problem, sizes);
 
-  KernelConfig best, loop;
+  std::vector<Costed> costed;
+  KernelConfig loop;
   StepCost step;
-  double fewest = std::numeric_limits<double>::infinity();
   for (const KernelConfig &config : *candidates) {
     if (withoutSplit(config) != loop) {
       loop = withoutSplit(config);
       step = stepCost(problem, loop, target, shape);
     }
-    if (const double cycles = totalCycles(problem, config, target, shape, step); cycles < fewest) {
-      fewest = cycles;
-      best = config;
-    }
+    costed.push_back({config, totalCycles(problem, config, target, shape, step)});
   }
-  return best;
+  return costed;
+}
+
+} // namespace
+
+Result<KernelConfig> selectConfig(const Problem &problem, const Target &target, const Sizes &sizes,
+                                  const ConfigRequest &request) {
+  Result<std::vector<Costed>> costed = costCandidates(problem, target, sizes, request);
+  TILEGEMM_TRY(costed);
+  return std::ranges::min(*costed, {}, &Costed::cycles).config;
+}
+
+Result<std::vector<KernelConfig>> rankConfigs(const Problem &problem, const Target &target,
+                                              const Sizes &sizes, const ConfigRequest &request) {
+  Result<std::vector<Costed>> costed = costCandidates(problem, target, sizes, request);
+  TILEGEMM_TRY(costed);
+  std::multimap<double, KernelConfig> byCycles; // Ties keep their order.
+  for (const Costed &candidate : *costed)
+    byCycles.emplace(candidate.cycles, candidate.config);
+  std::vector<KernelConfig> ranked;
+  for (const auto &entry : byCycles)
+    ranked.push_back(entry.second);
+  return ranked;
 }
 
 } // namespace tilegemm

@@ -1,6 +1,8 @@
 #include "tilegemm/Runtime/Device.h"
 
+#include "SharedLibrary.h"
 #include "tilegemm/Config/Selection.h"
+#include "tilegemm/Runtime/Files.h"
 
 namespace tilegemm {
 namespace {
@@ -10,11 +12,27 @@ constexpr size_t kMaxAnswers = size_t{1} << 15;
 
 } // namespace
 
+Result<TuningTable> readTuningFile(const std::string &path) {
+  return readFile(path).and_then(TuningTable::parse).map_error([&](const Error &error) {
+    return Error{concat("cannot use the tuning file ", path, ": ", error.message)};
+  });
+}
+
+const Result<TuningTable> &tuningTable() {
+  static const std::string path = environment("TILEGEMM_TUNING_FILE");
+  static const Result<TuningTable> table = path.empty() ? TuningTable() : readTuningFile(path);
+  return table;
+}
+
 Result<CacheKey> selectKernel(const Matmul &matmul, const Target &target) {
   auto call = describeCall(matmul);
   TILEGEMM_TRY(call);
   auto request = configRequest(matmul);
   TILEGEMM_TRY(request);
+  TILEGEMM_TRY(tuningTable());
+  if (*request == ConfigRequest())
+    if (auto tuned = tuningTable()->find(call->problem, target, call->sizes))
+      return CacheKey{call->problem, &target, *tuned};
   auto config = selectConfig(call->problem, target, call->sizes, *request);
   TILEGEMM_TRY(config);
   return CacheKey{call->problem, &target, *config};

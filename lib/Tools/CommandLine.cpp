@@ -1,19 +1,14 @@
 // The flags and exit statuses of gemm-run and gemm-compile.
 #include "Checkpoint.h"
 #include "Options.h"
+#include "ToolMain.h"
 #include "tilegemm/Config/Target.h"
-#include "tilegemm/Support/Version.h"
 #include "tilegemm/Tools/Main.h"
 
 #include <CLI/CLI.hpp>
 
-#include <csignal>
-#include <iostream>
-
 namespace tilegemm {
 namespace {
-
-enum ExitStatus : int { Success = 0, BadInput = 1, BadUsage = 2, KernelFault = 3 };
 
 constexpr const char *kKernelGroup = "Kernel";
 constexpr const char *kProblemGroup = "Problem file";
@@ -118,39 +113,6 @@ void verifyProblemFlags(const ProblemOptions &options) {
   if ((!options.checkpoint.empty() || !options.experts.empty()) && options.weights.empty() &&
       options.tensors.empty())
     throw CLI::ValidationError("--checkpoint and --experts need --weights or --tensor");
-}
-
-/// Parses the command line, calls `finish`, which may throw a usage error, and then `body`.
-template <typename Finish, typename Body>
-int runTool(CLI::App &app, int argc, char **argv, Finish finish, Body body) {
-  auto complain = [&](ExitStatus status, std::string_view message) {
-    std::cerr << concat(app.get_name(), ": error: ", message, "\n");
-    return status;
-  };
-  // A file that outgrows its limit should be an error with a message, like a full disk.
-  std::signal(SIGXFSZ, SIG_IGN);
-  try {
-    app.parse(argc, argv);
-    finish();
-    Result<> result = body();
-    if (result)
-      return Success;
-    return complain(result.error().kind == Error::Kind::KernelFault ? KernelFault : BadInput,
-                    result.error().message);
-  } catch (const CLI::ParseError &error) {
-    if (error.get_exit_code() == 0)
-      return app.exit(error);
-    return complain(BadUsage, concat(error.what(), " (see --help)"));
-  } catch (const std::bad_alloc &) {
-    return complain(BadInput, "there is not enough memory");
-  } catch (const std::exception &error) {
-    return complain(BadInput, error.what());
-  }
-}
-
-void setUp(CLI::App &app) {
-  app.set_version_flag("--version", concat(app.get_name(), " ", compilerVersion()));
-  app.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
 }
 
 } // namespace

@@ -7,6 +7,11 @@
 
 namespace tilegemm {
 
+// As a share of the sum of the products' magnitudes. Hardware may keep fewer bits than f32 inside
+// its matrix instruction; the emulator does not.
+constexpr double kEmulatorTolerance = 0x1p-14;
+constexpr double kGpuTolerance = 0x1p-10;
+
 /// All tensors of `call` are in host memory, and `initialOut` is a dense copy of out from before
 /// the launch. An element may be off by one rounding of its type plus `tolerance` times the sum of
 /// its products' magnitudes; a row outside every group must be unchanged. `fractionDone` rises

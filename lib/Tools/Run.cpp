@@ -14,11 +14,6 @@
 namespace tilegemm {
 namespace {
 
-// As a share of the sum of the products' magnitudes. Hardware may keep fewer bits than f32 inside
-// its matrix instruction; the emulator does not.
-constexpr double kEmulatorTolerance = 0x1p-14;
-constexpr double kGpuTolerance = 0x1p-10;
-
 class Run {
 public:
   explicit Run(const RunOptions &options) : options(options) {}

@@ -17,4 +17,9 @@ Result<std::vector<KernelConfig>> candidateConfigs(const Problem &problem, const
 Result<KernelConfig> selectConfig(const Problem &problem, const Target &target, const Sizes &sizes,
                                   const ConfigRequest &request = {});
 
+/// Every candidate, from the fastest expected to the slowest.
+Result<std::vector<KernelConfig>> rankConfigs(const Problem &problem, const Target &target,
+                                              const Sizes &sizes,
+                                              const ConfigRequest &request = {});
+
 } // namespace tilegemm

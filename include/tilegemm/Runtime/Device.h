@@ -1,6 +1,7 @@
 // A device together with the kernels that have been loaded on it.
 #pragma once
 
+#include "tilegemm/Config/Tuning.h"
 #include "tilegemm/Runtime/Kernel.h"
 #include "tilegemm/Runtime/KernelCache.h"
 
@@ -10,7 +11,14 @@
 
 namespace tilegemm {
 
-/// The problem that `matmul` describes, with the config that the cost model picks for its sizes.
+Result<TuningTable> readTuningFile(const std::string &path);
+
+/// From TILEGEMM_TUNING_FILE. It is read once, so that a process keeps giving the same bits for the
+/// same call.
+const Result<TuningTable> &tuningTable();
+
+/// The problem that `matmul` describes, with a config for its sizes: from the tuning table if
+/// `matmul` fixes no part of one and the table has an entry, else from the cost model.
 Result<CacheKey> selectKernel(const Matmul &matmul, const Target &target);
 
 class Device {
