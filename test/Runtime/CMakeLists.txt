@@ -1,0 +1,2 @@
+tilegemm_add_unit_test(RuntimeTests SOURCES RuntimeTest.cpp
+                       LIBRARIES TileGEMMRuntimeCore tilegemm_runtime)
