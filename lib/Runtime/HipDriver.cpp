@@ -200,6 +200,17 @@ public:
     return TILEGEMM_HIP_CALL(hipMemsetAsync, memory, 0, bytes, stream);
   }
 
+  Result<void *> createStream() const override {
+    CurrentDevice current(hip, ordinal);
+    void *stream = nullptr;
+    TILEGEMM_TRY(TILEGEMM_HIP_CALL(hipStreamCreate, &stream));
+    return stream;
+  }
+
+  Result<> destroyStream(void *stream) const override {
+    return TILEGEMM_HIP_CALL(hipStreamDestroy, stream);
+  }
+
   Result<> synchronize(void *stream) const override {
     CurrentDevice current(hip, ordinal);
     return TILEGEMM_HIP_CALL(hipStreamSynchronize, stream);

@@ -79,9 +79,13 @@ Result<> runOnHostTensors(const Kernel &kernel, const Matmul &matmul) {
   }
   auto workspace = staging.allocate(plan->workspaceBytes);
   TILEGEMM_TRY(workspace);
+  // On a shared stream, another thread could collect this kernel's fault.
+  auto stream = driver.createStream();
+  TILEGEMM_TRY(stream);
+  auto launched = kernel.launch(staged, *workspace, plan->workspaceBytes, *stream);
   // The stream must be idle before the staging goes, even if the launch was refused half-way.
-  auto launched = kernel.launch(staged, *workspace, plan->workspaceBytes, nullptr);
-  auto finished = driver.synchronize(nullptr);
+  auto finished = driver.synchronize(*stream);
+  (void)driver.destroyStream(*stream);
   TILEGEMM_TRY(launched);
   TILEGEMM_TRY(finished);
   if (staged.out->data == matmul.out->data)

@@ -73,8 +73,8 @@ def call(name, *arguments):
 def describe(tensors, layout="nt", orders=None, config=None, work_split=None, **numbers):
     """A Matmul over the arrays, which must outlive it. uint8 holds E2M1."""
     matmul = Matmul(ctypes.sizeof(Matmul), layout=LAYOUTS.index(layout), **numbers)
-    matmul.config = config and config.encode()
-    matmul.work_split = work_split and work_split.encode()
+    matmul.config = config.encode() if config else None
+    matmul.work_split = work_split.encode() if work_split else None
     for name, array in tensors.items():
         dtype, shape = array.dtype, array.shape
         if dtype == np.uint8:

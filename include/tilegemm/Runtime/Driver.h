@@ -48,6 +48,8 @@ public:
   virtual Result<> copyToDevice(void *to, const void *from, size_t bytes) const = 0;
   virtual Result<> copyToHost(void *to, const void *from, size_t bytes) const = 0;
   virtual Result<> clear(void *memory, size_t bytes, void *stream) const = 0;
+  virtual Result<void *> createStream() const = 0;
+  virtual Result<> destroyStream(void *stream) const = 0;
   virtual Result<> synchronize(void *stream) const = 0;
 
   /// Captures what `enqueue` puts on a new stream as a graph, and gives the microseconds that each
