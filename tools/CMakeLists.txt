@@ -1,2 +1,5 @@
 add_subdirectory(gemm-run)
 add_subdirectory(gemm-compile)
+if(TILEGEMM_BUILD_COMPILER)
+  add_subdirectory(gemm-opt)
+endif()

@@ -99,8 +99,12 @@ int slotBytes(const StagedTile &tile, const Target &target, int waves) {
 }
 
 int copyInstructions(const StagedTile &tile, const Target &target, int waves) {
-  return isScaleStorage(tile.storage) ? scaleSlot(tile, target, waves).instructions
-                                      : operandSlot(tile, target, waves).instructions;
+  if (!isScaleStorage(tile.storage))
+    return operandSlot(tile, target, waves).instructions;
+  const ScaleSlot slot = scaleSlot(tile, target, waves);
+  // Only a buffer load can copy two bytes; otherwise each takes an instruction.
+  const bool byteByByte = slot.unitBytes == 2 && target.copyEngine != CopyEngine::LaneLoads;
+  return slot.instructions * (byteByByte ? 2 : 1);
 }
 
 std::vector<StagedTile> stagedTiles(const Problem &problem, const KernelConfig &config,

@@ -56,6 +56,8 @@ struct Target {
   int maxMulticast;
   int maxCopiesInFlight; ///< The largest count that a wait can hold.
   int maxReadsInFlight;
+  bool packedMathOverlapsMatrix; ///< Whether packed f32 can issue while a matrix op runs.
+  int deviceScopeAtomicBits;     ///< In the cache policy of a buffer atomic.
   MmaAtom atom;
   SharedMemory shared;
   ScaleOrder nativeScaleOrder;

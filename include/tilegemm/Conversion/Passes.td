@@ -1,0 +1,23 @@
+include "mlir/Pass/PassBase.td"
+
+def ConvertGemmToTilePass : Pass<"convert-gemm-to-tile", "::mlir::ModuleOp"> {
+  let summary = "Fills each empty kernel with the one loop nest that every variant starts from";
+  let description = [{
+    The nest is a work loop, views of the tensors, a K loop of loads and one `tile.mma`, and an
+    epilogue. It is the same on every chip.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect",
+                           "::tilegemm::tile::TileDialect"];
+}
+
+def ConvertTileToROCDLPass : Pass<"convert-tile-to-rocdl", "::mlir::gpu::GPUModuleOp"> {
+  let summary = "Lowers wave-level kernels to the LLVM and ROCDL dialects";
+  let description = [{
+    It rewrites each op in place, and refuses those that the chip has no instruction for. It also
+    works around what LLVM 22 leaves out on gfx1250: scales are kept in vector registers, and
+    device-wide fences get the waits that they lack.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
+                           "::mlir::LLVM::LLVMDialect", "::mlir::ROCDL::ROCDLDialect",
+                           "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"];
+}

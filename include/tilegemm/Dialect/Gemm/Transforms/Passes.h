@@ -1,0 +1,21 @@
+// The passes that go between a gemm.matmul and its kernel.
+#pragma once
+
+#include "tilegemm/Dialect/Gemm/IR/Gemm.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Pass/Pass.h"
+
+namespace tilegemm::gemm {
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "tilegemm/Dialect/Gemm/Transforms/Passes.h.inc"
+
+/// The kernel that `op` names. Reports an error if there is none.
+mlir::FailureOr<mlir::gpu::GPUFuncOp> findKernel(MatmulOp op);
+
+/// What each of a kernel's arguments stands for. Reports an error if one does not say.
+mlir::FailureOr<std::vector<Argument>> argumentsOf(mlir::gpu::GPUFuncOp kernel);
+
+} // namespace tilegemm::gemm

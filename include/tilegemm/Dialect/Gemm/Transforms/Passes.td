@@ -1,0 +1,31 @@
+include "mlir/Pass/PassBase.td"
+
+def SelectConfigPass : Pass<"gemm-select-config", "::mlir::ModuleOp"> {
+  let summary = "Gives each `gemm.matmul` a legal config";
+  let description = [{
+    A config that is already there is checked, against the target and against the options.
+    Otherwise the cost model chooses whatever the options leave open. No other pass has heuristics
+    that depend on the problem's size.
+  }];
+  let options = [
+    Option<"target", "target", "std::string", "\"gfx950\"", "The chip">,
+    Option<"config", "config", "std::string", "\"\"", "A config's name, whole or in part">,
+    Option<"workSplit", "work-split", "std::string", "\"auto\"",
+           "auto, tiles, split-k, stream-k or stream-k-atomic">,
+  ];
+}
+
+def OutlineKernelsPass : Pass<"gemm-outline-kernels", "::mlir::ModuleOp"> {
+  let summary = "Creates an empty kernel for each `gemm.matmul` that names none";
+  let description = [{
+    Each goes in a `gpu.module` of its own, and takes the arguments that its problem needs.
+  }];
+  let dependentDialects = ["::mlir::gpu::GPUDialect"];
+}
+
+def AttachManifestPass : Pass<"gemm-attach-manifest", "::mlir::ModuleOp"> {
+  let summary = "Writes on each kernel what a launcher must know";
+  let description = [{
+    It runs after `tile-allocate-shared`, and serves hand-written kernels as well.
+  }];
+}

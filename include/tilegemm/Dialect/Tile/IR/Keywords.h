@@ -1,0 +1,49 @@
+// The enums that attributes and types spell as keywords.
+#pragma once
+
+#include "tilegemm/Config/Names.h"
+#include "tilegemm/Config/Staging.h"
+
+#include "mlir/IR/OpImplementation.h"
+
+namespace tilegemm::tile {
+
+enum class Role : uint8_t { A, B, Acc, PerRow, PerColumn };
+enum class StoreMode : uint8_t { Overwrite, Staged, Accumulate, Atomic };
+enum class BarrierScope : uint8_t { Workgroup, EarlyHalf, LateHalf, Cluster };
+
+} // namespace tilegemm::tile
+
+namespace tilegemm {
+
+template <>
+struct Names<Storage> {
+  static constexpr std::array all{"rows",  "columns", "tiled16", "strided",
+                                  "words", "n32k8",   "n32k4"};
+};
+template <>
+struct Names<tile::Role> {
+  static constexpr std::array all{"a", "b", "acc", "per_row", "per_column"};
+};
+template <>
+struct Names<tile::StoreMode> {
+  static constexpr std::array all{"overwrite", "staged", "accumulate", "atomic"};
+};
+template <>
+struct Names<tile::BarrierScope> {
+  static constexpr std::array all{"workgroup", "early_half", "late_half", "cluster"};
+};
+
+template <typename Enum>
+mlir::FailureOr<Enum> parseKeyword(mlir::AsmParser &parser) {
+  const llvm::SMLoc location = parser.getCurrentLocation();
+  std::string text;
+  if (parser.parseKeywordOrString(&text))
+    return mlir::failure();
+  Result<Enum> value = parseName<Enum>(text, "the keyword");
+  if (!value)
+    return static_cast<mlir::LogicalResult>(parser.emitError(location, value.error().message));
+  return *value;
+}
+
+} // namespace tilegemm

@@ -1,0 +1,36 @@
+// The tile dialect.
+#pragma once
+
+#include "tilegemm/Dialect/Tile/IR/Keywords.h"
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/OpDefinition.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+namespace tilegemm::tile {
+
+constexpr llvm::StringLiteral kTargetAttr = "tile.target";
+constexpr llvm::StringLiteral kConfigAttr = "tile.config";
+constexpr llvm::StringLiteral kSharedBytesAttr = "tile.shared_bytes";
+constexpr llvm::StringLiteral kManifestAttr = "tile.manifest";
+
+bool isGlobalPointer(mlir::Type type);
+bool isLaneData(mlir::Type type);
+/// The size of a scalar or vector.
+int byteSize(mlir::Type type);
+
+mlir::Type toMlirType(mlir::MLIRContext *context, ElementType type);
+std::optional<ElementType> toElementType(mlir::Type type);
+
+} // namespace tilegemm::tile
+
+#include "tilegemm/Dialect/Tile/IR/TileDialect.h.inc"
+#define GET_ATTRDEF_CLASSES
+#include "tilegemm/Dialect/Tile/IR/TileAttrs.h.inc"
+#define GET_TYPEDEF_CLASSES
+#include "tilegemm/Dialect/Tile/IR/TileTypes.h.inc"
+#define GET_OP_CLASSES
+#include "tilegemm/Dialect/Tile/IR/TileOps.h.inc"

@@ -1,0 +1,102 @@
+include "mlir/Pass/PassBase.td"
+
+class TilePass<string name> : Pass<name, "::mlir::gpu::GPUModuleOp"> {
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect",
+                           "::mlir::vector::VectorDialect", "::tilegemm::tile::TileDialect"];
+}
+
+def AttachTargetPass : TilePass<"tile-attach-target"> {
+  let summary = "Names the chip on each GPU module that holds a tile kernel";
+  let description = [{
+    The other passes leave alone any module that has no `tile.target`. A module that names another
+    chip is an error.
+  }];
+  let options = [Option<"target", "target", "std::string", "\"gfx950\"", "The chip">];
+}
+
+def CutProductsPass : TilePass<"tile-cut-products"> {
+  let summary = "Cuts fragments into the parts that the schedule multiplies";
+  let description = [{
+    With two parts, each operand becomes two halves and each accumulator four quarters. The
+    epilogue finishes one quarter before it starts the next, which bounds the registers it needs.
+  }];
+}
+
+def PlaceScalesPass : TilePass<"tile-place-scales"> {
+  let summary = "Applies each scale in the epilogue, in the instruction or by promotion";
+  let description = [{
+    A scale that is constant along K moves behind the loop. One that the matrix instruction can
+    take stays on `tile.mma`. For any other, each block is multiplied into a fresh accumulator,
+    which is then scaled and added.
+  }];
+}
+
+def StageOperandsPass : TilePass<"tile-stage-operands"> {
+  let summary = "Sends the K loop's loads through rings in shared memory";
+  let description = [{
+    Each `tile.load` that has a step becomes a `tile.copy` and a `tile.read`, with one ring for each
+    part that the schedule copies. Where the target has a tensor mover, stores become `staged`.
+  }];
+}
+
+def PipelinePass : TilePass<"tile-pipeline"> {
+  let summary = "Orders the K loop as its schedule's table says, with copies and reads run ahead";
+  let description = [{
+    A prologue starts the first copies and reads. No epilogue is peeled: copies past the end fetch
+    nothing, so the same loop serves any number of steps, zero included.
+  }];
+}
+
+def InsertWaitsPass : TilePass<"tile-insert-waits"> {
+  let summary = "Derives the wait that each barrier of a pipelined loop needs";
+  let description = [{
+    It steps through the prologue and the loop. Each read needs its copy, and each copy the last
+    reads of its slot, to be waited for before a barrier that all waves have passed. The wait goes
+    before the latest such barrier, with the largest count that is safe. If there is none, the
+    schedule has a race and the pass fails.
+  }];
+}
+
+def LowerWorkPass : TilePass<"tile-lower-work"> {
+  let summary = "Expands the work loop for the kernel's work split";
+  let description = [{
+    `tile.for_each_work` and `tile.locate` become scans, swizzles and arithmetic. `tile.combine`
+    becomes its body alone, or stores of partial results, a counter and an ordered sum.
+  }];
+}
+
+def AllocateSharedPass : TilePass<"tile-allocate-shared"> {
+  let summary = "Gives each ring an address, and the kernel its size of shared memory";
+  let description = [{
+    Staged stores reuse the rings' memory. Too much is an error that lists each ring.
+  }];
+}
+
+def DistributePass : TilePass<"tile-distribute"> {
+  let summary = "Lowers the workgroup level to the wave level";
+  let description = [{
+    Fragments become lists of per-lane vectors, and each op on them one op for each instruction.
+  }];
+}
+
+def TidyPass : TilePass<"tile-tidy"> {
+  let summary = "Merges equal ops and hoists invariant ones out of loops";
+  let description = [{
+    It runs upstream's two utilities on tile kernels only, so other kernels stay as they are.
+  }];
+}
+
+def InterleavePass : TilePass<"tile-interleave"> {
+  let summary = "Spreads each phase's memory instructions among its matrix instructions";
+  let description = [{
+    A phase is what lies between barriers and fences in a loop. Arithmetic on a matrix instruction's
+    result follows a few such instructions later, so that it never stalls. Fences pin the order.
+  }];
+}
+
+def ExpandIndexingPass : TilePass<"tile-expand-indexing"> {
+  let summary = "Expands scans and swizzles into arithmetic and cross-lane ops";
+  let description = [{
+    It removes `tile.group_scan`, `tile.xcd_remap`, `tile.tile_order` and `tile.swizzle`.
+  }];
+}

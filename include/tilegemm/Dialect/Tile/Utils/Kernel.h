@@ -1,0 +1,40 @@
+// Finds the kernels that the passes work on.
+#pragma once
+
+#include "tilegemm/Dialect/Tile/IR/Tile.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+
+namespace tilegemm::tile {
+
+struct Kernel {
+  mutable mlir::gpu::GPUFuncOp function;
+  const Target &target;
+  KernelConfig config;
+
+  int wavesAlong(Side side) const { return side == Side::A ? config.wavesM : config.wavesN; }
+  int threads() const { return config.waves() * target.waveSize; }
+  /// The accumulators that each lane holds of one matrix instruction's result.
+  int atomRegisters() const { return target.atom.rows * target.atom.rows / target.waveSize; }
+
+  /// The kernel's ops of one kind, in program order.
+  template <typename Op>
+  llvm::SmallVector<Op> all() const {
+    llvm::SmallVector<Op> ops;
+    function.walk<mlir::WalkOrder::PreOrder>([&](Op op) { ops.push_back(op); });
+    return ops;
+  }
+};
+
+/// Null for a module that belongs to someone else.
+const Target *targetOf(mlir::gpu::GPUModuleOp module);
+
+/// Visits each function that has a config, if the module has a target. Fails on a config that the
+/// target cannot run.
+mlir::LogicalResult forEachKernel(mlir::gpu::GPUModuleOp module,
+                                  llvm::function_ref<mlir::LogicalResult(const Kernel &)> visit);
+
+/// The size of the shared memory that the kernel declares.
+int declaredSharedBytes(const Kernel &kernel);
+
+} // namespace tilegemm::tile

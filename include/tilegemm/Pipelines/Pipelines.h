@@ -1,0 +1,38 @@
+// Registration and pass pipelines, for tools and for compilers that embed TileGEMM.
+#pragma once
+
+#include "mlir/IR/DialectRegistry.h"
+#include "mlir/Pass/PassManager.h"
+
+#include <string>
+
+namespace tilegemm {
+
+struct PipelineOptions {
+  std::string target = "gfx950";
+  std::string config;             ///< A config's name, whole or in part.
+  std::string workSplit = "auto"; ///< As the flag `--work-split`.
+  std::string format = "object";  ///< `object`, `asm` or `llvm`.
+};
+
+/// Adds `gemm`, `tile` and the upstream dialects that they are written with.
+void registerDialects(mlir::DialectRegistry &registry);
+
+/// Adds every pass and pipeline to MLIR's global registry.
+void registerPasses();
+
+// The stages, in order. Each takes a pass manager for `builtin.module`.
+
+/// Attaches a config to each `gemm.matmul`.
+void buildConfigurePipeline(mlir::OpPassManager &passes, const PipelineOptions &options);
+/// Creates the kernels and takes them to the wave level of `tile`.
+void buildTilePipeline(mlir::OpPassManager &passes, const PipelineOptions &options);
+/// Takes them on to the LLVM dialect.
+void buildLowerPipeline(mlir::OpPassManager &passes, const PipelineOptions &options);
+/// Makes a `gpu.binary` of each.
+void buildSerializePipeline(mlir::OpPassManager &passes, const PipelineOptions &options);
+
+/// All four stages.
+void buildPipeline(mlir::OpPassManager &passes, const PipelineOptions &options);
+
+} // namespace tilegemm

@@ -1,0 +1,172 @@
+// Buffers, copies and shared memory.
+#include "Lowering.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/BuiltinOps.h"
+
+using namespace mlir;
+
+namespace tilegemm::tile {
+namespace {
+
+constexpr unsigned kGlobalSpace = 1;
+constexpr unsigned kConstantSpace = 4;
+constexpr unsigned kResourceSpace = 8;
+
+/// Number format 7 and data format 4. Data format 0 would mean an unbound resource.
+constexpr int kMfmaResourceFlags = 0x27000;
+
+/// The type that the buffer instructions move `type` as.
+Type wireType(Type type) {
+  const int bytes = byteSize(type);
+  if (bytes <= 4)
+    return IntegerType::get(type.getContext(), 8 * bytes);
+  return VectorType::get(bytes / 4, IntegerType::get(type.getContext(), 32));
+}
+
+} // namespace
+
+Type Lowering::pointerType(unsigned addressSpace) {
+  return getType<LLVM::LLVMPointerType>(addressSpace);
+}
+
+Value Lowering::advance(Value pointer, Value bytes) {
+  return LLVM::GEPOp::create(*this, pointer.getType(), getI8Type(), pointer, bytes);
+}
+
+Value Lowering::sharedPointer(Value address, int offset) {
+  const Value pointer = advance(LLVM::AddressOfOp::create(*this, symbols.sharedMemory), address);
+  return offset == 0 ? pointer : advance(pointer, i32(offset));
+}
+
+Value Lowering::resourceOf(Value buffer) {
+  return UnrealizedConversionCastOp::create(*this, pointerType(kResourceSpace), buffer).getResult(0);
+}
+
+Value Lowering::words(ArrayRef<Int> values) {
+  return vector::FromElementsOp::create(*this, VectorType::get(std::ssize(values), getI32Type()),
+                                        Values(values.begin(), values.end()));
+}
+
+Lowering::Values Lowering::lower(BufferOp op) {
+  const Value base = advance(op.getBase(), op.getOffset());
+  const Value stride = constant(getI16Type(), 0), bound = (*this)(op.getBound()).wide();
+  const Value resource =
+      ROCDL::MakeBufferRsrcOp::create(*this, pointerType(kResourceSpace), base, stride, bound,
+                                      i32(isMfma() ? kMfmaResourceFlags : 0));
+  return UnrealizedConversionCastOp::create(*this, op.getType(), resource).getResults();
+}
+
+Lowering::Values Lowering::lower(BufferLoadOp op) {
+  const Value zero = i32(0);
+  return {reinterpret(ROCDL::RawPtrBufferLoadOp::create(*this, wireType(op.getType()),
+                                                        resourceOf(op.getBuffer()), op.getOffset(),
+                                                        zero, zero, nullptr, nullptr, nullptr),
+                      op.getType())};
+}
+
+Lowering::Values Lowering::lower(BufferStoreOp op) {
+  const Value zero = i32(0), resource = resourceOf(op.getBuffer());
+  if (op.getAtomicAdd())
+    ROCDL::RawPtrBufferAtomicFaddOp::create(*this, op.getValue(), resource, op.getOffset(), zero,
+                                            i32(target.deviceScopeAtomicBits), nullptr, nullptr,
+                                            nullptr);
+  else
+    ROCDL::RawPtrBufferStoreOp::create(
+        *this, reinterpret(op.getValue(), wireType(op.getValue().getType())), resource,
+        op.getOffset(), zero, zero, nullptr, nullptr, nullptr);
+  return {};
+}
+
+Lowering::Values Lowering::lower(BufferLoadLdsOp op) {
+  const Value zero = i32(0), size = i32(op.getSize()), resource = resourceOf(op.getBuffer());
+  ROCDL::RawPtrBufferLoadLdsOp::create(*this, resource, sharedPointer(op.getAddress()), size,
+                                       op.getOffset(), op.getAdvance(), zero, zero,
+                                       symbols.copyScope, nullptr, nullptr);
+  return {};
+}
+
+Lowering::Values Lowering::lower(GatherLdsOp op) {
+  // The argument block is the one place that every kernel may read.
+  const Value arguments =
+      LLVM::CallIntrinsicOp::create(*this, pointerType(kConstantSpace),
+                                    getStringAttr("llvm.amdgcn.kernarg.segment.ptr"), ValueRange())
+          .getResult(0);
+  const Value harmless = LLVM::AddrSpaceCastOp::create(*this, pointerType(kGlobalSpace), arguments);
+  const Value base =
+      LLVM::SelectOp::create(*this, op.getValid(), advance(op.getBase(), op.getOffset()), harmless);
+  const Value laneOffset = (*this)(op.getValid()).select((*this)(op.getLaneOffset()), 0);
+  // Anchored in this block, the offset stays 32 bits wide and the base stays scalar.
+  const Value source = advance(base, (*this)(tie(laneOffset, "v", true)).wide());
+  const Value destination = sharedPointer(op.getAddress());
+  auto emit = [&]<typename Op>() {
+    Op::create(*this, source, destination, 0, 0, symbols.copyScope, nullptr, nullptr);
+  };
+  if (op.getSize() == 1)
+    emit.operator()<ROCDL::GlobalLoadAsyncToLDSB8Op>();
+  else if (op.getSize() == 4)
+    emit.operator()<ROCDL::GlobalLoadAsyncToLDSB32Op>();
+  else if (op.getSize() == 8)
+    emit.operator()<ROCDL::GlobalLoadAsyncToLDSB64Op>();
+  else
+    emit.operator()<ROCDL::GlobalLoadAsyncToLDSB128Op>();
+  return {};
+}
+
+Lowering::Values Lowering::lower(TensorCopyOp op) {
+  constexpr int kValid = 1, kPadEnable = 1 << 20;
+  constexpr int64_t kDescriptorType = int64_t{2} << 30;
+  const Int global =
+      integer<LLVM::PtrToIntOp>(getI64Type(), op.getBase()) + (*this)(op.getOffset());
+  // The address must come from the global, or LLVM deletes the global.
+  const Int shared = integer<LLVM::PtrToIntOp>(getI32Type(), sharedPointer(op.getAddress()));
+  const Value addresses = words(
+      {i32(kValid), shared, global.toWidth(32), (global >> 32).toWidth(32) | kDescriptorType});
+
+  // Sources differ on whether a store skips padding. A tile that includes the padding, over a
+  // tensor that ends before it, is right either way.
+  const int tileBytes = op.getTileBytes() + (op.getStore() ? op.getPad() : 0);
+  Int flags = op.getMulticast() ? (*this)(op.getMulticast()) & 0xFFFF : i32(0);
+  if (!op.getStore() && op.getPad() != 0)
+    flags = flags | (kPadEnable | (llvm::Log2_32(tileBytes) - 3) << 22 |
+                     static_cast<int64_t>(op.getPad() / 4 - 1) << 25);
+  const Int bytes = (*this)(op.getBytes()).clamp(0, op.getTileBytes());
+  const Int lines = (*this)(op.getLines()).clamp(0, op.getTileLines());
+  const Value shape = words({flags, bytes << 16, lines << 16, i32(int64_t{tileBytes} << 16),
+                             i32(op.getTileLines()), (*this)(op.getStride()), i32(0), i32(0)});
+  if (op.getStore())
+    ROCDL::TensorStoreFromLDSD2Op::create(*this, addresses, shape, 0, nullptr, nullptr, nullptr);
+  else
+    ROCDL::TensorLoadToLDSD2Op::create(*this, addresses, shape, 0, nullptr, nullptr, nullptr);
+  return {};
+}
+
+Lowering::Values Lowering::lower(SharedReadOp op) {
+  const Value pointer = sharedPointer(op.getAddress(), op.getOffset());
+  if (op.getTransposed() && isMfma())
+    return {ROCDL::ds_read_tr8_b64::create(*this, op.getType(), pointer, nullptr, symbols.copyScope,
+                                           nullptr)};
+  if (op.getTransposed())
+    return {ROCDL::DsLoadTr8_B64::create(*this, op.getType(), pointer, nullptr, symbols.copyScope,
+                                         nullptr)};
+  auto load = LLVM::LoadOp::create(*this, op.getType(), pointer, byteSize(op.getType()));
+  load.setNoaliasScopesAttr(symbols.copyScope);
+  return {load};
+}
+
+Lowering::Values Lowering::lower(SharedWriteOp op) {
+  LLVM::StoreOp::create(*this, op.getValue(), sharedPointer(op.getAddress(), op.getOffset()),
+                        byteSize(op.getValue().getType()))
+      .setNoaliasScopesAttr(symbols.copyScope);
+  return {};
+}
+
+Lowering::Values Lowering::lower(IndexLoadOp op) {
+  // In the constant address space, a load that is the same in all lanes becomes a scalar load.
+  const Value base =
+      LLVM::AddrSpaceCastOp::create(*this, pointerType(kConstantSpace), op.getBase());
+  const Value pointer = advance(base, (*this)(op.getIndex()).wide() * byteSize(op.getIndexType()));
+  return {LLVM::LoadOp::create(*this, getI32Type(), pointer, 4)};
+}
+
+} // namespace tilegemm::tile

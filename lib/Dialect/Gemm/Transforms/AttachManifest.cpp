@@ -1,0 +1,56 @@
+#include "tilegemm/Dialect/Gemm/Transforms/Passes.h"
+
+#include "tilegemm/Dialect/Tile/Utils/Kernel.h"
+#include "tilegemm/Support/Version.h"
+
+using namespace mlir;
+
+namespace tilegemm::gemm {
+
+#define GEN_PASS_DEF_ATTACHMANIFESTPASS
+#include "tilegemm/Dialect/Gemm/Transforms/Passes.h.inc"
+
+namespace {
+
+LogicalResult attachManifest(MatmulOp op) {
+  FailureOr<gpu::GPUFuncOp> function = findKernel(op);
+  if (failed(function))
+    return failure();
+  const FailureOr<std::vector<Argument>> arguments = argumentsOf(*function);
+  if (failed(arguments))
+    return failure();
+  const Target *target = tile::targetOf((*function)->getParentOfType<gpu::GPUModuleOp>());
+  if (!target)
+    return op.emitOpError("names a kernel that has no target; run tile-attach-target first");
+  const tile::Kernel kernel{
+      *function, *target,
+      (*function)->getAttrOfType<tile::ConfigAttr>(tile::kConfigAttr).getValue()};
+
+  Manifest manifest{.compilerVersion = std::string(compilerVersion()),
+                    .target = std::string(target->name),
+                    .kernel = function->getName().str(),
+                    .problem = op.getProblem(),
+                    .config = kernel.config,
+                    .threads = kernel.threads(),
+                    .sharedBytes = tile::declaredSharedBytes(kernel),
+                    .rowAlignment = rowAlignment(op.getProblem())};
+  for (const Argument argument : *arguments) {
+    const int offset = static_cast<int>(llvm::alignTo(manifest.argumentBytes, sizeOf(argument)));
+    manifest.arguments.push_back({argument, offset});
+    manifest.argumentBytes = offset + sizeOf(argument);
+  }
+  (*function)->setAttr(tile::kManifestAttr, StringAttr::get(op.getContext(), toJson(manifest)));
+  return success();
+}
+
+struct AttachManifest : impl::AttachManifestPassBase<AttachManifest> {
+  void runOnOperation() override {
+    if (getOperation()
+            .walk([](MatmulOp op) { return WalkResult(attachManifest(op)); })
+            .wasInterrupted())
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace tilegemm::gemm

@@ -1,0 +1,72 @@
+#include "tilegemm/Dialect/Gemm/Transforms/Passes.h"
+
+#include "tilegemm/Config/Legality.h"
+#include "tilegemm/Config/Selection.h"
+
+using namespace mlir;
+
+namespace tilegemm::gemm {
+
+#define GEN_PASS_DEF_SELECTCONFIGPASS
+#include "tilegemm/Dialect/Gemm/Transforms/Passes.h.inc"
+
+namespace {
+
+Result<> verifyMeets(const KernelConfig &config, const ConfigRequest &request) {
+  auto meets = [](const auto &wanted, const auto &found) { return !wanted || *wanted == found; };
+  if (meets(request.tileM, config.tileM) && meets(request.tileN, config.tileN) &&
+      meets(request.tileK, config.tileK) && meets(request.wavesM, config.wavesM) &&
+      meets(request.wavesN, config.wavesN) && meets(request.buffers, config.buffers) &&
+      meets(request.schedule, config.schedule) && meets(request.split, config.split) &&
+      meets(request.splitCount, config.splitCount) && meets(request.clusterM, config.clusterM) &&
+      meets(request.clusterN, config.clusterN))
+    return {};
+  return fail("the config in the IR is ", configName(config),
+              "; allowed: one that agrees with the config and work split asked for");
+}
+
+LogicalResult configure(MatmulOp op, const Target &target, const ConfigRequest &request) {
+  Result<> verdict;
+  if (op.getKernel()) {
+    // A hand-written kernel answers for its own use of registers and shared memory.
+    const FailureOr<gpu::GPUFuncOp> kernel = findKernel(op);
+    if (failed(kernel))
+      return failure();
+    auto config = (*kernel)->getAttrOfType<tile::ConfigAttr>(tile::kConfigAttr);
+    verdict = verifyMeets(config.getValue(), request);
+  } else if (op.getConfig()) {
+    const KernelConfig config = op.getConfigAttr().getValue();
+    verdict = verifyMeets(config, request).and_then([&] {
+      return verifyConfig(op.getProblem(), config, target);
+    });
+  } else {
+    verdict = selectConfig(op.getProblem(), target, op.getTypicalSizes(), request)
+                  .map([&](const KernelConfig &config) {
+                    op.setConfigAttr(tile::ConfigAttr::get(op.getContext(), config));
+                  });
+  }
+  if (!verdict)
+    return op.emitError(verdict.error().message);
+  return success();
+}
+
+struct SelectConfig : impl::SelectConfigPassBase<SelectConfig> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    const Result<const Target *> chip = findTarget(target.getValue());
+    const Result<ConfigRequest> request =
+        parseConfigRequest(config.getValue(), workSplit.getValue());
+    if (!chip || !request) {
+      emitError(getOperation().getLoc(), (chip ? request.error() : chip.error()).message);
+      return signalPassFailure();
+    }
+    const WalkResult result = getOperation().walk(
+        [&](MatmulOp op) { return WalkResult(configure(op, **chip, *request)); });
+    if (result.wasInterrupted())
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace tilegemm::gemm

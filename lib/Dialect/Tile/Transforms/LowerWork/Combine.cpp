@@ -1,0 +1,131 @@
+#include "Combine.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+
+namespace tilegemm::tile {
+namespace {
+
+/// Registers for partial results in flight. Loading several at once hides their latency.
+constexpr int kRegistersForPartials = 64;
+
+/// Clones the body, asking for each sum just before it is first needed.
+void cloneBody(Builder &builder, CombineOp combine, function_ref<Value(int)> sumOf) {
+  IRMapping mapping;
+  for (Operation &op : *combine.getBody()) {
+    op.walk([&](Operation *inner) {
+      for (const Value operand : inner->getOperands())
+        if (auto argument = dyn_cast<BlockArgument>(operand);
+            argument && argument.getOwner() == combine.getBody() && !mapping.contains(argument))
+          mapping.map(argument, sumOf(static_cast<int>(argument.getArgNumber())));
+    });
+    builder.clone(op, mapping);
+  }
+}
+
+class Workspace {
+public:
+  Workspace(CombineOp combine, ForEachWorkOp work, const Sharing &sharing, Value rank, Value rows,
+            const Kernel &kernel)
+      : builder(combine), combine(combine), work(work), sharing(sharing), rank(builder(rank)),
+        rows(builder(rows)), kernel(kernel),
+        type(cast<FragType>(combine.getPartials().front().getType())) {}
+
+  void lower() {
+    if (!kernel.config.isPersistent())
+      return share();
+    builder.when(
+        builder(sharing.parts).equals(1),
+        [&] {
+          cloneBody(builder, combine, [&](int index) { return combine.getPartials()[index]; });
+        },
+        [&] { share(); });
+  }
+
+private:
+  void share() {
+    const Value own = slotView(builder(sharing.part), rows);
+    for (auto [index, partial] : llvm::enumerate(combine.getPartials()))
+      StoreOp::create(builder, StoreMode::Overwrite, partial, own, rowOf(index), columnOf(index));
+    const Int counter =
+        inGrid(builder(sharing.counter)) * kernel.config.waves() + builder.integer<WaveIdOp>();
+    builder.when(ArriveOp::create(builder, work.getCounters(), counter, sharing.parts),
+                 [&] { cloneBody(builder, combine, [&](int index) { return sum(index); }); });
+  }
+
+  Int inGrid(Int index) { return index * kernel.config.clusterSize() + rank; }
+  int partsAlongN() const { return kernel.config.tileN / type.getColumns(); }
+  int rowOf(size_t index) const { return static_cast<int>(index) / partsAlongN() * type.getRows(); }
+  int columnOf(size_t index) const {
+    return static_cast<int>(index) % partsAlongN() * type.getColumns();
+  }
+
+  Value slotView(Int part, Int validRows) {
+    const KernelConfig &config = kernel.config;
+    const Int slot =
+        part.equals(0).select(builder(sharing.firstSlot), builder(sharing.otherSlots) + part);
+    const int64_t rowBytes = int64_t{config.tileN} * byteSize(type.getElementType());
+    const Value offset = inGrid(slot).wide() * (config.tileM * rowBytes);
+    const Value zero = builder.i32(0), columns = builder.i32(config.tileN);
+    const Value stride = builder.i32(rowBytes);
+    return ViewOp::create(builder,
+                          ViewType::get(builder.getContext(), type.getElementType(), Storage::Rows,
+                                        1, 1, kChunkBytes),
+                          work.getPartials(), offset, zero, zero, validRows, columns, stride,
+                          nullptr);
+  }
+
+  /// Adds `count` parts from `first` on. Those past the last read as zeros.
+  Value addParts(Value total, Int first, int count, int index) {
+    Builder::Values loaded;
+    for (int offset = 0; offset < count; ++offset) {
+      const Int part = first + offset;
+      const Value view = slotView(part, (part < builder(sharing.parts)).select(rows, 0));
+      loaded.push_back(LoadOp::create(builder, type, view, rowOf(index), columnOf(index), nullptr));
+    }
+    for (const Value part : loaded)
+      total = AddOp::create(builder, total, part);
+    return total;
+  }
+
+  Value sum(int index) {
+    const int registers = type.getRows() * type.getColumns() / kernel.threads();
+    const int most = kernel.config.isPersistent() ? 4 : kernel.config.splitCount;
+    const int batch = std::clamp(kRegistersForPartials / registers, 1, most);
+    const Value zero = ZeroOp::create(builder, type);
+    const Value first = builder.i32(0), step = builder.i32(batch);
+    auto loop = scf::ForOp::create(builder, first, sharing.parts, step, zero);
+    const OpBuilder::InsertionGuard guard(builder);
+    builder.setInsertionPointToStart(loop.getBody());
+    scf::YieldOp::create(
+        builder, addParts(loop.getRegionIterArg(0), builder(loop.getInductionVar()), batch, index));
+    return loop.getResult(0);
+  }
+
+  Builder builder;
+  CombineOp combine;
+  ForEachWorkOp work;
+  const Sharing &sharing;
+  Int rank;
+  Int rows;
+  const Kernel &kernel;
+  FragType type;
+};
+
+} // namespace
+
+void inlineCombine(CombineOp combine) {
+  Builder builder(combine);
+  cloneBody(builder, combine, [&](int index) { return combine.getPartials()[index]; });
+  combine.erase();
+}
+
+void lowerCombine(CombineOp combine, ForEachWorkOp work, const Sharing &sharing,
+                  Value rankInCluster, Value rows, const Kernel &kernel) {
+  Workspace(combine, work, sharing, rankInCluster, rows, kernel).lower();
+  combine.erase();
+}
+
+} // namespace tilegemm::tile

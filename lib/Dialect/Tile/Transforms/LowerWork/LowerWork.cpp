@@ -1,0 +1,192 @@
+#include "tilegemm/Dialect/Tile/Transforms/Passes.h"
+
+#include "Combine.h"
+#include "TileSpace.h"
+
+using namespace mlir;
+
+namespace tilegemm::tile {
+
+#define GEN_PASS_DEF_LOWERWORKPASS
+#include "tilegemm/Dialect/Tile/Transforms/Passes.h.inc"
+
+namespace {
+
+/// Smaller tiles share too little through the L2 to pay for a second scan.
+constexpr int kMinRowsToRemap = 64;
+
+/// Deals `units` out to `workers` in order, as evenly as can be.
+struct EvenShares {
+  Int units;
+  Int workers;
+
+  Int first(Int worker) const {
+    return worker * (units / workers) + worker.atMost(units % workers);
+  }
+
+  Int owner(Int unit) const {
+    const Int share = units / workers, larger = units % workers;
+    const Int boundary = larger * (share + 1);
+    const Int inLarger = unit.isBelow(boundary);
+    const Int rest = inLarger.select(unit, unit - larger);
+    return (rest / inLarger.select(share + 1, share.atLeast(1))).clamp(0, workers - 1);
+  }
+};
+
+class WorkLowering {
+public:
+  WorkLowering(ForEachWorkOp op, const Kernel &kernel)
+      : builder(op), op(op), kernel(kernel), config(kernel.config), space(builder, op, kernel),
+        cluster(builder.integer<WorkgroupIdOp>() / config.clusterSize()),
+        rank(builder.integer<WorkgroupIdOp>() % config.clusterSize()) {}
+
+  void run() {
+    if (config.isPersistent())
+      lowerStream();
+    else
+      lowerGrid();
+    op.erase();
+  }
+
+private:
+  Int remap(Int index, Int count) {
+    const Target &target = kernel.target;
+    if (target.dies == 1)
+      return index;
+    const int run = std::max(target.computeUnits / target.dies / config.clusterSize(), 1);
+    return (index < count)
+        .select(builder.integer<XcdRemapOp>(index, count, target.dies, run), index);
+  }
+
+  /// One work item for each cluster. The grid is an upper bound, so some find nothing to do.
+  void lowerGrid() {
+    const int parts = config.splitCount;
+    const Int slot = cluster / parts, part = cluster % parts;
+    const bool remapped = parts == 1 && (!space.needsScan() || config.tileM >= kMinRowsToRemap);
+    const TileSpace::Found found = space.find(remapped ? remap(slot, space.total()) : slot);
+    builder.when(found.exists, [&] {
+      const Segment segment = space.segment(found.segment);
+      const Int steps = space.steps(segment);
+      emitBody(segment, found.unit, steps * part / parts, steps * (part + 1) / parts,
+               {.parts = builder.i32(parts),
+                .part = part,
+                .counter = slot,
+                .firstSlot = slot * parts,
+                .otherSlots = slot * parts});
+    });
+  }
+
+  void lowerStream() {
+    const EvenShares shares{.units = space.total(),
+                            .workers = builder(op.getWorkgroups()) / config.clusterSize()};
+    const Int worker = remap(cluster, shares.workers);
+    const Int end = shares.first(worker + 1);
+    builder.loopWhile(
+        static_cast<Value>(shares.first(worker)),
+        [&](ValueRange unit) { return builder(unit[0]) < end; },
+        [&](ValueRange unit) {
+          return Builder::Values{emitStreamItem(shares, worker, builder(unit[0]), end)};
+        });
+  }
+
+  /// Gives the next item's first unit.
+  Int emitStreamItem(const EvenShares &shares, Int worker, Int unit, Int end) {
+    const TileSpace::Found found = space.find(unit);
+    const Segment segment = space.segment(found.exists.select(found.segment, 0));
+    const Int perTile = space.unitsPerTile(segment);
+    const Int begin = found.unit % perTile;
+    const Int taken = (perTile - begin).atMost(end - unit);
+    const Int firstOwner = shares.owner(unit - begin).atMost(worker);
+    const Int lastOwner = shares.owner(unit - begin + perTile - 1).atLeast(worker);
+    // A worker starts at most one shared tile and continues at most one, so two slots suffice.
+    const Sharing sharing{.parts = lastOwner - firstOwner + 1,
+                          .part = worker - firstOwner,
+                          .counter = firstOwner,
+                          .firstSlot = shares.workers + firstOwner,
+                          .otherSlots = firstOwner};
+    builder.when(found.exists, [&] {
+      emitBody(segment, found.unit / perTile, begin, (begin + taken).atMost(space.steps(segment)),
+               sharing);
+    });
+    return unit + taken;
+  }
+
+  void emitBody(const Segment &segment, Int tile, Int begin, Int end, const Sharing &sharing) {
+    const TilePlace place = space.place(segment, tile, rank);
+    const SmallVector<Value> located{
+        place.group,   place.row,       place.rows, place.skip, place.column,
+        place.columns, segment.kOrigin, segment.k,  begin,      end};
+    for (Operation *user : llvm::to_vector(op.getBody()->getArgument(0).getUsers())) {
+      if (isa<LocateOp>(user)) {
+        user->replaceAllUsesWith(located);
+        user->erase();
+      } else if (config.needsWorkspace()) {
+        lowerCombine(cast<CombineOp>(user), op, sharing, rank, place.rows, kernel);
+      } else {
+        inlineCombine(cast<CombineOp>(user));
+      }
+    }
+    const bool stagesStores = llvm::any_of(
+        kernel.all<StoreOp>(), [](StoreOp store) { return store.getMode() == StoreMode::Staged; });
+    builder.when(place.exists, [&] {
+      // Multicast serves only the requests that arrive together.
+      if (config.clusterSize() > 1)
+        BarrierOp::create(builder, BarrierScope::Cluster);
+      builder.getInsertionBlock()->getOperations().splice(builder.getInsertionPoint(),
+                                                          op.getBody()->getOperations());
+      // The next item's copies overwrite what the other waves are storing from.
+      if (config.isPersistent() && stagesStores)
+        BarrierOp::create(builder, BarrierScope::Workgroup);
+    });
+  }
+
+  Builder builder;
+  ForEachWorkOp op;
+  const Kernel &kernel;
+  const KernelConfig &config;
+  TileSpace space;
+  Int cluster;
+  Int rank;
+};
+
+LogicalResult verifyFitsConfig(ForEachWorkOp op, const KernelConfig &config) {
+  if (config.isPersistent() && !op.getWorkgroups())
+    return op.emitOpError() << "needs workgroups under " << nameOf(config.split);
+  if (config.needsWorkspace() && !op.getCounters())
+    return op.emitOpError() << "needs a workspace under " << nameOf(config.split);
+  int combines = 0;
+  for (Operation *user : op.getBody()->getArgument(0).getUsers()) {
+    if (!isa<LocateOp, CombineOp>(user))
+      return user->emitOpError("takes a work item; allowed: only tile.locate and tile.combine");
+    auto combine = dyn_cast<CombineOp>(user);
+    if (!combine || !config.needsWorkspace())
+      continue;
+    auto part = cast<FragType>(combine.getPartials().front().getType());
+    if (++combines > 1 || config.tileM % part.getRows() != 0 ||
+        config.tileN % part.getColumns() != 0 ||
+        std::ssize(combine.getPartials()) * part.getRows() * part.getColumns() !=
+            int64_t{config.tileM} * config.tileN)
+      return combine.emitOpError() << "does not fit the workspace; allowed: one combine, of "
+                                   << config.tileM << "x" << config.tileN << " values in all";
+  }
+  return success();
+}
+
+LogicalResult lowerWork(const Kernel &kernel) {
+  for (const ForEachWorkOp op : kernel.all<ForEachWorkOp>()) {
+    if (failed(verifyFitsConfig(op, kernel.config)))
+      return failure();
+    WorkLowering(op, kernel).run();
+  }
+  return success();
+}
+
+struct LowerWork : impl::LowerWorkPassBase<LowerWork> {
+  void runOnOperation() override {
+    if (failed(forEachKernel(getOperation(), lowerWork)))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace tilegemm::tile

@@ -1,0 +1,145 @@
+#include "TileSpace.h"
+
+using namespace mlir;
+
+namespace tilegemm::tile {
+namespace {
+
+/// The 32 units of a die then work on 4 by 8 tiles.
+constexpr int kBandRows = 4;
+constexpr int64_t kNoTarget = -1;
+
+} // namespace
+
+TileSpace::TileSpace(Builder &builder, ForEachWorkOp op, const Kernel &kernel)
+    : builder(builder), op(op), config(kernel.config), clusterRows(config.tileM * config.clusterM),
+      columnTiles(llvm::divideCeilSigned(op.getN(), config.tileN * config.clusterN)) {}
+
+Int TileSpace::entry(Int index) {
+  return builder.integer<IndexLoadOp>(op.getGroups(), index, op.getIndexTypeAttr());
+}
+
+GroupScanOp TileSpace::scan(Int target, Int count, function_ref<Int(Int)> weigh) {
+  auto scan = GroupScanOp::create(builder, target, count);
+  const OpBuilder::InsertionGuard guard(builder);
+  Block *body = builder.createBlock(&scan.getRegion(), {}, builder.getI32Type(), builder.getLoc());
+  YieldOp::create(builder, weigh(builder(body->getArgument(0))));
+  return scan;
+}
+
+bool TileSpace::needsScan() const {
+  const GroupKind kind = op.getKind();
+  // Padding and short groups along K cost an even share nothing, so they must be counted out.
+  return kind == GroupKind::Offsets || kind == GroupKind::Masked ||
+         (kind != GroupKind::Dense && config.isPersistent());
+}
+
+Int TileSpace::segmentCount() {
+  if (op.getKind() == GroupKind::Indices && needsScan())
+    return builder(op.getM()).ceilDiv(clusterRows);
+  const bool whole = op.getKind() == GroupKind::Dense || op.getKind() == GroupKind::Indices;
+  return whole ? builder.i32(1) : builder(op.getGroupCount());
+}
+
+Segment TileSpace::segment(Int index) {
+  const Int m = builder(op.getM()), k = builder(op.getK()), zero = builder.i32(0);
+  Segment result{
+      .group = index, .begin = zero, .end = m, .rowTiles = zero, .kOrigin = zero, .k = k};
+  switch (op.getKind()) {
+  case GroupKind::Dense:
+    break;
+  case GroupKind::Offsets:
+    result.begin = entry(index).clamp(0, m);
+    result.end = entry(index + 1).atMost(m).atLeast(result.begin);
+    break;
+  case GroupKind::Indices:
+    if (needsScan()) {
+      result.begin = index * clusterRows;
+      result.end = entry(result.begin)
+                       .isBelow(builder(op.getGroupCount()))
+                       .select((result.begin + clusterRows).atMost(m), result.begin);
+    }
+    break;
+  case GroupKind::Masked:
+    result.end = entry(index).clamp(0, m);
+    break;
+  case GroupKind::KOffsets: {
+    const Int first = entry(index).clamp(0, k);
+    result.kOrigin = first.roundDown(op.getKAlignment());
+    result.k = entry(index + 1).atMost(k).atLeast(first) - first;
+    break;
+  }
+  }
+  const Int span = result.end - result.begin.roundDown(op.getRowAlignment());
+  result.rowTiles = span.ceilDiv(clusterRows);
+  if (op.getRowAlignment() > 1)
+    result.rowTiles = (result.end > result.begin).select(result.rowTiles, 0);
+  return result;
+}
+
+Int TileSpace::steps(const Segment &segment) const { return segment.k.ceilDiv(config.tileK); }
+
+Int TileSpace::unitsPerTile(const Segment &segment) const {
+  return config.isPersistent() ? steps(segment).atLeast(1) : builder.i32(1);
+}
+
+Int TileSpace::weight(Int index) {
+  const Segment rows = segment(index);
+  return rows.rowTiles * (unitsPerTile(rows) * columnTiles);
+}
+
+Int TileSpace::total() {
+  if (!needsScan())
+    return segmentCount() * weight(builder.i32(0));
+  const Int count = segmentCount();
+  return builder(scan(builder.i32(kNoTarget), count, [&](Int index) { return weight(index); })
+                     .getBefore())
+      .atLeast(0);
+}
+
+TileSpace::Found TileSpace::find(Int unit) {
+  const Int count = segmentCount();
+  if (needsScan()) {
+    GroupScanOp found = scan(unit, count, [&](Int index) { return weight(index); });
+    const Int index = builder(found.getGroup());
+    return {index < count, index, unit - builder(found.getBefore())};
+  }
+  const Int each = weight(builder.i32(0));
+  if (op.getKind() != GroupKind::KOffsets)
+    return {unit < each, builder.i32(0), unit};
+  return {unit < each * count, unit / each.atLeast(1), unit % each.atLeast(1)};
+}
+
+TilePlace TileSpace::place(const Segment &segment, Int tile, Int rankInCluster) {
+  // Only index values that are garbage can put the tile outside its segment.
+  Int exists = (tile / columnTiles).isBelow(segment.rowTiles);
+  auto order = TileOrderOp::create(builder, exists.select(tile, 0), segment.rowTiles.atLeast(1),
+                                   builder.i32(columnTiles), kBandRows);
+  const Int clusterRow =
+      segment.begin.roundDown(op.getRowAlignment()) + builder(order.getRow()) * clusterRows;
+  const Int row = clusterRow + rankInCluster % config.clusterM * config.tileM;
+  const Int column =
+      (builder(order.getColumn()) * config.clusterN + rankInCluster / config.clusterM) *
+      config.tileN;
+  const bool fullColumns = op.getN() % (config.tileN * config.clusterN) == 0;
+
+  Int group = segment.group;
+  Int rows = (segment.end - row).clamp(0, config.tileM);
+  if (op.getKind() == GroupKind::Indices) {
+    group = entry(clusterRow);
+    exists = exists & group.isBelow(builder(op.getGroupCount()));
+    // Padding comes last, so counting the rows that have a label finds where it starts.
+    auto isLabelled = [&](Int index) { return (entry(row + index) < 0).select(0, 1); };
+    rows = builder(scan(builder.i32(kNoTarget), rows, isLabelled).getBefore());
+  }
+  return {.exists = exists,
+          .group = group,
+          .row = row,
+          .rows = rows,
+          .skip = op.getRowAlignment() > 1 ? (segment.begin - row).atLeast(0) : builder.i32(0),
+          .column = column,
+          .columns = fullColumns ? builder.i32(config.tileN)
+                                 : (builder.i32(op.getN()) - column).clamp(0, config.tileN)};
+}
+
+} // namespace tilegemm::tile

@@ -1,0 +1,66 @@
+// The tiles of a problem, numbered. This is the only place that knows the kinds of groups.
+#pragma once
+
+#include "tilegemm/Dialect/Tile/Utils/Builder.h"
+#include "tilegemm/Dialect/Tile/Utils/Kernel.h"
+
+namespace tilegemm::tile {
+
+/// A run of rows whose tiles share a group and a K range. A cluster takes its tiles together, so
+/// tiles are counted in clusters.
+struct Segment {
+  Int group;
+  Int begin;
+  Int end;
+  Int rowTiles;
+  Int kOrigin;
+  Int k;
+};
+
+/// The results of `tile.locate` that do not depend on the work split.
+struct TilePlace {
+  Int exists;
+  Int group;
+  Int row;
+  Int rows;
+  Int skip;
+  Int column;
+  Int columns;
+};
+
+/// Work is counted in tiles or, for a persistent kernel, in their K steps.
+class TileSpace {
+public:
+  TileSpace(Builder &builder, ForEachWorkOp op, const Kernel &kernel);
+
+  struct Found {
+    Int exists;
+    Int segment;
+    Int unit; ///< Counted from the segment's first.
+  };
+
+  /// Whether `total` and `find` have to read the index tensor.
+  bool needsScan() const;
+  Int total();
+  Found find(Int unit);
+
+  Segment segment(Int index);
+  Int steps(const Segment &segment) const;
+  /// Even a tile with no K steps is one unit, so that someone writes its zeros.
+  Int unitsPerTile(const Segment &segment) const;
+  TilePlace place(const Segment &segment, Int tile, Int rankInCluster);
+
+private:
+  Int entry(Int index);
+  Int segmentCount();
+  Int weight(Int index);
+  GroupScanOp scan(Int target, Int count, llvm::function_ref<Int(Int)> weigh);
+
+  Builder &builder;
+  mutable ForEachWorkOp op;
+  const KernelConfig &config;
+  int clusterRows;
+  int columnTiles;
+};
+
+} // namespace tilegemm::tile

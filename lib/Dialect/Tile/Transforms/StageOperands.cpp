@@ -1,0 +1,99 @@
+#include "tilegemm/Dialect/Tile/Transforms/Passes.h"
+
+#include "tilegemm/Dialect/Tile/Utils/Builder.h"
+
+using namespace mlir;
+
+namespace tilegemm::tile {
+
+#define GEN_PASS_DEF_STAGEOPERANDSPASS
+#include "tilegemm/Dialect/Tile/Transforms/Passes.h.inc"
+
+namespace {
+
+RingType ringFor(LoadOp load, const Kernel &kernel) {
+  const Schedule &schedule = scheduleOf(kernel.config.schedule);
+  const FragType part = load.getType();
+  const std::optional<int64_t> k =
+      getConstantIntValue(load.getView().getDefiningOp<ViewOp>().getColumns());
+  return RingType::getChecked(
+      [&] { return load.emitOpError("cannot be staged: "); }, load.getContext(),
+      kernel.config.buffers,
+      part.withShape(part.getRows() * schedule.parts / schedule.copyParts, part.getColumns()),
+      load.getView().getType().getStorage(), !k || *k % part.getColumns() != 0);
+}
+
+/// Where a wave has both rows of a pair, it reads whole words and the instruction picks a byte.
+FragType readType(FragType part, RingType ring, const Kernel &kernel) {
+  if (!part.isFactor() || part.getRows() % (32 * kernel.wavesAlong(part.getSide())) != 0)
+    return part;
+  const ScaleSlot slot = scaleSlot(ring.getStagedTile(), kernel.target, kernel.config.waves());
+  return slot.pairsRows ? part.withPacking(slot.blocksPerUnit) : part;
+}
+
+LogicalResult stageLoads(const Kernel &kernel) {
+  Builder entry(kernel.function);
+  entry.setInsertionPointToStart(&kernel.function.front());
+  DenseMap<std::tuple<Operation *, Value, Type, int>, Value> rings;
+  for (LoadOp load : kernel.all<LoadOp>()) {
+    if (!load.getStep())
+      continue;
+    auto loop = dyn_cast<scf::ForOp>(load->getParentOp());
+    if (!loop || load.getStep() != loop.getInductionVar() || !isOneInteger(loop.getStep()) ||
+        !loop.isDefinedOutsideOfLoop(load.getView()))
+      return load.emitOpError("cannot be staged; allowed: a view from outside an scf.for of step "
+                              "1, and that loop's variable as the step");
+    const RingType type = ringFor(load, kernel);
+    if (!type)
+      return failure();
+
+    Builder builder(load);
+    const int row = load.getRow() % type.getTile().getRows();
+    Value &ring = rings[{loop, load.getView(), type, load.getRow() - row}];
+    if (!ring) {
+      ring = RingOp::create(entry, type, nullptr);
+      CopyOp::create(builder, load.getView(), load.getRow() - row, load.getStep(), 0,
+                     loop.getUpperBound(), ring);
+    }
+    load.replaceAllUsesWith(ReadOp::create(builder, readType(load.getType(), type, kernel), ring,
+                                           row, load.getStep(), 0)
+                                .getResult());
+    load.erase();
+  }
+  return success();
+}
+
+/// The staging area is laid out for one tile, in the parts that the schedule cuts.
+bool canStage(StoreOp store, const Kernel &kernel) {
+  const KernelConfig &config = kernel.config;
+  const int parts = scheduleOf(config.schedule).parts;
+  const FragType part = store.getValue().getType();
+  const ViewType view = store.getView().getType();
+  return store.getMode() == StoreMode::Overwrite &&
+         !store.getView().getDefiningOp<ViewOp>().getSkip() &&
+         part.getRows() * parts == config.tileM && part.getColumns() * parts == config.tileN &&
+         store.getRow() % part.getRows() == 0 && store.getRow() < config.tileM &&
+         store.getColumn() % part.getColumns() == 0 && store.getColumn() < config.tileN &&
+         stagedStoreBytes(config, kernel.target, byteSize(view.getElementType()),
+                          view.getAlignment()) != 0;
+}
+
+LogicalResult stageOperands(const Kernel &kernel) {
+  SmallVector<StoreOp> stores = kernel.all<StoreOp>();
+  if (llvm::all_of(stores, [&](StoreOp store) {
+        return canStage(store, kernel) && store.getView() == stores.front().getView();
+      }))
+    for (StoreOp store : stores)
+      store.setMode(StoreMode::Staged);
+  return stageLoads(kernel);
+}
+
+struct StageOperands : impl::StageOperandsPassBase<StageOperands> {
+  void runOnOperation() override {
+    if (failed(forEachKernel(getOperation(), stageOperands)))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace tilegemm::tile

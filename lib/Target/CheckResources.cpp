@@ -1,0 +1,44 @@
+#include "tilegemm/Target/Passes.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+
+using namespace mlir;
+
+namespace tilegemm {
+
+#define GEN_PASS_DEF_CHECKRESOURCESPASS
+#include "tilegemm/Target/Passes.h.inc"
+
+namespace {
+
+int64_t countOf(gpu::KernelMetadataAttr kernel, StringRef name) {
+  auto count = kernel.getAttr<IntegerAttr>(name);
+  return count ? count.getInt() : 0;
+}
+
+LogicalResult check(gpu::BinaryOp binary) {
+  for (const auto object : binary.getObjects().getAsRange<gpu::ObjectAttr>()) {
+    if (!object.getKernels() || !object.getProperties() ||
+        !object.getProperties().contains(kProducerProperty))
+      continue;
+    for (const gpu::KernelMetadataAttr kernel : object.getKernels())
+      if (const int64_t scratch = countOf(kernel, "private_segment_fixed_size"); scratch > 0)
+        return emitError(binary.getLoc())
+               << "the kernel " << kernel.getName().getValue() << " spills "
+               << countOf(kernel, "vgpr_spill_count") << " registers to " << scratch
+               << " bytes of scratch; allowed: none. Choose a smaller tile or more waves";
+  }
+  return success();
+}
+
+struct CheckResources : impl::CheckResourcesPassBase<CheckResources> {
+  void runOnOperation() override {
+    if (getOperation()
+            .walk([](gpu::BinaryOp binary) { return WalkResult(check(binary)); })
+            .wasInterrupted())
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace tilegemm

@@ -1,0 +1,22 @@
+// From LLVM IR to a code object.
+#pragma once
+
+#include "tilegemm/Config/Target.h"
+
+#include <string>
+
+namespace llvm {
+class Module;
+} // namespace llvm
+
+namespace tilegemm {
+
+enum class CodeFormat : uint8_t { Object, Assembly, Llvm };
+
+/// Optimises the module in place, unless the format is `Llvm`.
+Result<std::string> generateAmdCode(llvm::Module &module, const Target &target, CodeFormat format);
+
+/// Links one relocatable object into a shared one.
+Result<std::string> linkCodeObject(std::string_view object);
+
+} // namespace tilegemm
