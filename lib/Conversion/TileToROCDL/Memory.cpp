@@ -1,6 +1,7 @@
 // Buffers, copies and shared memory.
 #include "Lowering.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/BuiltinOps.h"
 
@@ -165,7 +166,14 @@ Lowering::Values Lowering::lower(IndexLoadOp op) {
   // In the constant address space, a load that is the same in all lanes becomes a scalar load.
   const Value base =
       LLVM::AddrSpaceCastOp::create(*this, pointerType(kConstantSpace), op.getBase());
-  const Value pointer = advance(base, (*this)(op.getIndex()).wide() * byteSize(op.getIndexType()));
+  // With a constant kept apart, neighbouring entries share one address and one load.
+  Value index = op.getIndex();
+  int64_t extra = 0;
+  if (auto sum = index.getDefiningOp<arith::AddIOp>(); sum && isOneInteger(sum.getRhs())) {
+    index = sum.getLhs();
+    extra = 1;
+  }
+  const Value pointer = advance(base, ((*this)(index).wide() + extra) * byteSize(op.getIndexType()));
   return {LLVM::LoadOp::create(*this, getI32Type(), pointer, 4)};
 }
 

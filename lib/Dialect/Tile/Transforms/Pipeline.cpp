@@ -110,6 +110,11 @@ private:
           for (Operation *op : ops)
             cloneAhead(op, aheadOf(event) - before, mapping);
 
+    // Clearing registers takes a while, which the first copies can hide.
+    for (const Value initial : loop.getInitArgs())
+      if (auto zero = initial.getDefiningOp<ZeroOp>(); zero && initial.hasOneUse())
+        zero->moveBefore(loop);
+
     for (const auto &[event, ops] : steps)
       if (event.kind == Kind::Read && event.ahead > 0)
         llvm::append_range(earlyReads, ops);

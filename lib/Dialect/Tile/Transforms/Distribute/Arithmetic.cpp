@@ -13,14 +13,7 @@ namespace {
 constexpr int kUnitScales = 0x7F7F7F7F;
 constexpr auto kMayFuse = arith::FastMathFlags::contract;
 
-/// Whether the zero starts a loop in which only matrix instructions touch the accumulator.
-bool startsMultiplyLoop(ZeroOp zero) {
-  return llvm::any_of(zero->getUses(), [](OpOperand &use) {
-    auto loop = dyn_cast<scf::ForOp>(use.getOwner());
-    return loop &&
-           llvm::all_of(loop.getTiedLoopRegionIterArg(&use).getUsers(), llvm::IsaPred<MmaOp>);
-  });
-}
+
 
 /// Zeroes the elements of an atom that lie outside `first` to `end` of its K.
 Value maskAtom(Wave &wave, Value atom, Type format, int first, int end) {
@@ -97,15 +90,8 @@ Value combine(Wave &wave, Value atom, Value other) {
 
 Wave::Values distributeZero(Wave &wave, ZeroOp zero) {
   const FragType type = zero.getType();
-  // Left alone, LLVM splits these into single registers, outside the accumulator file, and spills.
-  const bool anchored = wave.target.hasAccumulatorFile() &&
-                        wave.kernel.config.waves() <= wave.target.simdsPerUnit &&
-                        startsMultiplyLoop(zero);
-  const Value zeros = wave.zero(wave.atomType());
-  Wave::Values atoms;
-  for (int index = 0; index < wave.rowAtomsOf(type) * wave.columnAtomsOf(type); ++index)
-    atoms.push_back(anchored ? AnchorOp::create(wave, zeros) : zeros);
-  return atoms;
+  return Wave::Values(static_cast<size_t>(wave.rowAtomsOf(type)) * wave.columnAtomsOf(type),
+                      wave.zero(wave.atomType()));
 }
 
 Wave::Values distributeMma(Wave &wave, MmaOp mma, PiecesOf piecesOf) {

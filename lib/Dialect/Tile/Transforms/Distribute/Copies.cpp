@@ -59,14 +59,17 @@ struct TileCopy {
     const Value buffer = BufferOp::create(wave, base, window.offset, live.select(bytes, 0));
     const Swizzle swizzle = chooseSwizzle(tile, wave.target);
     const int chunksPerLine = slot.lineBytes / kChunkBytes;
+    const int period = swizzle.empty() ? 1 : 2 << *llvm::max_element(swizzle);
     const int threads = wave.kernel.threads();
     const Int waveAddress = address + wave.id * (wave.target.waveSize * kChunkBytes);
     for (int index = 0; index < slot.instructions; ++index) {
       // Lanes write shared memory in order, so the swizzle goes on what they fetch.
-      const Int place = wave.thread() + index * threads;
+      const int wholeLines = index * threads / chunksPerLine / period * period;
+      const Int place = wave.thread() + (index * threads - wholeLines * chunksPerLine);
       const Int line = place / chunksPerLine;
       const Int byte = wave.integer<SwizzleOp>(place % chunksPerLine, line, swizzle) * kChunkBytes;
-      Int offset = line * window.stride + byte;
+      // Split like this, each further instruction costs one addition and one register.
+      Int offset = wave.integer<PinOp>(line * window.stride + byte) + window.stride * wholeLines;
       if (window.mayEndInsideLine)
         offset = (byte < window.width - window.advance).select(offset, kMaskedOffset);
       BufferLoadLdsOp::create(wave, buffer, offset, window.advance,

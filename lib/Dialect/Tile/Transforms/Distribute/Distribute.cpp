@@ -14,19 +14,36 @@ namespace {
 
 class Distribution : public Expansion {
 public:
-  explicit Distribution(const Kernel &kernel) : kernel(kernel) {}
+  explicit Distribution(const Kernel &kernel) : kernel(kernel) {
+    if (!kernel.target.hasAccumulatorFile() || kernel.config.waves() > kernel.target.simdsPerUnit)
+      return;
+    for (scf::ForOp loop : kernel.all<scf::ForOp>())
+      for (auto [initial, carried, result] :
+           llvm::zip_equal(loop.getInitArgs(), loop.getRegionIterArgs(), loop.getResults()))
+        if (initial.getDefiningOp<ZeroOp>() && llvm::all_of(carried.getUsers(), llvm::IsaPred<MmaOp>))
+          inAccumulatorFile.insert_range(std::array<Value, 2>{initial, result});
+  }
 
 private:
+  /// Without an anchor before the loop, LLVM splits accumulators into ordinary registers. Without
+  /// one at each use, it copies all of them there as the loop ends. Either way it spills.
+  Values anchored(Wave &wave, Value fragment, Values atoms) const {
+    if (inAccumulatorFile.contains(fragment))
+      for (Value &atom : atoms)
+        atom = AnchorOp::create(wave, atom);
+    return atoms;
+  }
+
   LogicalResult expand(Operation *op) override {
     Wave wave(op, kernel, /*anchored=*/isa<LoadOp, StoreOp>(op));
-    auto pieces = [&](Value fragment) { return piecesOf(fragment); };
+    auto pieces = [&](Value fragment) { return anchored(wave, fragment, piecesOf(fragment)); };
     if (auto store = dyn_cast<StoreOp>(op)) {
-      distributeStore(wave, store, piecesOf(store.getValue()));
+      distributeStore(wave, store, pieces(store.getValue()));
       return success();
     }
     setPieces(op->getResult(0),
               TypeSwitch<Operation *, Values>(op)
-                  .Case([&](ZeroOp zero) { return distributeZero(wave, zero); })
+                  .Case([&](ZeroOp zero) { return anchored(wave, zero, distributeZero(wave, zero)); })
                   .Case([&](MmaOp mma) { return distributeMma(wave, mma, pieces); })
                   .Case([&](ScaleOp scale) { return distributeScale(wave, scale, pieces); })
                   .Case([&](AddOp add) { return distributeAdd(wave, add, pieces); })
@@ -42,6 +59,7 @@ private:
   }
 
   const Kernel &kernel;
+  DenseSet<Value> inAccumulatorFile;
 };
 
 /// The pass that should have dealt with `op` by now, if any.
