@@ -6,6 +6,7 @@ namespace tilegemm {
 std::vector<Argument> kernelArguments(const Problem &problem, const KernelConfig &config) {
   using enum Argument;
   const bool grouped = problem.kind != GroupKind::Dense;
+  const bool strided = grouped && problem.kind != GroupKind::Table;
   const bool alongK = problem.kind == GroupKind::KOffsets;
   const bool masked = problem.kind == GroupKind::Masked;
 
@@ -19,18 +20,18 @@ std::vector<Argument> kernelArguments(const Problem &problem, const KernelConfig
   takeIf(grouped, {Groups});
   takeIf(true, {M, ARowStride, BRowStride});
   takeIf(grouped, {GroupCount});
-  takeIf(grouped && !alongK, {BGroupStride});
+  takeIf(strided && !alongK, {BGroupStride});
   takeIf(config.isPersistent(), {Workgroups});
-  takeIf(alongK, {K});
+  takeIf(hasLaunchK(problem.kind), {K});
   takeIf(masked, {AGroupStride});
   takeIf(problem.a.scale.has_value(), {AScale, AScaleRowStride, AScaleKStride});
-  takeIf(problem.a.scale && grouped, {AScaleGroupStride});
+  takeIf(problem.a.scale && strided, {AScaleGroupStride});
   takeIf(problem.b.scale.has_value(), {BScale, BScaleRowStride, BScaleKStride});
-  takeIf(problem.b.scale && grouped, {BScaleGroupStride});
+  takeIf(problem.b.scale && strided, {BScaleGroupStride});
   takeIf(true, {Out, OutRowStride});
   takeIf(masked || alongK, {OutGroupStride});
   takeIf(problem.biasType.has_value(), {Bias});
-  takeIf(problem.biasType && grouped, {BiasGroupStride});
+  takeIf(problem.biasType && strided, {BiasGroupStride});
   takeIf(config.needsWorkspace(), {Counters, Partials});
   return arguments;
 }

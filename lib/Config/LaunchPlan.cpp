@@ -26,6 +26,7 @@ int64_t rowTileBound(const Manifest &manifest, const Sizes &sizes) {
     return ceilDiv(sizes.m, rows);
   case GroupKind::Masked:
   case GroupKind::KOffsets:
+  case GroupKind::Table:
     return sizes.groups * ceilDiv(sizes.m, rows);
   case GroupKind::Offsets:
     break;
@@ -39,7 +40,10 @@ int64_t stepBound(const Manifest &manifest, const Sizes &sizes, int64_t tiles) {
   int tileK = manifest.config.tileK;
   if (manifest.problem.kind == GroupKind::KOffsets)
     return saturatingProduct(tiles / sizes.groups, ceilDiv(sizes.k, tileK) + sizes.groups);
-  return saturatingProduct(tiles, std::max<int64_t>(ceilDiv(manifest.problem.k, tileK), 1));
+  return saturatingProduct(
+      tiles,
+      std::max<int64_t>(
+          ceilDiv(hasLaunchK(manifest.problem.kind) ? sizes.k : manifest.problem.k, tileK), 1));
 }
 
 } // namespace

@@ -38,8 +38,9 @@ Result<> verifyScale(const std::string &name, const Scale &scale, const Problem 
   if (scale.type != E8M0 || scale.rowBlock != 1 || scale.kBlock != 32)
     return fail(name, " is ", nameOf(scale.type), " in blocks of ", scale.rowBlock, "x",
                 scale.kBlock, "; the order ", nameOf(scale.order), " needs e8m0 in blocks of 1x32");
-  if (problem.kind == GroupKind::KOffsets)
-    return fail(name, " has the order ", nameOf(scale.order), "; allowed with k_offsets: strided");
+  if (hasLaunchK(problem.kind))
+    return fail(name, " has the order ", nameOf(scale.order), "; allowed with ",
+                nameOf(problem.kind), ": strided");
   return {};
 }
 
@@ -71,8 +72,8 @@ Result<> verifyWeightOrder(const Problem &problem) {
     return {};
   if (problem.layout != Layout::NT)
     return fail("b is tiled16 in layout ", nameOf(problem.layout), "; allowed for tiled16: nt");
-  if (problem.kind == GroupKind::KOffsets)
-    return fail("b has the order tiled16; allowed with k_offsets: plain");
+  if (hasLaunchK(problem.kind))
+    return fail("b has the order tiled16; allowed with ", nameOf(problem.kind), ": plain");
   if (problem.n % 16)
     return fail("b is tiled16 with N = ", problem.n, "; allowed: a multiple of 16");
   int64_t rowBytes = problem.k * bitWidth(problem.b.type) / 8;
@@ -125,7 +126,7 @@ int naturalOutAlignment(int64_t n, ElementType outType) {
 
 bool allowsWordAlignment(const Problem &problem, const Scale &scale) {
   return scale.type == E8M0 && scale.kBlock == 32 && scale.order == ScaleOrder::Strided &&
-         problem.kind != GroupKind::KOffsets && problem.k % 128 == 0;
+         !hasLaunchK(problem.kind) && problem.k % 128 == 0;
 }
 
 int kOffsetAlignment(const Problem &problem) {
@@ -141,8 +142,11 @@ Result<> verifyProblem(const Problem &problem) {
     return fail("N is ", problem.n, "; allowed: 1 to ", kMaxExtent);
   if (problem.k < 0 || problem.k > kMaxExtent)
     return fail("K is ", problem.k, "; allowed: 0 to ", kMaxExtent);
-  if (problem.kind == GroupKind::KOffsets && problem.k != 0)
-    return fail("K is ", problem.k, "; allowed with k_offsets, whose K is a launch argument: 0");
+  if (hasLaunchK(problem.kind) && problem.k != 0)
+    return fail("K is ", problem.k, "; allowed with ", nameOf(problem.kind),
+                ", whose K is a launch argument: 0");
+  if (problem.kind == GroupKind::Table && problem.indexType != I64)
+    return fail("group_table is ", nameOf(problem.indexType), "; allowed: i64");
   TILEGEMM_TRY(verifyOperand("a", problem.a, problem));
   TILEGEMM_TRY(verifyOperand("b", problem.b, problem));
   if (problem.layout != Layout::TN)

@@ -44,6 +44,8 @@ Shape typicalShape(const Problem &problem, const Sizes &sizes) {
     return {std::min(groups, m), m / std::min(groups, m), k};
   case GroupKind::Masked:
     return {groups, std::clamp(static_cast<double>(sizes.expectedM.value_or(sizes.m)), 1.0, m), k};
+  case GroupKind::Table:
+    return {groups, m, static_cast<double>(sizes.k)};
   case GroupKind::KOffsets:
     return {groups, m, static_cast<double>(sizes.k) / groups};
   }

@@ -118,8 +118,7 @@ std::vector<StagedTile> stagedTiles(const Problem &problem, const KernelConfig &
                     .rows = (side == Side::A ? config.tileM : config.tileN) /
                             scheduleOf(config.schedule).copyParts,
                     .k = config.tileK,
-                    .mayEndInsideStep =
-                        problem.kind == GroupKind::KOffsets || problem.k % config.tileK != 0};
+                    .mayEndInsideStep = hasLaunchK(problem.kind) || problem.k % config.tileK != 0};
     tiles.push_back(tile);
     if (!operand.scale ||
         placeScale(operand.scale->type, operand.scale->kBlock, target) == ScalePlace::Epilogue)

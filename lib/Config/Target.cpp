@@ -48,8 +48,7 @@ constexpr std::array kTargets{
            .memoryBytesPerNs = 8000,
            .unitBytesPerCycle = 64},
     Target{.name = "gfx1250",
-           // LLVM 22 misses the WMMA hazards that follow a v_dual instruction.
-           .features = "-vopd",
+           .features = "",
            .instructions = InstructionSet::Wmma,
            .copyEngine = CopyEngine::TensorMover,
            .waveSize = 32,

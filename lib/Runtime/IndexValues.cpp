@@ -60,6 +60,7 @@ Result<> verifyIndexValues(const Call &call) {
   case GroupKind::Masked:
     return verifyMasks(call);
   case GroupKind::Dense:
+  case GroupKind::Table:
     break;
   }
   return {};

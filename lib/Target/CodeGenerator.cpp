@@ -5,6 +5,7 @@
 #include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/OptBisect.h"
 #include "llvm/IR/Verifier.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -32,6 +33,15 @@ struct ErrorCollector : llvm::DiagnosticHandler {
   }
 
   std::string &errors;
+};
+
+/// LLVM 22 misses the WMMA hazards that follow a v_dual instruction, so the pass that forms them is
+/// skipped. The feature `-vopd` is no alternative: it makes LLVM drop a wave32 kernel silently.
+struct NoDualIssue : llvm::OptPassGate {
+  bool isEnabled() const override { return true; }
+  bool shouldRunPass(llvm::StringRef pass, llvm::StringRef) const override {
+    return !pass.contains_insensitive("vopd");
+  }
 };
 
 Result<std::unique_ptr<llvm::TargetMachine>> createMachine(const Target &target) {
@@ -101,6 +111,8 @@ Result<std::string> generateAmdCode(llvm::Module &module, const Target &target, 
   }
 
   module.getContext().setDiagnosticHandler(std::make_unique<ErrorCollector>(errors));
+  static NoDualIssue gate;
+  module.getContext().setOptPassGate(gate);
   optimize(module, machine);
   llvm::legacy::PassManager passes;
   if (machine.addPassesToEmitFile(passes, stream, nullptr,

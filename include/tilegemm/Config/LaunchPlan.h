@@ -8,7 +8,7 @@ namespace tilegemm {
 /// With CM = tileM * clusterM, CN = tileN * clusterN and C = clusterSize():
 ///
 ///   row tiles <= dense, m_indices      ceil(M / CM)
-///                masked_m, k_offsets   G * ceil(M / CM)
+///                masked_m, k_offsets   G * ceil(M / CM), and so for group_table
 ///                group_offsets         (M + min(G, M) * (CM - 1 + rowAlignment - 1)) / CM
 ///   tiles      = row tiles * ceil(N / CN) * C
 ///   workgroups = tiles * splitCount, or for stream-K the compute units rounded down to whole

@@ -20,7 +20,8 @@ struct Names<ElementType> {
 };
 template <>
 struct Names<GroupKind> {
-  static constexpr std::array all{"dense", "group_offsets", "m_indices", "masked_m", "k_offsets"};
+  static constexpr std::array all{"dense",    "group_offsets", "m_indices",
+                                  "masked_m", "k_offsets",     "group_table"};
 };
 template <>
 struct Names<Layout> {

@@ -12,7 +12,18 @@ namespace tilegemm {
 enum class ElementType : uint8_t { E4M3, E5M2, E2M1, E8M0, BF16, F16, F32, I32, I64 };
 
 /// Which index tensor, if any, divides the product into groups.
-enum class GroupKind : uint8_t { Dense, Offsets, Indices, Masked, KOffsets };
+enum class GroupKind : uint8_t { Dense, Offsets, Indices, Masked, KOffsets, Table };
+
+/// Whether K is known only at launch, so that `Problem::k` is 0.
+constexpr bool hasLaunchK(GroupKind kind) {
+  return kind == GroupKind::KOffsets || kind == GroupKind::Table;
+}
+
+/// Under `Table`, each group has tensors of its own, and the index tensor a row of these i64 values
+/// for each: the bytes from the launch's pointers to the group's tensors, then its M and its K. The
+/// launch's M and K are upper bounds, and all groups have the same row strides.
+enum class TableField : uint8_t { A, B, Out, AScale, BScale, Bias, M, K };
+constexpr int kTableFields = 8;
 
 /// `NN` stores b as [K, N]; `TN` also stores a as [K, M].
 enum class Layout : uint8_t { NT, NN, TN };
@@ -55,7 +66,7 @@ struct Problem {
   GroupKind kind = GroupKind::Dense;
   Layout layout = Layout::NT;
   int64_t n = 0;
-  int64_t k = 0; ///< In elements. 0 for `KOffsets`, whose K is a launch argument.
+  int64_t k = 0; ///< In elements. 0 where `hasLaunchK`.
   Operand a;
   Operand b;
   ElementType outType = ElementType::BF16;

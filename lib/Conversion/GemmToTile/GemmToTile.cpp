@@ -20,6 +20,7 @@ using namespace tile;
 struct TensorArguments {
   Argument base;
   Argument groupStride;
+  TableField field;
   SmallVector<Argument, 2> strides;
 };
 
@@ -59,14 +60,18 @@ private:
         builder, problem.kind, argument(M), static_cast<int>(problem.n), wholeK, argument(Groups),
         argument(GroupCount), argument(Groups) ? TypeAttr::get(typeOf(problem.indexType)) : nullptr,
         argument(Workgroups), argument(Counters), argument(Partials), rowAlignment(problem));
-    if (argument(K))
+    if (problem.kind == GroupKind::KOffsets)
       loop.setKAlignmentAttr(builder.getI32IntegerAttr(kOffsetAlignment(problem)));
     return builder
         .createBlock(&loop.getRegion(), {}, builder.getType<WorkType>(), builder.getLoc())
         ->getArgument(0);
   }
 
-  Value groupOffset(Argument stride) {
+  Value groupOffset(Argument stride, TableField field) {
+    if (problem.kind == GroupKind::Table)
+      return IndexLoadOp::create(builder, builder.getI64Type(), argument(Argument::Groups),
+                                 builder(place.getGroup()) * kTableFields + static_cast<int>(field),
+                                 builder.getI64Type());
     return argument(stride) ? builder(place.getGroup()).wide() * builder(argument(stride))
                             : builder.i64(0);
   }
@@ -77,7 +82,8 @@ private:
     SmallVector<Value> strides;
     for (const Argument stride : tensor.strides)
       strides.push_back(argument(stride));
-    return ViewOp::create(builder, type, argument(tensor.base), groupOffset(tensor.groupStride),
+    return ViewOp::create(builder, type, argument(tensor.base),
+                          groupOffset(tensor.groupStride, tensor.field),
                           isA ? place.getRow() : place.getColumn(), place.getKOrigin(),
                           isA ? place.getRows() : place.getColumns(), k, strides, nullptr);
   }
@@ -88,8 +94,8 @@ private:
     const auto type = builder.getType<ViewType>(typeOf(isA ? problem.a.type : problem.b.type),
                                                 operandStorage(problem, side), 1, 1, kChunkBytes);
     return viewAlongK(side, type,
-                      isA ? TensorArguments{A, AGroupStride, {ARowStride}}
-                          : TensorArguments{B, BGroupStride, {BRowStride}});
+                      isA ? TensorArguments{A, AGroupStride, TableField::A, {ARowStride}}
+                          : TensorArguments{B, BGroupStride, TableField::B, {BRowStride}});
   }
 
   TypedValue<ViewType> scaleView(Side side) {
@@ -99,8 +105,12 @@ private:
     if (!scale)
       return nullptr;
     TensorArguments tensor =
-        isA ? TensorArguments{AScale, AScaleGroupStride, {AScaleRowStride, AScaleKStride}}
-            : TensorArguments{BScale, BScaleGroupStride, {BScaleRowStride, BScaleKStride}};
+        isA ? TensorArguments{AScale,
+                              AScaleGroupStride,
+                              TableField::AScale,
+                              {AScaleRowStride, AScaleKStride}}
+            : TensorArguments{
+                  BScale, BScaleGroupStride, TableField::BScale, {BScaleRowStride, BScaleKStride}};
     if (scaleStorage(*scale) != Storage::Strided)
       tensor.strides.pop_back();
     return viewAlongK(side,
@@ -151,7 +161,7 @@ private:
     // Atomic parts each run the epilogue, and only the first may add the bias.
     if (config.split == WorkSplit::StreamKAtomic)
       columns = builder(place.getBegin()).equals(0).select(columns, 0);
-    const Value offset = groupOffset(Argument::BiasGroupStride);
+    const Value offset = groupOffset(Argument::BiasGroupStride, TableField::Bias);
     const Value zero = builder.i32(0), stride = builder.i32(bitWidth(type) / 8);
     return load(ViewOp::create(builder,
                                builder.getType<ViewType>(typeOf(type), Storage::Strided, 1,
@@ -168,9 +178,9 @@ private:
         builder,
         builder.getType<ViewType>(typeOf(problem.outType), Storage::Rows, 1, 1,
                                   problem.outAlignment),
-        argument(Argument::Out), groupOffset(Argument::OutGroupStride), place.getRow(),
-        place.getColumn(), place.getRows(), place.getColumns(), argument(Argument::OutRowStride),
-        rowAlignment(problem) > 1 ? place.getSkip() : nullptr);
+        argument(Argument::Out), groupOffset(Argument::OutGroupStride, TableField::Out),
+        place.getRow(), place.getColumn(), place.getRows(), place.getColumns(),
+        argument(Argument::OutRowStride), rowAlignment(problem) > 1 ? place.getSkip() : nullptr);
     const StoreMode plain = problem.accumulate ? StoreMode::Accumulate : StoreMode::Overwrite;
     StoreOp::create(builder, config.split == WorkSplit::StreamKAtomic ? StoreMode::Atomic : plain,
                     sum, out, 0, 0);

@@ -41,7 +41,8 @@ Value Lowering::sharedPointer(Value address, int offset) {
 }
 
 Value Lowering::resourceOf(Value buffer) {
-  return UnrealizedConversionCastOp::create(*this, pointerType(kResourceSpace), buffer).getResult(0);
+  return UnrealizedConversionCastOp::create(*this, pointerType(kResourceSpace), buffer)
+      .getResult(0);
 }
 
 Value Lowering::words(ArrayRef<Int> values) {
@@ -82,8 +83,8 @@ Lowering::Values Lowering::lower(BufferStoreOp op) {
 Lowering::Values Lowering::lower(BufferLoadLdsOp op) {
   const Value zero = i32(0), size = i32(op.getSize()), resource = resourceOf(op.getBuffer());
   ROCDL::RawPtrBufferLoadLdsOp::create(*this, resource, sharedPointer(op.getAddress()), size,
-                                       op.getOffset(), op.getAdvance(), zero, zero,
-                                       symbols.copyScope, nullptr, nullptr);
+                                       op.getOffset(), op.getAdvance(), i32(op.getImmediate()),
+                                       zero, symbols.copyScope, nullptr, nullptr);
   return {};
 }
 
@@ -173,8 +174,9 @@ Lowering::Values Lowering::lower(IndexLoadOp op) {
     index = sum.getLhs();
     extra = 1;
   }
-  const Value pointer = advance(base, ((*this)(index).wide() + extra) * byteSize(op.getIndexType()));
-  return {LLVM::LoadOp::create(*this, getI32Type(), pointer, 4)};
+  const Value pointer = advance(base, (integer<arith::ExtSIOp>(getI64Type(), index) + extra) *
+                                          byteSize(op.getIndexType()));
+  return {LLVM::LoadOp::create(*this, op.getType(), pointer, byteSize(op.getType()))};
 }
 
 } // namespace tilegemm::tile

@@ -48,19 +48,24 @@ OwningOpRef<ModuleOp> buildModule(MLIRContext *context, const Problem &problem) 
   auto take = [&](Type type) -> Value { return body->addArgument(type, builder.getLoc()); };
 
   const bool grouped = problem.kind != GroupKind::Dense;
-  const bool masked = problem.kind == GroupKind::Masked;
+  const bool table = problem.kind == GroupKind::Table;
+  const bool stacked = problem.kind == GroupKind::Masked || table;
   const bool alongK = problem.kind == GroupKind::KOffsets;
-  const int64_t k = alongK ? kDynamic : problem.k;
-  const Matrix a{masked, problem.layout == Layout::TN, kDynamic, k};
+  const int64_t k = hasLaunchK(problem.kind) ? kDynamic : problem.k;
+  const Matrix a{stacked, problem.layout == Layout::TN, kDynamic, k};
   const Matrix b{grouped && !alongK, problem.layout != Layout::NT, problem.n, k};
-  const Matrix out{masked || alongK, false, kDynamic, problem.n};
+  const Matrix out{stacked || alongK, false, kDynamic, problem.n};
   const Value aData = take(a.type(context, problem.a.type, Storage::Rows));
   const Value bData = take(b.type(context, problem.b.type, operandStorage(problem, Side::B)));
   const Value outData = take(out.type(context, problem.outType, Storage::Rows));
   auto takeVector = [&](int64_t extent, ElementType type) {
     return take(MemRefType::get(extent, tile::toMlirType(context, type)));
   };
-  const Value groups = grouped ? takeVector(kDynamic, problem.indexType) : Value();
+  Value groups;
+  if (table)
+    groups = take(MemRefType::get({kDynamic, kTableFields}, builder.getI64Type()));
+  else if (grouped)
+    groups = takeVector(kDynamic, problem.indexType);
   auto takeScale = [&](const Matrix &operand,
                        const std::optional<Scale> &scale) -> std::pair<ScaleAttr, Value> {
     if (!scale)

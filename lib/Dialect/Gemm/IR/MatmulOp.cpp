@@ -83,11 +83,12 @@ public:
                               << (op.getGroups() ? " cannot have" : " needs") << " groups";
     if (!op.getAScale() != !op.getABlock() || !op.getBScale() != !op.getBBlock())
       return op.emitOpError("needs a #gemm.scale for each scale, and for nothing else");
-    const bool masked = kind == GroupKind::Masked, alongK = kind == GroupKind::KOffsets;
-    checkType("a", op.getA(), {masked ? 3 : 2}, {});
+    const bool table = kind == GroupKind::Table;
+    const bool stacked = kind == GroupKind::Masked || table, alongK = kind == GroupKind::KOffsets;
+    checkType("a", op.getA(), {stacked ? 3 : 2}, {});
     checkType("b", op.getB(), {kind == GroupKind::Dense || alongK ? 2 : 3}, {Storage::Tiled16});
-    checkType("out", op.getOut(), {masked || alongK ? 3 : 2}, {});
-    checkType("groups", op.getGroups(), {1}, {});
+    checkType("out", op.getOut(), {stacked || alongK ? 3 : 2}, {});
+    checkType("groups", op.getGroups(), {table ? 2 : 1}, {});
     checkType("bias", op.getBias(), {1, 2}, {});
     checkScaleType("a_scale", op.getAScale());
     checkScaleType("b_scale", op.getBScale());
@@ -162,8 +163,8 @@ private:
     const GroupKind kind = kindOf(op);
     const Extents a = extentsOfA(op), b = extentsOfB(op), out = extentsOf(op.getOut().getType());
     require(b.rows != kDynamic, "has a dynamic N in b; allowed: a static one");
-    require(b.columns != kDynamic || kind == GroupKind::KOffsets,
-            "has a dynamic K in b; allowed without k_offsets: a static one");
+    require(b.columns != kDynamic || hasLaunchK(kind),
+            "has a dynamic K in b; allowed with this kind of groups: a static one");
     checkExtent("K in a", a.columns, b.columns);
     checkExtent("M in out", out.rows, a.rows);
     checkExtent("N in out", out.columns, b.rows);
@@ -175,7 +176,10 @@ private:
       if (kind == GroupKind::Indices)
         checkExtent("M in groups", entries, a.rows);
       else if (entries != kDynamic)
-        checkGroups("groups", entries - (kind == GroupKind::Masked ? 0 : 1));
+        checkGroups("groups",
+                    entries - (kind == GroupKind::Offsets || kind == GroupKind::KOffsets ? 1 : 0));
+      if (kind == GroupKind::Table)
+        checkExtent("the fields in groups", op.getGroups().getType().getDimSize(1), kTableFields);
     }
     if (op.getBias()) {
       const ArrayRef<int64_t> shape = op.getBias().getType().getShape();
@@ -207,7 +211,7 @@ Problem MatmulOp::getProblem() {
   Problem problem{.kind = kindOf(*this),
                   .layout = getLayout(),
                   .n = b.rows,
-                  .k = kindOf(*this) == GroupKind::KOffsets ? 0 : b.columns,
+                  .k = hasLaunchK(kindOf(*this)) ? 0 : b.columns,
                   .a = operandOf(getA(), getAScale(), getABlockAttr()),
                   .b = operandOf(getB(), getBScale(), getBBlockAttr()),
                   .outType = elementOf(getOut()),

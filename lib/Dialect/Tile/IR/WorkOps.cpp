@@ -53,6 +53,12 @@ LogicalResult CombineOp::verify() {
                  succeeded(verifyBodyArguments(*this, getPartials().getTypes())));
 }
 
+LogicalResult IndexLoadOp::verify() {
+  if (byteSize(getType()) > byteSize(getIndexType()))
+    return emitOpError() << "gives " << getType() << "; allowed from " << getIndexType() << ": i32";
+  return success();
+}
+
 LogicalResult GroupScanOp::verify() {
   if (getBody()->empty() || !isa<YieldOp>(getBody()->back()))
     return emitOpError("must end its body with tile.yield");

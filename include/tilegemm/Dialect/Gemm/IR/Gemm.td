@@ -66,9 +66,13 @@ def Gemm_MatmulOp : Op<Gemm_Dialect, "matmul", [AttrSizedOperandSegments]> {
     | `m_indices` | `M` | `MxK` | `GxNxK` | `MxN` |
     | `masked_m` | `G` | `GxMxK` | `GxNxK` | `GxMxN` |
     | `k_offsets` | `G+1` | `MxK` | `NxK` | `GxMxN` |
+    | `group_table` | `Gx8xi64` | `GxMxK` | `GxNxK` | `GxMxN` |
+
+    A row of a `group_table` replaces the group strides. It holds the byte offsets of the group's
+    `a`, `b`, `out`, `a_scale`, `b_scale` and `bias` from those of the op, then its M and its K.
 
     `layout = #gemm.layout<nn>` swaps the last two axes of `b` and of its scale, and `tn` those of
-    both operands. N must be static, and so must K unless the groups lie along it. M, G and all
+    both operands. N must be static, and so must K except under the last two kinds. M, G and all
     strides are launch arguments; static values steer only the choice of config, as `expected_m`
     does. A scale has its operand's rank, or rank 0 if one value covers the operand.
 

@@ -58,7 +58,7 @@ def Tile_Index : IntAttr<0, 65535>;
 
 def Tile_GroupKindAttr
     : KeywordAttr<Tile_Dialect, "GroupKind", "group_kind", "::tilegemm::GroupKind"> {
-  let summary = "`dense`, `group_offsets`, `m_indices`, `masked_m` or `k_offsets`";
+  let summary = "`dense`, `group_offsets`, `m_indices`, `masked_m`, `k_offsets` or `group_table`";
 }
 
 def Tile_StoreModeAttr

@@ -69,14 +69,15 @@ def Tile_BufferLoadLdsOp : Tile_Op<"buffer_load_lds"> {
   let description = [{
     Each lane loads `size` bytes (1, 2, 4 or 16) from `offset + advance`, and lane `l` writes them
     at `address + l * max(size, 4)`. `advance` and `address` are the same in all lanes. Sources
-    differ on whether the bound covers `advance`, so it must never decide that test.
+    differ on whether the bound covers `advance`, so it must never decide that test. `immediate`
+    adds to both `offset` and `address`, which lets several loads share one address register.
 
     ```mlir
     tile.buffer_load_lds %buffer[%offset, %advance] to %address size 16
     ```
   }];
   let arguments = (ins Tile_BufferType:$buffer, I32:$offset, I32:$advance, I32:$address,
-    IntAttr<1, 16>:$size);
+    IntAttr<1, 16>:$size, DefaultValuedAttr<IntAttr<0, 4095>, "0">:$immediate);
   let assemblyFormat = [{
     $buffer `[` $offset `,` $advance `]` `to` $address `size` $size attr-dict
   }];

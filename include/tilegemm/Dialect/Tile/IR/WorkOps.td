@@ -105,16 +105,17 @@ def Tile_YieldOp : Tile_Op<"yield", [Pure, Terminator, HasParent<"GroupScanOp">]
 def Tile_IndexLoadOp : Tile_Op<"index_load", [NoMemoryEffect]> {
   let summary = "Reads one entry of an index tensor";
   let description = [{
-    It gives the entry's low 32 bits. The tensor must not change while the kernel runs.
+    An i32 result is the entry's low half. The tensor must not change while the kernel runs.
 
     ```mlir
-    %first = tile.index_load %offsets[%g] : i64
+    %first = tile.index_load %offsets[%g] : i64 -> i32
     ```
   }];
   let arguments = (ins Tile_Pointer:$base, I32:$index,
     TypeAttrOf<AnyTypeOf<[I32, I64]>>:$index_type);
-  let results = (outs I32:$result);
-  let assemblyFormat = "$base `[` $index `]` attr-dict `:` $index_type";
+  let results = (outs AnyTypeOf<[I32, I64]>:$result);
+  let assemblyFormat = "$base `[` $index `]` attr-dict `:` $index_type `->` type($result)";
+  let hasVerifier = 1;
 }
 
 def Tile_XcdRemapOp : Tile_Op<"xcd_remap", [Pure]> {

@@ -56,25 +56,21 @@ struct TileCopy {
   void byLanes() const {
     const Int lastLine = window.width.ceilDiv(kChunkBytes) * kChunkBytes;
     const Int bytes = (window.lines > 0).select((window.lines - 1) * window.stride + lastLine, 0);
-    const Value buffer = BufferOp::create(wave, base, window.offset, live.select(bytes, 0));
     const Swizzle swizzle = chooseSwizzle(tile, wave.target);
     const int chunksPerLine = slot.lineBytes / kChunkBytes;
-    const int period = swizzle.empty() ? 1 : 2 << *llvm::max_element(swizzle);
-    const int threads = wave.kernel.threads();
-    const Int waveAddress = address + wave.id * (wave.target.waveSize * kChunkBytes);
-    for (int index = 0; index < slot.instructions; ++index) {
-      // Lanes write shared memory in order, so the swizzle goes on what they fetch.
-      const int wholeLines = index * threads / chunksPerLine / period * period;
-      const Int place = wave.thread() + (index * threads - wholeLines * chunksPerLine);
-      const Int line = place / chunksPerLine;
-      const Int byte = wave.integer<SwizzleOp>(place % chunksPerLine, line, swizzle) * kChunkBytes;
-      // Split like this, each further instruction costs one addition and one register.
-      Int offset = wave.integer<PinOp>(line * window.stride + byte) + window.stride * wholeLines;
-      if (window.mayEndInsideLine)
-        offset = (byte < window.width - window.advance).select(offset, kMaskedOffset);
-      BufferLoadLdsOp::create(wave, buffer, offset, window.advance,
-                              waveAddress + index * threads * kChunkBytes, kChunkBytes);
-    }
+    wave.copyByLanes(
+        {base, window.offset, bytes, live, window.advance, address, slot.instructions, kChunkBytes},
+        [&](int run) -> std::pair<Int, Value> {
+          // Lanes write shared memory in order, so the swizzle goes on what they fetch.
+          const Int place = wave.unitInRun(run, slot.instructions);
+          const Int line = place / chunksPerLine;
+          const Int byte =
+              wave.integer<SwizzleOp>(place % chunksPerLine, line, swizzle) * kChunkBytes;
+          const Int offset = line * window.stride + byte;
+          if (!window.mayEndInsideLine)
+            return {offset, nullptr};
+          return {offset, byte < window.width - window.advance};
+        });
   }
 
   /// The workgroups of the cluster that need the same tile.

@@ -9,7 +9,7 @@ namespace tilegemm::tile {
 namespace {
 
 /// Gathers mask each lane, so their bound only has to keep the mask out.
-constexpr int64_t kWidestBound = kMaskedOffset - 1;
+constexpr int64_t kWidestBound = kMaskedOffset - 4096;
 constexpr int kPairedRows = 32;
 
 /// Addresses the scales of some rows of a view. A tile starts on a multiple of each shuffle's
@@ -81,7 +81,7 @@ struct ScaleGather {
 
   /// The first row and block of the unit that this lane fetches in instruction `index`.
   std::pair<Int, Int> unitPlace(int index) const {
-    const Int unit = wave.thread() + index * wave.kernel.threads();
+    const Int unit = wave.unitInRun(index, slot.instructions);
     if (!slot.pairsRows)
       return {unit / slot.unitsAlongK * slot.rowsPerEntry,
               unit % slot.unitsAlongK * slot.blocksPerUnit};
@@ -98,19 +98,18 @@ struct ScaleGather {
     const bool rebase = tile.storage == Storage::Strided;
     const Int advance = rebase ? wave.i32(0) : window.blockOffset(done);
     const Int start = window.tileOffset(rebase ? firstBlock() + done : firstBlock());
-    const Value buffer =
-        BufferOp::create(wave, view.getBase(), start, live.select(kWidestBound, 0));
-    const Int waveAddress = address + wave.id * (wave.target.waveSize * slot.unitPitch);
-    for (int index = 0; index < slot.instructions; ++index) {
-      const auto [row, block] = unitPlace(index);
-      Int offset = window.laneOffset(row) + window.blockOffset(block);
-      offset = (row < window.validRows()).select(offset, kMaskedOffset);
-      if (tile.mayEndInsideStep)
-        offset = (block < blocks() - done).select(offset, kMaskedOffset);
-      BufferLoadLdsOp::create(wave, buffer, offset, advance,
-                              waveAddress + index * wave.kernel.threads() * slot.unitPitch,
-                              slot.unitBytes);
-    }
+    wave.copyByLanes({view.getBase(), start, wave.i32(kWidestBound), live, advance, address,
+                      slot.instructions, slot.unitBytes},
+                     [&](int run) -> std::pair<Int, Value> {
+                       const auto [row, block] = unitPlace(run);
+                       const Int offset =
+                           (row < window.validRows())
+                               .select(window.laneOffset(row) + window.blockOffset(block),
+                                       kMaskedOffset);
+                       if (!tile.mayEndInsideStep)
+                         return {offset, nullptr};
+                       return {offset, block < blocks() - done};
+                     });
   }
 
   /// With no bound to rely on, a lane past the edge fetches the last real scale again. The zeros
@@ -126,7 +125,7 @@ struct ScaleGather {
         block = block.atMost((lastBlock - done).roundDown(slot.blocksPerUnit));
       const Int offset = window.laneOffset(row.atMost((window.validRows() - 1).atLeast(0))) +
                          window.blockOffset(block);
-      const Int shared = address + (wave.thread() + index * wave.kernel.threads()) * slot.unitPitch;
+      const Int shared = address + wave.unitInRun(index, slot.instructions) * slot.unitPitch;
       // There is no copy of two bytes.
       const int size = slot.unitBytes == 2 ? 1 : slot.unitBytes;
       for (int byte = 0; byte < slot.unitBytes; byte += size)

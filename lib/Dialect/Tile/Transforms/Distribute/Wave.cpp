@@ -43,6 +43,27 @@ Value Wave::vectorOf(ValueRange scalars) {
   return vector::FromElementsOp::create(*this, type, scalars);
 }
 
+void Wave::copyByLanes(const LaneCopy &copy, function_ref<std::pair<Int, Value>(int)> unitOf) {
+  // Setting the shared address costs two instructions, so runs share one through the immediate.
+  // That adds to the lane offsets too, which a buffer that starts early lets them take back.
+  constexpr int kImmediateRange = 4096;
+  const int runBytes = target.waveSize * std::max(copy.unitBytes, 4);
+  const int early = std::min((copy.count - 1) * runBytes, kImmediateRange - runBytes);
+  const Int bound = copy.live.select((copy.bound > 0).select(copy.bound + early, 0), 0);
+  const Value buffer = BufferOp::create(*this, copy.base, copy.offset - early, bound);
+  const Int address = copy.address + id * (copy.count * runBytes);
+  for (int run = 0; run < copy.count; ++run) {
+    const int immediate = run * runBytes % kImmediateRange;
+    const auto [wanted, inside] = unitOf(run);
+    // Pinned, it takes one register and LLVM leaves the immediate alone.
+    Int offset = integer<PinOp>(wanted + (early - immediate));
+    if (inside)
+      offset = (*this)(inside).select(offset, kMaskedOffset);
+    BufferLoadLdsOp::create(*this, buffer, offset, copy.advance,
+                            address + (run * runBytes - immediate), copy.unitBytes, immediate);
+  }
+}
+
 Int Wave::slotOffset(RingType ring, Value step, int ahead) {
   const int depth = ring.getDepth();
   return ((*this)(step) + ahead % depth) % depth *

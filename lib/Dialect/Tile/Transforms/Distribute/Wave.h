@@ -28,7 +28,8 @@ public:
 
   Int rowInAtom() const { return lane % target.atom.rows; }
   Int laneGroup() const { return lane / target.atom.rows; }
-  Int thread() const { return id * target.waveSize + lane; }
+  /// The unit that this lane copies in run `run` of `count`.
+  Int unitInRun(int run, int count) const { return (id * count + run) * target.waveSize + lane; }
   Int indexAlong(Side side) const;
 
   /// This wave's rows of a fragment, and columns of an accumulator.
@@ -52,6 +53,21 @@ public:
   mlir::Type storedType(mlir::Type element);
   mlir::Value toF32(mlir::Value stored);
   mlir::Value vectorOf(mlir::ValueRange scalars);
+
+  /// A wave's share of a slot, as `count` consecutive runs of one unit for each lane.
+  struct LaneCopy {
+    mlir::Value base;
+    Int offset;
+    Int bound;
+    Int live;
+    Int advance;
+    Int address;
+    int count;
+    int unitBytes;
+  };
+  /// `unitOf` gives the lane's offset in a run, and a condition for loading it or else null.
+  void copyByLanes(const LaneCopy &copy,
+                   llvm::function_ref<std::pair<Int, mlir::Value>(int)> unitOf);
 
   /// The bytes from a ring's first slot to the slot of step `step + ahead`.
   Int slotOffset(RingType ring, mlir::Value step, int ahead);

@@ -16,7 +16,8 @@ TileSpace::TileSpace(Builder &builder, ForEachWorkOp op, const Kernel &kernel)
       columnTiles(llvm::divideCeilSigned(op.getN(), config.tileN * config.clusterN)) {}
 
 Int TileSpace::entry(Int index) {
-  return builder.integer<IndexLoadOp>(op.getGroups(), index, op.getIndexTypeAttr());
+  return builder.integer<IndexLoadOp>(builder.getI32Type(), op.getGroups(), index,
+                                      op.getIndexTypeAttr());
 }
 
 GroupScanOp TileSpace::scan(Int target, Int count, function_ref<Int(Int)> weigh) {
@@ -30,7 +31,7 @@ GroupScanOp TileSpace::scan(Int target, Int count, function_ref<Int(Int)> weigh)
 bool TileSpace::needsScan() const {
   const GroupKind kind = op.getKind();
   // Padding and short groups along K cost an even share nothing, so they must be counted out.
-  return kind == GroupKind::Offsets || kind == GroupKind::Masked ||
+  return kind == GroupKind::Offsets || kind == GroupKind::Masked || kind == GroupKind::Table ||
          (kind != GroupKind::Dense && config.isPersistent());
 }
 
@@ -62,6 +63,10 @@ Segment TileSpace::segment(Int index) {
     break;
   case GroupKind::Masked:
     result.end = entry(index).clamp(0, m);
+    break;
+  case GroupKind::Table:
+    result.end = entry(index * kTableFields + static_cast<int>(TableField::M)).clamp(0, m);
+    result.k = entry(index * kTableFields + static_cast<int>(TableField::K)).clamp(0, k);
     break;
   case GroupKind::KOffsets: {
     const Int first = entry(index).clamp(0, k);
