@@ -30,6 +30,8 @@ extern "C" {
 ///             error, warning, or auto (default), which is error for a code object with a
 ///             .tilegemm.manifest section and warning for any other.
 ///   simd      auto (default), avx512bf16, avx512, avx2 or portable.
+///   limit     A wave that runs more instructions than this (default 100000000) is taken to be in
+///             an endless loop.
 int tilegemmEmuSetOption(const char *name, const char *value);
 
 /// The full text of the latest fault or refused call in this process, or "". The text stays valid
@@ -58,6 +60,40 @@ const char *tilegemmEmuLastReport(void);
 /// Workgroups finished, and workgroups in all, over the launches that are running. Both are 0
 /// when none is.
 void tilegemmEmuProgress(uint64_t *finished, uint64_t *total);
+
+typedef struct TilegemmEmuRange {
+  uint64_t address;
+  uint64_t bytes;
+} TilegemmEmuRange;
+
+/// One instruction that a wave has run. Each wave's steps come in program order.
+typedef struct TilegemmEmuStep {
+  uint32_t wave;      ///< Inside the workgroup.
+  uint32_t pc;        ///< The instruction's address in the code object.
+  const char *text;   ///< Its disassembly, which lives as long as the module.
+  uint32_t ldsCycles; ///< For ds_*: phases and bank conflicts.
+  uint32_t multicast; ///< The workgroups in a multicast's mask; 0 without one.
+  uint32_t rangeCount;
+  const TilegemmEmuRange *ranges; ///< The global bytes that it really touched.
+} TilegemmEmuStep;
+
+typedef struct TilegemmEmuLaunch {
+  uint64_t workgroups; ///< In the grid, which is flattened with x fastest.
+  uint32_t waves;
+  uint32_t vectorRegisters; ///< VGPRs and AGPRs.
+  uint32_t ldsBytes;        ///< Static and dynamic.
+  uint32_t clusterSize;
+  /// Runs one workgroup alone on this thread, without checks, cluster barriers or matrix
+  /// arithmetic. Its stores and atomics happen. It stops once a wave has run `maxSteps`
+  /// instructions, unless that is 0. Returns 0, or the status of a fault.
+  int (*run)(const struct TilegemmEmuLaunch *self, uint64_t workgroup, uint64_t maxSteps,
+             void (*onStep)(void *user, const TilegemmEmuStep *), void *user);
+  void *state;
+} TilegemmEmuLaunch;
+
+/// While a tracer is set, a launch waits for its stream and calls the tracer instead of running the
+/// grid. Null restores normal runs.
+void tilegemmEmuSetTracer(void (*tracer)(void *user, const TilegemmEmuLaunch *), void *user);
 
 #ifdef __cplusplus
 }

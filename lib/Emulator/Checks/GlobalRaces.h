@@ -1,0 +1,58 @@
+// Finds accesses to one place in global memory by two workgroups that nothing orders.
+#pragma once
+
+#include "Checks/Visibility.h"
+#include "Machine/AddressSpace.h"
+
+#include <unordered_map>
+
+namespace tilegemm::emu {
+
+/// From Flag on, accesses of these kinds may race with each other.
+enum class AccessKind : u8 { Plain, Coherent, Flag, Atomic, LocalAtomic };
+
+class GlobalRaces {
+  struct Shard {
+    std::mutex mutex;
+    std::unordered_map<u64, Clock> clocks;
+  };
+
+public:
+  /// Holds a lock, so that a flag's value and its clock change together.
+  class Flag {
+  public:
+    Flag(Shard &shard, u64 address) : lock(shard.mutex), shard(&shard), address(address) {}
+    void observe(Wave &wave) const;
+    void release(const Clock &clock) const { shard->clocks[address].merge(clock); }
+
+  private:
+    std::unique_lock<std::mutex> lock;
+    Shard *shard;
+    u64 address;
+  };
+
+  Flag lockFlag(u64 address) { return {shards[address / 256 % shards.size()], address}; }
+
+  void checkLoad(Wave &wave, Region &region, u64 address, u32 count, AccessKind kind);
+  /// Names the wave's current instruction for checkStore.
+  u32 addStore(const Wave &wave, AccessKind kind);
+  /// Call it before memory changes. `data` is null for an atomic.
+  void checkStore(Wave &wave, Region &region, u64 address, u32 count, const void *data, u32 id);
+
+private:
+  struct Store {
+    u64 wave;
+    u32 instruction;
+    u32 ticket;
+    Queue queue;
+    AccessKind kind;
+  };
+
+  void requireVisible(Wave &wave, const Store &store, u64 address, AccessKind kind) const;
+
+  std::array<Shard, 64> shards;
+  Shadow<Store> stores;
+  std::atomic<u64> storeCount = 0;
+};
+
+} // namespace tilegemm::emu

@@ -1,0 +1,76 @@
+#include "Hip/Device.h"
+
+#include <algorithm>
+
+namespace tilegemm::emu {
+
+Device &device() {
+  // Never destroyed: its threads may outlive main.
+  static auto *instance = new Device;
+  return *instance;
+}
+
+std::shared_ptr<StreamHandle> Device::stream(const void *handle) {
+  constexpr u64 kPerThreadStream = 2;
+  if (addressOf(handle) <= kPerThreadStream)
+    return std::make_shared<StreamHandle>(scheduler.nullStream);
+  return streams.get(handle);
+}
+
+bool Device::isCapturing(const void *handle) {
+  std::shared_ptr<StreamHandle> target = stream(handle);
+  std::lock_guard lock(mutex);
+  return target->isCapturing();
+}
+
+void Device::submit(const void *handle, std::vector<Work> works) {
+  std::shared_ptr<StreamHandle> target = stream(handle);
+  std::lock_guard lock(mutex);
+  if (!target->isCapturing()) {
+    if (!works.empty())
+      scheduler.enqueue(target->stream, std::move(works));
+    return;
+  }
+  Capture &capture = *target->capture;
+  if (capture.invalidated)
+    refuse(Status::StreamCaptureInvalidated, "an earlier error has spoilt the stream's capture");
+  std::ranges::move(works, std::back_inserter(capture.graph.works));
+  if (handle != capture.origin)
+    capture.joined[handle] = false;
+}
+
+void Device::synchronize(const void *handle) {
+  std::shared_ptr<StreamHandle> target = stream(handle);
+  if (std::lock_guard lock(mutex); target->isCapturing()) {
+    target->capture->invalidated = true;
+    refuse(Status::StreamCaptureUnsupported, "a stream cannot be waited for while it is captured");
+  }
+  scheduler.synchronize(target->stream);
+}
+
+Status &lastStatus() {
+  thread_local Status status = Status::Success;
+  return status;
+}
+
+Status guard(const std::function<void()> &body) noexcept {
+  auto record = [](Status status, const char *text) {
+    if (status == Status::NotReady)
+      return status;
+    std::lock_guard lock(device().mutex);
+    device().lastError = text;
+    return lastStatus() = status;
+  };
+  try {
+    body();
+    return Status::Success;
+  } catch (const Failure &failure) {
+    return record(failure.status, failure.what());
+  } catch (const std::bad_alloc &) {
+    return record(Status::OutOfMemory, "the host is out of memory");
+  } catch (const std::exception &error) {
+    return record(Status::Unknown, error.what());
+  }
+}
+
+} // namespace tilegemm::emu

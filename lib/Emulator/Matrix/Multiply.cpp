@@ -1,0 +1,118 @@
+#include "Matrix/Kernels.h"
+
+#include <cmath>
+#include <limits>
+
+namespace tilegemm::emu {
+namespace {
+
+u32 elementAt(const Panel &panel, unsigned row, unsigned k) {
+  unsigned bits = bitsOf(panel.format), word = k * bits / 32, shift = k * bits % 32;
+  u32 next = shift + bits > 32 ? panel.words[word + 1][row] : 0;
+  return bitField(joinWords(panel.words[word][row], next), shift, bits);
+}
+
+/// Whether the product of any two such scales is a normal float, zero or NaN.
+bool hasModerateScales(const Panel &panel, unsigned blocks) {
+  unsigned extreme = 0;
+  for (unsigned block = 0; block < blocks; ++block)
+    for (float scale : panel.scales[block])
+      extreme |= static_cast<unsigned>(scale > 0x1p63F) |
+                 (static_cast<unsigned>(scale < 0x1p-63F) & static_cast<unsigned>(scale != 0));
+  return !extreme;
+}
+
+} // namespace
+
+float decodeElement(Format format, u32 bits) {
+  constexpr unsigned kExponentBits[] = {4, 5, 2, 3, 2, 5, 8};
+  unsigned exponentBits = kExponentBits[static_cast<size_t>(format)];
+  unsigned mantissaBits = bitsOf(format) - 1 - exponentBits;
+  u32 mantissa = bitField(bits, 0, mantissaBits);
+  u32 exponent = bitField(bits, mantissaBits, exponentBits);
+  float sign = bitField(bits, bitsOf(format) - 1, 1) ? -1 : 1;
+  if (format == Format::E4M3 && (bits & 0x7F) == 0x7F)
+    return std::numeric_limits<float>::quiet_NaN();
+  if (exponentBits >= 5 && exponent == lowBits(exponentBits))
+    return mantissa ? std::numeric_limits<float>::quiet_NaN()
+                    : sign * std::numeric_limits<float>::infinity();
+  int power = static_cast<int>(std::max(exponent, 1U) - lowBits(exponentBits - 1) - mantissaBits);
+  return sign *
+         std::ldexp(static_cast<float>(mantissa | (exponent ? 1 << mantissaBits : 0)), power);
+}
+
+const std::array<float, 256> &valueTable(Format format) {
+  static const auto kTables = [] {
+    std::array<std::array<float, 256>, 5> tables{};
+    for (size_t i = 0; i < tables.size(); ++i)
+      for (u32 bits = 0; bits < 256; ++bits)
+        tables[i][bits] = decodeElement(static_cast<Format>(i), bits);
+    return tables;
+  }();
+  return kTables[static_cast<size_t>(format)];
+}
+
+void multiplyGeneral(TileProduct &product) {
+  using Values = std::array<std::array<float, kTile>, kMaxDepth>;
+  auto unpack = [&](const Panel &panel, Values &values) {
+    const float *table = bitsOf(panel.format) <= 8 ? valueTable(panel.format).data() : nullptr;
+    for (unsigned k = 0; k < product.depth; ++k)
+      for (unsigned row = 0; row < kTile; ++row) {
+        u32 bits = elementAt(panel, row, k);
+        values[k][row] = table ? table[bits] : decodeElement(panel.format, bits);
+      }
+  };
+  Values a, b;
+  unpack(product.a, a);
+  unpack(product.b, b);
+  for (unsigned block = 0; block * product.blockDepth < product.depth; ++block) {
+    for (unsigned row = 0; row < kTile; ++row) {
+      std::array<float, kTile> dot{};
+      for (unsigned i = 0; i < product.blockDepth; ++i) {
+        unsigned k = block * product.blockDepth + i;
+        for (unsigned column = 0; column < kTile; ++column)
+          dot[column] += a[k][row] * b[k][column];
+      }
+      for (unsigned column = 0; column < kTile; ++column) {
+        double scale = product.scaled
+                           ? double{product.a.scales[block][row]} * product.b.scales[block][column]
+                           : 1;
+        product.sum[row][column] += static_cast<float>(dot[column] * scale);
+      }
+    }
+  }
+}
+
+Simd bestSimd() {
+#ifdef __x86_64__
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
+    return Simd::Portable;
+  if (!__builtin_cpu_supports("avx512f"))
+    return Simd::Avx2;
+  bool bf16 = __builtin_cpu_supports("avx512bf16") && __builtin_cpu_supports("avx512bw") &&
+              __builtin_cpu_supports("avx512vbmi");
+  return bf16 ? Simd::Avx512Bf16 : Simd::Avx512;
+#else
+  return Simd::Portable;
+#endif
+}
+
+void multiply(Simd simd, TileProduct &product) {
+  auto isCommon = [&](const Panel &panel) {
+    return 8 % bitsOf(panel.format) == 0 &&
+           (!product.scaled || hasModerateScales(panel, product.depth / product.blockDepth));
+  };
+  if (!isCommon(product.a) || !isCommon(product.b))
+    return multiplyGeneral(product);
+#ifdef __x86_64__
+  if (simd == Simd::Avx512Bf16)
+    return multiplyAvx512Bf16(product);
+  if (simd == Simd::Avx512)
+    return multiplyAvx512(product);
+  if (simd == Simd::Avx2)
+    return multiplyAvx2(product);
+#endif
+  multiplyPortable(product);
+}
+
+} // namespace tilegemm::emu
