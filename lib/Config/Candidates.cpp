@@ -57,7 +57,7 @@ std::vector<ScheduleKind> schedulesFor(const KernelConfig &config, const Target 
     return {Simple};
   if (target.copyEngine == CopyEngine::TensorMover || std::min(config.tileM, config.tileN) < 128)
     return {Lookahead, Simple};
-  return {Interleave, PingPong, Lookahead, Simple};
+  return {Interleave, PingPong, Simple};
 }
 
 std::vector<KernelConfig> loopShapes(const Target &target, const ConfigRequest &request) {

@@ -10,6 +10,8 @@ namespace tilegemm {
 namespace {
 
 constexpr int kMaxTileRows = 512;
+/// At the largest row stride, these rows still end below the offset that masks a lane.
+constexpr int kMaxBufferRows = 448;
 constexpr int kMaxTileK = 512;
 constexpr int kMaxWaves = 16;
 constexpr int kMaxBuffers = 8;
@@ -30,10 +32,11 @@ Result<> verifyRange(std::string_view what, int value, int lowest, int highest) 
 Result<> verifyTileRows(std::string_view axis, int rows, int waves, const KernelConfig &config,
                         const Target &target) {
   const int unit = target.atom.rows * waves * scheduleOf(config.schedule).parts;
-  if (rows <= 0 || rows > kMaxTileRows || rows % unit != 0)
+  const int most = target.copyEngine == CopyEngine::LaneLoads ? kMaxBufferRows : kMaxTileRows;
+  if (rows <= 0 || rows > most || rows % unit != 0)
     return fail("tile ", axis, " is ", rows, "; allowed with ", waves, " wave(s) along ", axis,
                 " and the ", nameOf(config.schedule), " schedule: a multiple of ", unit, " up to ",
-                kMaxTileRows);
+                most);
   return {};
 }
 

@@ -3,6 +3,9 @@
 #include "llvm/IR/DiagnosticHandler.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/OptBisect.h"
@@ -84,6 +87,18 @@ void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
   builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2).run(module, modules);
 }
 
+/// Instruction selection turns a clamp into v_med3 even when all lanes agree, which drags scalar
+/// descriptors into vector registers. A second use of the clamp's inner half prevents that.
+void keepClampsScalar(llvm::Function &function) {
+  for (llvm::Instruction &instruction : llvm::instructions(function)) {
+    auto *inner = llvm::dyn_cast<llvm::MinMaxIntrinsic>(&instruction);
+    if (inner && inner->hasOneUse() && llvm::isa<llvm::Constant>(inner->getRHS()) &&
+        llvm::isa<llvm::MinMaxIntrinsic>(inner->user_back()))
+      llvm::IRBuilder<>(inner->getNextNode())
+          .CreateIntrinsic(llvm::Intrinsic::fake_use, llvm::ArrayRef<llvm::Type *>(), {inner});
+  }
+}
+
 } // namespace
 
 Result<std::string> generateAmdCode(llvm::Module &module, const Target &target, CodeFormat format) {
@@ -114,6 +129,7 @@ Result<std::string> generateAmdCode(llvm::Module &module, const Target &target, 
   static NoDualIssue gate;
   module.getContext().setOptPassGate(gate);
   optimize(module, machine);
+  llvm::for_each(module, keepClampsScalar);
   llvm::legacy::PassManager passes;
   if (machine.addPassesToEmitFile(passes, stream, nullptr,
                                   format == CodeFormat::Object

@@ -9,8 +9,9 @@ namespace tilegemm::tile {
 namespace {
 
 constexpr int kDppRowShiftRight = 0x110;
+constexpr int kDppSameLane = 0xE4;
 constexpr int kDppRowLanes = 16;
-constexpr int kUnitScales = 0x7F7F7F7F;
+constexpr int kAssemblyRegisters = 256;
 
 int formatCode(Type format) {
   if (isa<Float4E2M1FNType>(format))
@@ -79,7 +80,14 @@ Value Lowering::tie(Value value, StringRef registerClass, bool fixed) {
       .getRes();
 }
 
-Lowering::Values Lowering::lower(PinOp op) { return {tie(op.getValue(), "v", false)}; }
+Lowering::Values Lowering::lower(PinOp op) {
+  if (target.addressableRegisters <= kAssemblyRegisters)
+    return {tie(op.getValue(), "v", false)};
+  // Fragments fill the registers that inline assembly can name, and a long-lived value that needs
+  // one of those is spilled. A move from each lane to itself hides a value just as well.
+  return {ROCDL::DPPUpdateOp::create(*this, getI32Type(), op.getValue(), op.getValue(),
+                                     kDppSameLane, 0xF, 0xF, false)};
+}
 
 Lowering::Values Lowering::lower(AnchorOp op) {
   const bool accumulator = isa<VectorType>(op.getType()) && target.hasAccumulatorFile();
@@ -111,7 +119,7 @@ Lowering::Values Lowering::lower(ScaledMmaOp op) {
 
 Value Lowering::lowerWmma(ScaledMmaOp op) {
   const int first = formatCode(op.getBFormat()), second = formatCode(op.getAFormat());
-  if (op.getScales().empty() && first <= 1 && second <= 1) {
+  if (op.getScales().empty()) {
     auto emit = [&]<typename Op>() -> Value {
       return Op::create(*this, op.getType(), op.getB(), op.getA(), 0, op.getAcc(), false, false);
     };
@@ -121,11 +129,7 @@ Value Lowering::lowerWmma(ScaledMmaOp op) {
     return second == 0 ? emit.operator()<ROCDL::wmma_f32_16x16x128_bf8_fp8>()
                        : emit.operator()<ROCDL::wmma_f32_16x16x128_bf8_bf8>();
   }
-  // From a scalar register or a constant, the instruction would take one byte for all four blocks.
-  auto scale = [&](size_t index) {
-    return tie(op.getScales().empty() ? i32(kUnitScales) : op.getScales()[index], "v", false);
-  };
-  const Value firstScale = scale(1), secondScale = scale(0);
+  const Value firstScale = op.getScales()[1], secondScale = op.getScales()[0];
   return ROCDL::wmma_scale_f32_16x16x128_f8f6f4::create(
       *this, op.getType(), first, op.getB(), second, op.getA(), 0, op.getAcc(), 0, 0, firstScale, 0,
       0, secondScale, false, false);

@@ -16,6 +16,9 @@ struct KernelSymbols {
   mlir::ArrayAttr copyScope;
 };
 
+/// Keeps the scales of each WMMA in vector registers.
+void pinScales(const Kernel &kernel);
+
 class Lowering : public Builder {
 public:
   Lowering(mlir::Operation *op, const Kernel &kernel, const KernelSymbols &symbols)
@@ -57,6 +60,7 @@ private:
   mlir::Value advance(mlir::Value pointer, mlir::Value bytes);
   mlir::Value sharedPointer(mlir::Value address, int offset = 0);
   mlir::Value resourceOf(mlir::Value buffer);
+  mlir::Value ownCopy(mlir::Value word);
   mlir::Value words(llvm::ArrayRef<Int> values);
   Int threadId();
   Int waveId();

@@ -2,6 +2,7 @@
 #include "Lowering.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/BuiltinOps.h"
 
@@ -45,9 +46,22 @@ Value Lowering::resourceOf(Value buffer) {
       .getResult(0);
 }
 
+/// Descriptors that share a constant's register are rebuilt in every step of a loop, so each gets
+/// copies of its own.
+Value Lowering::ownCopy(Value word) {
+  Operation *loop = getInsertionBlock()->getParentOp();
+  const std::optional<int64_t> value = getConstantIntValue(word);
+  if (!value || !isa<scf::ForOp>(loop))
+    return word;
+  const InsertionGuard guard(*this);
+  setInsertionPoint(loop);
+  return tie(i32(*value), "s", true);
+}
+
 Value Lowering::words(ArrayRef<Int> values) {
+  const Values copies = llvm::map_to_vector(values, [&](Int word) { return ownCopy(word); });
   return vector::FromElementsOp::create(*this, VectorType::get(std::ssize(values), getI32Type()),
-                                        Values(values.begin(), values.end()));
+                                        copies);
 }
 
 Lowering::Values Lowering::lower(BufferOp op) {
@@ -97,9 +111,8 @@ Lowering::Values Lowering::lower(GatherLdsOp op) {
   const Value harmless = LLVM::AddrSpaceCastOp::create(*this, pointerType(kGlobalSpace), arguments);
   const Value base =
       LLVM::SelectOp::create(*this, op.getValid(), advance(op.getBase(), op.getOffset()), harmless);
-  const Value laneOffset = (*this)(op.getValid()).select((*this)(op.getLaneOffset()), 0);
-  // Anchored in this block, the offset stays 32 bits wide and the base stays scalar.
-  const Value source = advance(base, (*this)(tie(laneOffset, "v", true)).wide());
+  const Value source =
+      advance(base, (*this)(op.getValid()).select((*this)(op.getLaneOffset()), 0).wide());
   const Value destination = sharedPointer(op.getAddress());
   auto emit = [&]<typename Op>() {
     Op::create(*this, source, destination, 0, 0, symbols.copyScope, nullptr, nullptr);

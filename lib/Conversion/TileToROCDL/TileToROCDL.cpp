@@ -109,8 +109,7 @@ void setLaunchAttributes(const Kernel &kernel) {
 }
 
 LogicalResult lowerKernel(const Kernel &kernel) {
-  const SmallVector<Operation *> ops = kernel.all<Operation *>();
-  for (Operation *op : ops)
+  for (Operation *op : kernel.all<Operation *>())
     if (const std::string refusal = refusalOf(op, kernel); !refusal.empty())
       return op->emitOpError(refusal);
   if (declaredSharedBytes(kernel) > kernel.target.shared.bytes)
@@ -119,7 +118,9 @@ LogicalResult lowerKernel(const Kernel &kernel) {
            << kernel.target.name << " allows " << kernel.target.shared.bytes;
 
   const KernelSymbols symbols = declareSymbols(kernel);
-  for (Operation *op : ops) {
+  if (kernel.target.instructions == InstructionSet::Wmma)
+    pinScales(kernel);
+  for (Operation *op : kernel.all<Operation *>()) {
     if (!isa<TileDialect>(op->getDialect()))
       continue;
     const auto results =

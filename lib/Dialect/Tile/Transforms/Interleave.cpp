@@ -13,6 +13,8 @@ namespace {
 
 /// Matrix instructions between one and the first use of its result.
 constexpr size_t kResultLag = 2;
+constexpr int kBankRegisters = 256;
+constexpr size_t kBankedBurst = 9;
 
 bool isMemoryInstruction(Operation *op) {
   return isa<SharedReadOp, BufferLoadLdsOp, GatherLdsOp, TensorCopyOp>(op);
@@ -26,8 +28,8 @@ bool isMovable(Operation *op) {
 
 class PhaseInterleaver {
 public:
-  PhaseInterleaver(ArrayRef<Operation *> ops, Operation *end)
-      : ops(ops), waiting(ops.begin(), ops.end()), builder(end), end(end) {}
+  PhaseInterleaver(ArrayRef<Operation *> ops, Operation *end, size_t burst)
+      : ops(ops), burst(burst), waiting(ops.begin(), ops.end()), builder(end), end(end) {}
 
   void run() {
     classify();
@@ -42,8 +44,8 @@ public:
       Operation *last = end->getPrevNode();
       if (index >= kResultLag)
         emitAll(followers[index - kResultLag]);
-      const size_t due =
-          std::min(llvm::divideCeil((index + 1) * memory.size(), span), memory.size());
+      const size_t even = llvm::divideCeil((index + 1) * memory.size(), span);
+      const size_t due = std::min<size_t>(llvm::alignTo(even, burst), memory.size());
       emitAll(ArrayRef(memory).slice(issued, due - issued));
       issued = due;
       if (end->getPrevNode() != last)
@@ -92,6 +94,7 @@ private:
   }
 
   ArrayRef<Operation *> ops;
+  size_t burst;
   DenseSet<Operation *> waiting;
   Builder builder;
   Operation *end;
@@ -116,7 +119,10 @@ bool needsOwnReads(ArrayRef<Operation *> ops) {
 }
 
 LogicalResult interleave(const Kernel &kernel) {
+  // Where registers come in banks, each change between kinds of instruction costs one more.
+  const bool banked = kernel.target.addressableRegisters > kBankRegisters;
   for (scf::ForOp loop : kernel.all<scf::ForOp>()) {
+
     SmallVector<Operation *> phase;
     for (Operation *op : llvm::to_vector(llvm::make_pointer_range(*loop.getBody()))) {
       if (isMovable(op)) {
@@ -124,7 +130,7 @@ LogicalResult interleave(const Kernel &kernel) {
         continue;
       }
       if (!needsOwnReads(phase))
-        PhaseInterleaver(phase, op).run();
+        PhaseInterleaver(phase, op, banked ? kBankedBurst : 1).run();
       phase.clear();
     }
   }

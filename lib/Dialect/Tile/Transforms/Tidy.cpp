@@ -13,11 +13,66 @@ namespace tilegemm::tile {
 
 namespace {
 
+/// Whether `later` has, in each step of the loop, the value that `now` will have in the next.
+bool isOneStepAhead(Value later, Value now, scf::ForOp loop) {
+  Operation *laterOp = later.getDefiningOp(), *nowOp = now.getDefiningOp();
+  if (now == loop.getInductionVar())
+    return isa_and_nonnull<arith::AddIOp>(laterOp) && laterOp->getOperand(0) == now &&
+           isOneInteger(laterOp->getOperand(1)) && isOneInteger(loop.getStep());
+  if (loop.isDefinedOutsideOfLoop(now))
+    return later == now;
+  return isa_and_nonnull<arith::AddIOp, arith::MulIOp, arith::RemUIOp>(nowOp) && laterOp &&
+         laterOp->getName() == nowOp->getName() &&
+         isOneStepAhead(laterOp->getOperand(0), nowOp->getOperand(0), loop) &&
+         isOneStepAhead(laterOp->getOperand(1), nowOp->getOperand(1), loop);
+}
+
+Value valueInFirstStep(OpBuilder &builder, Value value, scf::ForOp loop) {
+  if (value == loop.getInductionVar())
+    return loop.getLowerBound();
+  if (loop.isDefinedOutsideOfLoop(value))
+    return value;
+  IRMapping first;
+  for (const Value operand : value.getDefiningOp()->getOperands())
+    first.map(operand, valueInFirstStep(builder, operand, loop));
+  return builder.clone(*value.getDefiningOp(), first)->getResult(0);
+}
+
+/// A step that reads ahead has worked out the next step's addresses already. Carrying them saves
+/// the additions, and the stall when one overwrites what a matrix instruction has just read.
+void carryAddresses(IRRewriter &rewriter, scf::ForOp loop) {
+  SetVector<Value> addresses;
+  for (SharedReadOp read : loop.getOps<SharedReadOp>())
+    if (!loop.isDefinedOutsideOfLoop(read.getAddress()))
+      addresses.insert(read.getAddress());
+  SmallVector<Value> carried, initial, next;
+  rewriter.setInsertionPoint(loop);
+  for (const Value now : addresses) {
+    const auto *later =
+        llvm::find_if(addresses, [&](Value other) { return isOneStepAhead(other, now, loop); });
+    if (later == addresses.end())
+      continue;
+    carried.push_back(now);
+    initial.push_back(valueInFirstStep(rewriter, now, loop));
+    next.push_back(*later);
+  }
+  if (carried.empty())
+    return;
+  (void)loop.replaceWithAdditionalYields(
+      rewriter, initial, /*replaceInitOperandUsesInLoop=*/false,
+      [&](OpBuilder &, Location, ArrayRef<BlockArgument> arguments) {
+        for (auto [address, argument] : llvm::zip_equal(carried, arguments))
+          address.replaceAllUsesWith(argument);
+        return next;
+      });
+}
+
 LogicalResult tidy(const Kernel &kernel) {
   kernel.function.walk([](scf::ForOp loop) { moveLoopInvariantCode(loop); });
   IRRewriter rewriter(kernel.function.getContext());
   DominanceInfo dominance;
   eliminateCommonSubExpressions(rewriter, dominance, kernel.function);
+  kernel.function.walk([&](scf::ForOp loop) { carryAddresses(rewriter, loop); });
   return success();
 }
 

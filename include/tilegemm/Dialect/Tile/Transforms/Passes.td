@@ -82,7 +82,8 @@ def DistributePass : TilePass<"tile-distribute"> {
 def TidyPass : TilePass<"tile-tidy"> {
   let summary = "Merges equal ops and hoists invariant ones out of loops";
   let description = [{
-    It runs upstream's two utilities on tile kernels only, so other kernels stay as they are.
+    It also carries a shared-memory address from the step that reads ahead into the next one.
+    Unlike upstream's passes, it leaves other kernels as they are.
   }];
 }
 

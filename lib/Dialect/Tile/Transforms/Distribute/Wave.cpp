@@ -9,7 +9,7 @@ namespace tilegemm::tile {
 
 Wave::Wave(Operation *op, const Kernel &kernel, bool anchored)
     : Builder(op), kernel(kernel), target(kernel.target),
-      lane(anchored ? integer<AnchorOp>(integer<LaneIdOp>()) & (target.waveSize - 1)
+      lane(anchored ? (integer<LaneIdOp>() + integer<AnchorOp>(i32(0))) & (target.waveSize - 1)
                     : integer<LaneIdOp>()),
       id(integer<WaveIdOp>()) {}
 
