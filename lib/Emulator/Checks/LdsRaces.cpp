@@ -23,9 +23,16 @@ LdsRaces::Access LdsRaces::currentAccess(const Wave &wave) {
 }
 
 bool LdsRaces::isOrdered(const Wave &wave, const Access &earlier, const Access &now) {
-  return earlier.ticket <= wave.knownOf(earlier.wave)[earlier.queue] ||
+  return earlier.ticket <= wave.completedBy(earlier.wave)[earlier.queue] ||
          (earlier.atomic && now.atomic) ||
          (earlier.wave == now.wave && earlier.queue == now.queue && now.queue != Queue::AsyncLoad);
+}
+
+/// A ds_read that has issued is over long before a later copy can come back from global memory.
+/// AMD's kernels count on that, though no source promises it, so only strict launches may not.
+bool LdsRaces::outrunsCopy(const Wave &wave, const Access &read, const Access &write) {
+  return !wave.launch.strict && read.queue == Queue::Lds && write.queue != Queue::Lds &&
+         read.ticket <= wave.ldsIssuedBy(read.wave);
 }
 
 std::string LdsRaces::describe(const Wave &wave, const Access &access) {
@@ -79,7 +86,7 @@ void LdsRaces::finishWrite(Wave &wave, const u8 *memory) {
     Line &line = lines[index];
     now.bytes = std::exchange(line.touched, 0);
     for (Access &read : line.reads) {
-      if ((read.bytes & now.bytes) && !isOrdered(wave, read, now))
+      if ((read.bytes & now.bytes) && !isOrdered(wave, read, now) && !outrunsCopy(wave, read, now))
         report(wave, read, false, index, read.bytes & now.bytes);
       read.bytes &= ~now.bytes;
     }

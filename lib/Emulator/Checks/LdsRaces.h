@@ -71,6 +71,7 @@ private:
 
   static Access currentAccess(const Wave &wave);
   static bool isOrdered(const Wave &wave, const Access &earlier, const Access &now);
+  static bool outrunsCopy(const Wave &wave, const Access &read, const Access &write);
   static std::string describe(const Wave &wave, const Access &access);
   static void report(Wave &wave, const Access &earlier, bool wasWrite, u32 line, u64 bytes);
 

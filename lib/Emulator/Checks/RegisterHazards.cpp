@@ -145,14 +145,22 @@ void RegisterHazards::record(const Wave &wave, const Instruction &instruction) {
   }
 }
 
-void RegisterHazards::check(Wave &wave, const Instruction &instruction) {
-  bool cdna4 = wave.launch.chip.isCdna4();
-  // An MFMA cannot issue until the one before has made its passes. Hand-written code counts on
-  // that delay; LLVM does not.
-  if (cdna4 && instruction.kind == Class::Matrix && !wave.launch.strict) {
+/// Hand-written code counts on two stalls that LLVM does not: an MFMA waits for the passes of the
+/// one before, and packed float arithmetic, which cannot run beside an MFMA, for its result.
+void RegisterHazards::stallForMatrixUnit(const Instruction &instruction) {
+  constexpr u32 kResultDelay = 5;
+  if (instruction.timing.packedFloat)
+    now = std::max(now, matrixUnitFreeAt + kResultDelay);
+  if (instruction.kind == Class::Matrix) {
     now = std::max(now, matrixUnitFreeAt);
     matrixUnitFreeAt = now + instruction.timing.matrixPasses;
   }
+}
+
+void RegisterHazards::check(Wave &wave, const Instruction &instruction) {
+  bool cdna4 = wave.launch.chip.isCdna4();
+  if (cdna4 && !wave.launch.strict)
+    stallForMatrixUnit(instruction);
   for (const RegisterUse &use : instruction.uses) {
     unsigned first = wave.resolve(use);
     for (unsigned index = first; index < first + use.count; ++index)

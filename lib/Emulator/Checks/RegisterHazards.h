@@ -29,6 +29,7 @@ private:
 
   void checkRegister(Wave &wave, const Instruction &instruction, const RegisterUse &use,
                      unsigned index) const;
+  void stallForMatrixUnit(const Instruction &instruction);
   void record(const Wave &wave, const Instruction &instruction);
 
   std::vector<History> history;

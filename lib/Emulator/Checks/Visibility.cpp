@@ -17,7 +17,7 @@ std::vector<Clock::Entry> completedInWorkgroup(const Wave &wave) {
   std::vector<Clock::Entry> entries;
   entries.reserve(wave.known.size());
   for (const Wave &member : wave.group.waves)
-    entries.push_back({member.serial(), wave.knownOf(member.id), {}});
+    entries.push_back({member.serial(), wave.completedBy(member.id), {}});
   return entries;
 }
 

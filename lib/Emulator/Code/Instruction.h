@@ -104,6 +104,7 @@ struct Timing {
   bool crossLane = false;
   bool readsLane = false;
   bool transcendental = false;
+  bool packedFloat = false;
 };
 
 struct Instruction {

@@ -252,6 +252,7 @@ bool decodeVectorAlu(Decoder &decoder) {
   for (LanePart &part : operation.parts)
     recordUses(decoder, part);
   operation.dpp = decodeDpp(syntax, decoder.chip.lanes);
+  decoder.instruction.timing.packedFloat = name.starts_with("v_pk_") && name.ends_with("_f32");
   decoder.instruction.timing.crossLane = operation.dpp.has_value();
   decoder.instruction.execute = std::move(operation);
   return true;

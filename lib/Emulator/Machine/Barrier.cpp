@@ -8,7 +8,7 @@ void Barrier::reset(unsigned members) {
   present = lowBits(members);
   signalled = 0;
   round = 0;
-  gathering = {.completed = std::vector<QueueCounts>(scope == Scope::Workgroup ? members : 0)};
+  gathering = {.waves = std::vector<Progress>(scope == Scope::Workgroup ? members : 0)};
 }
 
 unsigned Barrier::memberOf(const Wave &wave) const {
@@ -22,7 +22,7 @@ void Barrier::collect(const Wave &wave) {
     gathering.observed.merge(releasedBy(wave));
     return;
   }
-  gathering.completed[wave.id] = wave.completed;
+  gathering.waves[wave.id] = {wave.completed, wave.issued[Queue::Lds]};
   gathering.observed.merge(wave.visibility.observed);
   gathering.acquired.merge(wave.visibility.acquired);
 }
@@ -65,7 +65,7 @@ bool Barrier::tryPass(Wave &wave) const {
     return false;
   wave.roundsPassed[static_cast<size_t>(scope)] = round;
   if (scope == Scope::Workgroup)
-    wave.known = published.completed;
+    wave.known = published.waves;
   wave.visibility.observed.merge(published.observed);
   wave.visibility.acquired.merge(published.acquired);
   return true;

@@ -5,6 +5,12 @@
 
 namespace tilegemm::emu {
 
+/// How far a wave's memory accesses had got when it signalled.
+struct Progress {
+  QueueCounts completed;
+  u32 ldsIssued = 0;
+};
+
 class Barrier {
 public:
   /// A member of the workgroup's barrier is a wave, and a member of the cluster's is a workgroup.
@@ -27,7 +33,7 @@ private:
   void finishRoundIfComplete();
 
   struct Knowledge {
-    std::vector<QueueCounts> completed;
+    std::vector<Progress> waves;
     Clock observed;
     Clock acquired;
   };

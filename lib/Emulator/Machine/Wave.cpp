@@ -18,7 +18,7 @@ void Wave::start() {
   executed = 0;
   mode = launch.kernel.mode;
   issued = completed = {};
-  std::ranges::fill(known, QueueCounts());
+  std::ranges::fill(known, Progress());
   visibility = {};
   spin = {};
   roundsPassed = {};

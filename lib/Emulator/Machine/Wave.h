@@ -6,12 +6,12 @@
 
 #include "Checks/RegisterHazards.h"
 #include "Checks/SpinDetector.h"
+#include "Machine/Barrier.h"
 #include "Machine/Launch.h"
 #include "Machine/Registers.h"
 
 namespace tilegemm::emu {
 
-class Barrier;
 class Workgroup;
 
 class Wave : public Registers {
@@ -31,8 +31,8 @@ public:
 
   QueueCounts issued;
   QueueCounts completed;
-  /// What barriers have told this wave of the `completed` of each wave of its workgroup.
-  std::vector<QueueCounts> known;
+  /// What barriers have told this wave of each wave of its workgroup.
+  std::vector<Progress> known;
   Visibility visibility;
   SpinDetector spin;
 
@@ -53,7 +53,12 @@ public:
   void wait(Queue queue, u32 allowed);
   void waitForAll();
 
-  const QueueCounts &knownOf(unsigned wave) const { return wave == id ? completed : known[wave]; }
+  const QueueCounts &completedBy(unsigned wave) const {
+    return wave == id ? completed : known[wave].completed;
+  }
+  u32 ldsIssuedBy(unsigned wave) const {
+    return wave == id ? issued[Queue::Lds] : known[wave].ldsIssued;
+  }
   /// Identifies the wave in the launch.
   u64 serial() const;
   std::string describe() const;
