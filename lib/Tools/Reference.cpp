@@ -135,13 +135,16 @@ using Sums = std::array<std::array<float, kColumnsAtOnce>, kRowsAtOnce>;
 __attribute__((target_clones("fma", "default")))
 #endif
 void dotProducts(const float *a, const float *b, int64_t stride, Sums &sums) {
-  using Vector = float __attribute__((vector_size(kLanes * sizeof(float)), aligned(4), may_alias));
+  using Vector = float __attribute__((vector_size(kLanes * sizeof(float))));
   Vector partial[kRowsAtOnce][kColumnsAtOnce] = {};
   for (int64_t k = 0; k < stride; k += kLanes)
     for (int row = 0; row < kRowsAtOnce; ++row)
-      for (int column = 0; column < kColumnsAtOnce; ++column)
-        partial[row][column] += *reinterpret_cast<const Vector *>(a + row * stride + k) *
-                                *reinterpret_cast<const Vector *>(b + column * stride + k);
+      for (int column = 0; column < kColumnsAtOnce; ++column) {
+        Vector left, right;
+        std::memcpy(&left, a + row * stride + k, sizeof left);
+        std::memcpy(&right, b + column * stride + k, sizeof right);
+        partial[row][column] += left * right;
+      }
   for (int row = 0; row < kRowsAtOnce; ++row)
     for (int column = 0; column < kColumnsAtOnce; ++column) {
       sums[row][column] = 0;
