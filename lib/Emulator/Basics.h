@@ -54,7 +54,7 @@ constexpr u64 flatten(const Dim3 &position, const Dim3 &size) {
 }
 
 template <typename Visit>
-void forEachLane(u64 mask, Visit visit) {
+[[gnu::always_inline]] inline void forEachLane(u64 mask, Visit visit) {
   for (; mask; mask &= mask - 1)
     visit(static_cast<unsigned>(std::countr_zero(mask)));
 }

@@ -39,6 +39,7 @@ add_library(tilegemm_hipemu SHARED
   Machine/AddressSpace.cpp
   Machine/Barrier.cpp
   Machine/Cluster.cpp
+  Machine/Footprint.cpp
   Machine/GlobalAccess.cpp
   Machine/Launch.cpp
   Machine/Lds.cpp

@@ -7,14 +7,6 @@ namespace {
 
 // A word's stamp is the id of the last store to it, above a mask of the bytes that it wrote.
 constexpr u64 kMaxStores = u64{1} << 28;
-constexpr u64 kLineBytes = 64;
-
-/// The first wave that read a line, and which of its words that wave's workgroup has read.
-struct Reader {
-  u64 words : 16;
-  u64 instruction : 19;
-  u64 wave : 29;
-};
 
 template <typename T>
 T loadRelaxed(T &cell) {

@@ -11,6 +11,15 @@ namespace tilegemm::emu {
 /// From Flag on, accesses of these kinds may race with each other.
 enum class AccessKind : u8 { Plain, Coherent, Flag, Atomic, LocalAtomic };
 
+inline constexpr u64 kLineBytes = 64;
+
+/// The first wave that read a line, and which of its words that wave's workgroup has read.
+struct Reader {
+  u64 words : 16;
+  u64 instruction : 19;
+  u64 wave : 29;
+};
+
 class GlobalRaces {
   struct Shard {
     std::mutex mutex;
@@ -33,6 +42,14 @@ public:
 
   Flag lockFlag(u64 address) { return {shards[address / 256 % shards.size()], address}; }
 
+  /// The common case: nothing has stored to the region, and all of the line has been read before.
+  static bool needsNoCheck(const Region &region, u64 address, u32 count) {
+    u64 *lines = region.readers.ifMapped();
+    if (region.stores.ifMapped() || !lines || address % kLineBytes + count > kLineBytes)
+      return false;
+    std::atomic_ref line(lines[address / kLineBytes - region.start / kLineBytes]);
+    return std::bit_cast<Reader>(line.load(std::memory_order_relaxed)).words == 0xFFFF;
+  }
   void checkLoad(Wave &wave, Region &region, u64 address, u32 count, AccessKind kind);
   /// Names the wave's current instruction for checkStore.
   u32 addStore(const Wave &wave, AccessKind kind);

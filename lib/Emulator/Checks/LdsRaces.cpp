@@ -2,134 +2,133 @@
 
 #include "Machine/Cluster.h"
 
-#include <utility>
+#include <algorithm>
 
 namespace tilegemm::emu {
+namespace {
 
-void LdsRaces::reset() {
-  footprint.clear();
-  for (Line &line : lines) {
-    line.touched = 0;
-    line.undefined = ~u64{0};
-    line.writes.clear();
-    line.reads.clear();
-  }
+using Party = LdsRaces::Party;
+
+Party currentParty(const Wave &wave) {
+  return {wave.current, wave.issued[wave.current->queue], wave.id};
 }
 
-LdsRaces::Access LdsRaces::currentAccess(const Wave &wave) {
-  Queue queue = wave.current->queue;
-  return {0,     wave.issued[queue],       wave.current->index, static_cast<u8>(wave.id),
-          queue, wave.current->isLdsAtomic};
-}
-
-bool LdsRaces::isOrdered(const Wave &wave, const Access &earlier, const Access &now) {
-  return earlier.ticket <= wave.completedBy(earlier.wave)[earlier.queue] ||
-         (earlier.atomic && now.atomic) ||
-         (earlier.wave == now.wave && earlier.queue == now.queue && now.queue != Queue::AsyncLoad);
+bool isOrdered(const Party &earlier, const Wave &wave) {
+  Queue queue = earlier.instruction->queue;
+  return earlier.ticket <= wave.completedBy(earlier.wave)[queue] ||
+         (earlier.instruction->isLdsAtomic && wave.current->isLdsAtomic) ||
+         (earlier.wave == wave.id && queue == wave.current->queue && queue != Queue::AsyncLoad);
 }
 
 /// A ds_read that has issued is over long before a later copy can come back from global memory.
 /// AMD's kernels count on that, though no source promises it, so only strict launches may not.
-bool LdsRaces::outrunsCopy(const Wave &wave, const Access &read, const Access &write) {
-  return !wave.launch.strict && read.queue == Queue::Lds && write.queue != Queue::Lds &&
-         read.ticket <= wave.ldsIssuedBy(read.wave);
+bool outrunsCopy(const Party &read, const Wave &wave) {
+  return !wave.launch.strict && read.instruction->queue == Queue::Lds &&
+         wave.current->queue != Queue::Lds && read.ticket <= wave.ldsIssuedBy(read.wave);
 }
 
-std::string LdsRaces::describe(const Wave &wave, const Access &access) {
-  return join(wave.launch.program.instructions[access.instruction].describe(), ", ",
-              describeWave(wave.launch, wave.group.waves[access.wave].serial()));
+std::string describe(const Wave &wave, const Party &party) {
+  return join(party.instruction->describe(), ", ",
+              describeWave(wave.launch, wave.group.waves[party.wave].serial()));
 }
 
-void LdsRaces::report(Wave &wave, const Access &earlier, bool wasWrite, u32 line, u64 bytes) {
-  Hex address{line * kLineBytes + std::countr_zero(bytes)};
+[[noreturn]] void report(const Wave &wave, const Party &earlier, bool wasWrite, u32 address) {
   std::string_view earlierKind = wasWrite ? "write" : "read", kind = wasWrite ? "read" : "write";
   if (earlier.wave == wave.id)
-    fault("missing wait: this ", kind, " of LDS byte ", address,
+    fault("missing wait: this ", kind, " of LDS byte ", Hex{address},
           " comes before the wait that covers the same wave's ", earlierKind,
           "\n  other party: ", describe(wave, earlier));
-  bool waited = earlier.ticket <= wave.group.waves[earlier.wave].completed[earlier.queue];
-  fault("LDS race (", kind, " after ", earlierKind, ") on byte ", address, ": ",
+  bool waited =
+      earlier.ticket <= wave.group.waves[earlier.wave].completed[earlier.instruction->queue];
+  fault("LDS race (", kind, " after ", earlierKind, ") on byte ", Hex{address}, ": ",
         waited ? "no barrier lies between the other wave's wait for its "
                : "the other wave has not waited for its ",
         earlierKind, waited ? " and this access" : "",
         "\n  other party: ", describe(wave, earlier));
 }
 
-bool LdsRaces::finishRead(Wave &wave) {
-  Access now = currentAccess(wave);
-  u64 undefined = 0;
-  for (u32 index : footprint) {
-    Line &line = lines[index];
-    now.bytes = std::exchange(line.touched, 0);
-    undefined |= line.undefined & now.bytes;
-    for (const Access &write : line.writes)
-      if ((write.bytes & now.bytes) && !isOrdered(wave, write, now))
-        report(wave, write, true, index, write.bytes & now.bytes);
+} // namespace
 
-    // This read completes after the wave's earlier ones in its queue, so it stands for them.
-    Access *spare = nullptr;
-    for (Access &read : line.reads) {
-      if (read.wave == now.wave && read.queue == now.queue)
-        read.bytes &= ~now.bytes;
-      spare = read.bytes ? spare : &read;
-    }
-    (spare ? *spare : line.reads.emplace_back()) = now;
-  }
-  footprint.clear();
-  return undefined != 0;
+void LdsRaces::OpenAccesses::add(const Wave &wave, const Footprint &footprint) {
+  if (accesses.size() >= pruneAt)
+    prune(wave);
+  accesses.push_back({currentParty(wave), footprint});
+  bounds.push_back(footprint.bounds());
 }
 
-void LdsRaces::finishWrite(Wave &wave, const u8 *memory) {
-  Access now = currentAccess(wave);
-  auto isSpent = [](const Access &access) { return access.bytes == 0; };
-  for (u32 index : footprint) {
-    Line &line = lines[index];
-    now.bytes = std::exchange(line.touched, 0);
-    for (Access &read : line.reads) {
-      if ((read.bytes & now.bytes) && !isOrdered(wave, read, now) && !outrunsCopy(wave, read, now))
-        report(wave, read, false, index, read.bytes & now.bytes);
-      read.bytes &= ~now.bytes;
-    }
-    // Writes that race are harmless if they agree or if nothing reads the result.
-    u64 contested = 0;
-    for (Access &write : line.writes) {
-      if (isOrdered(wave, write, now))
-        write.bytes &= ~now.bytes;
-      else
-        contested |= write.bytes & now.bytes;
-    }
-    line.undefined &= ~now.bytes | contested;
-    forEachLane(contested, [&](unsigned byte) {
-      line.undefined |= u64{oldBytes[index][byte] != memory[index * kLineBytes + byte]} << byte;
+void LdsRaces::OpenAccesses::prune(const Wave &wave) {
+  constexpr size_t kSlack = 32, kManyAccesses = 1024;
+  std::array<QueueCounts, kMaxWaves> knownToAll;
+  for (unsigned owner = 0; owner < wave.known.size(); ++owner)
+    knownToAll[owner] = wave.completedBy(owner);
+  for (const Wave &other : wave.group.waves)
+    for (unsigned owner = 0; other.state != Wave::State::Ended && owner < wave.known.size();
+         ++owner)
+      knownToAll[owner].lowerTo(other.completedBy(owner));
+  std::erase_if(accesses, [&](const Access &access) {
+    const Party &party = access.party;
+    return party.ticket <= knownToAll[party.wave][party.instruction->queue];
+  });
+
+  // Without barriers nothing above goes. A repeat of an access completes later and stands for it.
+  if (accesses.size() > kManyAccesses) {
+    auto place = [](const Access &access) {
+      return std::tuple(access.party.instruction, access.party.wave,
+                        access.footprint.bounds().begin);
+    };
+    std::ranges::sort(accesses, std::greater(), [&](const Access &access) {
+      return std::pair(place(access), access.party.ticket);
     });
-    std::erase_if(line.reads, isSpent);
-    std::erase_if(line.writes, isSpent);
-    line.writes.push_back(now);
+    auto repeats = std::ranges::unique(accesses, [&](const Access &a, const Access &b) {
+      return place(a) == place(b) && a.footprint == b.footprint;
+    });
+    accesses.erase(repeats.begin(), repeats.end());
   }
-  footprint.clear();
+
+  bounds.clear();
+  for (const Access &access : accesses)
+    bounds.push_back(access.footprint.bounds());
+  pruneAt = accesses.size() * 3 / 2 + kSlack;
 }
 
-bool LdsRaces::isUndefined(Wave &wave, u32 address) const {
-  u64 byte = u64{1} << (address % kLineBytes);
-  if (address / kLineBytes >= lines.size() || !(lines[address / kLineBytes].undefined & byte))
-    return false;
-  const Access *first = nullptr;
-  for (const Access &write : lines[address / kLineBytes].writes) {
-    if (!(write.bytes & byte))
+template <typename Visit>
+void LdsRaces::OpenAccesses::forEachUnordered(const Wave &wave, const Footprint &footprint,
+                                              Visit visit) const {
+  Span wanted = footprint.bounds();
+  for (const Span &span : bounds) {
+    // One branch, which is seldom taken, instead of two that are hard to predict.
+    if (std::max(span.begin, wanted.begin) >= std::min(span.end, wanted.end))
       continue;
-    if (first)
-      fault("LDS race (write after write) on byte ", Hex{address},
-            ", which is read here: nothing orders two writes of different values\n  one party: ",
-            describe(wave, *first), "\n  other party: ", describe(wave, write));
-    first = &write;
+    if (const Access &access = accesses[&span - bounds.data()]; !isOrdered(access.party, wave))
+      for (Span shared : access.footprint.intersect(footprint))
+        visit(access.party, shared);
   }
-  wave.origin = {Origin::Kind::Lds, address, wave.current};
-  return true;
 }
 
-void LdsRaces::markUndefined(u32 address) {
-  if (address / kLineBytes < lines.size())
-    lines[address / kLineBytes].undefined |= u64{1} << (address % kLineBytes);
+void LdsRaces::addRead(const Wave &wave, const Footprint &footprint) {
+  writes.forEachUnordered(wave, footprint, [&](const Party &write, Span shared) {
+    report(wave, write, /*wasWrite=*/true, shared.begin);
+  });
+  reads.add(wave, footprint);
+}
+
+std::vector<LdsRaces::Overlap> LdsRaces::addWrite(const Wave &wave, const Footprint &footprint) {
+  reads.forEachUnordered(wave, footprint, [&](const Party &read, Span shared) {
+    if (!outrunsCopy(read, wave))
+      report(wave, read, /*wasWrite=*/false, shared.begin);
+  });
+  std::vector<Overlap> overlaps;
+  writes.forEachUnordered(wave, footprint, [&](const Party &write, Span shared) {
+    overlaps.push_back({shared, {write, currentParty(wave)}});
+  });
+  writes.add(wave, footprint);
+  return overlaps;
+}
+
+void LdsRaces::reportRivals(const Wave &wave, u32 address, const Rivals &rivals) {
+  fault("LDS race (write after write) on byte ", Hex{address},
+        ", which is read here: nothing orders two writes of different values\n  one party: ",
+        describe(wave, rivals[0]), "\n  other party: ", describe(wave, rivals[1]));
 }
 
 } // namespace tilegemm::emu

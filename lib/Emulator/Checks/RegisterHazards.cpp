@@ -79,8 +79,8 @@ unsigned cdna5After(const Dependence &pair, bool strict) {
   return pair.use.role == Role::MatrixInput ? slots + 1 : 0;
 }
 
-void reportHazard(Wave &wave, const Dependence &pair, std::string_view verb, unsigned needed,
-                  unsigned found) {
+[[gnu::noinline]] void reportHazard(Wave &wave, const Dependence &pair, std::string_view verb,
+                                    unsigned needed, unsigned found) {
   std::string text =
       join("missing wait states: ", wave.nameOf(pair.index), " is ",
            pair.use.write ? "written" : "read", " with ", found,
@@ -99,8 +99,10 @@ void RegisterHazards::reset() {
   now = matrixUnitFreeAt = 0;
 }
 
-void RegisterHazards::checkRegister(Wave &wave, const Instruction &instruction,
-                                    const RegisterUse &use, unsigned index) const {
+[[gnu::always_inline]] inline void RegisterHazards::checkRegister(Wave &wave,
+                                                                  const Instruction &instruction,
+                                                                  const RegisterUse &use,
+                                                                  unsigned index) const {
   const History &past = history[index];
   bool cdna4 = wave.launch.chip.isCdna4();
   if (const Instruction *writer = past.writer) {
@@ -126,6 +128,7 @@ void RegisterHazards::checkRegister(Wave &wave, const Instruction &instruction,
 }
 
 void RegisterHazards::record(const Wave &wave, const Instruction &instruction) {
+  u32 step = wave.executed + 1;
   bool cdna4 = wave.launch.chip.isCdna4();
   for (const RegisterUse &use : instruction.uses) {
     bool readsLate = cdna4 ? use.role == Role::MatrixAddend || use.role == Role::WideStoreData
@@ -133,6 +136,7 @@ void RegisterHazards::record(const Wave &wave, const Instruction &instruction) {
     if (!use.write && !readsLate)
       continue;
     for (History &past : std::span(history).subspan(wave.resolve(use), use.count)) {
+      past.steps[use.write] = step;
       if (use.write) {
         past.writer = &instruction;
         past.writtenAt = now;
@@ -164,7 +168,7 @@ void RegisterHazards::check(Wave &wave, const Instruction &instruction) {
   for (const RegisterUse &use : instruction.uses) {
     unsigned first = wave.resolve(use);
     for (unsigned index = first; index < first + use.count; ++index)
-      if (index == first || history[index] != history[index - 1])
+      if (index == first || history[index].steps != history[index - 1].steps)
         checkRegister(wave, instruction, use, index);
   }
   now += cdna4 ? instruction.timing.waitStates : isVectorAlu(instruction);

@@ -24,7 +24,8 @@ private:
     u32 readAt = 0;
     u32 ticket = 0;
 
-    bool operator==(const History &) const = default;
+    /// Neighbours that the same instructions last touched have the same history.
+    std::array<u32, 2> steps{};
   };
 
   void checkRegister(Wave &wave, const Instruction &instruction, const RegisterUse &use,

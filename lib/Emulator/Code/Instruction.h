@@ -88,6 +88,10 @@ struct QueueCounts {
   u32 &operator[](Queue queue) { return counts[static_cast<size_t>(queue)]; }
   u32 operator[](Queue queue) const { return counts[static_cast<size_t>(queue)]; }
   bool operator==(const QueueCounts &) const = default;
+  void lowerTo(const QueueCounts &other) {
+    for (size_t i = 0; i < counts.size(); ++i)
+      counts[i] = std::min(counts[i], other.counts[i]);
+  }
   void raiseTo(const QueueCounts &other) {
     for (size_t i = 0; i < counts.size(); ++i)
       counts[i] = std::max(counts[i], other.counts[i]);

@@ -58,6 +58,25 @@ constexpr AtomicOperation kAtomics[] = {
 
 #undef UPDATE
 
+/// For a ds_* instruction, also checks alignment and counts bank conflicts. No source says what a
+/// copy from global memory needs or costs.
+const Footprint &findFootprint(Wave &wave, const Lanes &addresses, u64 mask, unsigned bytes,
+                               bool write) {
+  Workgroup &group = wave.group;
+  const LanePattern &pattern =
+      group.lds.patterns.find(wave.launch.chip, addresses, mask, bytes, write);
+  if (wave.current->kind != Class::Lds)
+    return pattern.footprint;
+  if (!pattern.isAligned)
+    wave.dispute("disputed access: an LDS address is not a multiple of ", std::bit_ceil(bytes),
+                 ", and whether the hardware rounds it down depends on a mode");
+  group.statistics.ldsCycles += pattern.cycles;
+  group.statistics.conflictCycles[wave.current->index] += pattern.conflicts;
+  if (group.cluster.observer)
+    group.cluster.observer->ldsCycles += pattern.cycles;
+  return pattern.footprint;
+}
+
 /// Calls `body` with the size as a constant, where it is a common one, so that copies are inlined.
 template <typename Body>
 void withSize(unsigned count, Body body) {
@@ -156,28 +175,32 @@ void LaneData::giveTo(Wave &wave, const Operand &result, DataShape shape, u64 ma
 }
 
 void LaneData::readLds(Wave &wave, const Lanes &addresses, u64 mask, unsigned count) {
-  Lds &lds = wave.group.lds;
-  withSize(count, [&](auto size) {
-    forEachLane(mask, [&](unsigned lane) { lds.read(wave, addresses[lane], bytes(lane), size); });
-  });
-  if (!lds.finishRead(wave))
+  if (!mask)
     return;
-  forEachLane(mask, [&](unsigned lane) {
+  Lds &lds = wave.group.lds;
+  bool someUndefined = lds.beginRead(wave, findFootprint(wave, addresses, mask, count, false));
+  withSize(count, [&](auto size) {
+    forEachLane(mask, [&](unsigned lane) { lds.read(addresses[lane], bytes(lane), size); });
+  });
+  forEachLane(someUndefined ? mask : 0, [&](unsigned lane) {
     for (unsigned byte = 0; byte < count; ++byte)
-      undefinedBytes(lane)[byte] = lds.races.isUndefined(wave, addresses[lane] + byte) ? 0xFF : 0;
+      undefinedBytes(lane)[byte] = lds.isUndefined(wave, addresses[lane] + byte) ? 0xFF : 0;
   });
 }
 
 void LaneData::writeLds(Wave &wave, const Lanes &addresses, u64 mask, unsigned count) {
+  if (!mask)
+    return;
   Lds &lds = wave.group.lds;
+  lds.beginWrite(wave, findFootprint(wave, addresses, mask, count, true));
   withSize(count, [&](auto size) {
-    forEachLane(mask, [&](unsigned lane) { lds.write(wave, addresses[lane], bytes(lane), size); });
+    forEachLane(mask, [&](unsigned lane) { lds.write(addresses[lane], bytes(lane), size); });
   });
-  lds.finishWrite(wave);
+  lds.endWrite();
   forEachLane(hasUndefined ? mask : 0, [&](unsigned lane) {
     for (unsigned byte = 0; byte < count; ++byte)
       if (undefinedBytes(lane)[byte])
-        lds.races.markUndefined(addresses[lane] + byte);
+        lds.markUndefined(addresses[lane] + byte);
   });
 }
 

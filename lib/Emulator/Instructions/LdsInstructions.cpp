@@ -35,24 +35,13 @@ struct Piece {
   u32 offset;
 };
 
-Lanes locate(Wave &wave, const Operand &address, u32 offset, u64 mask, unsigned bytes, bool write) {
-  Lanes addresses = readAddresses(wave, address, offset, mask);
-  u32 all = 0;
-  forEachLane(mask, [&](unsigned lane) { all |= addresses[lane]; });
-  if (all & (std::bit_ceil(bytes) - 1))
-    wave.dispute("disputed access: an LDS address is not a multiple of ", std::bit_ceil(bytes),
-                 ", and whether the hardware rounds it down depends on a mode");
-  countBankConflicts(wave, addresses, mask, bytes, write);
-  return addresses;
-}
-
 void defineLoad(Decoder &decoder, const Operand &address, std::vector<Piece> pieces,
                 DataShape shape) {
   decoder.instruction.execute = [=, pieces = std::move(pieces)](Wave &wave) {
     u64 mask = wave.exec();
     std::array<LaneData, 2> data;
     for (size_t i = 0; i < pieces.size(); ++i)
-      data[i].readLds(wave, locate(wave, address, pieces[i].offset, mask, shape.bytes, false), mask,
+      data[i].readLds(wave, readAddresses(wave, address, pieces[i].offset, mask), mask,
                       shape.bytes);
     for (size_t i = 0; i < pieces.size(); ++i)
       data[i].giveTo(wave, pieces[i].data, shape, mask);
@@ -66,8 +55,7 @@ void defineStore(Decoder &decoder, const Operand &address, std::vector<Piece> pi
     for (const Piece &piece : pieces) {
       LaneData data;
       data.takeFrom(wave, piece.data, shape);
-      data.writeLds(wave, locate(wave, address, piece.offset, mask, shape.bytes, true), mask,
-                    shape.bytes);
+      data.writeLds(wave, readAddresses(wave, address, piece.offset, mask), mask, shape.bytes);
     }
   };
 }
@@ -125,7 +113,7 @@ bool decodeTranspose(Decoder &decoder, std::string_view name) {
     if (wave.exec() != all && wave.launch.chip.isCdna4())
       fault("a transposing load needs every lane active, and EXEC is ", Hex{wave.exec()});
     LaneData read, turned;
-    read.readLds(wave, locate(wave, address, offset, all, form->bytes, false), all, form->bytes);
+    read.readLds(wave, readAddresses(wave, address, offset, all), all, form->bytes);
     turned.clear();
     transposeLanes(*form, wave.lanes, &LaneData::bytes, read, turned);
     if (read.hasUndefined)
@@ -149,7 +137,7 @@ bool decodeAtomic(Decoder &decoder, std::string name) {
   decoder.instruction.isLdsAtomic = true;
   decoder.instruction.execute = [=, offset = decoder.syntax.number("offset")](Wave &wave) {
     DataShape shape{operation->bytes};
-    Lanes addresses = locate(wave, address, offset, wave.exec(), shape.bytes, true);
+    Lanes addresses = readAddresses(wave, address, offset, wave.exec());
     LaneData data, old;
     data.takeFrom(wave, source, shape);
     forEachLane(wave.exec(), [&](unsigned lane) {

@@ -99,33 +99,53 @@ Transfer readTransfer(const Descriptor &descriptor) {
   return transfer;
 }
 
-/// Visits each stretch that is contiguous on both sides with its LDS address, its global address,
-/// its length, and how much of it is inside the tensor.
-template <typename Visit>
-void forEachStretch(const Wave &wave, const Transfer &transfer, Visit visit) {
+/// Bytes that are contiguous on both sides.
+struct Stretch {
+  u64 global;
+  u32 lds;
+  u32 length;
+  /// How much of it, from the start, is inside the tensor.
+  u32 inside;
+};
+
+std::vector<Stretch> cutIntoStretches(const Wave &wave, const Transfer &transfer) {
   u64 total = 1;
   for (u64 size : transfer.tile)
     total = std::min<u64>(total * size, ~0U);
-  if (total > wave.launch.chip.ldsBytes)
-    fault("the tensor descriptor's tile is larger than LDS");
+  if (total > wave.launch.chip.ldsBytes || transfer.lds > wave.launch.chip.ldsBytes)
+    fault("LDS out of range: the tensor descriptor has a tile of ", total, " bytes at ",
+          Hex{transfer.lds});
+  std::vector<Stretch> stretches;
+  std::array<u64, kRank> at{};
   for (u64 dense = 0; dense < total;) {
-    u64 column = dense % transfer.tile[0], rest = dense / transfer.tile[0];
-    u64 global = transfer.global + column, length = transfer.tile[0] - column;
-    u64 inside = transfer.extent[0] - std::min(column, transfer.extent[0]);
-    for (unsigned axis = 1; axis < kRank; rest /= transfer.tile[axis++]) {
-      u64 index = rest % transfer.tile[axis];
-      index = axis == 1 && !transfer.rows.empty() ? transfer.rows[index] : index;
+    u64 global = transfer.global + at[0], length = transfer.tile[0] - at[0];
+    u64 inside = transfer.extent[0] - std::min(at[0], transfer.extent[0]);
+    for (unsigned axis = 1; axis < kRank; ++axis) {
+      u64 index = axis == 1 && !transfer.rows.empty() ? transfer.rows[at[axis]] : at[axis];
       global += index * transfer.stride[axis];
       inside = index < transfer.extent[axis] ? inside : 0;
     }
     u64 lds = transfer.lds + dense;
-    if (transfer.padInterval) {
-      lds += dense / transfer.padInterval * transfer.padBytes;
-      length = std::min(length, transfer.padInterval - dense % transfer.padInterval);
+    if (u64 interval = transfer.padInterval) {
+      lds += (dense >> std::countr_zero(interval)) * transfer.padBytes;
+      length = std::min(length, interval - (dense & (interval - 1)));
     }
-    visit(lds, global, length, std::min(inside, length));
+    stretches.push_back({global, static_cast<u32>(lds), static_cast<u32>(length),
+                         static_cast<u32>(std::min(inside, length))});
     dense += length;
+    at[0] += length;
+    for (unsigned axis = 0; axis + 1 < kRank && at[axis] == transfer.tile[axis]; ++at[++axis])
+      at[axis] = 0;
   }
+  return stretches;
+}
+
+Footprint footprintOf(const std::vector<Stretch> &stretches, u32 Stretch::*bytes) {
+  std::vector<Span> spans;
+  spans.reserve(stretches.size());
+  for (const Stretch &stretch : stretches)
+    spans.push_back({stretch.lds, stretch.lds + stretch.*bytes});
+  return Footprint::of(std::move(spans));
 }
 
 void loadTile(Wave &wave, const Transfer &transfer, GlobalAccess &memory) {
@@ -133,31 +153,40 @@ void loadTile(Wave &wave, const Transfer &transfer, GlobalAccess &memory) {
     wave.dispute("disputed access: padding needs rows of a multiple of 4 bytes, and these have ",
                  transfer.tile[0]);
   wave.group.cluster.multicasts.add(wave, transfer.mask, transfer.global, transfer.hash());
+  std::vector<Stretch> stretches = cutIntoStretches(wave, transfer);
+  if (stretches.empty())
+    return;
+  Lds &lds = wave.group.lds;
+  lds.beginWrite(wave, footprintOf(stretches, &Stretch::length));
+  for (const Stretch &stretch : stretches)
+    __builtin_prefetch(hostPointer(stretch.global));
   std::vector<u8> row(transfer.tile[0]);
-  forEachStretch(wave, transfer, [&](u32 lds, u64 global, u32 length, u32 inside) {
+  for (auto [global, address, length, inside] : stretches) {
     if (inside)
       memory.load(global, row.data(), inside);
-    std::memset(row.data() + inside, 0, length - inside);
-    wave.group.lds.write(wave, lds, row.data(), length);
-  });
-  wave.group.lds.finishWrite(wave);
+    std::fill_n(row.data() + inside, length - inside, 0);
+    lds.write(address, row.data(), length);
+  }
+  lds.endWrite();
 }
 
 void storeTile(Wave &wave, Transfer transfer, GlobalAccess &memory) {
   if (std::exchange(transfer.padInterval, 0))
     wave.dispute("disputed access: the sources disagree on whether a tensor store skips padding");
+  std::vector<Stretch> stretches = cutIntoStretches(wave, transfer);
+  std::erase_if(stretches, [](const Stretch &stretch) { return stretch.inside == 0; });
+  if (stretches.empty())
+    return;
   Lds &lds = wave.group.lds;
+  bool someUndefined = lds.beginRead(wave, footprintOf(stretches, &Stretch::inside));
   std::vector<u8> row(transfer.tile[0]);
-  forEachStretch(wave, transfer, [&](u32 address, u64 global, u32, u32 inside) {
-    if (!inside)
-      return;
-    lds.read(wave, address, row.data(), inside);
-    if (lds.finishRead(wave))
-      for (u32 byte = 0; byte < inside; ++byte)
-        if (lds.races.isUndefined(wave, address + byte))
-          wave.faultUndefined("the data of a tensor store");
+  for (auto [global, address, length, inside] : stretches) {
+    for (u32 byte = 0; someUndefined && byte < inside; ++byte)
+      if (lds.isUndefined(wave, address + byte))
+        wave.faultUndefined("the data of a tensor store");
+    lds.read(address, row.data(), inside);
     memory.store(global, row.data(), inside);
-  });
+  }
 }
 
 } // namespace

@@ -44,6 +44,8 @@ size_t scratchOffset(const Wave &wave, unsigned lane, u32 address, unsigned byte
 
 void MemoryOperation::load(Wave &wave, const LaneAddresses &lanes, LaneData &data) const {
   data.clear();
+  forEachLane(wave.exec(),
+              [&](unsigned lane) { __builtin_prefetch(hostPointer(lanes.address[lane])); });
   GlobalAccess memory(wave, coherent, shape.bytes);
   forEachLane(wave.exec(), [&](unsigned lane) {
     if (addressing.space == Space::Scratch) {

@@ -13,12 +13,12 @@ public:
   /// `laneBytes` is what each lane moves.
   GlobalAccess(Wave &wave, bool coherent, unsigned laneBytes);
 
-  void load(u64 address, void *target, u32 count) {
+  [[gnu::always_inline]] void load(u64 address, void *target, u32 count) {
     locate(address, count, false);
     bytesRead += count;
     if (isFlag)
       return loadFlag(address, target, count);
-    if (checks && region->writable)
+    if (checks && region->writable && !GlobalRaces::needsNoCheck(*region, address, count))
       wave.launch.globalRaces.checkLoad(wave, *region, address, count, kind);
     std::memcpy(target, hostPointer(address), count);
   }

@@ -1,78 +1,96 @@
 #include "Machine/Lds.h"
 
-#include "Machine/Cluster.h"
+#include "Machine/Wave.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace tilegemm::emu {
-namespace {
 
-/// The most words that the lanes of one phase need from one bank.
-unsigned phaseCycles(const Lanes &addresses, u64 lanes, unsigned bytes, unsigned banks) {
-  unsigned words = divideUp(bytes, 4);
-  u64 busy = 0, clashes = 0;
-  forEachLane(lanes, [&](unsigned lane) {
-    u64 wanted = lowBits(words) << (addresses[lane] / 4 & (banks - 1));
-    clashes |= busy & wanted;
-    busy |= wanted;
-  });
-  if (!clashes)
-    return 1;
-
-  // Lanes that want the same word share it.
-  std::array<std::array<u32, kMaxLanes>, 64> wordsOfBank;
-  std::array<u8, 64> depth{};
-  forEachLane(lanes, [&](unsigned lane) {
-    for (u32 word = addresses[lane] / 4; word < addresses[lane] / 4 + words; ++word) {
-      unsigned bank = word & (banks - 1);
-      u32 *first = wordsOfBank[bank].data(), *last = first + depth[bank];
-      if (std::find(first, last, word) == last)
-        first[depth[bank]++] = word;
-    }
-  });
-  return std::ranges::max(depth);
-}
-
-} // namespace
+Lds::Lds(u32 size, u32 granule, bool checks)
+    : size(size), allocated(roundUp(size, granule)), checks(checks), bytes(allocated),
+      undefined(divideUp(allocated, 64)) {}
 
 void Lds::reset() {
-  if (!used)
+  races = {};
+  if (!std::exchange(written, false))
     return;
   std::ranges::fill(bytes, kJunkByte);
-  races.reset();
-  used = false;
+  std::ranges::fill(undefined, ~u64{0});
+  racedBytes.clear();
 }
 
-bool Lds::mayTouchOutside(Wave &wave, u32 address, u32 count) const {
-  wave.dispute("LDS out of range: ", count, " bytes at ", Hex{address}, ", and the workgroup has ",
-               size);
-  return u64{address} + count <= bytes.size();
+template <typename Visit>
+void Lds::forEachMarkWord(const Footprint &footprint, Visit visit) {
+  for (Span span : *footprint.spans) {
+    u32 end = std::min(footprint.base + span.end, allocated);
+    for (u32 address = footprint.base + span.begin; address < end;) {
+      u32 count = std::min(end - address, 64 - address % 64);
+      visit(undefined[address / 64], ~u64{0} >> (64 - count) << address % 64);
+      address += count;
+    }
+  }
 }
 
-void Lds::readOutside(Wave &wave, u32 address, void *target, u32 count) {
-  if (!mayTouchOutside(wave, address, count)) {
-    std::memset(target, 0, count);
+void Lds::checkRange(Wave &wave, const Footprint &footprint) const {
+  if (u32 end = footprint.bounds().end; end > size)
+    wave.dispute("LDS out of range: the access reaches byte ", Hex{end - 1},
+                 ", and the workgroup has ", size, " bytes");
+}
+
+bool Lds::beginRead(Wave &wave, const Footprint &footprint) {
+  if (!checks)
+    return false;
+  checkRange(wave, footprint);
+  races.addRead(wave, footprint);
+  u64 found = 0;
+  forEachMarkWord(footprint, [&](u64 marks, u64 mask) { found |= marks & mask; });
+  return found != 0;
+}
+
+void Lds::beginWrite(Wave &wave, const Footprint &footprint) {
+  written = true;
+  if (!checks)
     return;
+  checkRange(wave, footprint);
+  contested.clear();
+  for (const LdsRaces::Overlap &overlap : races.addWrite(wave, footprint)) {
+    for (u32 address = overlap.bytes.begin; address < std::min(overlap.bytes.end, allocated);
+         ++address) {
+      auto earlier = racedBytes.find(address);
+      contested.push_back({address, bytes[address], isMarked(address),
+                           earlier == racedBytes.end() ? overlap.rivals : earlier->second});
+    }
   }
-  if (checks)
-    races.touch(address, count);
-  std::memcpy(target, &bytes[address], count);
+  forEachMarkWord(footprint, [](u64 &marks, u64 mask) { marks &= ~mask; });
+  if (!racedBytes.empty())
+    for (Span span : *footprint.spans)
+      racedBytes.erase(racedBytes.lower_bound(footprint.base + span.begin),
+                       racedBytes.lower_bound(footprint.base + span.end));
 }
 
-void countBankConflicts(Wave &wave, const Lanes &addresses, u64 mask, unsigned bytes, bool write) {
-  const LdsPhases &phases = wave.launch.chip.phasesFor(write, bytes);
-  unsigned cycles = 0, conflicts = 0;
-  for (u64 lanes : phases.lanes) {
-    if (!(lanes & mask))
-      continue;
-    unsigned needed = phaseCycles(addresses, lanes & mask, bytes, phases.banks);
-    cycles += needed;
-    conflicts += needed - 1;
+/// Writes that race are harmless if they agree, or if nothing reads the result.
+void Lds::endWrite() {
+  for (const Contested &byte : contested) {
+    if (byte.wasUndefined || byte.oldValue != bytes[byte.address]) {
+      markUndefined(byte.address);
+      racedBytes[byte.address] = byte.rivals;
+    }
   }
-  wave.group.statistics.ldsCycles += cycles;
-  wave.group.statistics.conflictCycles[wave.current->index] += conflicts;
-  if (Observer *observer = wave.group.cluster.observer)
-    observer->ldsCycles += cycles;
+}
+
+bool Lds::isUndefined(Wave &wave, u32 address) const {
+  if (!isMarked(address))
+    return false;
+  if (auto raced = racedBytes.find(address); raced != racedBytes.end())
+    LdsRaces::reportRivals(wave, address, raced->second);
+  wave.origin = {Origin::Kind::Lds, address, wave.current};
+  return true;
+}
+
+void Lds::markUndefined(u32 address) {
+  if (address < allocated)
+    undefined[address / 64] |= u64{1} << address % 64;
 }
 
 } // namespace tilegemm::emu

@@ -1,59 +1,69 @@
-// A workgroup's LDS. An instruction calls read() or write() for each piece, and then finish().
+// A workgroup's LDS.
 #pragma once
 
 #include "Checks/LdsRaces.h"
+
+#include <map>
 
 namespace tilegemm::emu {
 
 class Lds {
 public:
-  Lds(u32 size, u32 granule, bool checks)
-      : races(checks ? roundUp(size, granule) : 0), bytes(roundUp(size, granule)), size(size),
-        checks(checks) {}
+  Lds(u32 size, u32 granule, bool checks);
 
   void reset();
 
-  void read(Wave &wave, u32 address, void *target, u32 count) {
-    if (!isInside(address, count))
-      return readOutside(wave, address, target, count);
-    if (checks)
-      races.touch(address, count);
-    std::memcpy(target, &bytes[address], count);
+  /// An instruction brackets its copies with these. The first returns whether any of the bytes is
+  /// undefined.
+  bool beginRead(Wave &wave, const Footprint &footprint);
+  void beginWrite(Wave &wave, const Footprint &footprint);
+  void endWrite();
+
+  /// Outside the allocation, reads give zeros and writes vanish.
+  void read(u32 address, void *target, u32 count) const {
+    if (u64{address} + count <= allocated)
+      std::memcpy(target, &bytes[address], count);
+    else
+      std::memset(target, 0, count);
   }
-  void write(Wave &wave, u32 address, const void *source, u32 count) {
-    if (!isInside(address, count) && !mayTouchOutside(wave, address, count))
-      return;
-    if (checks)
-      races.touchForWrite(address, count, bytes.data());
-    std::memcpy(&bytes[address], source, count);
+  void write(u32 address, const void *source, u32 count) {
+    if (u64{address} + count <= allocated)
+      std::memcpy(&bytes[address], source, count);
   }
 
-  /// Returns whether any byte that was read is undefined.
-  bool finishRead(Wave &wave) {
-    used = true;
-    return checks && races.finishRead(wave);
-  }
-  void finishWrite(Wave &wave) {
-    used = true;
-    if (checks)
-      races.finishWrite(wave, bytes.data());
-  }
+  /// Sets the wave's origin if the byte is undefined. Faults if it is so because writes raced.
+  bool isUndefined(Wave &wave, u32 address) const;
+  void markUndefined(u32 address);
 
-  LdsRaces races;
+  PatternCache patterns;
 
 private:
-  bool isInside(u32 address, u32 count) const { return u64{address} + count <= size; }
-  bool mayTouchOutside(Wave &wave, u32 address, u32 count) const;
-  void readOutside(Wave &wave, u32 address, void *target, u32 count);
+  /// A byte that the current write and an unordered one both cover.
+  struct Contested {
+    u32 address;
+    u8 oldValue;
+    bool wasUndefined;
+    LdsRaces::Rivals rivals;
+  };
 
-  /// The allocation, which is `size` rounded up.
+  void checkRange(Wave &wave, const Footprint &footprint) const;
+  bool isMarked(u32 address) const {
+    return address < allocated && bitField(undefined[address / 64], address % 64, 1);
+  }
+  template <typename Visit>
+  void forEachMarkWord(const Footprint &footprint, Visit visit);
+
+  const u32 size;
+  const u32 allocated;
+  const bool checks;
+  bool written = true;
   std::vector<u8> bytes;
-  u32 size;
-  bool checks;
-  bool used = true;
+  /// A bit for each byte.
+  std::vector<u64> undefined;
+  LdsRaces races;
+  std::vector<Contested> contested;
+  /// The bytes that are undefined because two writes raced.
+  std::map<u32, LdsRaces::Rivals> racedBytes;
 };
-
-/// Adds the cycles and the bank conflicts of one access by each lane of `mask` to the statistics.
-void countBankConflicts(Wave &wave, const Lanes &addresses, u64 mask, unsigned bytes, bool write);
 
 } // namespace tilegemm::emu
