@@ -112,7 +112,8 @@ const char *tilegemmBlobData(const TileGemmBlob *blob);
 size_t tilegemmBlobSize(const TileGemmBlob *blob);
 void tilegemmBlobDestroy(TileGemmBlob *blob);
 
-/// The name of the config that tilegemmKernelGet would choose. Needs no compiler and no device.
+/// The name of the config that tilegemmKernelGet tries first; it moves on only if that kernel
+/// spills registers. Needs no compiler and no device.
 TileGemmStatus tilegemmSelectConfig(const TileGemmMatmul *matmul, const char *target,
                                     TileGemmBlob **name);
 

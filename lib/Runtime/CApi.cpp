@@ -158,11 +158,11 @@ TileGemmStatus tilegemmCompile(const TileGemmMatmul *given, const char *target, 
                                TileGemmBlob **output) {
   return withMatmul(given, {{"target", target}, {"output", output}},
                     [&](const Matmul &matmul) -> Result<> {
-                      auto key = selectKernelFor(matmul, target);
-                      TILEGEMM_TRY(key);
+                      auto chip = findTarget(target);
+                      TILEGEMM_TRY(chip);
                       if (emit != TileGemmEmitObject)
-                        return deliverBlob(compileProblem(*key, emit), output);
-                      auto obtained = findOrCompile(*key);
+                        return deliverBlob(compileKernel(matmul, **chip, emit), output);
+                      auto obtained = obtainKernel(matmul, **chip);
                       TILEGEMM_TRY(obtained);
                       return deliverBlob(std::move(obtained->image), output);
                     });

@@ -48,6 +48,10 @@ const char *orNull(const std::string &text) { return text.empty() ? nullptr : te
 
 } // namespace
 
+bool isSpill(const Error &error) {
+  return error.message.find(" bytes of scratch") != std::string::npos;
+}
+
 Result<std::string> compileProblem(const CacheKey &key, TileGemmEmit emit) {
   TILEGEMM_TRY(compiler());
   return compiler()->take(compiler()->compileProblem(toJson(key.problem).c_str(),

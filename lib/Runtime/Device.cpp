@@ -2,13 +2,24 @@
 
 #include "SharedLibrary.h"
 #include "tilegemm/Config/Selection.h"
+#include "tilegemm/Runtime/CompilerLibrary.h"
 #include "tilegemm/Runtime/Files.h"
+
+#include <set>
 
 namespace tilegemm {
 namespace {
 
 // A server sees a new M at almost every step. Forgetting an answer costs only the cost model.
 constexpr size_t kMaxAnswers = size_t{1} << 15;
+
+constexpr size_t kMaxAttempts = 16;
+
+/// What decides a kernel's registers. Buffers and the work split hardly do.
+auto loopShape(const KernelConfig &config) {
+  return std::tuple(config.tileM, config.tileN, config.tileK, config.wavesM, config.wavesN,
+                    config.schedule);
+}
 
 } // namespace
 
@@ -38,6 +49,52 @@ Result<CacheKey> selectKernel(const Matmul &matmul, const Target &target) {
   return CacheKey{call->problem, &target, *config};
 }
 
+Result<CacheKey> tryKernels(const Matmul &matmul, const Target &target,
+                            const std::function<Result<>(const CacheKey &)> &attempt) {
+  auto key = selectKernel(matmul, target);
+  TILEGEMM_TRY(key);
+  Result<> first = attempt(*key);
+  if (first || !isSpill(first.error()))
+    return first.and_then([&] { return key; });
+
+  auto ranked =
+      rankConfigs(key->problem, target, describeCall(matmul)->sizes, *configRequest(matmul));
+  TILEGEMM_TRY(ranked);
+  std::set tried{loopShape(key->config)};
+  for (const KernelConfig &config : *ranked) {
+    if (tried.size() == kMaxAttempts || !tried.insert(loopShape(config)).second)
+      continue;
+    key->config = config;
+    if (Result<> outcome = attempt(*key); outcome || !isSpill(outcome.error()))
+      return outcome.and_then([&] { return key; });
+  }
+  return tl::unexpected<Error>(first.error());
+}
+
+Result<std::string> compileKernel(const Matmul &matmul, const Target &target, TileGemmEmit emit) {
+  Result<std::string> object;
+  auto key = tryKernels(matmul, target, [&](const CacheKey &candidate) {
+    object = compileProblem(candidate, TileGemmEmitObject);
+    return object.map([](const std::string &) {});
+  });
+  if (emit == TileGemmEmitObject)
+    return key.and_then([&](const CacheKey &) { return object; });
+  // The IR of a kernel that cannot be built is still worth a look.
+  if (!key)
+    key = selectKernel(matmul, target);
+  TILEGEMM_TRY(key);
+  return compileProblem(*key, emit);
+}
+
+Result<ObtainedImage> obtainKernel(const Matmul &matmul, const Target &target) {
+  Result<ObtainedImage> obtained;
+  TILEGEMM_TRY(tryKernels(matmul, target, [&](const CacheKey &key) {
+    obtained = findOrCompile(key);
+    return obtained.map([](const ObtainedImage &) {});
+  }));
+  return obtained;
+}
+
 size_t Device::QuestionHash::operator()(const Question &question) const {
   size_t hash = 0;
   for (int64_t part :
@@ -61,14 +118,14 @@ Result<const Kernel *> Device::kernelFor(const Matmul &matmul) {
       return answer->second;
   }
 
-  auto key = selectKernel(matmul, *driver()->info().target);
-  TILEGEMM_TRY(key);
-  auto kernel = load(*key);
-  TILEGEMM_TRY(kernel);
+  const Kernel *kernel = nullptr;
+  TILEGEMM_TRY(tryKernels(matmul, *driver()->info().target, [&](const CacheKey &key) {
+    return load(key).map([&](const Kernel *loaded) { kernel = loaded; });
+  }));
   std::unique_lock lock(mutex);
   if (answers.size() >= kMaxAnswers)
     answers.clear();
-  answers.emplace(question, *kernel);
+  answers.emplace(question, kernel);
   return kernel;
 }
 
@@ -79,8 +136,12 @@ Result<const Kernel *> Device::load(const CacheKey &key) {
   tableLock.unlock();
 
   std::scoped_lock slotLock(slot.mutex);
+  if (slot.spill)
+    return tl::unexpected<Error>(*slot.spill);
   if (!slot.kernel) {
     auto obtained = findOrCompile(key);
+    if (!obtained && isSpill(obtained.error()))
+      slot.spill = obtained.error();
     TILEGEMM_TRY(obtained);
     auto kernel = Kernel::load(driver(), std::move(obtained->image));
     TILEGEMM_TRY(kernel);

@@ -14,6 +14,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kFormat = "tilegemm-cache 1";
+// In place of an image: the config spills, which a host without the compiler must also know.
+constexpr std::string_view kRefusalMark = "refused: ";
 constexpr int kDigestDigits = 16;
 
 /// FNV-1a. It only has to notice damage: an entry holds its whole key, so names may collide.
@@ -73,9 +75,14 @@ Result<> KernelCache::store(const CacheKey &key, std::string_view image) const {
 }
 
 Result<ObtainedImage> findOrCompile(const CacheKey &key, const KernelCache &cache) {
-  if (auto image = cache.find(key))
+  if (auto image = cache.find(key)) {
+    if (image->starts_with(kRefusalMark))
+      return fail(image->substr(kRefusalMark.size()));
     return ObtainedImage{.image = std::move(*image), .wasCached = true};
+  }
   auto image = compileProblem(key, TileGemmEmitObject);
+  if (!image && isSpill(image.error()))
+    (void)cache.store(key, concat(kRefusalMark, image.error().message));
   if (!image && image.error().kind == Error::Kind::Unavailable)
     return unavailable("the cache has no intact entry ", cache.pathOf(key).string(), ", so ",
                        image.error().message);

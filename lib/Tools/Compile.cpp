@@ -13,15 +13,15 @@ Result<std::string> compileProblemFile(const CompileOptions &options, const Targ
   TILEGEMM_TRY(file);
   auto problem = file->describe(target);
   TILEGEMM_TRY(problem);
-  auto key = selectKernel(problem->matmul(), target);
-  TILEGEMM_TRY(key);
-  if (!options.fillCache)
-    return compileProblem(*key, options.emit);
-  auto obtained = findOrCompile(*key);
-  TILEGEMM_TRY(obtained);
-  if (obtained->storeError)
-    return tl::unexpected<Error>(*obtained->storeError);
-  return options.emit == TileGemmEmitObject ? obtained->image : compileProblem(*key, options.emit);
+  if (options.fillCache) {
+    auto obtained = obtainKernel(problem->matmul(), target);
+    TILEGEMM_TRY(obtained);
+    if (obtained->storeError)
+      return tl::unexpected<Error>(*obtained->storeError);
+    if (options.emit == TileGemmEmitObject)
+      return obtained->image;
+  }
+  return compileKernel(problem->matmul(), target, options.emit);
 }
 
 Result<std::string> compileMlir(const CompileOptions &options, const Target &target) {

@@ -80,9 +80,7 @@ private:
 
   Result<> loadKernel(const Matmul &matmul) {
     if (options.kernel.empty()) {
-      auto key = selectKernel(matmul, *driver->info().target);
-      TILEGEMM_TRY(key);
-      auto obtained = findOrCompile(*key);
+      auto obtained = obtainKernel(matmul, *driver->info().target);
       TILEGEMM_TRY(obtained);
       if (obtained->storeError)
         say("warning: the kernel is not cached: ", obtained->storeError->message);

@@ -1,7 +1,6 @@
 // What the runtime does before a device is involved.
-#include "tilegemm/Runtime/Call.h"
+#include "tilegemm/Runtime/Device.h"
 #include "tilegemm/Runtime/Files.h"
-#include "tilegemm/Runtime/KernelCache.h"
 
 #include <gtest/gtest.h>
 
@@ -146,6 +145,29 @@ TEST_F(Description, WhateverIsAcceptedIsWithinTheLimits) {
   EXPECT_GT(accepted, 1000);
 }
 
+TEST_F(Description, OnlyASpillLeadsToTheNextConfig) {
+  matmul.config = "t64x64";
+  std::vector<KernelConfig> tried;
+  auto failingTwiceWith = [&](const char *message) {
+    tried.clear();
+    return tryKernels(matmul, allTargets()[0], [&](const CacheKey &key) -> Result<> {
+      tried.push_back(key.config);
+      return tried.size() > 2 ? Result<>() : fail(message);
+    });
+  };
+  const char *spill = "the kernel spills 2 registers to 12 bytes of scratch";
+  KernelConfig taken = failingTwiceWith(spill).value().config;
+  ASSERT_EQ(tried.size(), 3U);
+  EXPECT_EQ(taken, tried[2]);
+  EXPECT_TRUE(taken != tried[0] && taken.tileM == 64 && taken.tileN == 64);
+
+  EXPECT_FALSE(failingTwiceWith("another fault"));
+  EXPECT_EQ(tried.size(), 1U);
+  std::string whole = configName(taken);
+  matmul.config = whole.c_str();
+  EXPECT_EQ(failingTwiceWith(spill).error().message, spill);
+}
+
 struct InFolder : testing::Test {
   fs::path folder;
 
@@ -177,6 +199,13 @@ TEST_F(InFolder, CacheNoticesEveryDamagedByte) {
       EXPECT_FALSE(cache.find(key)) << index;
     }
   }
+}
+
+TEST_F(InFolder, CacheRemembersASpill) {
+  KernelCache cache(folder);
+  CacheKey key{{.n = 16, .k = 256}, &allTargets()[0], {.tileM = 16, .tileN = 32, .tileK = 128}};
+  ASSERT_TRUE(cache.store(key, "refused: 12 bytes of scratch"));
+  EXPECT_EQ(findOrCompile(key, cache).error().message, "12 bytes of scratch");
 }
 
 TEST_F(InFolder, FileChangesOnlyOnCommit) {

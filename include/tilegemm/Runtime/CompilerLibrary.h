@@ -6,6 +6,9 @@
 
 namespace tilegemm {
 
+/// Whether the compiler refused a legal config because its kernel needs scratch.
+bool isSpill(const Error &error);
+
 Result<std::string> compileProblem(const CacheKey &key, TileGemmEmit emit);
 
 /// `config` and `workSplit` may be empty.

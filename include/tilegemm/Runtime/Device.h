@@ -21,6 +21,17 @@ const Result<TuningTable> &tuningTable();
 /// `matmul` fixes no part of one and the table has an entry, else from the cost model.
 Result<CacheKey> selectKernel(const Matmul &matmul, const Target &target);
 
+/// The cost model only estimates registers. While `attempt` fails because the kernel spills, this
+/// moves on to the next config that meets the request. Gives the key that succeeded.
+Result<CacheKey> tryKernels(const Matmul &matmul, const Target &target,
+                            const std::function<Result<>(const CacheKey &)> &attempt);
+
+/// The kernel that `tryKernels` ends at, in any form. Does not use the cache.
+Result<std::string> compileKernel(const Matmul &matmul, const Target &target, TileGemmEmit emit);
+
+/// The same kernel's image, through the cache.
+Result<ObtainedImage> obtainKernel(const Matmul &matmul, const Target &target);
+
 class Device {
 public:
   explicit Device(std::shared_ptr<const Driver> driver) : openedDriver(std::move(driver)) {}
@@ -47,6 +58,7 @@ private:
   struct Slot {
     std::mutex mutex;
     std::unique_ptr<Kernel> kernel;
+    std::optional<Error> spill;
   };
 
   Result<const Kernel *> load(const CacheKey &key);
