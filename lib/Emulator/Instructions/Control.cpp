@@ -200,12 +200,13 @@ void decodeSetRegister(Decoder &decoder) {
   if (field.id != HardwareField::kMode)
     throw Unsupported("this hardware register");
   define(decoder, Class::Salu, [=, source = decoder.read(decoder.syntax.operand(0))](Wave &wave) {
-    u64 mask = lowBits(field.width), value = wave.requireScalar(source, "a mode", mask) & mask;
-    wave.mode = (readMode(wave) & ~(mask << field.offset)) | value << field.offset;
+    u64 mask = lowBits(field.width), value = wave.requireScalar(source, "a mode", mask);
+    wave.mode = (wave.mode & ~(mask << field.offset)) | (value & mask) << field.offset;
     if (bitField(wave.mode, 0, 4))
       fault("unknown instruction: the emulator rounds only to nearest even");
+    // Whatever the field, the VGPR MSBs come from their bits of the source. LLVM sets them so.
     for (unsigned slot = 0; slot < 4 && !wave.launch.chip.isCdna4(); ++slot)
-      wave.slotOffsets[slot] = bitField(wave.mode, kMsbOffsets[slot], 2) * 256;
+      wave.slotOffsets[slot] = bitField(value, kMsbOffsets[slot], 2) * 256;
   });
 }
 
