@@ -1,0 +1,24 @@
+// RUN: gemm-opt %s --tile-allocate-shared --split-input-file --verify-diagnostics | FileCheck %s
+
+// Rows of 128 bytes are padded by 16.
+// CHECK: tile.shared_bytes = 23040
+// CHECK-NEXT: tile.ring at 0
+// CHECK-NEXT: tile.ring at 18432
+gpu.module @fits attributes {tile.target = "gfx1250"} {
+  gpu.func @kernel() kernel attributes {tile.config = #tile.config<tile = [64, 16, 128], waves = [1, 1]>} {
+    %a = tile.ring : !tile.ring<2 x <a, 64x128xf8E4M3FN>, rows>
+    %b = tile.ring : !tile.ring<2 x <b, 16x128xf8E4M3FN>, rows>
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @too_large attributes {tile.target = "gfx1250"} {
+  // expected-error @+1 {{the kernel needs 331776 bytes of LDS (a: 3 x 36864, b: 3 x 73728); gfx1250 allows 327680}}
+  gpu.func @kernel() kernel attributes {tile.config = #tile.config<tile = [256, 512, 128], waves = [2, 2]>} {
+    %a = tile.ring : !tile.ring<3 x <a, 256x128xf8E4M3FN>, rows>
+    %b = tile.ring : !tile.ring<3 x <b, 512x128xf8E4M3FN>, rows>
+    gpu.return
+  }
+}
