@@ -60,7 +60,7 @@ class KernelFault(Exception):
 @functools.cache
 def library():
     loaded = ctypes.CDLL(RUNTIME_LIBRARY)
-    for name in ("LastError", "KernelManifest", "KernelName", "DeviceDescription"):
+    for name in ("LastError", "KernelManifest", "KernelName", "BlobData"):
         getattr(loaded, f"tilegemm{name}").restype = c_char_p
     return loaded
 
@@ -87,6 +87,14 @@ def describe(tensors, layout="nt", orders=None, config=None, work_split=None, **
             matmul.kind = KINDS.index(name)
         setattr(matmul, "groups" if name in KINDS else name, ctypes.pointer(tensor))
     return matmul
+
+
+def select_config(matmul, target):
+    blob = c_void_p()
+    call("SelectConfig", byref(matmul), target.encode(), byref(blob))
+    name = library().tilegemmBlobData(blob).decode()
+    library().tilegemmBlobDestroy(blob)
+    return name
 
 
 class Device:

@@ -22,7 +22,7 @@ from problems import (
     tile_weights,
     with_row_gap,
 )
-from runtime import KINDS, Device
+from runtime import KINDS, Device, Refused, describe, select_config
 
 DRAWS = range(*map(int, os.environ.get("TILEGEMM_TEST_DRAWS", "40").split(":")))
 AWKWARD = [1, 2, 7, 15, 16, 17, 31, 33, 63, 65, 100, 127, 128, 129, 200, 257]
@@ -130,4 +130,49 @@ def test_draw(devices, draw):
     print(device.target, spec, options, {name: t.strides for name, t in tensors.items()}, sep="\n")
     found = device.solve(problem, tensors, **options)
     print(device.last_manifest["config"])
+    assert_same(found, problem.expected())
+
+
+def draw_config(rng, target):
+    """Any shape that a user might try, legal or not."""
+    tiles = [16, 32, 48, 64, 96, 128, 160, 192, 256, 256, 512]
+    fields = [
+        f"t{rng.choice(tiles)}x{rng.choice(tiles)}x{rng.choice([128, 128, 256, 512])}",
+        f"w{rng.choice([1, 2, 4])}x{rng.choice([1, 2, 4, 8])}",
+        f"b{rng.choice([2, 2, 3, 4, 5])}",
+        rng.choice(["simple", "lookahead", "interleave", "pingpong"]),
+        rng.choice(["tiles", f"splitk{rng.randint(2, 9)}", "streamk"]),
+        rng.choice(["c1x1", "c1x1", "c2x1", "c1x4", "c3x2"]) if target == "gfx1250" else "c1x1",
+    ]
+    return "_".join(fields)
+
+
+def is_legal(matmul, target):
+    try:
+        return bool(select_config(matmul, target))
+    except Refused:
+        return False
+
+
+@pytest.mark.parametrize("draw", DRAWS[: len(DRAWS) // 2])
+def test_any_legal_config(devices, draw):
+    rng, device = random.Random(f"config {draw}"), devices[draw % len(devices)]
+    spec = draw_spec(rng)
+    problem = Problem(spec, seed=draw)
+    tensors = problem.tensors()
+    orders = draw_storage(rng, spec, tensors)
+    while True:
+        config = draw_config(rng, device.target)
+        options = {"config": config, "orders": orders, "max_workgroups": 13 * ("streamk" in config)}
+        matmul = describe(tensors, spec.layout, accumulate=spec.accumulate, **options)
+        if not is_legal(matmul, device.target):
+            continue
+        print(device.target, spec, options, sep="\n")
+        try:
+            found = device.solve(problem, tensors, **options)
+            break
+        except Refused as refusal:
+            # Legality only estimates registers, so a clear refusal is also a right answer.
+            if "bytes of scratch" not in str(refusal):
+                raise
     assert_same(found, problem.expected())
