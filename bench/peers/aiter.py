@@ -3,6 +3,7 @@
 Argument blocks and grids are those of revision e4048607a5.
 """
 
+import argparse
 import csv
 import os
 import struct
@@ -39,8 +40,15 @@ class Gfx950Mxfp4(AiterKernel):
     target, folder = "gfx950", "f4gemm"
     format = Format("e2m1", "e2m1", "e8m0_1x32")
 
+    @property
+    def bounds_rows(self) -> bool:
+        """The kernel for unshuffled weights stores whole tiles, whatever M is."""
+        return self.row["bpreshuffle"] == "1"
+
     def accepts(self, shape: Shape) -> bool:
         if self.tile_n == 512 and self.tile_m == 128 and shape.n % 512:
+            return False
+        if not self.bounds_rows and shape.m % self.tile_m:
             return False
         splits = shape.split_k == 1 or (self.can_split and shape.split_k.bit_count() == 1)
         return splits and shape.groups == 1 and shape.n % 16 == 0 and shape.k % 256 == 0
@@ -144,6 +152,14 @@ class Gfx1250Fp4(Gfx1250Kernel):
 
 def checkout_from_environment() -> Path | None:
     return Path(path) if (path := os.environ.get(CHECKOUT_VARIABLE)) else None
+
+
+def add_checkout_option(parser: argparse.ArgumentParser) -> None:
+    default = checkout_from_environment()
+    description = f"a checkout of ROCm/aiter (default: ${CHECKOUT_VARIABLE})"
+    parser.add_argument(
+        "--aiter", type=Path, default=default, required=not default, help=description
+    )
 
 
 def find_kernels(checkout: Path) -> Iterator[AiterKernel]:

@@ -35,7 +35,8 @@ def aiter_shapes(kernel):
         yield Shape(rows, kernel.tile_n * kernel.cluster[0], 2048)
         return
     # Two tiles each way, the last one ragged, and enough K to go round every loop.
-    m, n = kernel.tile_m + 19, 2 * kernel.tile_n
+    m = kernel.tile_m + (19 if getattr(kernel, "bounds_rows", True) else kernel.tile_m)
+    n = 2 * kernel.tile_n
     yield Shape(m, n, 2304 if kernel.format.a_type == "e2m1" else 1664)
     if kernel.can_split:
         yield Shape(m, n, 2048, split_k=2)
