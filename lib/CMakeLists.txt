@@ -1,6 +1,7 @@
 add_subdirectory(Support)
 add_subdirectory(Config)
 add_subdirectory(Runtime)
+add_subdirectory(Timing)
 add_subdirectory(Tools)
 
 if(TILEGEMM_BUILD_EMULATOR)

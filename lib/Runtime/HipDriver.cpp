@@ -60,6 +60,7 @@ Result<HipLibrary> loadEmulatorLibrary() {
   TILEGEMM_TRY(library->require("tilegemmEmuLastError", controls.lastError));
   TILEGEMM_TRY(library->require("tilegemmEmuLastReport", controls.lastReport));
   TILEGEMM_TRY(library->require("tilegemmEmuProgress", controls.progress));
+  TILEGEMM_TRY(library->require("tilegemmEmuSetTracer", controls.setTracer));
   return hip;
 }
 

@@ -24,6 +24,7 @@ struct EmulatorControls {
   decltype(&tilegemmEmuLastError) lastError = nullptr;
   decltype(&tilegemmEmuLastReport) lastReport = nullptr;
   decltype(&tilegemmEmuProgress) progress = nullptr;
+  decltype(&tilegemmEmuSetTracer) setTracer = nullptr;
 };
 
 struct DeviceInfo {

@@ -1,0 +1,41 @@
+// Turns a trace into a time.
+#pragma once
+
+#include "tilegemm/Timing/Machine.h"
+#include "tilegemm/Timing/Trace.h"
+
+namespace tilegemm::timing {
+
+/// The time is that of a benchmark which rotates through at most this many copies of its operands,
+/// as aiter's and gemm-bench do. Small operands then stay in the last-level cache.
+constexpr int kRotatedCopies = 100;
+
+/// What held a wave up.
+enum class Stall : uint8_t { Issue, Matrix, Vector, Lds, MemoryQueue, MemoryWait, Barrier, Fetch };
+constexpr std::array kStallNames{"issue",        "matrix_pipe", "vector_pipe", "lds",
+                                 "memory_queue", "memory_wait", "barrier",     "fetch"};
+
+/// The life of the first workgroups on one compute unit, in cycles.
+struct Profile {
+  double cycles = 0;
+  double firstMatrix = 0;
+  double lastMatrix = 0;
+  double matrixBusy = 0; ///< Of the mean SIMD.
+  /// Of the mean wave, from its first matrix instruction to its last.
+  std::array<double, kStallNames.size()> loopStalls{};
+};
+
+struct Estimate {
+  double microseconds = 0;
+  double clockGHz = 0;
+  double rounds = 0; ///< Busy workgroups over the number that the chip holds at once.
+  Profile profile;
+};
+
+/// `clearedBytes` is the size of a fill that the launcher puts before the kernel, or 0.
+Estimate estimateTime(const Trace &trace, const Machine &machine, int64_t clearedBytes = 0);
+
+/// The estimate and the reasons for it, as a JSON object.
+std::string toJson(const Estimate &estimate, const Trace &trace);
+
+} // namespace tilegemm::timing

@@ -1,0 +1,60 @@
+// The rates and latencies of a chip, beyond the facts in its `Target`.
+#pragma once
+
+#include "tilegemm/Config/Target.h"
+
+#include <span>
+
+namespace tilegemm::timing {
+
+/// The values that a calibration may change.
+struct Rates {
+  double launchNs = 0;
+  double clearNs = 0;     ///< A fill that comes before the kernel.
+  double dispatchNs = 0;  ///< From the end of one workgroup to the start of the next.
+  double fetchNs = 0;     ///< For each 64 bytes of code that a compute unit has not yet run.
+  double l2LatencyNs = 0; ///< Each latency adds to that of the level before.
+  double fabricLatencyNs = 0;
+  double memoryLatencyNs = 0;
+  double queueingNs = 0;        ///< What a miss takes longer when L2 is as busy as it can be.
+  double requestCycles = 0;     ///< The vector cache's time for each segment.
+  double memoryIssueCycles = 0; ///< How long a global access holds up its wave.
+  double ldsIssueCycles = 0;    ///< Likewise for LDS.
+  double bytesInFlight = 0;     ///< Between one compute unit and L2.
+  double lateShare = 0;         ///< Of the reads of a shared line, those that find it in L2.
+  double l2BytesPerCycle = 0;   ///< For one die.
+  double fabricBytesPerNs = 0;  ///< L2 misses, for the chip.
+  double memoryBytesPerNs = 0;
+  double storeBytesPerNs = 0;
+  double atomicBytesPerNs = 0;
+  double driftRounds = 0; ///< Rounds after which half of the units have fallen out of step.
+  /// The power limit: a cycle is longer by this share when every matrix unit is always busy...
+  double matrixSlowdown = 0;
+  /// ...and by this one when L2 delivers 64 bytes to every compute unit in every cycle.
+  double trafficSlowdown = 0;
+};
+
+struct RateField {
+  const char *name;
+  double Rates::*member;
+};
+std::span<const RateField> rateFields();
+
+struct Machine {
+  std::string_view target;
+  bool calibrated;
+  int issueCycles; ///< Between two instructions of one wave.
+  int maxWavesPerSimd;
+  int ldsGranuleBytes;
+  double lastLevelCacheBytes;
+  double ldsPipes; ///< LDS cycles that are served in one clock.
+  int ldsLatencyCycles;
+  int branchCycles;
+  int barrierCycles;
+  int requestQueueCycles; ///< Work that can wait at the vector cache before a wave stalls.
+  Rates rates;
+};
+
+const Machine &machineOf(const Target &target);
+
+} // namespace tilegemm::timing

@@ -1,0 +1,279 @@
+// Samples a launch through the emulator's trace hook.
+#include "tilegemm-c/Emulator.h"
+#include "tilegemm/Timing/Machine.h"
+#include "tilegemm/Timing/Trace.h"
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+
+namespace tilegemm::timing {
+namespace {
+
+constexpr uint64_t kVectorCacheLines = 256;
+constexpr int kMostSplits = 64;
+constexpr int64_t kMostProbes = 512;
+
+template <typename OnStep>
+bool runWorkgroup(const TilegemmEmuLaunch &launch, int64_t index, uint64_t maxSteps,
+                  OnStep onStep) {
+  auto forward = [](void *user, const TilegemmEmuStep *step) {
+    (*static_cast<OnStep *>(user))(*step);
+  };
+  return launch.run(&launch, index, maxSteps, forward, &onStep) == 0;
+}
+
+void sortDistinct(std::vector<uint64_t> &values) {
+  std::sort(values.begin(), values.end());
+  values.erase(std::unique(values.begin(), values.end()), values.end());
+}
+
+/// Appends the number of each aligned block of `bytes` that the step touches.
+void appendBlocks(const TilegemmEmuStep &step, uint64_t bytes, std::vector<uint64_t> &blocks) {
+  for (const TilegemmEmuRange &range : std::span(step.ranges, step.rangeCount))
+    for (uint64_t block = range.address / bytes; block * bytes < range.address + range.bytes;
+         ++block)
+      if (blocks.empty() || blocks.back() != block)
+        blocks.push_back(block);
+}
+
+uint16_t saturate(size_t value) { return static_cast<uint16_t>(std::min<size_t>(value, 0xFFFF)); }
+
+size_t stepCount(const WorkgroupTrace &workgroup) {
+  size_t count = 0;
+  for (const WaveTrace &wave : workgroup)
+    count += wave.size();
+  return count;
+}
+
+/// The start of a workgroup.
+struct Probe {
+  bool busy = false;
+  std::vector<uint64_t> lines;
+};
+
+class Capture {
+public:
+  Capture(const TilegemmEmuLaunch &launch, const Target &target)
+      : launch(launch), target(target), workgroups(static_cast<int64_t>(launch.workgroups)) {
+    trace.target = &target;
+  }
+
+  Result<Trace> run() {
+    trace.grid.residentPerUnit = residentPerUnit();
+    recordBusyWorkgroup();
+    if (!trace.busy.empty()) {
+      measureSharing();
+      countBusyWorkgroups();
+    } else {
+      trace.grid.idleOnFullestDie = (workgroups + target.dies - 1) / target.dies;
+    }
+    if (faulted)
+      return tl::unexpected(
+          Error{"the kernel faulted while it was traced", Error::Kind::KernelFault});
+    return std::move(trace);
+  }
+
+private:
+  int64_t residentPerUnit() const {
+    const Machine &machine = machineOf(target);
+    int64_t registers = std::max<int64_t>(launch.vectorRegisters, 1);
+    int64_t wavesPerSimd =
+        std::min<int64_t>(machine.maxWavesPerSimd, target.registersPerSimdLane / registers);
+    int64_t resident = wavesPerSimd * target.simdsPerUnit / launch.waves;
+    if (int64_t granules =
+            (launch.ldsBytes + machine.ldsGranuleBytes - 1) / machine.ldsGranuleBytes)
+      resident = std::min(resident, target.shared.bytes / machine.ldsGranuleBytes / granules);
+    return std::max<int64_t>(resident, 1);
+  }
+
+  int dieOf(int64_t index) const {
+    return static_cast<int>(index / std::max(launch.clusterSize, 1U) % target.dies);
+  }
+
+  uint32_t intern(const TilegemmEmuStep &step) {
+    auto [entry, isNew] = indexByAddress.try_emplace(step.pc, trace.instructions.size());
+    if (isNew)
+      trace.instructions.push_back(decodeInstruction(step.pc, step.text, target));
+    return entry->second;
+  }
+
+  WorkgroupTrace record(int64_t index) {
+    WorkgroupTrace waves(launch.waves);
+    std::unordered_map<uint64_t, uint64_t> fillOfLine;
+    uint64_t fills = 0;
+    std::vector<uint64_t> segments;
+    faulted |= !runWorkgroup(launch, index, 0, [&](const TilegemmEmuStep &event) {
+      Step step{.instruction = intern(event),
+                .work = saturate(event.ldsCycles),
+                .multicast = saturate(std::max(event.multicast, 1U))};
+      if (event.rangeCount) {
+        segments.clear();
+        appendBlocks(event, kSegmentBytes, segments);
+        sortDistinct(segments);
+        step.work = saturate(segments.size());
+      }
+      if (event.rangeCount && trace.instructions[step.instruction].unit == Unit::Load) {
+        size_t l2Lines = 0, newLines = 0;
+        for (uint64_t segment : segments) {
+          auto [fill, isNew] = fillOfLine.try_emplace(segment * kSegmentBytes / kLineBytes);
+          newLines += isNew;
+          if (isNew || fills - fill->second >= kVectorCacheLines) {
+            fill->second = ++fills;
+            ++l2Lines;
+          }
+        }
+        step.l2Lines = saturate(l2Lines);
+        step.newLines = saturate(newLines);
+      }
+      waves[event.wave].push_back(step);
+    });
+    return waves;
+  }
+
+  /// The most steps that any wave takes to reach an instruction that passes the test, or 0.
+  template <typename Test>
+  size_t stepsToReach(const WorkgroupTrace &workgroup, Test test) const {
+    size_t most = 0;
+    for (const WaveTrace &wave : workgroup) {
+      auto found = std::find_if(wave.begin(), wave.end(), [&](const Step &step) {
+        return test(trace.instructions[step.instruction]);
+      });
+      if (found != wave.end())
+        most = std::max<size_t>(most, found - wave.begin() + 1);
+    }
+    return most;
+  }
+
+  void recordBusyWorkgroup() {
+    int64_t index = 0;
+    for (; index < workgroups && !faulted; ++index) {
+      WorkgroupTrace recorded = record(index);
+      probeSteps =
+          stepsToReach(recorded, [](const Instruction &i) { return i.unit == Unit::Matrix; });
+      (probeSteps ? trace.busy : trace.idle) = std::move(recorded);
+      if (probeSteps)
+        break;
+    }
+    if (!stepsToReach(trace.busy, [](const Instruction &i) { return i.returnsValue; }))
+      return;
+    // Workgroups that count their arrivals leave the sum to the last one, which is the one that the
+    // launch waits for. Running the same workgroup again makes it the last sooner or later.
+    for (int64_t candidate : {index, (index + workgroups) / 2}) {
+      size_t firstLength = 0;
+      for (int attempt = 0; attempt < kMostSplits && !faulted; ++attempt) {
+        WorkgroupTrace recorded = record(candidate);
+        size_t length = stepCount(recorded);
+        if (length > stepCount(trace.busy))
+          trace.busy = std::move(recorded);
+        if (attempt && length != firstLength)
+          break;
+        firstLength = length;
+      }
+    }
+  }
+
+  const Probe &probe(int64_t index) {
+    auto [entry, isNew] = probes.try_emplace(index);
+    Probe &result = entry->second;
+    if (!isNew)
+      return result;
+    // A search for the group takes longer in some workgroups than in the one that was recorded.
+    for (uint64_t limit = probeSteps; !result.busy && !faulted; limit *= 2) {
+      std::vector<uint64_t> steps(launch.waves);
+      result.lines.clear();
+      faulted |= !runWorkgroup(launch, index, limit, [&](const TilegemmEmuStep &event) {
+        Unit unit = trace.instructions[intern(event)].unit;
+        result.busy |= unit == Unit::Matrix;
+        ++steps[event.wave];
+        if (unit == Unit::Load)
+          appendBlocks(event, kLineBytes, result.lines);
+      });
+      if (*std::max_element(steps.begin(), steps.end()) < limit)
+        break;
+    }
+    sortDistinct(result.lines);
+    if (!result.busy && trace.idle.empty())
+      trace.idle = record(index);
+    return result;
+  }
+
+  void measureSharing() {
+    int64_t together =
+        std::min({workgroups, trace.grid.residentPerUnit * target.computeUnits, kMostProbes});
+    std::vector<std::vector<uint64_t>> linesOfDie(target.dies);
+    for (int64_t index = 0; index < together; ++index)
+      if (const Probe &start = probe(index); start.busy) {
+        std::vector<uint64_t> &lines = linesOfDie[dieOf(index)];
+        lines.insert(lines.end(), start.lines.begin(), start.lines.end());
+      }
+    double asked = 0;
+    std::vector<uint64_t> all;
+    for (std::vector<uint64_t> &lines : linesOfDie) {
+      asked += static_cast<double>(lines.size());
+      sortDistinct(lines);
+      all.insert(all.end(), lines.begin(), lines.end());
+    }
+    if (all.empty())
+      return;
+    trace.grid.distinctInDie = static_cast<double>(all.size()) / asked;
+    sortDistinct(all);
+    trace.grid.distinctInChip = static_cast<double>(all.size()) / asked;
+  }
+
+  bool mayHaveIdleWorkgroups() {
+    constexpr int64_t kSamples = 16;
+    for (int64_t sample = 0; sample < std::min(kSamples, workgroups); ++sample) {
+      probe(workgroups - 1 - sample);
+      probe((workgroups / kSamples * sample + sample % target.dies) % workgroups);
+    }
+    return !trace.idle.empty();
+  }
+
+  /// Busy and idle workgroups come in runs, so ends that agree are taken to speak for a short span.
+  int64_t countBusy(std::span<const int64_t> indices, size_t shortSpan) {
+    if (indices.size() <= shortSpan && probe(indices.front()).busy == probe(indices.back()).busy)
+      return probe(indices.front()).busy ? std::ssize(indices) : 0;
+    size_t half = indices.size() / 2;
+    return countBusy(indices.first(half), shortSpan) + countBusy(indices.subspan(half), shortSpan);
+  }
+
+  void countBusyWorkgroups() {
+    constexpr size_t kSpansPerDie = 16;
+    bool mustProbe = mayHaveIdleWorkgroups();
+    std::vector<std::vector<int64_t>> indicesOfDie(target.dies);
+    for (int64_t index = 0; index < workgroups; ++index)
+      indicesOfDie[dieOf(index)].push_back(index);
+    GridSummary &grid = trace.grid;
+    for (const std::vector<int64_t> &indices : indicesOfDie) {
+      int64_t count = std::ssize(indices);
+      if (mustProbe && count)
+        count = countBusy(indices, indices.size() / kSpansPerDie + 1);
+      grid.busy += count;
+      if (count > grid.busyOnFullestDie) {
+        grid.busyOnFullestDie = count;
+        grid.idleOnFullestDie = std::ssize(indices) - count;
+      }
+    }
+    // Short runs can be missed, but one busy workgroup has been seen.
+    grid.busy = std::max<int64_t>(grid.busy, 1);
+    grid.busyOnFullestDie = std::max<int64_t>(grid.busyOnFullestDie, 1);
+  }
+
+  const TilegemmEmuLaunch &launch;
+  const Target &target;
+  int64_t workgroups;
+  Trace trace;
+  std::unordered_map<uint32_t, uint32_t> indexByAddress;
+  std::map<int64_t, Probe> probes;
+  size_t probeSteps = 0;
+  bool faulted = false;
+};
+
+} // namespace
+
+Result<Trace> captureTrace(const TilegemmEmuLaunch &launch, const Target &target) {
+  return Capture(launch, target).run();
+}
+
+} // namespace tilegemm::timing

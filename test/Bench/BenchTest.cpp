@@ -1,0 +1,131 @@
+#include "Tuner.h"
+#include "tilegemm/Config/Selection.h"
+#include "tilegemm/Config/Tuning.h"
+
+#include <gtest/gtest.h>
+
+using namespace tilegemm;
+using namespace tilegemm::bench;
+
+namespace {
+
+const Target &gfx950() { return **findTarget("gfx950"); }
+
+Row onlyRow(std::string_view csv) {
+  std::vector<Row> rows = parseWorkloads(csv).value();
+  EXPECT_EQ(rows.size(), 1U);
+  return rows.at(0);
+}
+
+TEST(Workloads, ReadsFilesAsSpreadsheetsSaveThem) {
+  std::string utf16 = "\xFF\xFE";
+  for (char c : std::string("name\tm\tn\tk\tpeer_us\r\nx\t4096\t64\t128\t1.5\r\n"))
+    utf16 += {c, '\0'};
+  for (const std::string &csv : std::vector<std::string>{
+           "name,m,n,k,peer_us\nx,4096,64,128,1.5",
+           "\xEF\xBB\xBFName, M, N, K, "
+           "Peer_us,,\r\n\r\n\"x\",\"4,096\",64.0,1.28E+02,1.5,,\r\n,,,,\r\n",
+           "k,n,m,peer_us,name,note\r128,64,4096,1.5,x,\"two\r\nlines, \"\"quoted\"\"\"\r",
+           "sep=;\nname;m;n;k;peer_us\nx;4.096;64;128;1,5\n",
+           "name;m;n;k;peer_us\nx;4096;64;128;1.5\n", utf16}) {
+    Row row = onlyRow(csv);
+    EXPECT_EQ(row.name, "x") << csv;
+    EXPECT_EQ(row.workload->flops(), 2.0 * 4096 * 64 * 128) << csv;
+    EXPECT_EQ(row.peerMicroseconds, 1.5) << csv;
+  }
+}
+
+TEST(Workloads, NamesTheLineOfAMalformedRow) {
+  auto error = [](const char *csv) { return parseWorkloads(csv).error().message; };
+  EXPECT_EQ(error("m,n,k\n1,2,3\n\n1,2.5,3\n"),
+            "line 4: n is '2.5'; allowed: a whole number from 1 to 1073741824");
+  EXPECT_EQ(error("m,n,k\n1,2\n"), "line 2: k is ''; allowed: a whole number from 1 to 1073741824");
+  EXPECT_EQ(error("m,n,k,peer_us\n1,2,3,nan\n"),
+            "line 2: peer_us is 'nan'; allowed: a number above 0, or nothing");
+  EXPECT_EQ(error("m,n,k\n\"1,2,3\n"), "line 2: a quoted cell is never closed");
+  EXPECT_EQ(error("m,k\n"), "the first row names no column 'n'; m, n and k are required");
+  EXPECT_EQ(error("\n"), "the file is empty; its first row must name the columns");
+}
+
+TEST(Workloads, AnUnknownFormatSpoilsOnlyItsRow) {
+  EXPECT_EQ(onlyRow("m,n,k,b_type\n1,16,16,bf16\n").workload.error().message,
+            "b_type is 'bf16'; allowed: e4m3, e5m2, e2m1");
+}
+
+TEST(Workloads, RooflineIsThePublishedPeak) {
+  Workload square = *onlyRow("m,n,k\n8192,8192,8192\n").workload;
+  EXPECT_NEAR(square.flops() / rooflineMicroseconds(square, gfx950()) / 1e6, 5033, 1);
+  Workload decode = *onlyRow("m,n,k,kind,groups\n4,8000,8000,grouped_offsets,128\n").workload;
+  EXPECT_NEAR(rooflineMicroseconds(decode, gfx950()), 4 * 8.0, 0.1);
+}
+
+TEST(Tensors, EveryKindAndScalingIsTheProblemAskedFor) {
+  for (const char *kind :
+       {"dense,1", "grouped_offsets,3", "grouped_contiguous,3", "grouped_masked,3", "grouped_k,3"})
+    for (const char *scaling :
+         {"f32_per_tensor", "f32_per_token_per_channel", "f32_1x128_128x128", "e8m0_1x32"}) {
+      SCOPED_TRACE(concat(kind, " ", scaling));
+      Workload workload =
+          *onlyRow(concat("m,n,k,kind,groups,scaling\n200,272,1152,", kind, ",", scaling)).workload;
+      Tensors tensors(workload, gfx950(), false);
+      tensors.index().data = tensors.indices.data();
+      Call call = describeCall(tensors.matmul()).value();
+      EXPECT_TRUE(verifyIndexValues(call));
+      EXPECT_EQ(call.problem.kind, workload.kind);
+      EXPECT_EQ(call.problem.b.scale->rowBlock, workload.b.scale->rowBlock);
+      EXPECT_EQ(call.problem.a.scale->kBlock, workload.a.scale->kBlock);
+      EXPECT_EQ(call.problem.b.order == WeightOrder::Plain, workload.kind == GroupKind::KOffsets);
+    }
+}
+
+class Tuning : public testing::Test {
+protected:
+  Problem problem{.n = 1024, .k = 1024};
+  std::vector<KernelConfig> configs = rankConfigs(problem, gfx950(), {.m = 100, .k = 1024}).value();
+  TuningTable table;
+
+  void add(int64_t m, size_t config, bool measured = false) {
+    table.add({"gfx950", problem, {.m = m, .k = 1024}, configs[config], 1.0, measured});
+  }
+  std::optional<KernelConfig> find(int64_t m) const {
+    return TuningTable::parse(table.toJson())->find(problem, gfx950(), {.m = m, .k = 1024});
+  }
+};
+
+TEST_F(Tuning, ShortlistStartsWithTheDefault) {
+  EXPECT_EQ(shortlist(configs, 5).front(), selectConfig(problem, gfx950(), {.m = 100, .k = 1024}));
+  EXPECT_EQ(shortlist(configs, 5).size(), 5U);
+  EXPECT_EQ(shortlist(configs, 0).size(), configs.size());
+}
+
+TEST_F(Tuning, TakesTheNearestSizeWithinAQuarter) {
+  add(100, 1);
+  add(120, 2);
+  EXPECT_EQ(find(104), configs[1]);
+  EXPECT_EQ(find(150), configs[2]);
+  EXPECT_EQ(find(151), std::nullopt);
+  problem.n = 2048;
+  EXPECT_EQ(find(100), std::nullopt);
+}
+
+TEST_F(Tuning, AModelledResultNeverReplacesAMeasuredOne) {
+  add(100, 1);
+  add(100, 2, true);
+  add(100, 3);
+  EXPECT_EQ(find(100), configs[2]);
+}
+
+TEST_F(Tuning, PassesOverAnIllegalConfig) {
+  configs[1].tileM = configs[1].tileN = 1024;
+  add(100, 1);
+  EXPECT_EQ(find(100), std::nullopt);
+}
+
+TEST_F(Tuning, RefusesOtherFiles) {
+  EXPECT_EQ(TuningTable::parse(R"({"version": 2})").error().message, "version is 2; allowed: 1");
+  for (const char *text :
+       {"", "[]", R"({"version": 1, "entries": [{}]})", R"({"version": 1, "ent)"})
+    EXPECT_FALSE(TuningTable::parse(text)) << text;
+}
+
+} // namespace

@@ -1,0 +1,1 @@
+tilegemm_add_unit_test(BenchTests SOURCES BenchTest.cpp LIBRARIES TileGEMMBench)

@@ -1,0 +1,87 @@
+import json
+import os
+import subprocess
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+BUILD = Path(os.environ.get("TILEGEMM_BUILD_DIR", Path(__file__).parents[2] / "build"))
+HEADER = "name,kind,groups,m,n,k,a_type,b_type,scaling,target,peer,peer_us\n"
+
+
+@pytest.fixture
+def bench(tmp_path):
+    def run(rows, *flags, status=0, **environment):
+        (tmp_path / "rows.csv").write_text(HEADER + rows)
+        done = subprocess.run(
+            [BUILD / "bin/gemm-bench", "rows.csv", "--json=out.json", "--device=emulator", *flags],
+            cwd=tmp_path,
+            env=os.environ | environment,
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+        assert done.returncode == status, done.stderr
+        if status:
+            return done.stderr
+        return {row["name"]: row for row in json.loads((tmp_path / "out.json").read_text())}
+
+    return run
+
+
+@pytest.mark.parametrize("target", ["gfx950", "gfx1250"])
+def test_rows_are_modelled_skipped_or_left_out(bench, tmp_path, target):
+    rows = bench(
+        "a<b,dense,1,64,512,1024,e4m3,e4m3,f32_1x128_128x128,,someone,9\n"
+        "moe,grouped_offsets,8,100,256,512,e4m3,e2m1,e8m0_1x32,\n"
+        "masked,grouped_masked,4,64,256,512,,,,\n"
+        "odd,dense,1,64,512,1001,,,,\n"
+        "elsewhere,dense,1,64,512,1024,,,,sm_90a\n",
+        f"--target={target}",
+        "--plot=plot.svg",
+    )
+    assert "16 bytes" in rows.pop("odd")["skipped"]
+    assert list(rows) == ["a<b", "moe", "masked"]
+    for row in rows.values():
+        assert row["source"] == "modelled"
+        assert row["us"] > row["roofline_us"]
+        assert row["model"]["calibrated"] == (target == "gfx950")
+    words = "".join(ElementTree.parse(tmp_path / "plot.svg").getroot().itertext())
+    assert "a<b" in words and "modelled" in words
+
+
+def test_time_follows_the_work(bench):
+    rows = bench("one,,,4096,4096,2048\nfour,,,16384,4096,2048\n", "--config=t256x256x128")
+    assert 3 < rows["four"]["us"] / rows["one"]["us"] <= 4.1
+
+
+def test_the_runtime_uses_what_the_tuner_saved(bench, tmp_path):
+    row = "x,,,40,256,512\n"
+    default = bench(row)["x"]["config"]
+    tuned = bench(row, "--tune", "--candidates=3", "--config=t128x128x128")["x"]
+    assert len(tuned["candidates"]) == 3
+    assert tuned["us"] == min(tuned["candidates"].values())
+    again = bench(row, TILEGEMM_TUNING_FILE="tuning.json")["x"]
+    assert (again["config"], again["us"]) == (tuned["config"], tuned["us"])
+    assert again["config"] != default
+
+    (tmp_path / "tuning.json").write_text('{"version": 9}')
+    assert "version is 9" in bench(row, status=1, TILEGEMM_TUNING_FILE="tuning.json")
+    assert "version is 9" in bench(row, "--tune", status=1)
+    assert (tmp_path / "tuning.json").read_text() == '{"version": 9}'
+
+
+def test_a_gpu_is_timed_with_events(bench):
+    """The emulator stands in for HIP, so this covers the calls and not the figure."""
+    hip = str(BUILD / "lib/libtilegemm_hipemu.so")
+    flags = ("--device=gpu", "--replays=1", "--config=t16x64x128_tiles")
+    row = bench("x,,,1,16,128\n", *flags, TILEGEMM_HIP_LIBRARY=hip, TILEGEMM_EMU_CHECKS="off")["x"]
+    assert row["source"] == "measured" and row["us"] > 0 and "model" not in row
+
+
+def test_bad_input_writes_nothing(bench, tmp_path):
+    assert "line 2: m is '-1'" in bench("x,,,-1,16,16\n", status=1)
+    assert "gfx9000" in bench("x,,,1,16,16\n", "--target=gfx9000", status=2)
+    assert "two different files" in bench("x,,,1,16,16\n", "--plot=./rows.csv", status=2)
+    assert not (tmp_path / "out.json").exists()

@@ -1,0 +1,1 @@
+tilegemm_add_unit_test(TimingTests SOURCES TimingTest.cpp LIBRARIES TileGEMMTiming)

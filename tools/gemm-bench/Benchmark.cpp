@@ -1,0 +1,163 @@
+#include "Benchmark.h"
+
+#include "Progress.h"
+#include "Tuner.h"
+#include "tilegemm/Config/Selection.h"
+#include "tilegemm/Runtime/Device.h"
+#include "tilegemm/Runtime/Files.h"
+#include "tilegemm/Timing/Machine.h"
+
+#include <algorithm>
+#include <atomic>
+#include <iostream>
+
+namespace tilegemm::bench {
+namespace {
+
+class Benchmark {
+public:
+  explicit Benchmark(const Options &options) : options(options) {}
+
+  Result<> run() {
+    TILEGEMM_TRY(open());
+    auto rows = readRows();
+    TILEGEMM_TRY(rows);
+    Table table(*rows);
+    // The JSON may take standard output.
+    std::ostream &out = options.json == "-" || options.plot == "-" ? std::cerr : std::cout;
+    out << describeSource() << "\n" << table.header() << std::flush;
+
+    std::vector<Outcome> outcomes;
+    for (const Row &row : *rows) {
+      Outcome &outcome = outcomes.emplace_back(Outcome{.row = row});
+      outcome.timing = row.workload.and_then([&](const Workload &) { return timeRow(outcome); });
+      if (!outcome.timing && outcome.timing.error().kind == Error::Kind::KernelFault)
+        return tl::unexpected(Error{concat(row.name, ": ", outcome.timing.error().message),
+                                    Error::Kind::KernelFault});
+      out << table.line(outcome) << std::flush;
+      // Saving after each row keeps the work of a search that is interrupted.
+      if (options.tune && outcome.timing)
+        TILEGEMM_TRY(writeFile(options.tuningFile, tuned.toJson()));
+    }
+    out << Table::footer(outcomes);
+    if (options.tune && std::filesystem::exists(options.tuningFile))
+      out << "To use these configs, set TILEGEMM_TUNING_FILE=" << options.tuningFile << "\n";
+    if (!options.json.empty())
+      TILEGEMM_TRY(writeFile(options.json, toJson(outcomes, target())));
+    if (!options.plot.empty())
+      TILEGEMM_TRY(writeFile(options.plot, toSvg(outcomes, target())));
+    return {};
+  }
+
+private:
+  const Target &target() const { return *driver->info().target; }
+
+  /// Fails before the long part, if it is going to.
+  Result<> open() {
+    for (const std::string &path : {options.json, options.plot, options.tuningFile})
+      if (!path.empty())
+        TILEGEMM_TRY(OutputFile::verifyWritable(path));
+    if (options.tune && std::filesystem::exists(options.tuningFile)) {
+      auto table = readTuningFile(options.tuningFile);
+      TILEGEMM_TRY(table);
+      tuned = std::move(*table);
+    }
+    if (!options.tune)
+      TILEGEMM_TRY(tuningTable());
+    auto opened = openDriver(options.device, options.target);
+    TILEGEMM_TRY(opened);
+    driver = *opened;
+    return {};
+  }
+
+  Result<std::vector<Row>> readRows() const {
+    auto text = readFile(options.workloads);
+    TILEGEMM_TRY(text);
+    auto rows = parseWorkloads(*text);
+    if (!rows)
+      return fail(options.workloads, ": ", rows.error().message);
+    std::erase_if(*rows, [&](const Row &row) {
+      auto isInName = [&](const std::string &part) {
+        return row.name.find(part) != std::string::npos;
+      };
+      return (!row.target.empty() && row.target != target().name) ||
+             (!options.only.empty() && std::ranges::none_of(options.only, isInName));
+    });
+    if (rows->empty())
+      std::cerr << "gemm-bench: warning: " << options.workloads << " has no row for "
+                << target().name << (options.only.empty() ? "\n" : " that --only matches\n");
+    return rows;
+  }
+
+  std::string describeSource() const {
+    if (!driver->info().emulator)
+      return concat("Measured on ", driver->info().description, ".");
+    return concat("Modelled for ", target().name, " from its machine code; nothing runs on a GPU.",
+                  timing::machineOf(target()).calibrated ? ""
+                                                         : " This chip's model is uncalibrated.");
+  }
+
+  Result<Timing> timeRow(Outcome &outcome) {
+    const Workload &workload = *outcome.row.workload;
+    outcome.rooflineMicroseconds = rooflineMicroseconds(workload, target());
+    Tensors tensors(workload, target(), options.asStored);
+    Matmul matmul = tensors.matmul();
+    matmul.config = options.config.c_str();
+    matmul.workSplit = options.workSplit.c_str();
+    TILEGEMM_TRY(describeCall(matmul));
+    Timer timer(*driver, options.replays);
+    TILEGEMM_TRY(timer.prepare(tensors));
+    if (options.tune)
+      return tune(matmul, timer, outcome);
+    return selectKernel(matmul, target())
+        .and_then([&](const CacheKey &key) { return loadKernel(driver, key); })
+        .and_then([&](const auto &kernel) { return timer.time(*kernel); });
+  }
+
+  Result<Timing> tune(const Matmul &matmul, const Timer &timer, Outcome &outcome) {
+    Call call = *describeCall(matmul);
+    auto ranked = configRequest(matmul).and_then([&](const ConfigRequest &request) {
+      return rankConfigs(call.problem, target(), call.sizes, request);
+    });
+    TILEGEMM_TRY(ranked);
+    std::vector<KernelConfig> candidates = shortlist(*ranked, options.candidates);
+
+    std::atomic<double> fractionDone = 0;
+    Progress progress(concat("tuning ", outcome.row.name, " over ", candidates.size(), " configs"),
+                      [&] { return fractionDone.load(); });
+    Result<Timing> best = fail("no candidate could be compiled and gave the right result");
+    for (const KernelConfig &config : candidates) {
+      Result<Timing> timing =
+          loadKernel(driver, {call.problem, &target(), config}).and_then([&](const auto &kernel) {
+            return checkKernel(*kernel, *outcome.row.workload, options.asStored).and_then([&] {
+              return timer.time(*kernel);
+            });
+          });
+      fractionDone = fractionDone + 1 / static_cast<double>(candidates.size());
+      if (!timing) {
+        std::cerr << "gemm-bench: warning: " << outcome.row.name << ": " << configName(config)
+                  << " was rejected: " << timing.error().message << "\n";
+        continue;
+      }
+      outcome.candidates.emplace_back(timing->config, timing->microseconds);
+      if (config == candidates.front())
+        outcome.untunedMicroseconds = timing->microseconds;
+      if (best && best->microseconds <= timing->microseconds)
+        continue;
+      best = timing;
+      tuned.add({std::string(target().name), call.problem, call.sizes, config, best->microseconds,
+                 best->measured});
+    }
+    return best;
+  }
+
+  const Options &options;
+  std::shared_ptr<const Driver> driver;
+  TuningTable tuned;
+};
+
+} // namespace
+
+Result<> runBenchmark(const Options &options) { return Benchmark(options).run(); }
+
+} // namespace tilegemm::bench

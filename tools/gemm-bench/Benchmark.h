@@ -1,0 +1,27 @@
+// Runs every row of a workloads file.
+#pragma once
+
+#include "tilegemm/Runtime/Tensor.h"
+
+#include <vector>
+
+namespace tilegemm::bench {
+
+/// An empty string means "not given".
+struct Options {
+  std::string workloads;
+  std::string target;
+  std::string json, plot;
+  std::string config, workSplit;
+  std::vector<std::string> only;
+  TileGemmDeviceKind device = TileGemmDeviceAuto;
+  int replays = 30;
+  bool asStored = false;
+  bool tune = false;
+  std::string tuningFile;
+  size_t candidates = 24;
+};
+
+Result<> runBenchmark(const Options &options);
+
+} // namespace tilegemm::bench

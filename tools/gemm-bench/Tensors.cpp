@@ -1,0 +1,136 @@
+#include "Tensors.h"
+
+#include <algorithm>
+#include <cstring>
+#include <random>
+
+namespace tilegemm::bench {
+namespace {
+
+/// DeepGEMM's benchmarks leave masked groups this much room.
+constexpr int64_t kMaskedRoom = 1024;
+
+int64_t roundUp(int64_t value, int64_t multiple) {
+  return divideRoundingUp(value, multiple) * multiple;
+}
+
+/// `groups` is 0 for a tensor without that axis.
+Tensor dense(ElementType type, int64_t groups, std::initializer_list<int64_t> shape) {
+  Tensor tensor{.type = static_cast<int32_t>(type)};
+  if (groups)
+    tensor.shape[tensor.rank++] = groups;
+  for (int64_t extent : shape)
+    tensor.shape[tensor.rank++] = extent;
+  setDenseStrides(tensor);
+  return tensor;
+}
+
+Tensor scaleTensor(const std::optional<Scale> &scale, int64_t groups, int64_t rows, int64_t k) {
+  if (!scale)
+    return {};
+  if (scale->rowBlock == kWholeAxis && scale->kBlock == kWholeAxis)
+    return dense(scale->type, 0, {1});
+  auto blocks = [](int64_t size, int block) {
+    return block == kWholeAxis ? 1 : divideRoundingUp(size, block);
+  };
+  return dense(scale->type, groups, {blocks(rows, scale->rowBlock), blocks(k, scale->kBlock)});
+}
+
+std::vector<int32_t> evenOffsets(int64_t total, int64_t groups, int64_t multiple) {
+  std::vector<int32_t> offsets;
+  for (int64_t group = 0; group < groups; ++group)
+    offsets.push_back(static_cast<int32_t>(total / multiple * group / groups * multiple));
+  offsets.push_back(static_cast<int32_t>(total));
+  return offsets;
+}
+
+std::vector<int32_t> indexValues(const Workload &workload) {
+  if (workload.kind == GroupKind::KOffsets)
+    return evenOffsets(workload.k, workload.groups,
+                       kOffsetAlignment({.a = workload.a, .b = workload.b}));
+  std::vector<int32_t> offsets = evenOffsets(workload.m, workload.groups, 1), values;
+  for (int32_t group = 0; group < workload.groups; ++group) {
+    int32_t rows = offsets[group + 1] - offsets[group];
+    if (workload.kind == GroupKind::Masked) {
+      values.push_back(rows);
+    } else if (workload.kind == GroupKind::Indices) {
+      values.insert(values.end(), rows, group);
+      values.insert(values.end(), roundUp(rows, kLabelBlockRows) - rows, -1);
+    }
+  }
+  return workload.kind == GroupKind::Offsets ? offsets : values;
+}
+
+} // namespace
+
+Tensors::Tensors(const Workload &workload, const Target &target, bool asStored)
+    : indices(indexValues(workload)), kind(workload.kind) {
+  int64_t m = workload.m, n = workload.n, k = workload.k;
+  if (kind == GroupKind::Indices)
+    m = std::ssize(indices);
+  if (kind == GroupKind::Masked) {
+    expectedM = divideRoundingUp(m, workload.groups);
+    m = std::max(expectedM, kMaskedRoom);
+  }
+  bool alongK = kind == GroupKind::KOffsets;
+  int64_t aGroups = kind == GroupKind::Masked ? workload.groups : 0;
+  int64_t bGroups = kind == GroupKind::Dense || alongK ? 0 : workload.groups;
+
+  Tensor b = dense(workload.b.type, bGroups, {n, k});
+  Tensor bScale = scaleTensor(workload.b.scale, bGroups, n, k);
+  // Both operands of a weight gradient are activations, so neither can be prepared in advance.
+  if (!asStored && !alongK && target.nativeScaleOrder != ScaleOrder::Strided) {
+    if (n % 16 == 0 && rowBytes(b) % 32 == 0)
+      b.order = TileGemmOrderTiled16;
+    if (const auto &scale = workload.b.scale;
+        scale && scale->type == ElementType::E8M0 && scale->kBlock == 32) {
+      bool byEight = target.nativeScaleOrder == ScaleOrder::N32K8;
+      bScale = dense(scale->type, bGroups,
+                     {roundUp(n, 32), roundUp(divideRoundingUp(k, 32), byEight ? 8 : 4)});
+      bScale.order = byEight ? TileGemmOrderN32K8 : TileGemmOrderN32K4;
+    }
+  }
+  all = {dense(workload.a.type, aGroups, {m, k}), b,
+         dense(ElementType::BF16, alongK ? workload.groups : aGroups, {m, n}),
+         scaleTensor(workload.a.scale, aGroups, m, k), bScale};
+  if (kind != GroupKind::Dense)
+    index() = dense(ElementType::I32, 0, {std::ssize(indices)});
+}
+
+Matmul Tensors::matmul() const {
+  Matmul matmul{
+      .structSize = sizeof(Matmul), .kind = static_cast<int32_t>(kind), .expectedM = expectedM};
+  for (size_t field = 0; field < all.size(); ++field)
+    if (all[field].rank)
+      matmul.*kTensorFields[field].member = &all[field];
+  return matmul;
+}
+
+void fillRandomly(std::span<char> bytes, ElementType type, uint64_t seed) {
+  // The bits that are random, and those that are set, in each word.
+  auto [random, set] = [&]() -> std::pair<uint32_t, uint32_t> {
+    switch (type) {
+    case ElementType::E4M3:
+      return {0x9F9F9F9F, 0x20202020};
+    case ElementType::E5M2:
+      return {0x8F8F8F8F, 0x30303030};
+    case ElementType::E8M0:
+      return {0x03030303, 0x7C7C7C7C};
+    case ElementType::BF16:
+      return {0x00FF00FF, 0x3F003F00};
+    case ElementType::F16:
+      return {0x07FF07FF, 0x38003800};
+    case ElementType::F32:
+      return {0x00FFFFFF, 0x3F000000};
+    default:
+      return {0xFFFFFFFF, 0};
+    }
+  }();
+  std::mt19937 generator(seed);
+  for (size_t at = 0; at < bytes.size(); at += 4) {
+    uint32_t word = (generator() & random) | set;
+    std::memcpy(&bytes[at], &word, std::min<size_t>(4, bytes.size() - at));
+  }
+}
+
+} // namespace tilegemm::bench

@@ -1,0 +1,35 @@
+// The tensors of a workload.
+#pragma once
+
+#include "Workload.h"
+#include "tilegemm/Runtime/Call.h"
+
+#include <span>
+
+namespace tilegemm::bench {
+
+/// Shapes, types and orders, and the index values. Data pointers start null.
+class Tensors {
+public:
+  /// Unless `asStored`, weights and their scales take the shuffled orders that their shapes allow.
+  Tensors(const Workload &workload, const Target &target, bool asStored);
+
+  /// Points into this object.
+  Matmul matmul() const;
+
+  /// In the order of `kTensorFields`. One that the workload lacks has rank 0.
+  std::array<Tensor, kTensorFields.size()> all{};
+  std::vector<int32_t> indices;
+
+  Tensor &out() { return all[2]; }
+  Tensor &index() { return all.back(); }
+
+private:
+  GroupKind kind;
+  int64_t expectedM = 0;
+};
+
+/// Finite values of moderate size. Zeros would flatter a GPU, which draws less power on them.
+void fillRandomly(std::span<char> bytes, ElementType type, uint64_t seed);
+
+} // namespace tilegemm::bench

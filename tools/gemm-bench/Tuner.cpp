@@ -1,0 +1,68 @@
+#include "Tuner.h"
+
+#include "HostMemory.h"
+#include "Reference.h"
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+
+namespace tilegemm::bench {
+namespace {
+
+/// Bounds the host's work for each candidate.
+constexpr int64_t kMostCheckedProducts = int64_t{1} << 32;
+constexpr int64_t kFewestCheckedRows = 19;
+
+} // namespace
+
+Result<std::unique_ptr<Kernel>> loadKernel(std::shared_ptr<const Driver> driver,
+                                           const CacheKey &key) {
+  auto obtained = findOrCompile(key);
+  TILEGEMM_TRY(obtained);
+  return Kernel::load(std::move(driver), std::move(obtained->image));
+}
+
+std::vector<KernelConfig> shortlist(const std::vector<KernelConfig> &ranked, size_t count) {
+  std::map<std::pair<int, int>, int> placesOfTile;
+  std::vector<KernelConfig> varied, rest;
+  for (const KernelConfig &config : ranked)
+    (++placesOfTile[{config.tileM, config.tileN}] <= 2 ? varied : rest).push_back(config);
+  varied.insert(varied.end(), rest.begin(), rest.end());
+  if (count && count < varied.size())
+    varied.resize(count);
+  return varied;
+}
+
+Result<> checkKernel(const Kernel &kernel, Workload workload, bool asStored) {
+  workload.groups = std::min<int64_t>(workload.groups, 2);
+  if (workload.kind == GroupKind::KOffsets)
+    workload.k = std::min<int64_t>(workload.k, 2048);
+  int64_t affordable = std::max(kMostCheckedProducts / workload.n / workload.k, kFewestCheckedRows);
+  workload.m = std::min({workload.m, int64_t{kernel.manifest().config.tileM} + 3, affordable});
+
+  const DeviceInfo &device = kernel.driver().info();
+  Tensors tensors(workload, *device.target, asStored);
+  HostTensor initialOut{tensors.out()};
+  TILEGEMM_TRY(initialOut.allocate());
+  std::vector<HostTensor> storage;
+  for (Tensor &tensor : tensors.all) {
+    if (tensor.rank == 0)
+      continue;
+    HostTensor &host = storage.emplace_back(HostTensor{tensor});
+    TILEGEMM_TRY(host.allocate());
+    tensor = host.view;
+    if (&tensor == &tensors.index())
+      std::memcpy(host.data(), tensors.indices.data(), spanBytes(tensor));
+    else if (&tensor != &tensors.out())
+      fillRandomly(std::span(host.data(), spanBytes(tensor)), typeOf(tensor), storage.size());
+  }
+  TILEGEMM_TRY(runOnHostTensors(kernel, tensors.matmul()));
+  auto call = describeCall(tensors.matmul(), kernel.manifest());
+  TILEGEMM_TRY(call);
+  std::atomic<double> fractionDone;
+  return checkResult(*call, initialOut.view, device.emulator ? kEmulatorTolerance : kGpuTolerance,
+                     fractionDone);
+}
+
+} // namespace tilegemm::bench

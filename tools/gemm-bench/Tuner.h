@@ -1,0 +1,20 @@
+// Searches for a workload's fastest config.
+#pragma once
+
+#include "Timer.h"
+#include "tilegemm/Runtime/KernelCache.h"
+
+namespace tilegemm::bench {
+
+Result<std::unique_ptr<Kernel>> loadKernel(std::shared_ptr<const Driver> driver,
+                                           const CacheKey &key);
+
+/// The cost model's favourites, best first. So that the search is wide, no tile shape gets a third
+/// place before every other has had two. A `count` of 0 keeps all.
+std::vector<KernelConfig> shortlist(const std::vector<KernelConfig> &ranked, size_t count);
+
+/// Runs the kernel on random data, with fewer rows and groups than the workload has, and compares
+/// the result with the host's.
+Result<> checkKernel(const Kernel &kernel, Workload workload, bool asStored);
+
+} // namespace tilegemm::bench

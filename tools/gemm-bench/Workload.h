@@ -1,0 +1,39 @@
+// One row of a workloads file.
+#pragma once
+
+#include "tilegemm/Config/Target.h"
+
+#include <string>
+#include <vector>
+
+namespace tilegemm::bench {
+
+struct Workload {
+  GroupKind kind = GroupKind::Dense;
+  int64_t groups = 1;
+  int64_t m = 0; ///< The valid rows of all groups, spread evenly; for `KOffsets`, of each.
+  int64_t n = 0;
+  int64_t k = 0; ///< For `KOffsets`, of all groups.
+  Operand a, b;
+
+  double flops() const {
+    return 2.0 * static_cast<double>(m) * static_cast<double>(n) * static_cast<double>(k);
+  }
+};
+
+struct Row {
+  std::string name;
+  std::string target; ///< Empty for any.
+  std::string peer;
+  std::optional<double> peerMicroseconds;
+  /// A kind, type or scaling that this version lacks leaves the other rows to run.
+  Result<Workload> workload;
+};
+
+/// Refuses a file that is malformed, or whose sizes are not whole numbers in range.
+Result<std::vector<Row>> parseWorkloads(std::string_view csv);
+
+/// The least time that the chip's published peaks allow, if each operand is read once.
+double rooflineMicroseconds(const Workload &workload, const Target &target);
+
+} // namespace tilegemm::bench

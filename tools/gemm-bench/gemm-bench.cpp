@@ -1,0 +1,69 @@
+#include "Benchmark.h"
+#include "ToolMain.h"
+#include "tilegemm/Config/Target.h"
+
+#include <cstdlib>
+
+using namespace tilegemm;
+
+int main(int argc, char **argv) {
+  CLI::App app("Times each row of a workloads file: with events on a GPU, else with the timing "
+               "model.\nExit status: 0 success, 1 bad input, 2 bad usage, 3 a fault in a kernel.",
+               "gemm-bench");
+  setUp(app);
+  bench::Options options;
+  std::string device = "auto";
+  const std::vector<std::string> devices{"auto", "gpu", "emulator"}; // By TileGemmDeviceKind.
+  app.add_option("workloads", options.workloads, "A CSV file with the columns m, n and k at least")
+      ->required();
+  app.add_option("--target", options.target, "The chip (default: the GPU present, else gfx950)");
+  app.add_option("--device", device, "auto measures on a matching GPU, else models")
+      ->check(CLI::IsMember(devices));
+  app.add_option("--json", options.json, "Write the results as JSON")->type_name("FILE");
+  app.add_option("--plot", options.plot, "Draw the results as SVG")->type_name("FILE");
+  app.add_option("--only", options.only, "Only rows whose name holds this text (repeatable)")
+      ->allow_extra_args(false)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+  app.add_option("--replays", options.replays, "Timed runs of each row on a GPU")
+      ->check(CLI::Range(1, 100000))
+      ->capture_default_str();
+  app.add_flag("--as-stored", options.asStored, "Do not shuffle weights and their scales");
+  app.add_option("--config", options.config, "A config name, whole or in part");
+  app.add_option("--work-split", options.workSplit, "auto, tiles, split-k or stream-k");
+  CLI::Option *tune =
+      app.add_flag("--tune", options.tune, "Check and time many configs, and save the fastest");
+  app.add_option("--tuning-file", options.tuningFile,
+                 "Add to this file (default: $TILEGEMM_TUNING_FILE, else tuning.json)")
+      ->type_name("FILE")
+      ->needs(tune);
+  app.add_option("--candidates", options.candidates, "Configs to try for each row; 0 is all")
+      ->check(CLI::Range(0, 1000000))
+      ->capture_default_str()
+      ->needs(tune);
+
+  auto finish = [&] {
+    auto refuseIfBad = [](const auto &result) {
+      if (!result)
+        throw CLI::ValidationError(result.error().message);
+    };
+    if (!options.target.empty())
+      refuseIfBad(findTarget(options.target));
+    refuseIfBad(parseConfigRequest(options.config, options.workSplit));
+    options.device =
+        static_cast<TileGemmDeviceKind>(std::ranges::find(devices, device) - devices.begin());
+    if (options.tune && options.tuningFile.empty()) {
+      const char *inUse = std::getenv("TILEGEMM_TUNING_FILE");
+      options.tuningFile = inUse && *inUse ? inUse : "tuning.json";
+    }
+    std::set<std::filesystem::path> files;
+    for (const std::string &path :
+         {options.workloads, options.json, options.plot, options.tuningFile}) {
+      std::error_code ignored;
+      auto whole =
+          std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
+      if (!whole.empty() && !files.insert(whole).second)
+        throw CLI::ValidationError(concat(path, " is named as two different files"));
+    }
+  };
+  return runTool(app, argc, argv, finish, [&] { return bench::runBenchmark(options); });
+}
