@@ -174,7 +174,7 @@ RegisterEstimate estimateRegisters(const Problem &problem, const KernelConfig &c
     }
     const int fragment = liveRows * tile.k * tile.elementBits / 32 / target.waveSize;
     // Promotion inside an atom multiplies masked copies of the operands.
-    estimate.others += fragment * (interval != 0 && interval < target.atom.k ? 2 : 1);
+    estimate.others += fragment * (interval != 0 && interval < target.atom.k ? 4 : 1);
     const int addresses = tile.storage == Storage::Columns
                               ? waveRows / target.atom.rows
                               : std::min(tile.k * tile.elementBits / 512, 4) * schedule.parts;

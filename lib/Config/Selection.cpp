@@ -20,6 +20,7 @@ constexpr double kCopyIssueCost = 16;
 constexpr double kScanCost = 1500;
 constexpr double kCombineCost = 4500;
 constexpr double kClearCost = 3000;
+constexpr double kSustainedFetchShare = 0.6;
 constexpr double kSustainedMemoryShare = 0.75;
 constexpr int kMaxResidentWorkgroups = 4;
 
@@ -79,13 +80,13 @@ StepCost stepCost(const Problem &problem, const KernelConfig &config, const Targ
     const bool isA = tile.side == Side::A;
     const double rowBytes = tile.k * tile.elementBits / 8.0;
     // Half of a cache line costs as much as a whole one.
-    const double fetched = tile.storage == Storage::Rows ? std::max(rowBytes, 96.0) : rowBytes;
+    const double fetched = tile.storage == Storage::Rows ? std::max(rowBytes, 128.0) : rowBytes;
     copiedBytes += fetched * (isA ? std::min<double>(config.tileM, shape.rows) : config.tileN);
     readBytes += rowBytes * (isA ? config.tileM * config.wavesN : config.tileN * config.wavesM);
   }
   const double reading = readBytes / target.shared.bytesPerCycle;
-  const double copying =
-      std::max(copiedBytes / target.unitBytesPerCycle, copies * config.waves() * kCopyIssueCost);
+  const double copying = std::max(copiedBytes / (target.unitBytesPerCycle * kSustainedFetchShare),
+                                  copies * config.waves() * kCopyIssueCost);
 
   StepCost cost;
   cost.busy = std::max({matrix, reading, copying});

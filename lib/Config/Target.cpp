@@ -14,9 +14,12 @@ constexpr std::array<uint64_t, 2> kWave64Phases8{0xFFFFFFFF, 0xFFFFFFFFULL << 32
 constexpr std::array<uint64_t, 2> kWave32Phases16{0x0000FFFF, 0xFFFF0000};
 constexpr std::array<uint64_t, 1> kWave32Phases8{0xFFFFFFFF};
 
+// Otherwise LLVM merges narrow reads into wide ones that only one mode of the hardware can do.
+constexpr std::string_view kAlignedAccessesOnly = "-unaligned-access-mode";
+
 constexpr std::array kTargets{
     Target{.name = "gfx950",
-           .features = "",
+           .features = kAlignedAccessesOnly,
            .instructions = InstructionSet::Mfma,
            .copyEngine = CopyEngine::LaneLoads,
            .waveSize = 64,
@@ -48,7 +51,7 @@ constexpr std::array kTargets{
            .memoryBytesPerNs = 8000,
            .unitBytesPerCycle = 64},
     Target{.name = "gfx1250",
-           .features = "",
+           .features = kAlignedAccessesOnly,
            .instructions = InstructionSet::Wmma,
            .copyEngine = CopyEngine::TensorMover,
            .waveSize = 32,

@@ -85,6 +85,7 @@ void buildTilePipeline(OpPassManager &passes, const PipelineOptions &options) {
 void buildLowerPipeline(OpPassManager &passes, const PipelineOptions &options) {
   OpPassManager &kernels = passes.nest<gpu::GPUModuleOp>();
   kernels.addPass(tile::createExpandIndexingPass());
+  kernels.addPass(tile::createTidyPass());
   kernels.addPass(createConvertTileToROCDLPass());
 }
 

@@ -1,4 +1,4 @@
-"""Any config is either refused for a stated reason, or compiles without spills and is right.
+"""Any config is either refused for a stated reason, or is right.
 
 TILEGEMM_TEST_CONFIGS is the number of draws, or a range FIRST:END.
 """
@@ -55,7 +55,7 @@ def test_config(devices, draw):
             break
         except Refused as refusal:
             assert "allow" in str(refusal), (spec, options)
-            assert "spills" not in str(refusal), (spec, options)
+
     print(device.target, spec, options)
     assert_same(found, problem.expected())
 

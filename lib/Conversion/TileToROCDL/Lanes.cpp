@@ -90,8 +90,9 @@ Lowering::Values Lowering::lower(PinOp op) {
 }
 
 Lowering::Values Lowering::lower(AnchorOp op) {
-  const bool accumulator = isa<VectorType>(op.getType()) && target.hasAccumulatorFile();
-  return {tie(op.getValue(), accumulator ? "a" : "v", true)};
+  if (!isa<VectorType>(op.getType()))
+    return {tie(op.getValue(), "s", true)};
+  return {target.hasAccumulatorFile() ? tie(op.getValue(), "a", true) : op.getValue()};
 }
 
 // The instructions give a lane consecutive rows of their first operand, so b goes first.

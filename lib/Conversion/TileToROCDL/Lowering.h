@@ -16,8 +16,10 @@ struct KernelSymbols {
   mlir::ArrayAttr copyScope;
 };
 
-/// Keeps the scales of each WMMA in vector registers.
-void pinScales(const Kernel &kernel);
+// WmmaWorkarounds.cpp
+void applyWmmaWorkarounds(const Kernel &kernel);
+/// Instructions that LLVM's hazard pass does not count.
+void emitHiddenNops(Builder &builder, int count);
 
 class Lowering : public Builder {
 public:
@@ -66,6 +68,7 @@ private:
   Int waveId();
   mlir::Value tie(mlir::Value value, llvm::StringRef registerClass, bool fixed);
   void fence();
+  void asVectorSlot(llvm::function_ref<void()> emit);
   void workgroupBarrier();
   mlir::Value lowerWmma(ScaledMmaOp op);
 

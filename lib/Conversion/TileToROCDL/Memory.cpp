@@ -1,7 +1,6 @@
 // Buffers, copies and shared memory.
 #include "Lowering.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -115,7 +114,8 @@ Lowering::Values Lowering::lower(GatherLdsOp op) {
       advance(base, (*this)(op.getValid()).select((*this)(op.getLaneOffset()), 0).wide());
   const Value destination = sharedPointer(op.getAddress());
   auto emit = [&]<typename Op>() {
-    Op::create(*this, source, destination, 0, 0, symbols.copyScope, nullptr, nullptr);
+    asVectorSlot(
+        [&] { Op::create(*this, source, destination, 0, 0, symbols.copyScope, nullptr, nullptr); });
   };
   if (op.getSize() == 1)
     emit.operator()<ROCDL::GlobalLoadAsyncToLDSB8Op>();
@@ -149,10 +149,12 @@ Lowering::Values Lowering::lower(TensorCopyOp op) {
   const Int lines = (*this)(op.getLines()).clamp(0, op.getTileLines());
   const Value shape = words({flags, bytes << 16, lines << 16, i32(int64_t{tileBytes} << 16),
                              i32(op.getTileLines()), (*this)(op.getStride()), i32(0), i32(0)});
-  if (op.getStore())
-    ROCDL::TensorStoreFromLDSD2Op::create(*this, addresses, shape, 0, nullptr, nullptr, nullptr);
-  else
-    ROCDL::TensorLoadToLDSD2Op::create(*this, addresses, shape, 0, nullptr, nullptr, nullptr);
+  asVectorSlot([&] {
+    if (op.getStore())
+      ROCDL::TensorStoreFromLDSD2Op::create(*this, addresses, shape, 0, nullptr, nullptr, nullptr);
+    else
+      ROCDL::TensorLoadToLDSD2Op::create(*this, addresses, shape, 0, nullptr, nullptr, nullptr);
+  });
   return {};
 }
 
@@ -180,15 +182,7 @@ Lowering::Values Lowering::lower(IndexLoadOp op) {
   // In the constant address space, a load that is the same in all lanes becomes a scalar load.
   const Value base =
       LLVM::AddrSpaceCastOp::create(*this, pointerType(kConstantSpace), op.getBase());
-  // With a constant kept apart, neighbouring entries share one address and one load.
-  Value index = op.getIndex();
-  int64_t extra = 0;
-  if (auto sum = index.getDefiningOp<arith::AddIOp>(); sum && isOneInteger(sum.getRhs())) {
-    index = sum.getLhs();
-    extra = 1;
-  }
-  const Value pointer = advance(base, (integer<arith::ExtSIOp>(getI64Type(), index) + extra) *
-                                          byteSize(op.getIndexType()));
+  const Value pointer = advance(base, (*this)(op.getIndex()).wide() * byteSize(op.getIndexType()));
   return {LLVM::LoadOp::create(*this, op.getType(), pointer, byteSize(op.getType()))};
 }
 

@@ -20,6 +20,15 @@ uint32_t encodeWaitcnt(uint32_t vmcnt, uint32_t lgkmcnt) {
 
 void Lowering::fence() { ROCDL::SchedBarrier::create(*this, 0); }
 
+/// LLVM 22 counts an asynchronous copy among the vector instructions that must follow a WMMA, but
+/// the hardware does not. A real one beside it makes the count true.
+void Lowering::asVectorSlot(function_ref<void()> emit) {
+  fence();
+  emitHiddenNops(*this, 1);
+  emit();
+  fence();
+}
+
 Lowering::Values Lowering::lower(FenceOp op) {
   fence();
   return {};

@@ -120,7 +120,7 @@ LogicalResult lowerKernel(const Kernel &kernel) {
 
   const KernelSymbols symbols = declareSymbols(kernel);
   if (kernel.target.instructions == InstructionSet::Wmma)
-    pinScales(kernel);
+    applyWmmaWorkarounds(kernel);
   for (Operation *op : kernel.all<Operation *>()) {
     if (!isa<TileDialect>(op->getDialect()))
       continue;

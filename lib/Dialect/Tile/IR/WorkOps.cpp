@@ -62,6 +62,9 @@ LogicalResult IndexLoadOp::verify() {
 LogicalResult GroupScanOp::verify() {
   if (getBody()->empty() || !isa<YieldOp>(getBody()->back()))
     return emitOpError("must end its body with tile.yield");
+  const size_t yielded = cast<YieldOp>(getBody()->back()).getDetails().size();
+  if (yielded != getDetails().size())
+    return emitOpError() << "yields " << yielded << " details; allowed: " << getDetails().size();
   return verifyBodyArguments(*this, getCount().getType());
 }
 

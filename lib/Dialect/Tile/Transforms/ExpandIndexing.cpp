@@ -12,59 +12,88 @@ namespace tilegemm::tile {
 
 namespace {
 
-/// One round then covers the 256 experts of a large model on a wave of 64 lanes.
-constexpr int kGroupsPerLane = 4;
+/// Enough for the experts of the largest models, so that a scan is one trip to memory.
+constexpr int kFirstRoundGroups = 512;
+constexpr int kLaterGroupsPerLane = 4;
 
-/// The body is always given a real group, so that its loads stay inside the index tensor.
-Int weigh(Builder &builder, GroupScanOp scan, Int group) {
+/// What the body yields for one group.
+Builder::Values weigh(Builder &builder, GroupScanOp scan, Int group) {
   const Int count = builder(scan.getCount());
   IRMapping mapping;
-  mapping.map(scan.getBody()->getArgument(0), static_cast<Value>(group.atMost(count - 1)));
+  mapping.map(scan.getBody()->getArgument(0),
+              static_cast<Value>(scan.getUnclamped() ? group : group.atMost(count - 1)));
   for (Operation &op : scan.getBody()->without_terminator())
     builder.clone(op, mapping);
-  const Value weight = mapping.lookupOrDefault(scan.getBody()->getTerminator()->getOperand(0));
-  return (group < count).select(builder(weight), 0);
+  Builder::Values yielded;
+  for (const Value value : scan.getBody()->getTerminator()->getOperands())
+    yielded.push_back(mapping.lookupOrDefault(value));
+  yielded[0] = (group < count).select(builder(yielded[0]), 0);
+  return yielded;
 }
 
-/// One round of the scan. The state is the round's first group, the total before it, and the
-/// group found or else the count.
-Builder::Values scanRound(Builder &builder, GroupScanOp scan, ValueRange state, int waveSize) {
+/// Weighs the groups from `start` on. Gives where the next round starts, then the scan's results.
+Builder::Values scanRound(Builder &builder, GroupScanOp scan, Int start, Int total, int perLane,
+                          int waveSize) {
   const Int target = builder(scan.getTarget());
-  const Int first = builder(state[0]) + builder.integer<LaneIdOp>() * kGroupsPerLane;
-  SmallVector<Int> weights;
-  Int own = builder.i32(0);
-  for (int index = 0; index < kGroupsPerLane; ++index) {
-    weights.push_back(weigh(builder, scan, first + index));
-    own = own + weights.back();
+  const Int first = start + builder.integer<LaneIdOp>() * perLane;
+  SmallVector<Builder::Values> groups;
+  SmallVector<Int> ends{builder.i32(0)};
+  for (int index = 0; index < perLane; ++index) {
+    groups.push_back(weigh(builder, scan, first + index));
+    ends.push_back(ends.back() + builder(groups.back().front()));
   }
-  const Int through = builder(state[1]) + builder.integer<PrefixSumOp>(own);
+  const Int through = total + builder.integer<PrefixSumOp>(ends.back());
+  const Int laneBefore = through - ends.back();
 
   // Each lane steps over those of its groups that end at or before the target.
-  Int group = first, before = through - own, end = before;
-  for (const Int weight : weights) {
-    end = end + weight;
-    const Int holds = target.isBelow(end);
-    group = holds.select(group, group + 1);
-    before = holds.select(before, end);
+  Builder::Values own = groups.front();
+  Int index = builder.i32(0), passed = builder.i32(0);
+  for (int next = 1; next < perLane; ++next) {
+    const Int stays = (target - laneBefore).isBelow(ends[next]);
+    index = stays.select(index, next);
+    passed = stays.select(passed, ends[next]);
+    for (size_t detail = 1; detail < own.size(); ++detail)
+      own[detail] = stays.select(builder(own[detail]), builder(groups[next][detail]));
   }
   const Int finder = builder.integer<FirstLaneOp>(target.isBelow(through));
-  const Int lane = finder.atMost(waveSize - 1);
-  const Int count = builder(scan.getCount());
-  return {builder(state[0]) + waveSize * kGroupsPerLane, builder.integer<ReadLaneOp>(before, lane),
-          (finder < waveSize).select(builder.integer<ReadLaneOp>(group, lane), count)};
+  const bool wantsTotal = getConstantIntValue(scan.getTarget()) == -1;
+  const Int found = wantsTotal ? builder.constant(builder.getI1Type(), 0) : finder < waveSize;
+  auto ofFinder = [&](Value value) {
+    return builder.integer<ReadLaneOp>(value, finder % waveSize);
+  };
+  const Int all = builder.integer<ReadLaneOp>(through, builder.i32(waveSize - 1));
+  Builder::Values state{start + waveSize * perLane,
+                        found.select(ofFinder(first + index), builder(scan.getCount())),
+                        found.select(ofFinder(laneBefore + passed), all)};
+  for (const Value detail : llvm::drop_begin(own))
+    state.push_back(ofFinder(detail));
+  return state;
 }
 
+/// The first round stands outside the loop, where a second scan of the same groups can share it.
 Builder::Values expandScan(Builder &builder, GroupScanOp scan, int waveSize) {
-  const Int count = builder(scan.getCount());
-  const Value zero = builder.i32(0);
-  const Builder::Values state = builder.loopWhile(
-      {zero, zero, scan.getCount()},
-      [&](ValueRange state) {
-        return (builder(state[0]) < count) & builder(state[2]).equals(count);
-      },
-      [&](ValueRange state) { return scanRound(builder, scan, state, waveSize); });
+  const Int count = builder(scan.getCount()), zero = builder.i32(0);
+  const int firstGroups =
+      std::min(scan.getMostGroups().value_or(kFirstRoundGroups), kFirstRoundGroups);
+  Builder::Values state{zero, count, zero};
+  state.append(scan.getDetails().size(), zero);
+  if (scan.getUnclamped())
+    state = scanRound(builder, scan, zero, zero, llvm::divideCeilSigned(firstGroups, waveSize),
+                      waveSize);
+  if (!scan.getUnclamped() || scan.getMostGroups() != firstGroups)
+    state = builder.loopWhile(
+        state,
+        [&](ValueRange state) {
+          return (builder(state[0]) < count) & builder(state[1]).equals(count);
+        },
+        [&](ValueRange state) {
+          return scanRound(builder, scan, builder(state[0]), builder(state[2]), kLaterGroupsPerLane,
+                           waveSize);
+        });
   // Totals that wrapped around may point past the last group.
-  return {builder(state[2]).atMost(count), state[1]};
+  state[1] = builder(state[1]).atMost(count);
+  state.erase(state.begin());
+  return state;
 }
 
 Int expandSwizzle(Builder &builder, SwizzleOp swizzle) {

@@ -26,57 +26,83 @@ bool isMovable(Operation *op) {
          (isMemoryInstruction(op) || isMemoryEffectFree(op));
 }
 
-class PhaseInterleaver {
-public:
-  PhaseInterleaver(ArrayRef<Operation *> ops, Operation *end, size_t burst)
-      : ops(ops), burst(burst), waiting(ops.begin(), ops.end()), builder(end), end(end) {}
+using Ops = SmallVector<Operation *>;
 
-  void run() {
-    classify();
-    if (multiplies.empty())
-      return;
-    // Reads finish early, since the next phase starts by using them.
-    const size_t span = std::max<size_t>(multiplies.size() * 3 / 4, 1);
-    size_t issued = 0;
-    for (auto [index, multiply] : llvm::enumerate(multiplies)) {
-      emit(multiply);
-      FenceOp::create(builder);
-      Operation *last = end->getPrevNode();
-      if (index >= kResultLag)
-        emitAll(followers[index - kResultLag]);
-      const size_t even = llvm::divideCeil((index + 1) * memory.size(), span);
-      const size_t due = std::min<size_t>(llvm::alignTo(even, burst), memory.size());
-      emitAll(ArrayRef(memory).slice(issued, due - issued));
-      issued = due;
-      if (end->getPrevNode() != last)
-        FenceOp::create(builder);
+/// Reorders a loop's phases one after another.
+class Interleaver {
+public:
+  explicit Interleaver(size_t burst) : burst(burst) {}
+
+  /// Moves the phase's ops in front of `phaseEnd`, in their new order.
+  void run(ArrayRef<Operation *> ops, Operation *phaseEnd) {
+    end = phaseEnd;
+    waiting.insert(ops.begin(), ops.end());
+    Ops multiplies, memory, others;
+    DenseMap<Operation *, size_t> followed;
+    const size_t first = followers.size();
+    for (Operation *op : ops) {
+      if (isa<ScaledMmaOp>(op)) {
+        followed[op] = followers.size();
+        followers.emplace_back();
+        multiplies.push_back(op);
+      } else if (isMemoryInstruction(op)) {
+        memory.push_back(op);
+      } else if (const std::optional<size_t> multiply = lastNeeded(op, followed)) {
+        followed[op] = *multiply;
+        followers[*multiply].push_back(op);
+      } else {
+        others.push_back(op);
+      }
     }
-    emitAll(ops);
+    spread(multiplies, memory, first);
+    emitAll(memory);
+    // Arithmetic that is still owed fits best where this wave has no multiplies of its own.
+    if (multiplies.empty() && !memory.empty())
+      finish(end);
+    emitAll(others);
+  }
+
+  /// Emits all the arithmetic that is still owed.
+  void finish(Operation *before) {
+    end = before;
+    if (finished < followers.size())
+      fence();
+    emitFollowers(followers.size());
   }
 
 private:
-  void classify() {
-    DenseMap<Operation *, size_t> lastMultiply;
-    for (Operation *op : ops) {
-      if (isa<ScaledMmaOp>(op)) {
-        lastMultiply[op] = multiplies.size();
-        multiplies.push_back(op);
-        followers.emplace_back();
-        continue;
-      }
-      if (isMemoryInstruction(op)) {
-        memory.push_back(op);
-        continue;
-      }
-      std::optional<size_t> latest;
-      for (const Value operand : op->getOperands())
-        if (auto found = lastMultiply.find(operand.getDefiningOp()); found != lastMultiply.end())
-          latest = std::max(latest.value_or(0), found->second);
-      if (latest) {
-        lastMultiply[op] = *latest;
-        followers[*latest].push_back(op);
-      }
+  static std::optional<size_t> lastNeeded(Operation *op,
+                                          const DenseMap<Operation *, size_t> &followed) {
+    std::optional<size_t> latest;
+    for (const Value operand : op->getOperands())
+      if (auto found = followed.find(operand.getDefiningOp()); found != followed.end())
+        latest = std::max(latest.value_or(0), found->second);
+    return latest;
+  }
+
+  void spread(ArrayRef<Operation *> multiplies, ArrayRef<Operation *> memory, size_t first) {
+    // Reads finish early, since the next phase starts by using them.
+    const size_t span = std::max<size_t>(multiplies.size() * 3 / 4, 1);
+    for (auto [index, multiply] : llvm::enumerate(multiplies)) {
+      emit(multiply);
+      fence();
+      if (first + index >= kResultLag)
+        emitFollowers(first + index - kResultLag + 1);
+      const size_t even = llvm::divideCeil((index + 1) * memory.size(), span);
+      emitAll(memory.take_front(llvm::alignTo(even, burst)));
+      fence();
     }
+  }
+
+  void fence() {
+    Builder builder(end);
+    if (!isa_and_nonnull<FenceOp>(end->getPrevNode()))
+      FenceOp::create(builder);
+  }
+
+  void emitFollowers(size_t count) {
+    for (; finished < count; ++finished)
+      emitAll(followers[finished]);
   }
 
   /// Moves `op` to the end of the phase, behind whatever it needs.
@@ -93,14 +119,11 @@ private:
       emit(op);
   }
 
-  ArrayRef<Operation *> ops;
   size_t burst;
+  Operation *end = nullptr;
   DenseSet<Operation *> waiting;
-  Builder builder;
-  Operation *end;
-  SmallVector<Operation *> multiplies;
-  SmallVector<Operation *> memory;
-  SmallVector<SmallVector<Operation *>> followers;
+  SmallVector<Ops> followers; ///< For each multiply so far, the arithmetic on its result.
+  size_t finished = 0;
 };
 
 /// A multiply that needs a read of its own phase would pull that read ahead of the others, and
@@ -123,14 +146,21 @@ LogicalResult interleave(const Kernel &kernel) {
   const bool banked = kernel.target.addressableRegisters > kBankRegisters;
   for (scf::ForOp loop : kernel.all<scf::ForOp>()) {
 
-    SmallVector<Operation *> phase;
+    if (loop.getOps<ScaledMmaOp>().empty())
+      continue;
+    Interleaver interleaver(banked ? kBankedBurst : 1);
+    Ops phase;
     for (Operation *op : llvm::to_vector(llvm::make_pointer_range(*loop.getBody()))) {
       if (isMovable(op)) {
         phase.push_back(op);
         continue;
       }
-      if (!needsOwnReads(phase))
-        PhaseInterleaver(phase, op, banked ? kBankedBurst : 1).run();
+      if (needsOwnReads(phase))
+        interleaver.finish(phase.front());
+      else
+        interleaver.run(phase, op);
+      if (!isa<BarrierOp, WaitCountOp, FenceOp, PriorityOp>(op))
+        interleaver.finish(op);
       phase.clear();
     }
   }

@@ -257,7 +257,8 @@ def Tile_AnchorOp : Tile_Op<"anchor", [AllTypesMatch<["value", "result"]>]> {
   let summary = "Makes a value anew at this point";
   let description = [{
     Like `tile.pin`, but it is never moved or merged, so nothing computed from it is hoisted
-    into the K loop's registers. A vector goes to the accumulator registers, if the chip has any.
+    into the K loop's registers. An i32 must be the same in all lanes. A vector goes to the
+    accumulator registers, if the chip has any.
 
     ```mlir
     %acc = tile.anchor %zero : vector<4xf32>

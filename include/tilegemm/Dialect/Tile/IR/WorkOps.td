@@ -81,6 +81,10 @@ def Tile_GroupScanOp : Tile_Op<"group_scan", [RecursiveMemoryEffects, SingleBloc
     none, `group` is `count` and `before` is the total of all. Values are unsigned and the same
     in all lanes. The lanes of a wave weigh groups in parallel, so all must be active.
 
+    The body may yield more values, and `details` are those of the group found. An `unclamped` body
+    may also be run for groups past the last, so it must keep its own loads in bounds.
+    `most_groups` is a bound on `count`.
+
     ```mlir
     %group, %before = tile.group_scan %tile in %count {
     ^bb0(%g: i32):
@@ -88,18 +92,22 @@ def Tile_GroupScanOp : Tile_Op<"group_scan", [RecursiveMemoryEffects, SingleBloc
     }
     ```
   }];
-  let arguments = (ins I32:$target, I32:$count);
-  let results = (outs I32:$group, I32:$before);
+  let arguments = (ins I32:$target, I32:$count, UnitAttr:$unclamped,
+    OptionalAttr<IntAttr<1>>:$most_groups);
+  let results = (outs I32:$group, I32:$before, Variadic<I32>:$details);
   let regions = (region SizedRegion<1>:$region);
-  let assemblyFormat = "$target `in` $count attr-dict-with-keyword $region";
+  let assemblyFormat = [{
+    (`unclamped` $unclamped^)? $target `in` $count (`->` type($details)^)?
+    attr-dict-with-keyword $region
+  }];
   let hasVerifier = 1;
 }
 
 def Tile_YieldOp : Tile_Op<"yield", [Pure, Terminator, HasParent<"GroupScanOp">]> {
   let summary = "Gives a group's weight to `tile.group_scan`";
   let description = "It ends the scan's body.";
-  let arguments = (ins I32:$weight);
-  let assemblyFormat = "$weight attr-dict";
+  let arguments = (ins I32:$weight, Variadic<I32>:$details);
+  let assemblyFormat = "$weight (`,` $details^)? attr-dict";
 }
 
 def Tile_IndexLoadOp : Tile_Op<"index_load", [NoMemoryEffect]> {

@@ -92,7 +92,7 @@ private:
   /// Gives the next item's first unit.
   Int emitStreamItem(const EvenShares &shares, Int worker, Int unit, Int end) {
     const TileSpace::Found found = space.find(unit);
-    const Segment segment = space.segment(found.exists.select(found.segment, 0));
+    const Segment segment = space.segment(found.segment);
     const Int perTile = space.unitsPerTile(segment);
     const Int begin = found.unit % perTile;
     const Int taken = (perTile - begin).atMost(end - unit);

@@ -15,16 +15,36 @@ TileSpace::TileSpace(Builder &builder, ForEachWorkOp op, const Kernel &kernel)
     : builder(builder), op(op), config(kernel.config), clusterRows(config.tileM * config.clusterM),
       columnTiles(llvm::divideCeilSigned(op.getN(), config.tileN * config.clusterN)) {}
 
-Int TileSpace::entry(Int index) {
-  return builder.integer<IndexLoadOp>(builder.getI32Type(), op.getGroups(), index,
-                                      op.getIndexTypeAttr());
+Int TileSpace::lastEntry() {
+  const Int groups = builder(op.getGroupCount());
+  switch (op.getKind()) {
+  case GroupKind::Indices:
+    return builder(op.getM()) - 1;
+  case GroupKind::Masked:
+    return groups - 1;
+  case GroupKind::Table:
+    return groups * kTableFields - 1;
+  default:
+    return groups;
+  }
 }
 
-GroupScanOp TileSpace::scan(Int target, Int count, function_ref<Int(Int)> weigh) {
-  auto scan = GroupScanOp::create(builder, target, count);
+/// Clamping the entry and not the group lets neighbouring groups share their loads.
+Int TileSpace::entry(Int index) {
+  return builder.integer<IndexLoadOp>(builder.getI32Type(), op.getGroups(),
+                                      index.atMost(lastEntry()), op.getIndexTypeAttr());
+}
+
+GroupScanOp TileSpace::scan(Int target, Int count, int details,
+                            function_ref<Builder::Values(Int)> weigh) {
+  // A kernel with a work loop would keep a shared first round in registers all through its K loop.
+  auto scan = GroupScanOp::create(builder, builder.getI32Type(), builder.getI32Type(),
+                                  SmallVector<Type>(details, builder.getI32Type()), target, count,
+                                  /*unclamped=*/!op.getWorkgroups(), nullptr);
   const OpBuilder::InsertionGuard guard(builder);
   Block *body = builder.createBlock(&scan.getRegion(), {}, builder.getI32Type(), builder.getLoc());
-  YieldOp::create(builder, weigh(builder(body->getArgument(0))));
+  const Builder::Values yielded = weigh(builder(body->getArgument(0)));
+  YieldOp::create(builder, yielded.front(), ArrayRef(yielded).drop_front());
   return scan;
 }
 
@@ -42,7 +62,28 @@ Int TileSpace::segmentCount() {
   return whole ? builder.i32(1) : builder(op.getGroupCount());
 }
 
+TileSpace::Entries TileSpace::entriesOf(Int index) {
+  switch (op.getKind()) {
+  case GroupKind::Offsets:
+  case GroupKind::KOffsets:
+    return {entry(index), entry(index + 1)};
+  case GroupKind::Masked:
+    return {entry(index)};
+  case GroupKind::Table:
+    return {entry(index * kTableFields + static_cast<int>(TableField::M)),
+            entry(index * kTableFields + static_cast<int>(TableField::K))};
+  default:
+    return needsScan() ? Entries{entry(index * clusterRows)} : Entries();
+  }
+}
+
 Segment TileSpace::segment(Int index) {
+  // The scan that found the segment has its entries already, which saves a trip to memory.
+  auto found = static_cast<Value>(index).getDefiningOp<GroupScanOp>();
+  return segment(index, found ? Entries(found.getDetails()) : entriesOf(index));
+}
+
+Segment TileSpace::segment(Int index, const Entries &entries) {
   const Int m = builder(op.getM()), k = builder(op.getK()), zero = builder.i32(0);
   Segment result{
       .group = index, .begin = zero, .end = m, .rowTiles = zero, .kOrigin = zero, .k = k};
@@ -50,28 +91,27 @@ Segment TileSpace::segment(Int index) {
   case GroupKind::Dense:
     break;
   case GroupKind::Offsets:
-    result.begin = entry(index).clamp(0, m);
-    result.end = entry(index + 1).atMost(m).atLeast(result.begin);
+    result.begin = builder(entries[0]).clamp(0, m);
+    result.end = builder(entries[1]).atMost(m).atLeast(result.begin);
     break;
   case GroupKind::Indices:
     if (needsScan()) {
       result.begin = index * clusterRows;
-      result.end = entry(result.begin)
+      result.end = builder(entries[0])
                        .isBelow(builder(op.getGroupCount()))
                        .select((result.begin + clusterRows).atMost(m), result.begin);
     }
     break;
-  case GroupKind::Masked:
-    result.end = entry(index).clamp(0, m);
-    break;
   case GroupKind::Table:
-    result.end = entry(index * kTableFields + static_cast<int>(TableField::M)).clamp(0, m);
-    result.k = entry(index * kTableFields + static_cast<int>(TableField::K)).clamp(0, k);
+    result.k = builder(entries[1]).clamp(0, k);
+    [[fallthrough]];
+  case GroupKind::Masked:
+    result.end = builder(entries[0]).clamp(0, m);
     break;
   case GroupKind::KOffsets: {
-    const Int first = entry(index).clamp(0, k);
+    const Int first = builder(entries[0]).clamp(0, k);
     result.kOrigin = first.roundDown(op.getKAlignment());
-    result.k = entry(index + 1).atMost(k).atLeast(first) - first;
+    result.k = builder(entries[1]).atMost(k).atLeast(first) - first;
     break;
   }
   }
@@ -88,28 +128,30 @@ Int TileSpace::unitsPerTile(const Segment &segment) const {
   return config.isPersistent() ? steps(segment).atLeast(1) : builder.i32(1);
 }
 
-Int TileSpace::weight(Int index) {
-  const Segment rows = segment(index);
-  return rows.rowTiles * (unitsPerTile(rows) * columnTiles);
+Int TileSpace::weight(const Segment &segment) const {
+  return segment.rowTiles * (unitsPerTile(segment) * columnTiles);
 }
 
 Int TileSpace::total() {
   if (!needsScan())
-    return segmentCount() * weight(builder.i32(0));
-  const Int count = segmentCount();
-  return builder(scan(builder.i32(kNoTarget), count, [&](Int index) { return weight(index); })
-                     .getBefore())
-      .atLeast(0);
+    return segmentCount() * weight(segment(builder.i32(0)));
+  auto weigh = [&](Int index) { return Builder::Values{weight(segment(index))}; };
+  return builder(scan(builder.i32(kNoTarget), segmentCount(), 0, weigh).getBefore()).atLeast(0);
 }
 
 TileSpace::Found TileSpace::find(Int unit) {
   const Int count = segmentCount();
   if (needsScan()) {
-    GroupScanOp found = scan(unit, count, [&](Int index) { return weight(index); });
+    const bool oneEntry = op.getKind() == GroupKind::Masked || op.getKind() == GroupKind::Indices;
+    GroupScanOp found = scan(unit, count, oneEntry ? 1 : 2, [&](Int index) {
+      Entries yielded = entriesOf(index);
+      yielded.insert(yielded.begin(), weight(segment(index, yielded)));
+      return yielded;
+    });
     const Int index = builder(found.getGroup());
     return {index < count, index, unit - builder(found.getBefore())};
   }
-  const Int each = weight(builder.i32(0));
+  const Int each = weight(segment(builder.i32(0)));
   if (op.getKind() != GroupKind::KOffsets)
     return {unit < each, builder.i32(0), unit};
   return {unit < each * count, unit / each.atLeast(1), unit % each.atLeast(1)};
@@ -134,8 +176,12 @@ TilePlace TileSpace::place(const Segment &segment, Int tile, Int rankInCluster) 
     group = entry(clusterRow);
     exists = exists & group.isBelow(builder(op.getGroupCount()));
     // Padding comes last, so counting the rows that have a label finds where it starts.
-    auto isLabelled = [&](Int index) { return (entry(row + index) < 0).select(0, 1); };
-    rows = builder(scan(builder.i32(kNoTarget), rows, isLabelled).getBefore());
+    GroupScanOp labelled = scan(builder.i32(kNoTarget), rows, 0, [&](Int index) {
+      return Builder::Values{(entry(row + index) < 0).select(0, 1)};
+    });
+    labelled.setUnclamped(true);
+    labelled.setMostGroupsAttr(builder.getI32IntegerAttr(config.tileM));
+    rows = builder(labelled.getBefore());
   }
   return {.exists = exists,
           .group = group,

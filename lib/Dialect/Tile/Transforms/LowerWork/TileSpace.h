@@ -51,10 +51,17 @@ public:
   TilePlace place(const Segment &segment, Int tile, Int rankInCluster);
 
 private:
+  /// What the index tensor says about one segment.
+  using Entries = Builder::Values;
+
+  Int lastEntry();
   Int entry(Int index);
+  Entries entriesOf(Int index);
   Int segmentCount();
-  Int weight(Int index);
-  GroupScanOp scan(Int target, Int count, llvm::function_ref<Int(Int)> weigh);
+  Segment segment(Int index, const Entries &entries);
+  Int weight(const Segment &segment) const;
+  GroupScanOp scan(Int target, Int count, int details,
+                   llvm::function_ref<Builder::Values(Int)> weigh);
 
   Builder &builder;
   mutable ForEachWorkOp op;

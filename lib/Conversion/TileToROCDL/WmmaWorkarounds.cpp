@@ -1,5 +1,4 @@
-// From a scalar register or a constant, WMMA takes one byte for all four blocks, and LLVM picks
-// those forms for any value that it finds the same in all lanes.
+// What LLVM 22 gets wrong on chips that have WMMA.
 #include "Lowering.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -13,6 +12,7 @@ namespace {
 
 constexpr int kUnitScales = 0x7F7F7F7F;
 constexpr int kMaxSearchDepth = 8;
+constexpr int kLongestHazard = 8;
 
 /// Whether LLVM has to assume that the value differs between lanes.
 bool looksDivergent(Value value, int depth = 0) {
@@ -34,8 +34,8 @@ bool looksDivergent(Value value, int depth = 0) {
          (keepsFirstOperand && looksDivergent(op->getOperand(0), depth));
 }
 
-} // namespace
-
+/// From a scalar register or a constant, WMMA takes one byte for all four blocks, and LLVM picks
+/// those forms for any value that it finds the same in all lanes.
 void pinScales(const Kernel &kernel) {
   Builder builder(kernel.function);
   builder.setInsertionPointToStart(&kernel.function.front());
@@ -57,6 +57,40 @@ void pinScales(const Kernel &kernel) {
       scale.set(replacement);
     }
   }
+}
+
+/// LLVM does not pad a transcendental that follows a WMMA, and each division has one.
+void padMultiplyLoops(const Kernel &kernel) {
+  for (scf::ForOp loop : kernel.all<scf::ForOp>()) {
+    if (loop.getOps<ScaledMmaOp>().empty())
+      continue;
+    Builder builder(loop->getNextNode());
+    emitHiddenNops(builder, kLongestHazard);
+    FenceOp::create(builder);
+  }
+}
+
+/// LLVM folds the first change of register banks into the write of MODE that starts each kernel,
+/// whose effect on them is disputed. Assembly that names a vector register keeps the two apart.
+void settleBanks(const Kernel &kernel) {
+  Builder builder(&kernel.function.front().front());
+  LLVM::InlineAsmOp::create(builder, builder.getI32Type(), ValueRange(), "", "=v", true, false,
+                            LLVM::TailCallKind::None, nullptr, nullptr);
+  FenceOp::create(builder);
+}
+
+} // namespace
+
+void emitHiddenNops(Builder &builder, int count) {
+  LLVM::InlineAsmOp::create(builder, TypeRange(), ValueRange(),
+                            llvm::join(SmallVector<StringRef>(count, "v_nop"), "\n\t"), "", true,
+                            false, LLVM::TailCallKind::None, nullptr, nullptr);
+}
+
+void applyWmmaWorkarounds(const Kernel &kernel) {
+  pinScales(kernel);
+  padMultiplyLoops(kernel);
+  settleBanks(kernel);
 }
 
 } // namespace tilegemm::tile
