@@ -41,12 +41,13 @@ tilegemm_add_compiler_library(TileGEMMGemmTransforms Dialect/Gemm/Transforms
   TileGEMMGemmDialect TileGEMMTileUtils TileGEMMVersion)
 tilegemm_add_compiler_library(TileGEMMGemmToTile Conversion/GemmToTile TileGEMMGemmTransforms)
 tilegemm_add_compiler_library(TileGEMMTileToROCDL Conversion/TileToROCDL TileGEMMTileUtils)
+tilegemm_add_compiler_library(TileGEMMTileToNVVM Conversion/TileToNVVM TileGEMMTileUtils)
 tilegemm_add_compiler_library(TileGEMMTarget Target TileGEMMTileUtils lldELF lldCommon)
 # LLD's driver resets every LLVM option in the process; Target/Linker.cpp stands in for that call.
 target_link_options(TileGEMMTarget INTERFACE
   "LINKER:--wrap=_ZN4llvm2cl25ResetAllOptionOccurrencesEv")
 tilegemm_add_compiler_library(TileGEMMPipelines Pipelines
-  TileGEMMGemmToTile TileGEMMTileTransforms TileGEMMTileToROCDL TileGEMMTarget)
+  TileGEMMGemmToTile TileGEMMTileTransforms TileGEMMTileToROCDL TileGEMMTileToNVVM TileGEMMTarget)
 
 file(GLOB sources CONFIGURE_DEPENDS CAPI/*.cpp)
 add_library(tilegemm_compiler SHARED ${sources})

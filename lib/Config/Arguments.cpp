@@ -1,5 +1,6 @@
 // Which launch arguments a problem's kernel takes.
 #include "tilegemm/Config/Manifest.h"
+#include "tilegemm/Config/WarpGroups.h"
 
 namespace tilegemm {
 
@@ -15,13 +16,15 @@ std::vector<Argument> kernelArguments(const Problem &problem, const KernelConfig
     if (needed)
       arguments.insert(arguments.end(), more);
   };
+  takeIf(config.hasRoles(), {AMap, BMap});
+  takeIf(config.hasRoles() && storesBoxes(problem, config), {OutMap});
   // What the first copies need comes first, since the first arguments arrive in registers.
   takeIf(true, {A, B});
   takeIf(grouped, {Groups});
   takeIf(true, {M, ARowStride, BRowStride});
   takeIf(grouped, {GroupCount});
   takeIf(strided && !alongK, {BGroupStride});
-  takeIf(config.isPersistent(), {Workgroups});
+  takeIf(config.isPersistent() || config.walksTiles(), {Workgroups});
   takeIf(hasLaunchK(problem.kind), {K});
   takeIf(masked, {AGroupStride});
   takeIf(problem.a.scale.has_value(), {AScale, AScaleRowStride, AScaleKStride});

@@ -2,6 +2,7 @@
 #include "tilegemm/Config/Legality.h"
 #include "tilegemm/Config/Schedule.h"
 #include "tilegemm/Config/Selection.h"
+#include "tilegemm/Config/WarpGroups.h"
 
 #include <algorithm>
 #include <optional>
@@ -78,6 +79,8 @@ std::vector<KernelConfig> loopShapes(const Target &target, const ConfigRequest &
 Result<std::vector<KernelConfig>> candidateConfigs(const Problem &problem, const Target &target,
                                                    const ConfigRequest &request) {
   TILEGEMM_TRY(verifyProblem(problem));
+  if (target.hasWarpGroups())
+    return roleCandidates(problem, target, request);
   const std::vector<WorkSplit> splits =
       options(request.split, {WorkSplit::Tiles, WorkSplit::SplitK, WorkSplit::StreamK});
   auto splitCounts = [](const KernelConfig &config) {
@@ -90,6 +93,7 @@ Result<std::vector<KernelConfig>> candidateConfigs(const Problem &problem, const
   for (KernelConfig config : loopShapes(target, request)) {
     config.clusterM = request.clusterM.value_or(1);
     config.clusterN = request.clusterN.value_or(1);
+    config.clusterK = request.clusterK.value_or(1);
     config.split = splits.front();
     config.splitCount = request.splitCount.value_or(splitCounts(config).front());
     if (Result<> verdict = verifyConfig(problem, config, target); verdict)

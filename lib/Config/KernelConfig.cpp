@@ -77,7 +77,10 @@ Result<> parseField(std::string_view field, ConfigRequest &request) {
   case 'b':
     return parseNumbers(field, numbers, "b<buffers>", 1, {&request.buffers});
   case 'c':
-    return parseNumbers(field, numbers, "c<M>x<N>", 2, {&request.clusterM, &request.clusterN});
+    TILEGEMM_TRY(parseNumbers(field, numbers, "c<M>x<N>[x<K>]", 2,
+                              {&request.clusterM, &request.clusterN, &request.clusterK}));
+    request.clusterK = request.clusterK.value_or(1);
+    return {};
   default:
     break;
   }
@@ -87,7 +90,7 @@ Result<> parseField(std::string_view field, ConfigRequest &request) {
   for (std::string_view name : Names<WorkSplit>::all)
     words += concat(", ", symbolName(name), name == nameOf(WorkSplit::SplitK) ? "[<parts>]" : "");
   return fail("config field is '", field,
-              "'; allowed: t<M>x<N>[x<K>], w<M>x<N>, b<buffers>, c<M>x<N>", words);
+              "'; allowed: t<M>x<N>[x<K>], w<M>x<N>, b<buffers>, c<M>x<N>[x<K>]", words);
 }
 
 } // namespace
@@ -103,7 +106,8 @@ ConfigRequest ConfigRequest::exactly(const KernelConfig &config) {
           .split = config.split,
           .splitCount = config.splitCount,
           .clusterM = config.clusterM,
-          .clusterN = config.clusterN};
+          .clusterN = config.clusterN,
+          .clusterK = config.clusterK};
 }
 
 std::optional<KernelConfig> ConfigRequest::complete() const {
@@ -120,7 +124,8 @@ std::optional<KernelConfig> ConfigRequest::complete() const {
                       .split = *split,
                       .splitCount = splitCount.value_or(1),
                       .clusterM = *clusterM,
-                      .clusterN = *clusterN};
+                      .clusterN = *clusterN,
+                      .clusterK = clusterK.value_or(1)};
 }
 
 std::string configName(const KernelConfig &config) {
@@ -129,7 +134,8 @@ std::string configName(const KernelConfig &config) {
     split += std::to_string(config.splitCount);
   return concat("t", config.tileM, "x", config.tileN, "x", config.tileK, "_w", config.wavesM, "x",
                 config.wavesN, "_b", config.buffers, "_", nameOf(config.schedule), "_", split, "_c",
-                config.clusterM, "x", config.clusterN);
+                config.clusterM, "x", config.clusterN,
+                config.clusterK > 1 ? concat("x", config.clusterK) : "");
 }
 
 Result<ConfigRequest> parseConfigRequest(std::string_view text) {

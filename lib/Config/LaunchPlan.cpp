@@ -72,6 +72,9 @@ Result<LaunchPlan> planLaunch(const Manifest &manifest, const Sizes &sizes, int 
   } else {
     plan.workgroups = saturatingProduct(tiles, config.splitCount);
   }
+  if (config.walksTiles() && tiles <= kMaxIndex / 2)
+    plan.workgroups = std::min(tiles, int64_t{std::max(computeUnits / config.clusterSize(), 1)} *
+                                          config.clusterSize());
   if (int64_t most = std::min(kMaxIndex, kMaxThreads / manifest.threads); plan.workgroups > most)
     return fail("the launch needs ", plan.workgroups, " workgroups of ", manifest.threads,
                 " threads; allowed: at most ", most);

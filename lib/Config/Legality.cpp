@@ -2,6 +2,7 @@
 
 #include "tilegemm/Config/Manifest.h"
 #include "tilegemm/Config/Staging.h"
+#include "tilegemm/Config/WarpGroups.h"
 
 #include <algorithm>
 #include <bit>
@@ -97,6 +98,8 @@ Result<> verifyAgainstProblem(const Problem &problem, const KernelConfig &config
 } // namespace
 
 Result<> verifyConfigShape(const KernelConfig &config, const Target &target) {
+  if (target.hasWarpGroups() || config.hasRoles() || config.clusterK != 1)
+    return verifyRoleShape(config, target);
   if (!isPowerOfTwo(config.wavesM) || !isPowerOfTwo(config.wavesN) || config.wavesM > kMaxWaves ||
       config.wavesN > kMaxWaves || config.waves() > kMaxWaves)
     return fail("the waves are ", config.wavesM, "x", config.wavesN,
@@ -123,11 +126,15 @@ Result<> verifyConfigShape(const KernelConfig &config, const Target &target) {
 Result<> verifyConfig(const Problem &problem, const KernelConfig &config, const Target &target) {
   TILEGEMM_TRY(verifyConfigShape(config, target));
   TILEGEMM_TRY(verifyAgainstProblem(problem, config, target));
+  if (config.hasRoles())
+    return verifyRoleResources(problem, config, target);
   TILEGEMM_TRY(verifySharedMemory(problem, config, target));
   return verifyRegisters(problem, config, target);
 }
 
 int sharedBytes(const Problem &problem, const KernelConfig &config, const Target &target) {
+  if (config.hasRoles())
+    return roleMemory(problem, config, target).total();
   int rings = 0;
   for (const StagedTile &tile : stagedTiles(problem, config, target))
     rings += ringBytes(tile, config, target);

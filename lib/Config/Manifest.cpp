@@ -185,10 +185,13 @@ std::string toJson(const Problem &problem) { return dump(write(problem)); }
 
 std::string toJson(const Manifest &manifest) {
   Json arguments = Json::array();
-  for (const ArgumentSlot &slot : manifest.arguments)
+  for (const ArgumentSlot &slot : manifest.arguments) {
     arguments.push_back({{"name", nameOf(slot.argument)},
                          {"offset", slot.offset},
                          {"size", sizeOf(slot.argument)}});
+    if (isTensorMap(slot.argument))
+      arguments.back()["box"] = {{"rows", slot.box.rows}, {"bytes", slot.box.bytes}};
+  }
   return dump({{"version", kManifestVersion},
                {"compiler_version", manifest.compilerVersion},
                {"target", manifest.target},
@@ -232,9 +235,14 @@ Result<Manifest> parseManifest(std::string_view json) {
                     .threads = fields.integer("threads", 1, kMaxThreads),
                     .sharedBytes = fields.integer("shared_bytes", 0, kMaxBlock),
                     .rowAlignment = fields.integer("row_alignment", 1, kMaxBlock)};
-  for (Fields &slot : fields.children("arguments"))
+  for (Fields &slot : fields.children("arguments")) {
     manifest.arguments.push_back(
         {slot.name<Argument>("name"), slot.integer("offset", 0, kMaxArgumentBytes)});
+    if (isTensorMap(manifest.arguments.back().argument)) {
+      Fields box = slot.child("box");
+      manifest.arguments.back().box = {box.integer("rows", 1, 256), box.integer("bytes", 32, 128)};
+    }
+  }
   auto config = parseWholeConfig(fields.text("config"));
   if (error)
     return tl::unexpected<Error>(*error);

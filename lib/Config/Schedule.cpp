@@ -53,6 +53,8 @@ constexpr std::array kSchedules{
     Schedule{.parts = 2, .copyParts = 1, .staggered = false, .events = kLookahead},
     Schedule{.parts = 2, .copyParts = 2, .staggered = false, .events = kInterleave},
     Schedule{.parts = 2, .copyParts = 2, .staggered = true, .events = kPingPong},
+    // Barriers in shared memory order the roles, so no table does.
+    Schedule{.parts = 1, .copyParts = 1, .staggered = false, .events = {}},
 };
 
 } // namespace

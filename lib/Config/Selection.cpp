@@ -3,6 +3,7 @@
 
 #include "tilegemm/Config/Legality.h"
 #include "tilegemm/Config/Staging.h"
+#include "tilegemm/Config/WarpGroups.h"
 
 #include <algorithm>
 #include <cmath>
@@ -174,6 +175,10 @@ Result<std::vector<Costed>> costCandidates(const Problem &problem, const Target 
   KernelConfig loop;
   StepCost step;
   for (const KernelConfig &config : *candidates) {
+    if (config.hasRoles()) {
+      costed.push_back({config, roleCycles(problem, config, target, sizes)});
+      continue;
+    }
     if (withoutSplit(config) != loop) {
       loop = withoutSplit(config);
       step = stepCost(problem, loop, target, shape);

@@ -1,5 +1,7 @@
 #include "tilegemm/Config/Staging.h"
 
+#include "tilegemm/Config/WarpGroups.h"
+
 #include <bit>
 #include <numeric>
 
@@ -94,6 +96,8 @@ ScaleSlot scaleSlot(const StagedTile &tile, const Target &target, int waves) {
 }
 
 int slotBytes(const StagedTile &tile, const Target &target, int waves) {
+  if (target.hasWarpGroups())
+    return roleSlotBytes(tile);
   return isScaleStorage(tile.storage) ? scaleSlot(tile, target, waves).bytes
                                       : operandSlot(tile, target, waves).bytes;
 }
@@ -134,6 +138,8 @@ std::vector<StagedTile> stagedTiles(const Problem &problem, const KernelConfig &
 
 int stagedStoreBytes(const KernelConfig &config, const Target &target, int elementBytes,
                      int alignment) {
+  if (config.hasRoles())
+    return storesBoxes(config, elementBytes, alignment) ? panelBytes(config) : 0;
   if (target.copyEngine != CopyEngine::TensorMover || config.tileM < kMinStagedStoreRows ||
       alignment < kChunkBytes)
     return 0;

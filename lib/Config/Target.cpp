@@ -82,6 +82,25 @@ constexpr std::array kTargets{
            .clockGHz = 2.4,
            .memoryBytesPerNs = 23300,
            .unitBytesPerCycle = 128},
+    // The H100 SXM.
+    Target{.name = "sm_90a",
+           .features = "+ptx83",
+           .instructions = InstructionSet::Wgmma,
+           .copyEngine = CopyEngine::TensorMaps,
+           .waveSize = 32,
+           .computeUnits = 132,
+           .dies = 1,
+           .simdsPerUnit = 4,
+           .registersPerSimdLane = 512,
+           .addressableRegisters = 255,
+           .maxClusterSize = 8,
+           .maxMulticast = 2,
+           .atom = {.rows = 16, .k = 128, .cycles8Bit = 32, .promoteEvery = 128},
+           .shared = {.bytes = 227 * 1024, .banks = 32, .bytesPerCycle = 128},
+           .nativeScaleOrder = ScaleOrder::Strided,
+           .clockGHz = 1.98,
+           .memoryBytesPerNs = 3350,
+           .unitBytesPerCycle = 64},
 };
 
 } // namespace

@@ -25,6 +25,12 @@ struct CommandLineOptions : PassPipelineOptions<CommandLineOptions> {
                              llvm::cl::init("object")};
 };
 
+/// An unknown target is reported by the first pass.
+bool hasWarpGroups(const PipelineOptions &options) {
+  const Result<const Target *> target = findTarget(options.target);
+  return target && (*target)->hasWarpGroups();
+}
+
 void registerPipeline(StringRef name, StringRef description,
                       void (*build)(OpPassManager &, const PipelineOptions &)) {
   PassPipelineRegistration<CommandLineOptions>(
@@ -70,23 +76,30 @@ void buildTilePipeline(OpPassManager &passes, const PipelineOptions &options) {
   workgroup.addPass(tile::createPlaceScalesPass());
   workgroup.addPass(tile::createCutProductsPass());
   workgroup.addPass(tile::createStageOperandsPass());
-  workgroup.addPass(tile::createPipelinePass());
-  workgroup.addPass(tile::createInsertWaitsPass());
+  if (hasWarpGroups(options)) {
+    workgroup.addPass(tile::createAssignRolesPass());
+  } else {
+    workgroup.addPass(tile::createPipelinePass());
+    workgroup.addPass(tile::createInsertWaitsPass());
+  }
   workgroup.addPass(tile::createLowerWorkPass());
   workgroup.addPass(tile::createAllocateSharedPass());
   passes.addPass(gemm::createAttachManifestPass());
 
   OpPassManager &wave = passes.nest<gpu::GPUModuleOp>();
-  wave.addPass(tile::createDistributePass());
+  wave.addPass(hasWarpGroups(options) ? tile::createDistributeGroupsPass()
+                                      : tile::createDistributePass());
   wave.addPass(tile::createTidyPass());
-  wave.addPass(tile::createInterleavePass());
+  if (!hasWarpGroups(options))
+    wave.addPass(tile::createInterleavePass());
 }
 
 void buildLowerPipeline(OpPassManager &passes, const PipelineOptions &options) {
   OpPassManager &kernels = passes.nest<gpu::GPUModuleOp>();
   kernels.addPass(tile::createExpandIndexingPass());
   kernels.addPass(tile::createTidyPass());
-  kernels.addPass(createConvertTileToROCDLPass());
+  kernels.addPass(hasWarpGroups(options) ? createConvertTileToNVVMPass()
+                                         : createConvertTileToROCDLPass());
 }
 
 void buildSerializePipeline(OpPassManager &passes, const PipelineOptions &options) {

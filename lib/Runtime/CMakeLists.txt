@@ -2,6 +2,7 @@
 add_library(TileGEMMRuntimeCore STATIC
   Call.cpp
   CompilerLibrary.cpp
+  CudaDriver.cpp
   Device.cpp
   Driver.cpp
   Files.cpp

@@ -1,6 +1,7 @@
 // Picks the device: a GPU where one matches, else the emulator.
 #include "tilegemm/Runtime/Driver.h"
 
+#include "CudaDriver.h"
 #include "HipDriver.h"
 #include "SharedLibrary.h"
 
@@ -22,7 +23,13 @@ Result<const Target *> emulatedTarget() {
 
 /// The first vendor's GPU that matches. `target` may be null.
 Result<std::shared_ptr<const Driver>> openGpu(const Target *target, int ordinal) {
-  return openHipGpu(target, ordinal);
+  if (target)
+    return target->hasWarpGroups() ? openCudaGpu(target, ordinal) : openHipGpu(target, ordinal);
+  return openHipGpu(nullptr, ordinal).or_else([&](const Error &hip) {
+    return openCudaGpu(nullptr, ordinal).map_error([&](const Error &cuda) {
+      return Error{concat(hip.message, "; ", cuda.message), Error::Kind::Unavailable};
+    });
+  });
 }
 
 } // namespace
@@ -37,12 +44,14 @@ Result<std::shared_ptr<const Driver>> openDriver(TileGemmDeviceKind kind, std::s
     auto gpu = openGpu(*target, ordinal);
     if (gpu)
       return gpu;
-    if (kind == TileGemmDeviceGpu)
+    if (kind == TileGemmDeviceGpu || (*target && (*target)->hasWarpGroups()))
       return unavailable("no GPU is available: ", gpu.error().message);
   }
   if (!*target)
     target = emulatedTarget();
   TILEGEMM_TRY(target);
+  if ((*target)->hasWarpGroups())
+    return fail("the target is ", (*target)->name, "; allowed with the emulator: AMD's chips");
   return openHipEmulator(**target, kind == TileGemmDeviceAuto ? " (no matching GPU found)" : "");
 }
 
@@ -57,7 +66,8 @@ void packArguments(const Manifest &manifest, const Call &call, char *block) {
   std::memset(block, 0, manifest.argumentBytes);
   for (const ArgumentSlot &slot : manifest.arguments) {
     int64_t value = call[slot.argument];
-    std::memcpy(block + slot.offset, &value, sizeOf(slot.argument));
+    if (!isTensorMap(slot.argument))
+      std::memcpy(block + slot.offset, &value, sizeOf(slot.argument));
   }
 }
 

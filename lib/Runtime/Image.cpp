@@ -66,12 +66,22 @@ Result<Manifest> readElfManifest(std::string_view image) {
   return parseManifest(*manifest);
 }
 
+Result<Manifest> readPtxManifest(std::string_view image) {
+  if (image.rfind(kPtxEnd) == std::string_view::npos)
+    return fail("the PTX is truncated: its ", image.size(), " bytes lack the last line, ", kPtxEnd);
+  image.remove_prefix(kPtxManifestPrefix.size());
+  return parseManifest(image.substr(0, image.find('\n')));
+}
+
 } // namespace
 
 Result<Manifest> readManifest(std::string_view image) {
   if (image.starts_with(ELFMAG))
     return readElfManifest(image);
-  return fail("the kernel's ", image.size(), " bytes are not an ELF code object");
+  if (image.starts_with(kPtxManifestPrefix))
+    return readPtxManifest(image);
+  return fail("the kernel's ", image.size(),
+              " bytes are not an ELF code object, nor PTX with a manifest");
 }
 
 } // namespace tilegemm

@@ -26,7 +26,8 @@ Result<> verifyRequest(const Matmul &matmul, const KernelConfig &config) {
                      .split = request->split.value_or(config.split),
                      .splitCount = request->splitCount.value_or(config.splitCount),
                      .clusterM = request->clusterM.value_or(config.clusterM),
-                     .clusterN = request->clusterN.value_or(config.clusterN)};
+                     .clusterN = request->clusterN.value_or(config.clusterN),
+                     .clusterK = request->clusterK.value_or(config.clusterK)};
   if (asked != config)
     return fail("the config and work split ask for ", configName(asked),
                 "; the kernel was compiled for: ", configName(config));

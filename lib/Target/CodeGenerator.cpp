@@ -55,8 +55,12 @@ Result<std::unique_ptr<llvm::TargetMachine>> createMachine(const Target &target)
     LLVMInitializeAMDGPUTargetMC();
     LLVMInitializeAMDGPUAsmParser();
     LLVMInitializeAMDGPUAsmPrinter();
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
   });
-  const llvm::Triple triple("amdgcn-amd-amdhsa");
+  const llvm::Triple triple(target.hasWarpGroups() ? "nvptx64-nvidia-cuda" : "amdgcn-amd-amdhsa");
   std::string error;
   const llvm::Target *backend = llvm::TargetRegistry::lookupTarget(triple, error);
   if (!backend)
@@ -101,13 +105,17 @@ void keepClampsScalar(llvm::Function &function) {
 
 } // namespace
 
-Result<std::string> generateAmdCode(llvm::Module &module, const Target &target, CodeFormat format) {
+Result<std::string> generateCode(llvm::Module &module, const Target &target, CodeFormat format) {
   Result<std::unique_ptr<llvm::TargetMachine>> created = createMachine(target);
   TILEGEMM_TRY(created);
   llvm::TargetMachine &machine = **created;
   module.setTargetTriple(machine.getTargetTriple());
   module.setDataLayout(machine.createDataLayout());
-  module.addModuleFlag(llvm::Module::Error, "amdhsa_code_object_version", kCodeObjectVersion);
+  // The driver assembles PTX when it loads it, so the text is the object.
+  if (machine.getTargetTriple().isNVPTX())
+    format = format == CodeFormat::Object ? CodeFormat::Assembly : format;
+  else
+    module.addModuleFlag(llvm::Module::Error, "amdhsa_code_object_version", kCodeObjectVersion);
   for (llvm::Function &function : module) {
     if (function.isDeclaration())
       continue;

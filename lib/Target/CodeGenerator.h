@@ -14,7 +14,7 @@ namespace tilegemm {
 enum class CodeFormat : uint8_t { Object, Assembly, Llvm };
 
 /// Optimises the module in place, unless the format is `Llvm`.
-Result<std::string> generateAmdCode(llvm::Module &module, const Target &target, CodeFormat format);
+Result<std::string> generateCode(llvm::Module &module, const Target &target, CodeFormat format);
 
 /// Links one relocatable object into a shared one.
 Result<std::string> linkCodeObject(std::string_view object);

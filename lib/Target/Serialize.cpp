@@ -1,12 +1,15 @@
 #include "CodeGenerator.h"
 
+#include "tilegemm/Config/Manifest.h"
 #include "tilegemm/Dialect/Tile/Utils/Kernel.h"
 #include "tilegemm/Target/Passes.h"
 
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
+#include "mlir/Target/LLVM/NVVM/Target.h"
 #include "mlir/Target/LLVM/ROCDL/Utils.h"
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/ROCDL/ROCDLToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/Module.h"
@@ -31,15 +34,20 @@ LogicalResult serialize(gpu::GPUModuleOp module, const Target &target, CodeForma
       translateModuleToLLVMIR(module, context, "tilegemm");
   if (!translated)
     return failure();
-  const Result<std::string> code = generateAmdCode(*translated, target, format);
+  Result<std::string> code = generateCode(*translated, target, format);
   if (!code)
     return emitError(module.getLoc(), code.error().message);
 
   OpBuilder builder(module);
-  const bool linked = format == CodeFormat::Object;
+  const bool isPtx = target.hasWarpGroups(), linked = format == CodeFormat::Object && !isPtx;
+  if (auto manifest = module->getAttrOfType<StringAttr>(tile::kManifestAttr);
+      manifest && isPtx && format != CodeFormat::Llvm)
+    *code = concat(kPtxManifestPrefix, manifest.str(), "\n", *code, kPtxEnd, "\n");
   const auto object = gpu::ObjectAttr::get(
-      ROCDL::ROCDLTargetAttr::get(module.getContext(), 3, "amdgcn-amd-amdhsa", target.name,
-                                  target.features),
+      isPtx && module.getTargetsAttr()
+          ? module.getTargetsAttr()[0]
+          : ROCDL::ROCDLTargetAttr::get(module.getContext(), 3, "amdgcn-amd-amdhsa", target.name,
+                                        target.features),
       linked ? gpu::CompilationTarget::Binary : gpu::CompilationTarget::Assembly,
       builder.getStringAttr(*code),
       builder.getDictionaryAttr(builder.getNamedAttr(kProducerProperty, builder.getUnitAttr())),
@@ -57,6 +65,8 @@ struct Serialize : impl::SerializePassBase<Serialize> {
     Base::getDependentDialects(registry);
     registerGPUDialectTranslation(registry);
     registerLLVMDialectTranslation(registry);
+    registerNVVMDialectTranslation(registry);
+    NVVM::registerNVVMTargetInterfaceExternalModels(registry);
     registerROCDLDialectTranslation(registry);
   }
 

@@ -10,8 +10,9 @@
 
 namespace tilegemm {
 
-/// The order of copies, reads and multiplies in the K loop. See Schedule.h.
-enum class ScheduleKind : uint8_t { Simple, Lookahead, Interleave, PingPong };
+/// The order of copies, reads and multiplies in the K loop. See Schedule.h. Under `Roles`, some
+/// waves only copy and the others only multiply; see WarpGroups.h.
+enum class ScheduleKind : uint8_t { Simple, Lookahead, Interleave, PingPong, Roles };
 
 /// `StreamKAtomic` adds partial results into an f32 output that the caller zeroed. It is the one
 /// split whose bits may differ between runs.
@@ -29,13 +30,20 @@ struct KernelConfig {
   int splitCount = 1; ///< Parts of K under `SplitK`; otherwise 1.
   int clusterM = 1;
   int clusterN = 1;
+  /// 1, or `splitCount` if the parts of K form a cluster and combine through its shared memory.
+  int clusterK = 1;
 
   int waves() const { return wavesM * wavesN; }
   int clusterSize() const { return clusterM * clusterN; }
   bool isPersistent() const {
     return split == WorkSplit::StreamK || split == WorkSplit::StreamKAtomic;
   }
-  bool needsWorkspace() const { return split == WorkSplit::SplitK || split == WorkSplit::StreamK; }
+  bool needsWorkspace() const {
+    return (split == WorkSplit::SplitK && clusterK == 1) || split == WorkSplit::StreamK;
+  }
+  bool hasRoles() const { return schedule == ScheduleKind::Roles; }
+  /// Whether each workgroup takes one whole tile after another.
+  bool walksTiles() const { return hasRoles() && split == WorkSplit::Tiles; }
 
   bool operator==(const KernelConfig &) const = default;
 };
@@ -45,7 +53,7 @@ struct ConfigRequest {
   std::optional<int> tileM, tileN, tileK, wavesM, wavesN, buffers;
   std::optional<ScheduleKind> schedule;
   std::optional<WorkSplit> split;
-  std::optional<int> splitCount, clusterM, clusterN;
+  std::optional<int> splitCount, clusterM, clusterN, clusterK;
 
   static ConfigRequest exactly(const KernelConfig &config);
   /// The config, if nothing is left to choose.

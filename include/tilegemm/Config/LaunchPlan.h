@@ -12,7 +12,7 @@ namespace tilegemm {
 ///                group_offsets         (M + min(G, M) * (CM - 1 + rowAlignment - 1)) / CM
 ///   tiles      = row tiles * ceil(N / CN) * C
 ///   workgroups = tiles * splitCount, or for stream-K the compute units rounded down to whole
-///                clusters (at least one)
+///                clusters (at least one); a kernel that walks its tiles takes the lesser
 ///
 /// The workspace holds counters, then partials at the next multiple of 256 bytes. A counter is an
 /// i32 for each wave; a slot is tileM * tileN f32 values. Split-K takes `tiles` counters and

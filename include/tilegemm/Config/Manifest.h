@@ -18,6 +18,10 @@ constexpr int kMaxArgumentBytes = 4096;
 /// The ELF section that holds the manifest as JSON text, ended by a zero byte.
 constexpr const char *kManifestSection = ".tilegemm.manifest";
 
+/// In PTX, the first line is this followed by the manifest, and the last line is `kPtxEnd`.
+constexpr std::string_view kPtxManifestPrefix = "// tilegemm.manifest ";
+constexpr std::string_view kPtxEnd = "// tilegemm.end";
+
 /// The values that a kernel can ask for. Strides are in bytes.
 ///
 /// The row stride of a or b steps along the axis that is not contiguous, whatever the layout. A
@@ -54,6 +58,10 @@ enum class Argument : uint8_t {
   AScaleKStride,
   BScaleRowStride,
   BScaleKStride,
+  // Tensor maps
+  AMap,
+  BMap,
+  OutMap,
 };
 
 template <>
@@ -83,15 +91,33 @@ struct Names<Argument> {
                                   "a_scale_row_stride",
                                   "a_scale_k_stride",
                                   "b_scale_row_stride",
-                                  "b_scale_k_stride"};
+                                  "b_scale_k_stride",
+                                  "a_map",
+                                  "b_map",
+                                  "out_map"};
 };
 
 constexpr bool isPointer(Argument argument) { return argument <= Argument::Partials; }
-constexpr int sizeOf(Argument argument) { return argument <= Argument::BiasGroupStride ? 8 : 4; }
+constexpr bool isTensorMap(Argument argument) { return argument >= Argument::AMap; }
+constexpr int sizeOf(Argument argument) {
+  if (isTensorMap(argument))
+    return 128;
+  return argument <= Argument::BiasGroupStride ? 8 : 4;
+}
+
+/// What one copy moves through a tensor map, which sees its tensor as groups of rows of bytes. In
+/// shared memory, the box's rows are swizzled over their whole length.
+struct Box {
+  int rows = 0;
+  int bytes = 0;
+
+  bool operator==(const Box &) const = default;
+};
 
 struct ArgumentSlot {
   Argument argument = Argument::A;
   int offset = 0; ///< In the kernel's argument block.
+  Box box;        ///< For a tensor map.
 
   bool operator==(const ArgumentSlot &) const = default;
 };
@@ -105,7 +131,7 @@ struct Manifest {
   std::vector<ArgumentSlot> arguments;
   int argumentBytes = 0;
   int threads = 0;     ///< In one workgroup, all along x.
-  int sharedBytes = 0; ///< Part of the code object, so not passed at launch.
+  int sharedBytes = 0; ///< Part of an ELF code object; passed at launch for PTX.
   /// A ragged group's first tile starts at its first row rounded down to a multiple of this.
   int rowAlignment = 1;
 

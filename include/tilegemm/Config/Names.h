@@ -37,7 +37,7 @@ struct Names<ScaleOrder> {
 };
 template <>
 struct Names<ScheduleKind> {
-  static constexpr std::array all{"simple", "lookahead", "interleave", "pingpong"};
+  static constexpr std::array all{"simple", "lookahead", "interleave", "pingpong", "roles"};
 };
 template <>
 struct Names<WorkSplit> {

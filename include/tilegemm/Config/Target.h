@@ -13,10 +13,11 @@ namespace tilegemm {
 enum class CopyEngine : uint8_t {
   LaneLoads,   ///< Each lane loads 16 bytes through a buffer; shared memory is swizzled.
   TensorMover, ///< One instruction moves a 2-D tile; shared memory is padded.
+  TensorMaps,  ///< Likewise, but the host describes the tensor; shared memory is swizzled.
 };
 
 /// The family of matrix, wait and barrier instructions.
-enum class InstructionSet : uint8_t { Mfma, Wmma };
+enum class InstructionSet : uint8_t { Mfma, Wmma, Wgmma };
 
 /// The matrix instruction. Lane `l` holds row `l % rows` of each operand; `l / rows` is its lane
 /// group. Run `j` of lane group `g` is the 16 bytes at `16 * (j * laneGroups + g)` in that row.
@@ -28,6 +29,8 @@ struct MmaAtom {
   bool scalesShareRegister;
   int cycles8Bit;
   int cycles4Bit;
+  /// The most elements of K that it may sum before an f32 addition takes over, or 0 for any.
+  int promoteEvery = 0;
 };
 
 struct SharedMemory {
@@ -66,6 +69,8 @@ struct Target {
   double memoryBytesPerNs;
   double unitBytesPerCycle;
 
+  /// Whether four waves multiply together, straight from shared memory. See WarpGroups.h.
+  bool hasWarpGroups() const { return instructions == InstructionSet::Wgmma; }
   int laneGroups() const { return waveSize / atom.rows; }
   bool hasAccumulatorFile() const { return addressableRegisters < registersPerSimdLane; }
 };

@@ -21,3 +21,11 @@ def ConvertTileToROCDLPass : Pass<"convert-tile-to-rocdl", "::mlir::gpu::GPUModu
                            "::mlir::LLVM::LLVMDialect", "::mlir::ROCDL::ROCDLDialect",
                            "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"];
 }
+
+def ConvertTileToNVVMPass : Pass<"convert-tile-to-nvvm", "::mlir::gpu::GPUModuleOp"> {
+  let summary = "Lowers wave-level kernels with warp groups to the LLVM and NVVM dialects";
+  let description = [{
+    It rewrites each op in place, and refuses those that the chip has no instruction for. Buffers
+    become pointers, and their bounds predicates.
+  }];
+}

@@ -76,6 +76,17 @@ private:
                             : builder.i64(0);
   }
 
+  /// Names the view's tensor map, if the kernel takes one.
+  TypedValue<ViewType> mapped(TypedValue<ViewType> view, Argument map, Argument groupStride) {
+    if (!argument(map))
+      return view;
+    auto op = view.getDefiningOp<ViewOp>();
+    op.getMapMutable().assign(argument(map));
+    op.getPlaneMutable().assign(
+        argument(groupStride) ? place.getGroup() : static_cast<Value>(tile::Builder(op).i32(0)));
+    return view;
+  }
+
   /// The rows of one operand that this tile needs, or their scales.
   TypedValue<ViewType> viewAlongK(Side side, ViewType type, const TensorArguments &tensor) {
     const bool isA = side == Side::A;
@@ -93,9 +104,10 @@ private:
     const bool isA = side == Side::A;
     const auto type = builder.getType<ViewType>(typeOf(isA ? problem.a.type : problem.b.type),
                                                 operandStorage(problem, side), 1, 1, kChunkBytes);
-    return viewAlongK(side, type,
-                      isA ? TensorArguments{A, AGroupStride, TableField::A, {ARowStride}}
-                          : TensorArguments{B, BGroupStride, TableField::B, {BRowStride}});
+    const TensorArguments tensor =
+        isA ? TensorArguments{A, AGroupStride, TableField::A, {ARowStride}}
+            : TensorArguments{B, BGroupStride, TableField::B, {BRowStride}};
+    return mapped(viewAlongK(side, type, tensor), isA ? AMap : BMap, tensor.groupStride);
   }
 
   TypedValue<ViewType> scaleView(Side side) {
@@ -174,7 +186,7 @@ private:
   void buildEpilogue(Value sum) {
     if (problem.biasType)
       sum = AddOp::create(builder, sum, loadBias(*problem.biasType));
-    const Value out = ViewOp::create(
+    const TypedValue<ViewType> out = ViewOp::create(
         builder,
         builder.getType<ViewType>(typeOf(problem.outType), Storage::Rows, 1, 1,
                                   problem.outAlignment),
@@ -183,7 +195,7 @@ private:
         argument(Argument::OutRowStride), rowAlignment(problem) > 1 ? place.getSkip() : nullptr);
     const StoreMode plain = problem.accumulate ? StoreMode::Accumulate : StoreMode::Overwrite;
     StoreOp::create(builder, config.split == WorkSplit::StreamKAtomic ? StoreMode::Atomic : plain,
-                    sum, out, 0, 0);
+                    sum, mapped(out, Argument::OutMap, Argument::OutGroupStride), 0, 0);
   }
 
   gpu::GPUFuncOp kernel;

@@ -23,6 +23,8 @@ void GemmDialect::initialize() {
 }
 
 Type gemm::argumentType(MLIRContext *context, Argument argument) {
+  if (isTensorMap(argument))
+    return tile::TensorMapType::get(context);
   if (isPointer(argument))
     return LLVM::LLVMPointerType::get(context, 1);
   return IntegerType::get(context, 8 * sizeOf(argument));

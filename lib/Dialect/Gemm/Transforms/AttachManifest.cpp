@@ -1,5 +1,6 @@
 #include "tilegemm/Dialect/Gemm/Transforms/Passes.h"
 
+#include "tilegemm/Config/WarpGroups.h"
 #include "tilegemm/Dialect/Tile/Utils/Kernel.h"
 #include "tilegemm/Support/Version.h"
 
@@ -31,12 +32,12 @@ LogicalResult attachManifest(MatmulOp op) {
                     .kernel = function->getName().str(),
                     .problem = op.getProblem(),
                     .config = kernel.config,
-                    .threads = kernel.threads(),
+                    .threads = launchedWaves(kernel.config) * target->waveSize,
                     .sharedBytes = tile::declaredSharedBytes(kernel),
                     .rowAlignment = rowAlignment(op.getProblem())};
   for (const Argument argument : *arguments) {
     const int offset = static_cast<int>(llvm::alignTo(manifest.argumentBytes, sizeOf(argument)));
-    manifest.arguments.push_back({argument, offset});
+    manifest.arguments.push_back({argument, offset, boxOf(argument, kernel.config)});
     manifest.argumentBytes = offset + sizeOf(argument);
   }
   (*function)->setAttr(tile::kManifestAttr, StringAttr::get(op.getContext(), toJson(manifest)));

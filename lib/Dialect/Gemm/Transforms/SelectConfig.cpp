@@ -19,7 +19,7 @@ Result<> verifyMeets(const KernelConfig &config, const ConfigRequest &request) {
       meets(request.wavesN, config.wavesN) && meets(request.buffers, config.buffers) &&
       meets(request.schedule, config.schedule) && meets(request.split, config.split) &&
       meets(request.splitCount, config.splitCount) && meets(request.clusterM, config.clusterM) &&
-      meets(request.clusterN, config.clusterN))
+      meets(request.clusterN, config.clusterN) && meets(request.clusterK, config.clusterK))
     return {};
   return fail("the config in the IR is ", configName(config),
               "; allowed: one that agrees with the config and work split asked for");

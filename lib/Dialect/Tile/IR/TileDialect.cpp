@@ -104,7 +104,7 @@ LogicalResult TileDialect::verifyOperationAttribute(Operation *op, NamedAttribut
 ConfigAttr ConfigAttr::get(MLIRContext *context, const KernelConfig &config) {
   return get(context, config.tileM, config.tileN, config.tileK, config.wavesM, config.wavesN,
              config.buffers, config.schedule, config.split, config.splitCount, config.clusterM,
-             config.clusterN);
+             config.clusterN, config.clusterK);
 }
 
 KernelConfig ConfigAttr::getValue() const {
@@ -118,7 +118,8 @@ KernelConfig ConfigAttr::getValue() const {
           .split = getSplit(),
           .splitCount = getParts(),
           .clusterM = getClusterM(),
-          .clusterN = getClusterN()};
+          .clusterN = getClusterN(),
+          .clusterK = getClusterK()};
 }
 
 LogicalResult ViewType::verify(function_ref<InFlightDiagnostic()> emitError, Type elementType,

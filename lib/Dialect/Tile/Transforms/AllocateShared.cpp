@@ -1,5 +1,6 @@
 #include "tilegemm/Dialect/Tile/Transforms/Passes.h"
 
+#include "tilegemm/Config/WarpGroups.h"
 #include "tilegemm/Dialect/Tile/Utils/Builder.h"
 
 using namespace mlir;
@@ -24,6 +25,12 @@ LogicalResult allocateShared(const Kernel &kernel) {
     ring.setAddressAttr(Builder(ring).getI32IntegerAttr(static_cast<int32_t>(bytes)));
     bytes += int64_t{type.getDepth()} * slot;
     breakdown += concat(", ", nameOf(type.getTile().getRole()), ": ", type.getDepth(), " x ", slot);
+  }
+  for (PipeOp pipe : kernel.all<PipeOp>()) {
+    if (pipe.getAddress())
+      continue;
+    pipe.setAddressAttr(Builder(pipe).getI32IntegerAttr(static_cast<int32_t>(bytes)));
+    bytes += pipeBytes(kernel.config);
   }
   for (StoreOp store : kernel.all<StoreOp>()) {
     if (store.getMode() != StoreMode::Staged)

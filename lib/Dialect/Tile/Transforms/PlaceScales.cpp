@@ -72,10 +72,11 @@ LogicalResult moveToEpilogue(MmaOp mma, const Target &target) {
 void promote(MmaOp mma, const Target &target) {
   const Factor a = takeScale(mma.getAScaleMutable(), ScalePlace::Promote, target);
   const Factor b = takeScale(mma.getBScaleMutable(), ScalePlace::Promote, target);
-  if (!a && !b)
+  const int limit = target.atom.promoteEvery;
+  if (!a && !b && limit == 0)
     return;
   const int k = mma.getA().getType().getColumns();
-  int interval = k;
+  int interval = limit != 0 ? limit : k;
   for (const Factor scale : {a, b})
     if (scale)
       interval = std::min(interval, scale.getType().getColumnBlock());
@@ -88,7 +89,8 @@ void promote(MmaOp mma, const Target &target) {
     const Value block = MmaOp::create(
         builder, mma.getA(), mma.getB(), ZeroOp::create(builder, mma.getType()), mma.getAScale(),
         mma.getBScale(), end - first == k ? nullptr : builder.getDenseI32ArrayAttr({first, end}));
-    sum = AddOp::create(builder, ScaleOp::create(builder, block, a, b, first), sum);
+    sum =
+        AddOp::create(builder, a || b ? ScaleOp::create(builder, block, a, b, first) : block, sum);
   }
   mma.replaceAllUsesWith(sum);
   mma.erase();

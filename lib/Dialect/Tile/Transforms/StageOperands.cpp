@@ -25,7 +25,8 @@ RingType ringFor(LoadOp load, const Kernel &kernel) {
 
 /// Where a wave has both rows of a pair, it reads whole words and the instruction picks a byte.
 FragType readType(FragType part, RingType ring, const Kernel &kernel) {
-  if (!part.isFactor() || part.getRows() % (32 * kernel.wavesAlong(part.getSide())) != 0)
+  if (!part.isFactor() || kernel.config.hasRoles() ||
+      part.getRows() % (32 * kernel.wavesAlong(part.getSide())) != 0)
     return part;
   const ScaleSlot slot = scaleSlot(ring.getStagedTile(), kernel.target, kernel.config.waves());
   return slot.pairsRows ? part.withPacking(slot.blocksPerUnit) : part;

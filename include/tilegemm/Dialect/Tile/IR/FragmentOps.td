@@ -11,7 +11,8 @@ def Tile_ViewOp : Tile_Op<"view", [Pure, AttrSizedOperandSegments]> {
     rows and columns, counted in elements. Stores leave out its first `skip` rows. Strides are in
     bytes: `strided` storage has one for rows and one for columns, and the others have one, for
     the axis that is not contiguous. The origin goes into 64-bit addresses, so only offsets within
-    one tile need to fit 31 bits.
+    one tile need to fit 31 bits. `map` describes the same tensor to a copy engine, in which the
+    matrix is the given plane.
 
     ```mlir
     %a = tile.view %base[%offset] origin(%row, %c0) extent(%rows, %k) strides(%stride)
@@ -19,11 +20,18 @@ def Tile_ViewOp : Tile_Op<"view", [Pure, AttrSizedOperandSegments]> {
     ```
   }];
   let arguments = (ins Tile_Pointer:$base, I64:$offset, I32:$row, I32:$column, I32:$rows,
-    I32:$columns, Variadic<I32>:$strides, Optional<I32>:$skip);
+    I32:$columns, Variadic<I32>:$strides, Optional<I32>:$skip, Optional<Tile_TensorMapType>:$map,
+    Optional<I32>:$plane);
   let results = (outs Tile_ViewType:$result);
+  let builders = [OpBuilder<(ins "::mlir::Type":$type, "::mlir::Value":$base,
+    "::mlir::Value":$offset, "::mlir::Value":$row, "::mlir::Value":$column, "::mlir::Value":$rows,
+    "::mlir::Value":$columns, "::mlir::ValueRange":$strides, "::mlir::Value":$skip), [{
+    build($_builder, $_state, type, base, offset, row, column, rows, columns, strides, skip, {}, {});
+  }]>];
   let assemblyFormat = [{
     $base `[` $offset `]` `origin` `(` $row `,` $column `)` `extent` `(` $rows `,` $columns `)`
-    `strides` `(` $strides `)` (`skip` $skip^)? attr-dict `:` qualified(type($result))
+    `strides` `(` $strides `)` (`skip` $skip^)? (`map` $map^ `[` $plane `]`)? attr-dict
+    `:` qualified(type($result))
   }];
   let hasVerifier = 1;
 }

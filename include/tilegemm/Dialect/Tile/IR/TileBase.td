@@ -87,11 +87,12 @@ def Tile_ConfigAttr : AttrDef<Tile_Dialect, "Config"> {
     NamedEnum<"::tilegemm::WorkSplit", "Tiles">:$split,
     DefaultValuedParameter<"int", "1">:$parts,
     DefaultValuedParameter<"int", "1">:$cluster_m,
-    DefaultValuedParameter<"int", "1">:$cluster_n);
+    DefaultValuedParameter<"int", "1">:$cluster_n,
+    DefaultValuedParameter<"int", "1">:$cluster_k);
   let assemblyFormat = [{
     `<` `tile` `=` ` ` `[` $tile_m `,` $tile_n `,` $tile_k `]` `,`
     `waves` `=` ` ` `[` $waves_m `,` $waves_n `]`
-    (`,` struct($buffers, $schedule, $split, $parts, $cluster_m, $cluster_n)^)? `>`
+    (`,` struct($buffers, $schedule, $split, $parts, $cluster_m, $cluster_n, $cluster_k)^)? `>`
   }];
   let builders = [AttrBuilder<(ins "const ::tilegemm::KernelConfig &":$config)>];
   let extraClassDeclaration = "::tilegemm::KernelConfig getValue() const;";
@@ -182,6 +183,14 @@ def Tile_WorkType : Tile_Type<"Work", "work"> {
 
 def Tile_BufferType : Tile_Type<"Buffer", "buffer"> {
   let summary = "a buffer resource: a 64-bit base and a byte bound";
+}
+
+def Tile_TensorMapType : Tile_Type<"TensorMap", "tensor_map"> {
+  let summary = "a tensor's address, extents and box, as the host encoded them";
+}
+
+def Tile_PipeType : Tile_Type<"Pipe", "pipe"> {
+  let summary = "the barriers of a kernel's rings, and the wave's own place in them";
 }
 
 def Tile_Pointer : Type<CPred<"::tilegemm::tile::isGlobalPointer($_self)">, "`!llvm.ptr<1>`">,

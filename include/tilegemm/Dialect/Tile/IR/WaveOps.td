@@ -89,7 +89,8 @@ def Tile_GatherLdsOp : Tile_Op<"gather_lds"> {
   let description = [{
     Each lane copies `size` bytes (1, 4, 8 or 16) from `base + offset + lane_offset` to its own
     `address`. Where `valid` is false the load still counts, but writes unspecified bytes and
-    leaves `base` alone. `offset` and `valid` are the same in all lanes.
+    leaves `base` alone. `offset` and `valid` are the same in all lanes, except on a chip with warp
+    groups, where each lane has its own `valid` and the bytes are zeros.
 
     ```mlir
     tile.gather_lds %scales[%offset, %lane_offset] if %valid to %address size 4

@@ -57,6 +57,16 @@ def InsertWaitsPass : TilePass<"tile-insert-waits"> {
   }];
 }
 
+def AssignRolesPass : TilePass<"tile-assign-roles"> {
+  let summary = "Moves the K loop's copies to waves of their own";
+  let description = [{
+    For the `roles` schedule, it takes the place of `tile-pipeline` and `tile-insert-waits`. One
+    wave copies operands, one gathers scales, and the config's waves multiply. Each runs its own
+    copy of the work loop, and a `tile.pipe` orders them. Since the pipe's position carries from
+    one work item to the next, the next tile's copies overlap this one's epilogue.
+  }];
+}
+
 def LowerWorkPass : TilePass<"tile-lower-work"> {
   let summary = "Expands the work loop for the kernel's work split";
   let description = [{
@@ -76,6 +86,14 @@ def DistributePass : TilePass<"tile-distribute"> {
   let summary = "Lowers the workgroup level to the wave level";
   let description = [{
     Fragments become lists of per-lane vectors, and each op on them one op for each instruction.
+  }];
+}
+
+def DistributeGroupsPass : TilePass<"tile-distribute-groups"> {
+  let summary = "Lowers the workgroup level to the wave level, for warp groups";
+  let description = [{
+    For the `roles` schedule, it takes the place of `tile-distribute`. An operand stays in its
+    slot, so reading it only computes an address. An accumulator becomes a list of f32 values.
   }];
 }
 

@@ -122,6 +122,24 @@ void inlineCombine(CombineOp combine) {
   combine.erase();
 }
 
+void lowerCombineInCluster(CombineOp combine, Value part, const Kernel &kernel) {
+  Builder builder(combine);
+  const int parts = kernel.config.clusterK;
+  const Int owner = builder.integer<WaveIdOp>() % parts, own = builder(part);
+  builder.when(
+      owner.equals(own),
+      [&] {
+        cloneBody(builder, combine, [&](int index) -> Value {
+          return CollectOp::create(builder, combine.getPartials()[index]);
+        });
+      },
+      [&] {
+        for (const Value partial : combine.getPartials())
+          SendOp::create(builder, partial, owner, (own > owner).select(own - 1, own));
+      });
+  combine.erase();
+}
+
 void lowerCombine(CombineOp combine, ForEachWorkOp work, const Sharing &sharing,
                   Value rankInCluster, Value rows, const Kernel &kernel) {
   Workspace(combine, work, sharing, rankInCluster, rows, kernel).lower();

@@ -18,6 +18,9 @@ struct Sharing {
 /// Replaces the op by its body, for a tile that no other work item shares.
 void inlineCombine(CombineOp combine);
 
+/// For parts of K that form a cluster: each wave's sum is finished in one of its workgroups.
+void lowerCombineInCluster(CombineOp combine, mlir::Value part, const Kernel &kernel);
+
 /// `rows` of the tile exist; the rest never reach the workspace.
 void lowerCombine(CombineOp combine, ForEachWorkOp work, const Sharing &sharing,
                   mlir::Value rankInCluster, mlir::Value rows, const Kernel &kernel);

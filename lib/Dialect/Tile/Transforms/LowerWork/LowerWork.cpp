@@ -43,6 +43,8 @@ public:
   void run() {
     if (config.isPersistent())
       lowerStream();
+    else if (config.walksTiles())
+      lowerWalk();
     else
       lowerGrid();
     op.erase();
@@ -74,6 +76,21 @@ private:
                 .firstSlot = slot * parts,
                 .otherSlots = slot * parts});
     });
+  }
+
+  /// Each cluster takes every so-manyth tile, until it finds none.
+  void lowerWalk() {
+    const Int clusters = builder(op.getWorkgroups()) / config.clusterSize();
+    builder.loopWhile(
+        static_cast<Value>(cluster), [&](ValueRange tile) { return builder(tile[0]) > -1; },
+        [&](ValueRange tile) {
+          const TileSpace::Found found = space.find(builder(tile[0]));
+          builder.when(found.exists, [&] {
+            const Segment segment = space.segment(found.segment);
+            emitBody(segment, found.unit, builder.i32(0), space.steps(segment), {});
+          });
+          return Builder::Values{found.exists.select(builder(tile[0]) + clusters, -1)};
+        });
   }
 
   void lowerStream() {
@@ -120,6 +137,8 @@ private:
       if (isa<LocateOp>(user)) {
         user->replaceAllUsesWith(located);
         user->erase();
+      } else if (config.clusterK > 1) {
+        lowerCombineInCluster(cast<CombineOp>(user), sharing.part, kernel);
       } else if (config.needsWorkspace()) {
         lowerCombine(cast<CombineOp>(user), op, sharing, rank, place.rows, kernel);
       } else {
@@ -130,12 +149,12 @@ private:
         kernel.all<StoreOp>(), [](StoreOp store) { return store.getMode() == StoreMode::Staged; });
     builder.when(place.exists, [&] {
       // Multicast serves only the requests that arrive together.
-      if (config.clusterSize() > 1)
+      if (config.clusterSize() > 1 && !config.hasRoles())
         BarrierOp::create(builder, BarrierScope::Cluster);
       builder.getInsertionBlock()->getOperations().splice(builder.getInsertionPoint(),
                                                           op.getBody()->getOperations());
       // The next item's copies overwrite what the other waves are storing from.
-      if (config.isPersistent() && stagesStores)
+      if (config.isPersistent() && stagesStores && !config.hasRoles())
         BarrierOp::create(builder, BarrierScope::Workgroup);
     });
   }
@@ -150,7 +169,7 @@ private:
 };
 
 LogicalResult verifyFitsConfig(ForEachWorkOp op, const KernelConfig &config) {
-  if (config.isPersistent() && !op.getWorkgroups())
+  if ((config.isPersistent() || config.walksTiles()) && !op.getWorkgroups())
     return op.emitOpError() << "needs workgroups under " << nameOf(config.split);
   if (config.needsWorkspace() && !op.getCounters())
     return op.emitOpError() << "needs a workspace under " << nameOf(config.split);

@@ -7,6 +7,8 @@ namespace {
 
 /// The 32 units of a die then work on 4 by 8 tiles.
 constexpr int kBandRows = 4;
+/// With one L2 for the chip, a band of this many rows makes the tiles in flight about square.
+constexpr int kRoleBandRows = 2048;
 constexpr int64_t kNoTarget = -1;
 
 } // namespace
@@ -160,8 +162,9 @@ TileSpace::Found TileSpace::find(Int unit) {
 TilePlace TileSpace::place(const Segment &segment, Int tile, Int rankInCluster) {
   // Only index values that are garbage can put the tile outside its segment.
   Int exists = (tile / columnTiles).isBelow(segment.rowTiles);
-  auto order = TileOrderOp::create(builder, exists.select(tile, 0), segment.rowTiles.atLeast(1),
-                                   builder.i32(columnTiles), kBandRows);
+  auto order = TileOrderOp::create(
+      builder, exists.select(tile, 0), segment.rowTiles.atLeast(1), builder.i32(columnTiles),
+      config.hasRoles() ? std::clamp(kRoleBandRows / clusterRows, 1, 16) : kBandRows);
   const Int clusterRow =
       segment.begin.roundDown(op.getRowAlignment()) + builder(order.getRow()) * clusterRows;
   const Int row = clusterRow + rankInCluster % config.clusterM * config.tileM;

@@ -1,0 +1,263 @@
+// Kernels whose waves either copy or multiply, on chips with warp groups.
+#ifndef TILEGEMM_TILE_ROLE_OPS
+#define TILEGEMM_TILE_ROLE_OPS
+
+include "tilegemm/Dialect/Tile/IR/TileBase.td"
+
+def Tile_FourWords : FixedVectorOfLengthAndType<[4], [I32, F32]>;
+
+def Tile_PipeOp : Tile_Op<"pipe"> {
+  let summary = "Sets up the barriers between the roles";
+  let description = [{
+    Each slot of the kernel's rings gets a barrier that says it is full, after `fillers` arrivals,
+    and one that says it is empty, after each multiplying wave of the cluster has released it.
+    Every wave must run this op once, before it touches global memory: it also waits for the kernel
+    before this one, and lets the next one start. `tile-allocate-shared` sets the address.
+
+    ```mlir
+    %pipe = tile.pipe at 65536 fillers 33 maps(%a_map, %b_map)
+    ```
+  }];
+  let arguments = (ins OptionalAttr<IntAttr<0>>:$address, IntAttr<1, 1024>:$fillers,
+    Variadic<Tile_TensorMapType>:$maps);
+  let results = (outs Tile_PipeType:$result);
+  let assemblyFormat = "(`at` $address^)? `fillers` $fillers (`maps` `(` $maps^ `)`)? attr-dict";
+}
+
+class Tile_PipeUser<string mnemonic> : Tile_Op<mnemonic, [PredOpTrait<
+    "the pipe is the result of tile.pipe",
+    CPred<"$pipe.getDefiningOp<::tilegemm::tile::PipeOp>()">>]>;
+
+def Tile_AcquireOp : Tile_PipeUser<"acquire"> {
+  let summary = "Waits until the wave's next slot is empty, and gives its number";
+  let description = [{
+    ```mlir
+    %slot = tile.acquire %pipe
+    ```
+  }];
+  let arguments = (ins Tile_PipeType:$pipe);
+  let results = (outs I32:$slot);
+  let assemblyFormat = "$pipe attr-dict";
+}
+
+def Tile_CommitOp : Tile_PipeUser<"commit"> {
+  let summary = "Reports the acquired slot as filled, and moves on";
+  let description = [{
+    With `bytes`, the wave arrives once and the slot also waits for so many bytes of boxes.
+    Otherwise each lane arrives: with `gathers` when its `tile.gather_lds` ops have landed, and
+    else at once, after its writes.
+
+    ```mlir
+    tile.commit %pipe bytes 49152
+    ```
+  }];
+  let arguments = (ins Tile_PipeType:$pipe, OptionalAttr<IntAttr<0, 1048575>>:$bytes,
+    UnitAttr:$gathers);
+  let assemblyFormat = "$pipe (`bytes` $bytes^)? (`gathers` $gathers^)? attr-dict";
+  let hasVerifier = 1;
+}
+
+def Tile_AwaitOp : Tile_PipeUser<"await"> {
+  let summary = "Waits until the wave's next slot is full, and gives its number";
+  let description = [{
+    A `tile.read` takes that number as its step.
+
+    ```mlir
+    %slot = tile.await %pipe
+    ```
+  }];
+  let arguments = (ins Tile_PipeType:$pipe);
+  let results = (outs I32:$slot);
+  let assemblyFormat = "$pipe attr-dict";
+}
+
+def Tile_ReleaseOp : Tile_PipeUser<"release"> {
+  let summary = "Gives the awaited slot back to those who fill it, and moves on";
+  let description = [{
+    ```mlir
+    tile.release %pipe
+    ```
+  }];
+  let arguments = (ins Tile_PipeType:$pipe);
+  let assemblyFormat = "$pipe attr-dict";
+}
+
+def Tile_RegistersOp : Tile_Op<"registers"> {
+  let summary = "Gives up or takes registers, so that each lane has `count`";
+  let description = [{
+    All waves of a warp group must run it. Taking waits until enough have been given up.
+
+    ```mlir
+    tile.registers take 232
+    ```
+  }];
+  let arguments = (ins UnitAttr:$take, IntAttr<24, 256>:$count);
+  let assemblyFormat = "(`take` $take^)? $count attr-dict";
+  let hasVerifier = 1;
+}
+
+// The workgroup level.
+
+def Tile_FillOp : Tile_Op<"fill"> {
+  let summary = "Copies one step's tile into an acquired slot";
+  let description = [{
+    It is `tile.copy` for a wave that does nothing else. An operand's view needs a tensor map, and
+    rows beyond the view's may come from the rest of the tensor.
+
+    ```mlir
+    tile.fill %view step %k to %ring[%slot] of %pipe
+        : <f8E4M3FN, rows>, <4 x <a, 128x128xf8E4M3FN>, rows>
+    ```
+  }];
+  let arguments = (ins Tile_ViewType:$view, I32:$step, Tile_RingType:$ring, I32:$slot,
+    Tile_PipeType:$pipe);
+  let assemblyFormat = [{
+    $view `step` $step `to` $ring `[` $slot `]` `of` $pipe attr-dict `:` type($view) `,` type($ring)
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_SendOp : Tile_Op<"send"> {
+  let summary = "Sends a wave's partial sums to its twin in another workgroup of the cluster";
+  let description = [{
+    They become part number `index` of those that the twin collects. A wave may send or collect
+    only once in a kernel.
+
+    ```mlir
+    tile.send %acc to %rank as %index : <acc, 64x64xf32>
+    ```
+  }];
+  let arguments = (ins Tile_FragType:$value, I32:$rank, I32:$index);
+  let assemblyFormat = "$value `to` $rank `as` $index attr-dict `:` type($value)";
+  let hasVerifier = 1;
+}
+
+def Tile_CollectOp : Tile_Op<"collect", [AllTypesMatch<["value", "result"]>]> {
+  let summary = "Waits for what the wave's twins sent, and adds it in order";
+  let description = [{
+    ```mlir
+    %sum = tile.collect %acc : <acc, 64x64xf32>
+    ```
+  }];
+  let arguments = (ins Tile_FragType:$value);
+  let results = (outs Tile_FragType:$result);
+  let assemblyFormat = "$value attr-dict `:` type($value)";
+  let hasVerifier = 1;
+}
+
+// The wave level.
+
+def Tile_BoxLoadOp : Tile_PipeUser<"box_load"> {
+  let summary = "Starts copying a box of a tensor into the acquired slot";
+  let description = [{
+    The box starts at `[byte, row, plane]` and is zero outside the tensor. With `multicast`, it goes
+    to the same place in each workgroup of the cluster. Operands are the same in every lane.
+
+    ```mlir
+    tile.box_load %map[%byte, %row, %plane] to %address of %pipe
+    ```
+  }];
+  let arguments = (ins Tile_TensorMapType:$map, I32:$byte, I32:$row, I32:$plane, I32:$address,
+    Tile_PipeType:$pipe, UnitAttr:$multicast);
+  let assemblyFormat = [{
+    (`multicast` $multicast^)? $map `[` $byte `,` $row `,` $plane `]` `to` $address `of` $pipe
+    attr-dict
+  }];
+}
+
+def Tile_BoxStoreOp : Tile_Op<"box_store"> {
+  let summary = "Starts copying a box that the wave wrote to shared memory into a tensor";
+  let description = [{
+    Nothing is written outside the tensor, or at all unless `valid`. Either way it counts as one
+    of the `tensors` of `tile.wait_count`, until it has read the box.
+
+    ```mlir
+    tile.box_store %address to %map[%byte, %row, %plane] if %valid
+    ```
+  }];
+  let arguments = (ins I32:$address, Tile_TensorMapType:$map, I32:$byte, I32:$row, I32:$plane,
+    I1:$valid);
+  let assemblyFormat = "$address `to` $map `[` $byte `,` $row `,` $plane `]` `if` $valid attr-dict";
+}
+
+def Tile_GroupMmaOp : Tile_Op<"group_mma"> {
+  let summary = "Multiplies two boxes in shared memory, with the other waves of the warp group";
+  let description = [{
+    It multiplies `k` elements of 64 rows at `tall` by those of `2 * n` rows at `wide`, starting
+    from zero, and waits for the `n` results. Wave `w` of the group gets tall rows `16 * w` on.
+    Result `4 * j + 2 * h + e` of lane `l` is that of its row `l / 4 + 8 * h` and of wide row
+    `8 * j + 2 * (l % 4) + e`.
+
+    ```mlir
+    %d = tile.group_mma f8E4M3FN %a, f8E5M2 %b k 128 : vector<64xf32>
+    ```
+  }];
+  let arguments = (ins TypeAttrOf<AnyTypeOf<[F8E4M3FN, F8E5M2]>>:$tall_format, I32:$tall,
+    TypeAttrOf<AnyTypeOf<[F8E4M3FN, F8E5M2]>>:$wide_format, I32:$wide, IntAttr<32, 128>:$k);
+  let results = (outs FixedVectorOfRankAndType<[1], [F32]>:$result);
+  let assemblyFormat = [{
+    $tall_format $tall `,` $wide_format $wide `k` $k attr-dict `:` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_MatrixWriteOp : Tile_Op<"matrix_write", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Writes four 8x8 matrices of 16-bit elements to shared memory";
+  let description = [{
+    Word `i` of lane `l` is two elements of row `l / 4` of matrix `i`. That row goes to the
+    `address` of lane `8 * i + l / 4`.
+
+    ```mlir
+    tile.matrix_write %words, %address : vector<4xi32>
+    ```
+  }];
+  let arguments = (ins Tile_FourWords:$value, I32:$address);
+  let assemblyFormat = "$value `,` $address attr-dict `:` type($value)";
+}
+
+def Tile_TransposeOp : Tile_Op<"transpose", [NoMemoryEffect]> {
+  let summary = "Transposes an 8x8 matrix of 16-bit elements across the lanes";
+  let description = "Lane `l` holds elements `2 * (l % 4)` and the next of row `l / 4`.";
+  let arguments = (ins I32:$value);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$value attr-dict";
+}
+
+def Tile_ShuffleOp : Tile_Op<"shuffle", [NoMemoryEffect]> {
+  let summary = "Gives each lane the value of the lane that it names";
+  let description = "All lanes must be active.";
+  let arguments = (ins I32:$value, I32:$lane);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$value `[` $lane `]` attr-dict";
+}
+
+def Tile_InboxWriteOp : Tile_PipeUser<"inbox_write"> {
+  let summary = "Writes to the shared memory of another workgroup of the cluster";
+  let description = [{
+    The bytes count towards that workgroup's `tile.inbox_wait` on the same inbox.
+
+    ```mlir
+    tile.inbox_write %x, %address in %rank to %pipe[%inbox] : vector<4xf32>
+    ```
+  }];
+  let arguments = (ins Tile_FourWords:$value, I32:$address, I32:$rank, Tile_PipeType:$pipe,
+    I32:$inbox);
+  let assemblyFormat = [{
+    $value `,` $address `in` $rank `to` $pipe `[` $inbox `]` attr-dict `:` type($value)
+  }];
+}
+
+def Tile_InboxWaitOp : Tile_PipeUser<"inbox_wait"> {
+  let summary = "Waits until so many bytes have been written to an inbox";
+  let description = [{
+    One wave may do so, once.
+
+    ```mlir
+    tile.inbox_wait %pipe[%inbox] bytes 12288
+    ```
+  }];
+  let arguments = (ins Tile_PipeType:$pipe, I32:$inbox, IntAttr<1, 1048575>:$bytes);
+  let assemblyFormat = "$pipe `[` $inbox `]` `bytes` $bytes attr-dict";
+}
+
+#endif

@@ -1,0 +1,167 @@
+#include "tilegemm/Dialect/Tile/Transforms/Passes.h"
+
+#include "GroupWave.h"
+
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+
+namespace tilegemm::tile {
+
+#define GEN_PASS_DEF_ASSIGNROLESPASS
+#include "tilegemm/Dialect/Tile/Transforms/Passes.h.inc"
+
+namespace {
+
+class RoleAssignment {
+public:
+  RoleAssignment(const Kernel &kernel, ForEachWorkOp work, scf::ForOp loop)
+      : kernel(kernel), work(work), loop(loop), builder(work) {
+    for (CopyOp copy : loop.getOps<CopyOp>())
+      (copy.getRing().getType().getTile().isFactor() ? scaleCopies : operandCopies).push_back(copy);
+  }
+
+  void run() {
+    layOutMemory();
+    llvm::SetVector<Value> maps;
+    for (ViewOp view : kernel.all<ViewOp>())
+      if (view.getMap())
+        maps.insert(view.getMap());
+    const int fillers = 1 + (scaleCopies.empty() ? 0 : kernel.target.waveSize);
+    pipe = PipeOp::create(builder, nullptr, fillers, maps.getArrayRef());
+
+    const RoleRegisters registers = roleRegisters(kernel.config);
+    const Int beyond = builder.integer<WaveIdOp>() - kernel.config.waves();
+    auto roles = scf::IfOp::create(builder, beyond < 0, /*withElseRegion=*/true);
+    // A workgroup must outlast the arrivals that the others send to its barriers.
+    if (kernel.config.clusterSize() > 1)
+      BarrierOp::create(builder, BarrierScope::Cluster);
+
+    builder.setInsertionPointToStart(roles.elseBlock());
+    if (registers.copying != 0)
+      RegistersOp::create(builder, /*take=*/false, registers.copying);
+    builder.when(beyond.equals(0), [&] { buildFiller(operandCopies); });
+    if (!scaleCopies.empty())
+      builder.when(beyond.equals(1), [&] { buildFiller(scaleCopies); });
+
+    builder.setInsertionPointToStart(roles.thenBlock());
+    if (registers.copying != 0)
+      RegistersOp::create(builder, /*take=*/true, registers.multiplying);
+    work->moveBefore(roles.thenYield());
+    if (stagesStores(kernel))
+      WaitCountOp::create(builder, nullptr, builder.getI32IntegerAttr(0), nullptr);
+    buildMultiplier();
+  }
+
+private:
+  /// Boxes need an alignment of 1024 bytes, so everything else goes behind them.
+  void layOutMemory() {
+    for (RingOp ring : kernel.all<RingOp>())
+      if (ring.getType().getTile().isFactor())
+        ring->moveBefore(work);
+    const RoleMemory memory = memoryOf(kernel);
+    kernel.function->setAttr(kSharedBytesAttr,
+                             builder.getI32IntegerAttr(memory.inboxes + memory.panels));
+  }
+
+  void commit(ArrayRef<CopyOp> copies) {
+    int bytes = 0;
+    bool gathers = true;
+    for (CopyOp copy : copies) {
+      const RingType ring = copy.getRing().getType();
+      bytes += ring.getTile().isFactor() ? 0 : roleSlotBytes(ring.getStagedTile());
+      gathers &= ring.getTile().getElementType().isF32();
+    }
+    CommitOp::create(builder, pipe, bytes != 0 ? builder.getI32IntegerAttr(bytes) : nullptr,
+                     gathers);
+  }
+
+  /// The work loop with nothing in it but `copies`.
+  void buildFiller(ArrayRef<CopyOp> copies) {
+    IRMapping mapping;
+    Block *body = cast<ForEachWorkOp>(builder.clone(*work, mapping)).getBody();
+    auto unwanted = cast<scf::ForOp>(mapping.lookup(loop.getOperation()));
+    builder.setInsertionPoint(unwanted);
+    auto steps = scf::ForOp::create(builder, unwanted.getLowerBound(), unwanted.getUpperBound(),
+                                    unwanted.getStep());
+    builder.setInsertionPointToStart(steps.getBody());
+    const Value slot = AcquireOp::create(builder, pipe);
+    for (CopyOp copy : copies)
+      FillOp::create(builder, mapping.lookupOrDefault(static_cast<Value>(copy.getView())),
+                     steps.getInductionVar(), copy.getRing(), slot, pipe);
+    commit(copies);
+
+    for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*body)))
+      if (steps->isBeforeInBlock(&op) || isOpTriviallyDead(&op))
+        op.erase();
+  }
+
+  void buildMultiplier() {
+    for (CopyOp copy : llvm::concat<CopyOp>(operandCopies, scaleCopies))
+      copy.erase();
+    builder.setInsertionPointToStart(loop.getBody());
+    const Value slot = AwaitOp::create(builder, pipe);
+    for (ReadOp read : loop.getOps<ReadOp>())
+      read.getStepMutable().assign(slot);
+    builder.setInsertionPoint(loop.getBody()->getTerminator());
+    ReleaseOp::create(builder, pipe);
+    // Here the epilogue's factors take few registers, and the loop hides their latency.
+    for (LoadOp load : kernel.all<LoadOp>())
+      if (load.getType().isFactor())
+        hoist(load);
+  }
+
+  bool hoist(Operation *op) {
+    Operation *inBody = loop->getBlock()->findAncestorOpInBlock(*op);
+    if (!inBody || inBody->isBeforeInBlock(loop))
+      return true;
+    if (op->getNumRegions() != 0 || !(isa<LoadOp>(op) || isMemoryEffectFree(op)))
+      return false;
+    for (Value operand : op->getOperands())
+      if (operand.getDefiningOp() ? !hoist(operand.getDefiningOp())
+                                  : !operand.getParentRegion()->isAncestor(&work.getRegion()))
+        return false;
+    op->moveBefore(loop);
+    return true;
+  }
+
+  const Kernel &kernel;
+  ForEachWorkOp work;
+  scf::ForOp loop;
+  Builder builder;
+  SmallVector<CopyOp> operandCopies;
+  SmallVector<CopyOp> scaleCopies;
+  Value pipe;
+};
+
+LogicalResult assignRoles(const Kernel &kernel) {
+  SmallVector<CopyOp> copies = kernel.all<CopyOp>();
+  if (!kernel.config.hasRoles() || copies.empty())
+    return success();
+  auto loop = dyn_cast<scf::ForOp>(copies.front()->getParentOp());
+  auto work = loop ? dyn_cast<ForEachWorkOp>(loop->getParentOp()) : nullptr;
+  for (CopyOp copy : copies) {
+    if (!work || work->getParentOp() != kernel.function || copy->getParentOp() != loop ||
+        copy.getStep() != loop.getInductionVar() || copy.getAhead() != 0 || copy.getRow() != 0 ||
+        !loop.isDefinedOutsideOfLoop(copy.getView()) ||
+        copy.getRing().getType().getDepth() != kernel.config.buffers)
+      return copy.emitOpError("cannot move to another role; allowed: what tile-stage-operands "
+                              "makes of one K loop in the kernel's work loop");
+  }
+  if (declaredSharedBytes(kernel) != 0)
+    return kernel.function.emitOpError()
+           << "declares " << declaredSharedBytes(kernel)
+           << " bytes of shared memory; allowed before roles are assigned: 0";
+  RoleAssignment(kernel, work, loop).run();
+  return success();
+}
+
+struct AssignRoles : impl::AssignRolesPassBase<AssignRoles> {
+  void runOnOperation() override {
+    if (failed(forEachKernel(getOperation(), assignRoles)))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace tilegemm::tile

@@ -1,0 +1,173 @@
+// Scales and bias.
+//
+// Factors from a ring become, for each block of K, one f32 for each of the lane's rows. Those that
+// are loaded stay as stored until they are used, and the wide side's are spread over the lanes, so
+// they can wait out the K loop in few registers.
+#include "GroupWave.h"
+
+#include <numeric>
+
+using namespace mlir;
+
+namespace tilegemm::tile {
+namespace {
+
+constexpr int kFactorBytes = 4;
+constexpr int64_t kWidestBound = kMaskedOffset - 1;
+
+/// Addresses the scales of a view's rows.
+struct ScaleRows {
+  GroupWave &wave;
+  ViewOp view;
+
+  Int entry(Int row) {
+    const int block = view.getType().getRowBlock();
+    return block == kWholeAxis ? wave.i32(0) : row / block;
+  }
+
+  Int start(Int block) {
+    const bool strided = view.getType().getStorage() == Storage::Strided;
+    return wave(view.getOffset()) +
+           entry(wave(view.getRow())).wide() * wave(view.getStrides().front()).wide() +
+           block.wide() * (strided ? wave(view.getStrides().back()).wide() : wave.i64(1));
+  }
+
+  Int offsetOf(Int row) {
+    const Int first = wave(view.getRow());
+    const Int index = view.getType().getRowBlock() == 1 ? row : entry(first + row) - entry(first);
+    return index * wave(view.getStrides().front());
+  }
+
+  Int exists(Int row) { return row < wave(view.getRows()); }
+
+  Value load(Int from, Int row, Int valid) {
+    const Value buffer = BufferOp::create(wave, view.getBase(), from, wave.i32(kWidestBound));
+    const Int offset = valid.select(offsetOf(row), kMaskedOffset);
+    return BufferLoadOp::create(wave, wave.storedType(view.getType().getElementType()), buffer,
+                                offset);
+  }
+};
+
+} // namespace
+
+void fillFactors(GroupWave &wave, FillOp fill, bool gathers) {
+  const StagedTile tile = fill.getRing().getType().getStagedTile();
+  const FactorSlot slot = factorSlot(tile);
+  ScaleRows scales{wave, fill.getView().getDefiningOp<ViewOp>()};
+  const Int address = wave.slotAddress(fill.getRing(), fill.getSlot()) + wave.lane * kFactorBytes;
+  const Int blocks = wave(scales.view.getColumns()).ceilDiv(tile.kBlock);
+  const int lanes = wave.target.waveSize;
+
+  for (int first = 0; first < slot.entries; first += lanes) {
+    auto fillEntry = [&] {
+      const Int row = (wave.lane + first) * slot.rowsPerEntry;
+      for (int index = 0; index < slot.blocks; ++index) {
+        const Int block = wave(fill.getStep()) * slot.blocks + index;
+        const Int from = scales.start(wave(scales.view.getColumn()) / tile.kBlock + block);
+        // Beyond K the operands are zeros, which only a finite factor leaves alone.
+        const Int valid =
+            tile.mayEndInsideStep ? scales.exists(row) & (block < blocks) : scales.exists(row);
+        const int offset = index * slot.pitch + first * kFactorBytes;
+        if (gathers) {
+          const Int laneOffset = scales.offsetOf(row);
+          GatherLdsOp::create(wave, scales.view.getBase(), from, laneOffset, valid,
+                              address + offset, kFactorBytes);
+        } else {
+          SharedWriteOp::create(wave, wave.toF32(scales.load(from, row, valid)), address, offset);
+        }
+      }
+    };
+    if (first + lanes <= slot.entries)
+      fillEntry();
+    else
+      wave.when(wave.lane < slot.entries - first, fillEntry);
+  }
+}
+
+Wave::Values readFactors(GroupWave &wave, ReadOp read) {
+  const FactorSlot slot = factorSlot(read.getRing().getType().getStagedTile());
+  const Int base = wave.slotAddress(read.getRing(), read.getStep());
+  const bool tall = wave.isTall(read.getType());
+  const Int first = tall ? wave.firstTall() : wave.firstWide();
+  const int count = tall ? 2 * wave.layout.atoms : 2 * wave.blocks();
+  auto rowOf = [&](int index) {
+    return tall ? wave.tallOf({.atom = index / 2, .half = index % 2})
+                : GroupWave::wideOf({.block = index / 2, .odd = index % 2});
+  };
+  // Rows this far from a multiple of it have one entry, wherever the wave starts.
+  const int wavePitch = tall ? kRowsPerWave : wave.layout.width;
+  const int run = slot.entries == 1 ? slot.rowsPerEntry : std::gcd(wavePitch, slot.rowsPerEntry);
+  const Int own = base + (first + (tall ? wave.laneTall() : wave.laneWide())) * kFactorBytes;
+
+  Wave::Values values;
+  for (int block = 0; block < slot.blocks; ++block) {
+    for (int index = 0; index < count; ++index) {
+      const int row = rowOf(index), offset = block * slot.pitch;
+      if (index > 0 && row / run == rowOf(index - 1) / run) {
+        values.push_back(Value(values.back()));
+      } else if (slot.rowsPerEntry > 1) {
+        const Int entry = slot.entries == 1 ? wave.i32(0) : (first + row) / slot.rowsPerEntry;
+        values.push_back(
+            SharedReadOp::create(wave, wave.getF32Type(), base + entry * kFactorBytes, offset));
+      } else if (tall) {
+        values.push_back(
+            SharedReadOp::create(wave, wave.getF32Type(), own, offset + row * kFactorBytes));
+      } else {
+        const Value pair = SharedReadOp::create(wave, VectorType::get(2, wave.getF32Type()), own,
+                                                offset + row * kFactorBytes);
+        values.append({wave.slice(pair, 0, 1), wave.slice(pair, 1, 1)});
+        ++index;
+      }
+    }
+  }
+  return values;
+}
+
+Wave::Values loadFactors(GroupWave &wave, LoadOp load) {
+  ScaleRows scales{wave, load.getView().getDefiningOp<ViewOp>()};
+  const Int from = scales.start(wave.i32(0));
+  Wave::Values values;
+  auto loadRow = [&](Int row) { values.push_back(scales.load(from, row, scales.exists(row))); };
+  if (load.getType().getRowBlock() == kWholeAxis)
+    loadRow(wave.i32(0));
+  else if (wave.isTall(load.getType()))
+    for (int index = 0; index < 2 * wave.layout.atoms; ++index)
+      loadRow(wave.firstTall() + wave.laneTall() +
+              wave.tallOf({.atom = index / 2, .half = index % 2}));
+  else
+    for (int first = 0; first < wave.layout.width; first += wave.target.waveSize)
+      loadRow(wave.firstWide() + wave.lane + first);
+  return values;
+}
+
+FactorLookup::FactorLookup(GroupWave &wave, TypedValue<FragType> factor, PiecesOf piecesOf, int k)
+    : wave(wave) {
+  if (!factor)
+    return;
+  type = factor.getType();
+  pieces = piecesOf(factor);
+  if (type.getColumnBlock() != kWholeAxis)
+    block = k / type.getColumnBlock();
+}
+
+Value FactorLookup::at(Cell cell) {
+  if (!type)
+    return nullptr;
+  const bool tall = wave.isTall(type);
+  const int index = tall ? 2 * cell.atom + cell.half : 2 * cell.block + cell.odd;
+  if (type.getColumnBlock() != kWholeAxis)
+    return pieces[block * 2 * (tall ? wave.layout.atoms : wave.blocks()) + index];
+
+  const bool single = type.getRowBlock() == kWholeAxis;
+  Value &value = made[single ? 0 : index];
+  if (value)
+    return value;
+  if (single || tall)
+    return value = wave.toF32(pieces[single ? 0 : index]);
+  const int row = GroupWave::wideOf(cell), lanes = wave.target.waveSize;
+  const Value word = wave.reinterpret(wave.toF32(pieces[row / lanes]), wave.getI32Type());
+  const Value moved = ShuffleOp::create(wave, word, wave.laneWide() + row % lanes);
+  return value = wave.reinterpret(moved, wave.getF32Type());
+}
+
+} // namespace tilegemm::tile

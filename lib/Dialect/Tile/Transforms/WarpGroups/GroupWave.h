@@ -1,0 +1,75 @@
+// One wave's share of the workgroup-level ops, in a warp group.
+#pragma once
+
+#include "../Distribute/Wave.h"
+#include "tilegemm/Config/WarpGroups.h"
+
+namespace tilegemm::tile {
+
+/// Where one of a lane's accumulators lies, apart from the wave's and the lane's own place.
+struct Cell {
+  int atom;
+  int block; ///< Of 8 wide rows.
+  int half;  ///< Of the atom's 16 tall rows.
+  int odd;   ///< Of the lane's two wide rows in the block.
+};
+
+/// An accumulator becomes one f32 for each cell, with the last field of `Cell` fastest. An operand
+/// becomes the address of its slot. Factors.cpp says what factors become.
+class GroupWave : public Wave {
+public:
+  GroupWave(mlir::Operation *op, const Kernel &kernel, bool anchored = false)
+      : Wave(op, kernel, anchored), layout(groupLayout(kernel.config)) {}
+
+  const GroupLayout layout;
+
+  Cell cell(int index) const {
+    return {index / 4 / blocks(), index / 4 % blocks(), index / 2 % 2, index % 2};
+  }
+  int blocks() const { return layout.width / 8; }
+  int atomPitch() const { return layout.tallWaves * kRowsPerWave; }
+  bool isTall(FragType type) const { return type.getSide() == layout.tall; }
+
+  /// The wave's first row of each operand.
+  Int firstTall() const { return id % layout.tallWaves * kRowsPerWave; }
+  Int firstWide() const { return id / layout.tallWaves % layout.wideWaves * layout.width; }
+  /// A cell's rows are the sums of the wave's, the lane's and its own.
+  Int laneTall() const { return lane / 4; }
+  Int laneWide() const { return lane % 4 * 2; }
+  int tallOf(Cell cell) const { return cell.atom * atomPitch() + 8 * cell.half; }
+  static int wideOf(Cell cell) { return 8 * cell.block + cell.odd; }
+
+  Int slotAddress(mlir::TypedValue<RingType> ring, mlir::Value slot);
+};
+
+bool stagesStores(const Kernel &kernel);
+RoleMemory memoryOf(const Kernel &kernel);
+
+// Factors.cpp
+void fillFactors(GroupWave &wave, FillOp fill, bool gathers);
+Wave::Values readFactors(GroupWave &wave, ReadOp read);
+Wave::Values loadFactors(GroupWave &wave, LoadOp load);
+
+/// Finds the f32 factor of each cell, in the block that holds element `k`.
+class FactorLookup {
+public:
+  /// `factor` may be absent, and then so is each cell's.
+  FactorLookup(GroupWave &wave, mlir::TypedValue<FragType> factor, PiecesOf piecesOf, int k);
+
+  mlir::Value at(Cell cell);
+
+private:
+  GroupWave &wave;
+  FragType type;
+  Wave::Values pieces;
+  int block = 0;
+  llvm::DenseMap<int, mlir::Value> made;
+};
+
+// Results.cpp
+Wave::Values loadSums(GroupWave &wave, LoadOp load);
+void storeSums(GroupWave &wave, StoreOp store, const Wave::Values &sums);
+void sendSums(GroupWave &wave, SendOp send, const Wave::Values &sums);
+Wave::Values collectSums(GroupWave &wave, Wave::Values sums);
+
+} // namespace tilegemm::tile

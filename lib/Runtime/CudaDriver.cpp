@@ -1,0 +1,321 @@
+#include "CudaDriver.h"
+
+#include "CudaApi.h"
+#include "SharedLibrary.h"
+
+#include <bit>
+
+namespace tilegemm {
+namespace {
+
+struct CudaLibrary : cuda::Api {
+  Result<> check(cuda::Status status, const char *call) const {
+    if (status == cuda::kSuccess)
+      return {};
+    const char *detail = nullptr;
+    if (cuGetErrorString(status, &detail) != cuda::kSuccess)
+      detail = "unknown error";
+    if (status >= cuda::kFirstKernelFault && status <= cuda::kLastKernelFault)
+      return tl::unexpected<Error>(
+          {concat("the kernel faulted: ", detail), Error::Kind::KernelFault});
+    bool isMissing = status == cuda::kOutOfMemory || status == cuda::kNoDevice ||
+                     status == cuda::kUnsupportedPtxVersion;
+    return tl::unexpected<Error>({concat(call, " failed with error ", status, ": ", detail),
+                                  isMissing ? Error::Kind::Unavailable : Error::Kind::BadInput});
+  }
+};
+
+#define TILEGEMM_CUDA_CALL(name, ...) api.check(api.name(__VA_ARGS__), #name)
+
+Result<CudaLibrary> loadLibrary() {
+  auto library = SharedLibrary::open("TILEGEMM_CUDA_LIBRARY", {"libcuda.so.1"});
+  if (!library)
+    return unavailable("CUDA cannot be loaded: ", library.error().message);
+  CudaLibrary api;
+#define TILEGEMM_CUDA_BIND(name, ...) TILEGEMM_TRY(library->require(#name, api.name));
+  TILEGEMM_CUDA_FUNCTIONS(TILEGEMM_CUDA_BIND)
+#undef TILEGEMM_CUDA_BIND
+  if (auto started = TILEGEMM_CUDA_CALL(cuInit, 0); !started)
+    return unavailable("CUDA finds no NVIDIA GPU: ", started.error().message);
+  return api;
+}
+
+/// Makes a context current for this thread, and puts the caller's back afterwards.
+class CurrentContext {
+public:
+  CurrentContext(const CudaLibrary &api, void *context)
+      : api(api), pushed(api.cuCtxPushCurrent_v2(context) == cuda::kSuccess) {}
+  CurrentContext(const CurrentContext &) = delete;
+  CurrentContext &operator=(const CurrentContext &) = delete;
+  ~CurrentContext() {
+    if (void *context = nullptr; pushed)
+      api.cuCtxPopCurrent_v2(&context);
+  }
+
+private:
+  const CudaLibrary &api;
+  bool pushed;
+};
+
+struct Owned {
+  explicit Owned(cuda::Status (*destroy)(void *)) : destroy(destroy) {}
+  Owned(const Owned &) = delete;
+  Owned &operator=(const Owned &) = delete;
+  ~Owned() {
+    if (handle)
+      destroy(handle);
+  }
+
+  cuda::Status (*destroy)(void *);
+  void *handle = nullptr;
+};
+
+/// A tensor as its map sees it: planes of rows of bytes.
+struct MappedTensor {
+  Argument data, rowStride, planeStride;
+  int64_t bytes, rows;
+  bool stacked;
+};
+
+MappedTensor mappedTensor(Argument map, const Call &call) {
+  using enum Argument;
+  const Problem &problem = call.problem;
+  bool masked = problem.kind == GroupKind::Masked;
+  if (map == AMap)
+    return {A, ARowStride, AGroupStride, call.sizes.k, call.sizes.m, masked};
+  if (map == BMap)
+    return {B, BRowStride, BGroupStride, call.sizes.k, problem.n, true};
+  int64_t rowBytes = problem.n * bitWidth(problem.outType) / 8;
+  return {Out, OutRowStride, OutGroupStride, rowBytes, call.sizes.m, masked};
+}
+
+class CudaModule final : public Module {
+public:
+  CudaModule(const CudaLibrary &api, void *context, const Manifest &manifest)
+      : api(api), context(context), manifest(manifest) {}
+  CudaModule(const CudaModule &) = delete;
+  CudaModule &operator=(const CudaModule &) = delete;
+  ~CudaModule() override {
+    CurrentContext current(api, context);
+    if (module)
+      api.cuModuleUnload(module);
+  }
+
+  Result<> load(const std::string &ptx) {
+    if (manifest.arguments.size() > Names<Argument>::all.size())
+      return fail("the manifest lists ", manifest.arguments.size(), " arguments; allowed: at most ",
+                  Names<Argument>::all.size());
+    CurrentContext current(api, context);
+    char log[1024] = "";
+    int options[] = {cuda::kErrorLog, cuda::kErrorLogBytes};
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    void *values[] = {log, reinterpret_cast<void *>(sizeof(log) - 1)};
+    auto loaded = TILEGEMM_CUDA_CALL(cuModuleLoadDataEx, &module, ptx.c_str(), 2, options, values);
+    if (!loaded && log[0])
+      loaded.error().message += concat(": ", log);
+    TILEGEMM_TRY(loaded);
+    TILEGEMM_TRY(
+        TILEGEMM_CUDA_CALL(cuModuleGetFunction, &function, module, manifest.kernel.c_str()));
+    return TILEGEMM_CUDA_CALL(cuFuncSetAttribute, function, cuda::kMaxDynamicSharedBytes,
+                              manifest.sharedBytes);
+  }
+
+  Result<> launch(const Call &call, void *stream) const override {
+    CurrentContext current(api, context);
+    alignas(sizeOf(Argument::AMap)) char block[kMaxArgumentBytes];
+    packArguments(manifest, call, block);
+    std::array<void *, Names<Argument>::all.size()> parameters{};
+    for (size_t index = 0; const ArgumentSlot &slot : manifest.arguments) {
+      parameters[index++] = block + slot.offset;
+      if (isTensorMap(slot.argument))
+        TILEGEMM_TRY(encodeMap(slot, call, block + slot.offset));
+    }
+    // The kernel may then set itself up while the one before it ends. It waits for that kernel
+    // before it touches memory, but could not wait for the clearing of a workspace.
+    cuda::LaunchAttribute overlap{cuda::kProgrammaticSerialization, {1}};
+    cuda::LaunchConfig config{.grid = {static_cast<unsigned>(call[Argument::Workgroups]), 1, 1},
+                              .block = {static_cast<unsigned>(manifest.threads), 1, 1},
+                              .sharedBytes = static_cast<unsigned>(manifest.sharedBytes),
+                              .stream = stream,
+                              .attributes = &overlap,
+                              .attributeCount = overlaps ? 1U : 0U};
+    return TILEGEMM_CUDA_CALL(cuLaunchKernelEx, &config, function, parameters.data(), nullptr);
+  }
+
+private:
+  Result<> encodeMap(const ArgumentSlot &slot, const Call &call, char *map) const {
+    MappedTensor tensor = mappedTensor(slot.argument, call);
+    // A map cannot be empty, and with K = 0 none is used.
+    if (tensor.bytes == 0)
+      return {};
+    const uint64_t extents[] = {static_cast<uint64_t>(tensor.bytes),
+                                static_cast<uint64_t>(tensor.rows),
+                                static_cast<uint64_t>(tensor.stacked ? call.sizes.groups : 1)};
+    const uint64_t strides[] = {static_cast<uint64_t>(call[tensor.rowStride]),
+                                static_cast<uint64_t>(call[tensor.planeStride])};
+    const uint32_t box[] = {static_cast<uint32_t>(slot.box.bytes),
+                            static_cast<uint32_t>(slot.box.rows), 1};
+    const uint32_t steps[] = {1, 1, 1};
+    // CUtensorMapSwizzle numbers 32, 64 and 128 bytes from 1.
+    int swizzle = std::countr_zero(box[0] / 16);
+    return TILEGEMM_CUDA_CALL(cuTensorMapEncodeTiled, map, cuda::kTensorOfBytes, 3,
+                              call.pointer(tensor.data), extents, strides, box, steps, 0, swizzle,
+                              cuda::kPromoteTo256Bytes, 0);
+  }
+
+  const CudaLibrary &api;
+  void *context;
+  const Manifest &manifest;
+  bool overlaps = !manifest.config.needsWorkspace() && environment("TILEGEMM_CUDA_OVERLAP") != "0";
+  void *module = nullptr;
+  void *function = nullptr;
+};
+
+/// It works in the device's primary context, which the CUDA runtime and PyTorch also use. That is
+/// never released, since memory and kernels may outlive this object.
+class CudaDriver final : public Driver {
+public:
+  CudaDriver(const CudaLibrary &api, void *context, DeviceInfo device)
+      : api(api), context(context), device(std::move(device)) {}
+
+  const DeviceInfo &info() const override { return device; }
+
+  Result<std::unique_ptr<Module>> load(std::string_view image,
+                                       const Manifest &manifest) const override {
+    auto module = std::make_unique<CudaModule>(api, context, manifest);
+    TILEGEMM_TRY(module->load(std::string(image)));
+    return module;
+  }
+
+  Result<void *> allocate(size_t bytes) const override {
+    CurrentContext current(api, context);
+    void *memory = nullptr;
+    if (bytes != 0)
+      TILEGEMM_TRY(TILEGEMM_CUDA_CALL(cuMemAlloc_v2, &memory, bytes));
+    return memory;
+  }
+
+  Result<> release(void *memory) const override {
+    CurrentContext current(api, context);
+    return TILEGEMM_CUDA_CALL(cuMemFree_v2, memory);
+  }
+
+  Result<> copyToDevice(void *to, const void *from, size_t bytes) const override {
+    // A copy from pageable memory may return before it has landed.
+    return copyToHost(to, from, bytes).and_then([&] { return synchronize(nullptr); });
+  }
+
+  Result<> copyToHost(void *to, const void *from, size_t bytes) const override {
+    CurrentContext current(api, context);
+    return TILEGEMM_CUDA_CALL(cuMemcpy, to, from, bytes);
+  }
+
+  Result<> clear(void *memory, size_t bytes, void *stream) const override {
+    CurrentContext current(api, context);
+    return TILEGEMM_CUDA_CALL(cuMemsetD8Async, memory, 0, bytes, stream);
+  }
+
+  Result<void *> createStream() const override {
+    CurrentContext current(api, context);
+    void *stream = nullptr;
+    TILEGEMM_TRY(TILEGEMM_CUDA_CALL(cuStreamCreate, &stream, 0));
+    return stream;
+  }
+
+  Result<> destroyStream(void *stream) const override {
+    CurrentContext current(api, context);
+    return TILEGEMM_CUDA_CALL(cuStreamDestroy_v2, stream);
+  }
+
+  Result<> synchronize(void *stream) const override {
+    CurrentContext current(api, context);
+    return TILEGEMM_CUDA_CALL(cuStreamSynchronize, stream);
+  }
+
+  Result<std::vector<double>> timeReplays(const std::function<Result<>(void *stream)> &enqueue,
+                                          int replays) const override {
+    CurrentContext current(api, context);
+    Owned stream(api.cuStreamDestroy_v2), graph(api.cuGraphDestroy),
+        executable(api.cuGraphExecDestroy), start(api.cuEventDestroy_v2),
+        stop(api.cuEventDestroy_v2);
+    TILEGEMM_TRY(TILEGEMM_CUDA_CALL(cuStreamCreate, &stream.handle, 0));
+    TILEGEMM_TRY(
+        TILEGEMM_CUDA_CALL(cuStreamBeginCapture_v2, stream.handle, cuda::kCaptureThreadLocal));
+    Result<> enqueued = enqueue(stream.handle);
+    Result<> captured = TILEGEMM_CUDA_CALL(cuStreamEndCapture, stream.handle, &graph.handle);
+    TILEGEMM_TRY(enqueued);
+    TILEGEMM_TRY(captured);
+    TILEGEMM_TRY(
+        TILEGEMM_CUDA_CALL(cuGraphInstantiateWithFlags, &executable.handle, graph.handle, 0));
+    TILEGEMM_TRY(TILEGEMM_CUDA_CALL(cuEventCreate, &start.handle, 0));
+    TILEGEMM_TRY(TILEGEMM_CUDA_CALL(cuEventCreate, &stop.handle, 0));
+
+    std::vector<double> microseconds;
+    for (int replay = 0; replay < replays; ++replay) {
+      TILEGEMM_TRY(TILEGEMM_CUDA_CALL(cuEventRecord, start.handle, stream.handle));
+      TILEGEMM_TRY(TILEGEMM_CUDA_CALL(cuGraphLaunch, executable.handle, stream.handle));
+      TILEGEMM_TRY(TILEGEMM_CUDA_CALL(cuEventRecord, stop.handle, stream.handle));
+      TILEGEMM_TRY(TILEGEMM_CUDA_CALL(cuStreamSynchronize, stream.handle));
+      float milliseconds = 0;
+      TILEGEMM_TRY(
+          TILEGEMM_CUDA_CALL(cuEventElapsedTime, &milliseconds, start.handle, stop.handle));
+      microseconds.push_back(1000.0 * milliseconds);
+    }
+    return microseconds;
+  }
+
+  Result<> shareHostMemory(void *, size_t) const override { return refuseSharing(); }
+  Result<> unshareHostMemory(void *) const override { return refuseSharing(); }
+
+private:
+  Result<> refuseSharing() const {
+    return unavailable(device.description, " shares no host memory");
+  }
+
+  const CudaLibrary &api;
+  void *context;
+  DeviceInfo device;
+};
+
+} // namespace
+
+Result<std::shared_ptr<const Driver>> openCudaGpu(const Target *target, int ordinal) {
+  static const Result<CudaLibrary> library = loadLibrary();
+  TILEGEMM_TRY(library);
+  const CudaLibrary &api = *library;
+  int count = 0;
+  if (!TILEGEMM_CUDA_CALL(cuDeviceGetCount, &count) || count == 0)
+    return unavailable("CUDA finds no NVIDIA GPU");
+  if (ordinal >= count)
+    return unavailable("the GPU's number is ", ordinal, "; allowed: 0 to ", count - 1);
+
+  std::string seen;
+  for (int candidate = 0; candidate < count; ++candidate) {
+    if (ordinal != kAnyOrdinal && candidate != ordinal)
+      continue;
+    int device = 0, major = 0, minor = 0, units = 0;
+    char name[256] = "";
+    TILEGEMM_TRY(TILEGEMM_CUDA_CALL(cuDeviceGet, &device, candidate));
+    TILEGEMM_TRY(TILEGEMM_CUDA_CALL(cuDeviceGetName, name, sizeof(name) - 1, device));
+    for (auto [value, attribute] : {std::pair{&major, cuda::kCapabilityMajor},
+                                    {&minor, cuda::kCapabilityMinor},
+                                    {&units, cuda::kMultiprocessorCount}})
+      TILEGEMM_TRY(TILEGEMM_CUDA_CALL(cuDeviceGetAttribute, value, attribute, device));
+    // The `a` marks code that runs on this capability alone.
+    std::string chip = concat("sm_", major, minor, "a");
+    if (auto found = findTarget(chip); found && (!target || target == *found)) {
+      void *context = nullptr;
+      TILEGEMM_TRY(TILEGEMM_CUDA_CALL(cuDevicePrimaryCtxRetain, &context, device));
+      return std::make_shared<CudaDriver>(
+          api, context,
+          DeviceInfo{.target = *found,
+                     .computeUnits = units,
+                     .description = concat("GPU ", candidate, " (", name, ", ", chip, ")")});
+    }
+    seen += concat(seen.empty() ? "" : ", ", "sm_", major, minor);
+  }
+  return unavailable("CUDA finds only ", seen, ", not ",
+                     target ? target->name : "a supported target");
+}
+
+} // namespace tilegemm
