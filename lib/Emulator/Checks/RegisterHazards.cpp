@@ -69,10 +69,12 @@ unsigned cdna4AfterRead(const Dependence &pair) {
   return pair.first.kind == Class::Matrix ? pair.first.timing.matrixPasses - 1 : 2;
 }
 
-/// The VALU instructions that must follow a WMMA, whether it wrote or read the register.
+/// The VALU instructions that must follow a WMMA, whether it wrote or read the register, or a
+/// transcendental. AMD's own kernels follow the latter with s_nop alone.
 unsigned cdna5After(const Dependence &pair, bool strict) {
   if (pair.first.kind != Class::Matrix)
-    return 0;
+    return strict && pair.first.timing.transcendental && !pair.use.write &&
+           pair.second.kind == Class::Valu && !pair.second.timing.transcendental;
   unsigned slots = strict ? pair.first.timing.cautiousPasses : pair.first.timing.matrixPasses;
   if (pair.second.kind == Class::Valu)
     return slots;

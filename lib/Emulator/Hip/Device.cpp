@@ -59,6 +59,8 @@ Status guard(const std::function<void()> &body) noexcept {
       return status;
     std::lock_guard lock(device().mutex);
     device().lastError = text;
+    // Names from a damaged code object may be any bytes.
+    std::ranges::replace_if(device().lastError, [](char letter) { return letter & 0x80; }, '?');
     return lastStatus() = status;
   };
   try {

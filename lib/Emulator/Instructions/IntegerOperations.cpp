@@ -14,6 +14,14 @@ constexpr T median(T a, T b, T c) {
   return std::max(std::min(a, b), std::min(std::max(a, b), c));
 }
 
+template <typename Byte>
+constexpr u32 dotBytes(u32 a, u32 b) {
+  u32 sum = 0;
+  for (unsigned shift = 0; shift < 32; shift += 8)
+    sum += static_cast<Byte>(a >> shift) * static_cast<Byte>(b >> shift);
+  return sum;
+}
+
 constexpr u32 truthTable(u32 a, u32 b, u32 c, u32 table) {
   u32 result = 0;
   for (unsigned row = 0; row < 8; ++row)
@@ -75,6 +83,8 @@ constexpr LaneOperation kOperations[] = {
     op("v_add_nc_u64", [](u64 a, u64 b) { return a + b; }),
     op("v_sub_nc_u64", [](u64 a, u64 b) { return a - b; }),
 
+    op("v_dot4_u32_u8", [](u32 a, u32 b, u32 c) { return dotBytes<u8>(a, b) + c; }),
+    op("v_dot4_i32_i8", [](u32 a, u32 b, u32 c) { return dotBytes<i8>(a, b) + c; }),
     op("v_mul_lo_u32", [](u32 a, u32 b) { return a * b; }),
     op("v_mul_hi_u32", [](u32 a, u32 b) -> u32 { return u64{a} * b >> 32; }),
     op("v_mul_hi_i32", [](i32 a, i32 b) -> u32 { return i64{a} * b >> 32; }),
@@ -164,6 +174,8 @@ constexpr LaneOperation kOperations[] = {
     op("v_subrev_u16", [](u16 a, u16 b) -> u16 { return b - a; }),
     op("v_add_u16_clamp v_add_nc_u16_clamp", [](u16 a, u16 b) { return saturate<u16>(a + b); }),
     op("v_sub_u16_clamp v_sub_nc_u16_clamp", [](u16 a, u16 b) { return saturate<u16>(a - b); }),
+    op("v_add_i16_clamp v_add_nc_i16_clamp", [](i16 a, i16 b) { return saturate<i16>(a + b); }),
+    op("v_sub_i16_clamp v_sub_nc_i16_clamp", [](i16 a, i16 b) { return saturate<i16>(a - b); }),
     op("v_mul_lo_u16", [](u16 a, u16 b) -> u16 { return u32{a} * b; }),
     op("v_mad_u16 v_mad_i16 v_mad_legacy_u16 v_mad_legacy_i16",
        [](u16 a, u16 b, u16 c) -> u16 { return u32{a} * b + c; }),
@@ -171,6 +183,11 @@ constexpr LaneOperation kOperations[] = {
     op("v_max_u16", [](u16 a, u16 b) { return std::max(a, b); }),
     op("v_min_i16", [](i16 a, i16 b) { return std::min(a, b); }),
     op("v_max_i16", [](i16 a, i16 b) { return std::max(a, b); }),
+    op("v_min3_u16", [](u16 a, u16 b, u16 c) { return std::min(std::min(a, b), c); }),
+    op("v_max3_u16", [](u16 a, u16 b, u16 c) { return std::max(std::max(a, b), c); }),
+    op("v_min3_i16", [](i16 a, i16 b, i16 c) { return std::min(std::min(a, b), c); }),
+    op("v_max3_i16", [](i16 a, i16 b, i16 c) { return std::max(std::max(a, b), c); }),
+    op("v_med3_u16", [](u16 a, u16 b, u16 c) { return median(a, b, c); }),
     op("v_med3_i16", [](i16 a, i16 b, i16 c) { return median(a, b, c); }),
     op("v_not_b16", [](u16 a) -> u16 { return ~a; }),
     op("v_and_b16", [](u16 a, u16 b) -> u16 { return a & b; }),

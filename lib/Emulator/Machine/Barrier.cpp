@@ -2,12 +2,15 @@
 
 #include "Machine/Cluster.h"
 
+#include <utility>
+
 namespace tilegemm::emu {
 
 void Barrier::reset(unsigned members) {
   present = lowBits(members);
   signalled = 0;
   round = 0;
+  roundsSignalled = {};
   gathering = {.waves = std::vector<Progress>(scope == Scope::Workgroup ? members : 0)};
 }
 
@@ -29,7 +32,9 @@ void Barrier::collect(const Wave &wave) {
 
 bool Barrier::signal(Wave &wave) {
   u64 member = u64{1} << memberOf(wave);
-  if (signalled & member)
+  // Going by the round that the wave means finds this even when another member signals in between.
+  u32 meant = wave.roundsPassed[static_cast<size_t>(scope)] + 1;
+  if (std::exchange(roundsSignalled[memberOf(wave)], meant) == meant || (signalled & member))
     fault("barrier misuse: ", scope == Scope::Workgroup ? "the wave" : "the workgroup",
           " signals twice in one round, which would release the barrier early");
   bool first = signalled == 0;

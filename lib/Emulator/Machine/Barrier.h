@@ -42,6 +42,7 @@ private:
   u64 present = 0;
   u64 signalled = 0;
   u32 round = 0;
+  std::array<u32, kMaxWaves> roundsSignalled{};
   Knowledge gathering;
   Knowledge published;
 };
