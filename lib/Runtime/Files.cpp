@@ -15,6 +15,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t kChunkBytes = size_t{64} << 10;
+constexpr const char *kOwnDescriptors = "/proc/self/fd/";
 
 std::string systemError(int code = errno) { return std::generic_category().message(code); }
 
@@ -31,6 +32,11 @@ fs::path followLinks(const fs::path &path) {
   std::error_code error;
   fs::path resolved = fs::weakly_canonical(fs::absolute(path, error), error);
   return error ? path : resolved;
+}
+
+fs::path temporaryBeside(const fs::path &path) {
+  std::random_device random;
+  return path.parent_path() / concat(".tilegemm-", random(), random(), ".part");
 }
 
 } // namespace
@@ -80,17 +86,22 @@ tl::unexpected<Error> OutputFile::failure() const {
 Result<> OutputFile::open() {
   if (descriptor >= 0)
     return {};
-  if (isWrittenInPlace(path)) {
+  isInPlace = isWrittenInPlace(path);
+  if (isInPlace) {
     descriptor = path == "-" ? dup(STDOUT_FILENO) : ::open(path.c_str(), O_WRONLY | O_CLOEXEC);
     return descriptor < 0 ? failure() : Result<>();
   }
   destination = followLinks(path);
-  std::random_device random;
-  fs::path name = destination.parent_path() / concat(".tilegemm-", random(), random(), ".part");
-  descriptor = ::open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  if (descriptor < 0)
-    return failure();
-  temporary = name;
+  // A file without a name vanishes if the process is killed. Not every file system has them.
+  if (access(kOwnDescriptors, X_OK) == 0)
+    descriptor = ::open(destination.parent_path().c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+  if (descriptor < 0) {
+    fs::path name = temporaryBeside(destination);
+    descriptor = ::open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (descriptor < 0)
+      return failure();
+    temporary = name;
+  }
   if (struct stat existing{}; stat(destination.c_str(), &existing) == 0)
     fchmod(descriptor, existing.st_mode & 0777);
   return {};
@@ -101,7 +112,7 @@ Result<> OutputFile::append(std::string_view bytes) {
   while (!bytes.empty()) {
     std::string_view chunk = bytes.substr(0, kChunkBytes);
     auto count = static_cast<ssize_t>(chunk.size());
-    if (temporary.empty())
+    if (isInPlace)
       count = write(descriptor, chunk.data(), chunk.size());
     else if (!isAllZero(chunk))
       count = pwrite(descriptor, chunk.data(), chunk.size(), size);
@@ -117,11 +128,18 @@ Result<> OutputFile::append(std::string_view bytes) {
 
 Result<> OutputFile::commit() {
   TILEGEMM_TRY(open());
-  if (!temporary.empty() && ftruncate(descriptor, size) != 0)
+  if (!isInPlace && ftruncate(descriptor, size) != 0)
     return failure();
+  if (!isInPlace && temporary.empty()) {
+    fs::path name = temporaryBeside(destination);
+    if (linkat(AT_FDCWD, concat(kOwnDescriptors, descriptor).c_str(), AT_FDCWD, name.c_str(),
+               AT_SYMLINK_FOLLOW) != 0)
+      return failure();
+    temporary = name;
+  }
   if (close(std::exchange(descriptor, -1)) != 0)
     return failure();
-  if (!temporary.empty() && rename(temporary.c_str(), destination.c_str()) != 0)
+  if (!isInPlace && rename(temporary.c_str(), destination.c_str()) != 0)
     return failure();
   temporary.clear();
   return {};

@@ -31,7 +31,8 @@ private:
 
   std::filesystem::path path;
   std::filesystem::path destination; ///< `path` with its links followed.
-  std::filesystem::path temporary;   ///< Empty when writing in place.
+  std::filesystem::path temporary;   ///< Empty while the file has no name of its own.
+  bool isInPlace = false;
   int descriptor = -1;
   int64_t size = 0;
 };
