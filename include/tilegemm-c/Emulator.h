@@ -32,6 +32,7 @@ extern "C" {
 ///   simd      auto (default), avx512bf16, avx512, avx2 or portable.
 ///   limit     A wave that runs more instructions than this (default 100000000) is taken to be in
 ///             an endless loop.
+///   log       on (default) or off: whether faults and warnings also go to standard error.
 int tilegemmEmuSetOption(const char *name, const char *value);
 
 /// The full text of the latest fault or refused call in this process, or "". The text stays valid

@@ -33,7 +33,7 @@ size_t parseChoice(std::string_view name, std::string_view value,
 Options fromEnvironment() {
   Options options;
   for (std::string_view name :
-       {"target", "seed", "threads", "checks", "disputed", "simd", "limit"}) {
+       {"target", "seed", "threads", "checks", "disputed", "simd", "limit", "log"}) {
     std::string variable = "TILEGEMM_EMU_";
     for (char letter : name)
       variable += static_cast<char>(letter - 'a' + 'A');
@@ -69,8 +69,8 @@ void Options::set(std::string_view name, std::string_view value) {
     threads = parseNumber(name, value, 1024);
   } else if (name == "limit") {
     limit = parseNumber(name, value, 1'000'000'000);
-  } else if (name == "checks") {
-    checks = parseChoice(name, value, {"off", "on", "0", "1"}) % 2;
+  } else if (name == "checks" || name == "log") {
+    (name == "log" ? log : checks) = parseChoice(name, value, {"off", "on", "0", "1"}) % 2;
   } else if (name == "disputed") {
     disputed = static_cast<Disputed>(parseChoice(name, value, {"auto", "error", "warning"}));
   } else if (name == "simd") {
@@ -81,7 +81,7 @@ void Options::set(std::string_view name, std::string_view value) {
     simd = std::min(static_cast<Simd>(level), bestSimd());
   } else {
     refuse(Status::InvalidValue, "there is no emulator option '", name,
-           "'; there are target, seed, threads, checks, disputed, simd and limit");
+           "'; there are target, seed, threads, checks, disputed, simd, limit and log");
   }
 }
 

@@ -13,6 +13,7 @@ struct Options {
   u64 seed = 0;
   unsigned threads = 0;
   bool checks = true;
+  bool log = true;
   Disputed disputed = Disputed::Auto;
   Simd simd = bestSimd();
   /// A wave that runs more instructions than this is taken to be in an endless loop.

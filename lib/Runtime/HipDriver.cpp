@@ -70,6 +70,7 @@ Result<std::unique_lock<std::mutex>> selectChip(const HipLibrary &hip, const Tar
   if (!hip.emulator)
     return std::unique_lock<std::mutex>();
   std::unique_lock lock(mutex);
+  hip.emulator->setOption("log", "off"); // Faults are returned instead.
   if (hip.emulator->setOption("target", std::string(target.name).c_str()) != 0)
     return unavailable("the emulator cannot run ", target.name, ": ", hip.emulator->lastError());
   return lock;

@@ -182,11 +182,12 @@ def test_threads_may_register_overlapping_host_memory():
     refused(713, "no registered range", call, "hipHostUnregister", pointer(shared))
 
 
-def test_a_fault_drops_later_work_and_is_returned_once():
+def test_a_fault_drops_later_work_and_is_returned_once(capfd):
     kernel, out = load(assemble("gfx950", STEP)), words(0)
     launch(kernel, (np.zeros(64, np.uint32), out), 64)
     launch(kernel, (words(1), out), 64)
     refused(700, "outside every allocation", call, "hipStreamSynchronize", None)
+    assert "error: illegal address" in capfd.readouterr().err
     assert (out == 0).all()
     launch(kernel, (words(1), out), 64)
     call("hipDeviceSynchronize")

@@ -55,12 +55,13 @@ unsigned cdna4AfterValuWrite(const Dependence &pair) {
   return isVectorAlu(second) && pair.use.role != Role::Mask ? 2 : 0;
 }
 
-unsigned cdna4AfterWrite(const Dependence &pair) {
+unsigned cdna4AfterWrite(const Dependence &pair, bool strict) {
   if (pair.first.kind == Class::Matrix)
     return cdna4AfterMatrixWrite(pair);
   if (pair.first.kind == Class::Valu)
     return cdna4AfterValuWrite(pair);
-  return pair.first.kind == Class::Salu && pair.use.role == Role::LdsBase;
+  // LLVM pads between M0 and a buffer load to LDS. The guide and AMD's kernels do not.
+  return strict && pair.first.kind == Class::Salu && pair.use.role == Role::LdsBase;
 }
 
 unsigned cdna4AfterRead(const Dependence &pair) {
@@ -116,7 +117,8 @@ void RegisterHazards::reset() {
               " before the wait that covers its load\n  other party: ", writer->describe());
     } else if (u32 gap = now - past.writtenAt; gap < kLongestHazard) {
       Dependence pair{*writer, instruction, use, index};
-      unsigned needed = cdna4 ? cdna4AfterWrite(pair) : cdna5After(pair, wave.launch.strict);
+      unsigned needed =
+          cdna4 ? cdna4AfterWrite(pair, wave.launch.strict) : cdna5After(pair, wave.launch.strict);
       if (gap < needed)
         reportHazard(wave, pair, "written", needed, gap);
     }

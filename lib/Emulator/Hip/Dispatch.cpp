@@ -1,6 +1,7 @@
 #include "Hip/Dispatch.h"
 
 #include <algorithm>
+#include <cstdio>
 #include <numeric>
 
 namespace tilegemm::emu {
@@ -102,6 +103,15 @@ void Dispatch::failAsDeadlocked() {
               join("deadlock: a spin can never end, as all that is running is ", waiting.size(),
                    " spinning ", volume(launch.request.cluster) > 1 ? "cluster(s)" : "workgroup(s)",
                    unstarted, waiting.front().cluster->describeWaves())));
+}
+
+void Dispatch::log() {
+  if (!launch.request.options.log)
+    return;
+  for (const std::string &warning : launch.warnings())
+    std::fprintf(stderr, "TileGEMM emulator: warning: %s\n", warning.c_str());
+  if (failure)
+    std::fprintf(stderr, "TileGEMM emulator: error: %s\n", failure->what());
 }
 
 std::string Dispatch::report() {

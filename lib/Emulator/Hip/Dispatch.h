@@ -37,6 +37,8 @@ public:
   void failAsDeadlocked();
   u64 finishedWorkgroups() const { return finished * volume(launch.request.cluster); }
   std::string report();
+  /// HIP's calls return only a status, so the text of a fault and of warnings goes to stderr too.
+  void log();
 
 private:
   bool canStartAnother() const;

@@ -80,6 +80,24 @@ TILEGEMM_EXPORT Status hipFree(void *pointer) {
   });
 }
 
+TILEGEMM_EXPORT Status hipMallocAsync(void **pointer, size_t size, void *) {
+  return hipMalloc(pointer, size);
+}
+
+TILEGEMM_EXPORT Status hipFreeAsync(void *pointer, void *stream) {
+  return guard([&] {
+    if (device().isCapturing(stream))
+      refuse(Status::StreamCaptureUnsupported, "the emulator cannot capture the freeing of memory");
+    device().scheduler.drain();
+    if (pointer)
+      device().memory.release(pointer);
+  });
+}
+
+TILEGEMM_EXPORT Status hipHostAlloc(void **pointer, size_t size, unsigned flags) {
+  return hipHostMalloc(pointer, size, flags);
+}
+
 TILEGEMM_EXPORT Status hipHostFree(void *pointer) { return hipFree(pointer); }
 
 TILEGEMM_EXPORT Status hipHostRegister(void *pointer, size_t size, unsigned flags) {

@@ -193,6 +193,7 @@ void Scheduler::finish(Stream &stream) {
   if (task.dispatch) {
     stream.failure = task.dispatch->failure;
     report = task.dispatch->report();
+    task.dispatch->log();
   }
   task.dispatch.reset();
   task.work = {};
