@@ -71,6 +71,15 @@ std::vector<KernelConfig> loopShapes(const Target &target, const ConfigRequest &
     arrangeWaves(config, request, target);
   vary(configs, &KernelConfig::tileK, request.tileK, always({128, 256, 512}));
   vary(configs, &KernelConfig::buffers, request.buffers, always({2, 3, 4, 6}));
+  // Partners along N share their tile of a, and those along M their tile of b.
+  auto partners = [&](int sharedRows) {
+    return target.maxMulticast > 1 && sharedRows >= 128 ? std::vector{1, 2} : std::vector{1};
+  };
+  vary(configs, &KernelConfig::clusterN, request.clusterN,
+       [&](const KernelConfig &config) { return partners(config.tileM); });
+  vary(configs, &KernelConfig::clusterM, request.clusterM, [&](const KernelConfig &config) {
+    return partners(config.clusterN > 1 ? config.tileN : 0);
+  });
   return configs;
 }
 
@@ -91,8 +100,6 @@ Result<std::vector<KernelConfig>> candidateConfigs(const Problem &problem, const
   std::vector<KernelConfig> legal;
   std::optional<Error> refusal;
   for (KernelConfig config : loopShapes(target, request)) {
-    config.clusterM = request.clusterM.value_or(1);
-    config.clusterN = request.clusterN.value_or(1);
     config.clusterK = request.clusterK.value_or(1);
     config.split = splits.front();
     config.splitCount = request.splitCount.value_or(splitCounts(config).front());

@@ -20,10 +20,10 @@ const char *errorOf(Session &session, const auto &result) {
 
 extern "C" {
 
-/// Null for an unknown target.
+/// Null for a target that has no model.
 void *tilegemmTimingCreate(const char *target) {
   Result<const Target *> found = findTarget(target);
-  return found ? new Session{*found} : nullptr;
+  return found && hasMachine(**found) ? new Session{*found} : nullptr;
 }
 
 void tilegemmTimingDestroy(Session *session) { delete session; }

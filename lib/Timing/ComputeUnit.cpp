@@ -59,22 +59,13 @@ public:
     double clock = round.clockGHz, units = round.busyUnits;
     l2Latency = rates.l2LatencyNs * clock;
     fabricLatency = l2Latency + rates.fabricLatencyNs * clock;
-    missLatency =
-        fabricLatency +
-        (rates.memoryLatencyNs * round.uncached + rates.queueingNs * round.traffic) * clock;
-    // Most workgroups that share a line ask for it while it is on its way, and so wait as long.
-    missLatency -= (missLatency - l2Latency) * (1 - grid.distinctInDie) * rates.lateShare;
-
-    // A unit has room for only so many lines in flight, so latency also bounds its bandwidth.
-    double linesInFlight = rates.bytesInFlight / kLineBytes;
-    double unitsInDie = std::max(1.0, units / trace.target->dies);
-    l2LineCycles = kLineBytes * unitsInDie / rates.l2BytesPerCycle;
-    oldLineCycles = l2Latency / linesInFlight;
+    double missNs = rates.missNs(round.uncached, round.traffic, grid.distinctInDie);
+    missLatency = missNs * clock;
+    l2LineCycles = kLineBytes * std::max(1.0, units / trace.target->dies) / rates.l2BytesPerCycle;
+    oldLineCycles = kLineBytes * l2Latency / rates.bytesInFlight;
     newLineCycles =
-        std::max({missLatency / linesInFlight,
-                  kLineBytes * clock * units * grid.distinctInDie / rates.fabricBytesPerNs,
-                  kLineBytes * clock * units * grid.distinctInChip * round.uncached /
-                      rates.memoryBytesPerNs});
+        kLineBytes * clock *
+        rates.nsPerNewByte(missNs, units, grid.distinctInDie, grid.distinctInChip * round.uncached);
     storeCycles = kSegmentBytes * clock * units * round.inStep / rates.storeBytesPerNs;
     atomicCycles = kSegmentBytes * clock * units / rates.atomicBytesPerNs;
   }

@@ -25,7 +25,7 @@ public:
         l2Bytes(bytesOf(trace.busy, &Step::l2Lines)) {
     double operandBytes =
         bytesOf(trace.busy, &Step::newLines) * grid.distinctInChip * static_cast<double>(grid.busy);
-    uncached = std::max(0.0, 1 - machine.lastLevelCacheBytes / (kRotatedCopies * operandBytes));
+    uncached = machine.uncachedShare(operandBytes);
   }
 
   Estimate run() {
@@ -85,7 +85,7 @@ private:
   std::pair<Profile, double> simulateAtSustainedClock(int64_t count, bool cold) const {
     Round round = roundOf(count, cold);
     if (!cold)
-      round.inStep = 1 / (1 + rounds() / 2 / machine.rates.driftRounds);
+      round.inStep = machine.rates.inStepShare(rounds());
     Profile profile = simulateRound(trace, trace.busy, machine, round);
     double share = round.busyUnits / target.computeUnits / profile.cycles;
     round.traffic = share * l2Bytes * round.workgroups / kSegmentBytes;

@@ -92,7 +92,7 @@ Result<Trace> loadTrace(const std::string &path) {
     auto address = in.value<uint32_t>();
     trace.instructions.push_back(decodeInstruction(address, in.list<std::string>(), **target));
   }
-  bool isWhole = trace.grid.residentPerUnit > 0;
+  bool isWhole = hasMachine(**target) && trace.grid.residentPerUnit > 0;
   for (WorkgroupTrace *workgroup : {&trace.busy, &trace.idle})
     for (uint64_t left = in.count(); left; --left)
       for (const Step &step : workgroup->emplace_back(in.list<WaveTrace>()))

@@ -67,7 +67,7 @@ TEST(Tensors, EveryKindAndScalingIsTheProblemAskedFor) {
       SCOPED_TRACE(concat(kind, " ", scaling));
       Workload workload =
           *onlyRow(concat("m,n,k,kind,groups,scaling\n200,272,1152,", kind, ",", scaling)).workload;
-      Tensors tensors(workload, gfx950(), false);
+      Tensors tensors(workload, gfx950(), Prepared::WeightsAndAScales);
       tensors.index().data = tensors.indices.data();
       Call call = describeCall(tensors.matmul()).value();
       EXPECT_TRUE(verifyIndexValues(call));

@@ -2,10 +2,10 @@
 
 #include "Progress.h"
 #include "Tuner.h"
+#include "tilegemm/Config/Machine.h"
 #include "tilegemm/Config/Selection.h"
 #include "tilegemm/Runtime/Device.h"
 #include "tilegemm/Runtime/Files.h"
-#include "tilegemm/Timing/Machine.h"
 
 #include <algorithm>
 #include <atomic>
@@ -50,7 +50,8 @@ public:
   }
 
 private:
-  const Target &target() const { return *driver->info().target; }
+  const Target &target() const { return *chip; }
+  const DeviceInfo &device() const { return (*driver)->info(); }
 
   /// Fails before the long part, if it is going to.
   Result<> open() {
@@ -64,9 +65,11 @@ private:
     }
     if (!options.tune)
       TILEGEMM_TRY(tuningTable());
-    auto opened = openDriver(options.device, options.target);
-    TILEGEMM_TRY(opened);
-    driver = *opened;
+    driver = openDriver(options.device, options.target);
+    // A chip that is neither here nor modelled gives skipped rows, unless a device was asked for.
+    if (!driver && (options.device != TileGemmDeviceAuto || options.target.empty()))
+      return tl::unexpected(driver.error());
+    chip = driver ? device().target : *findTarget(options.target);
     return {};
   }
 
@@ -90,27 +93,29 @@ private:
   }
 
   std::string describeSource() const {
-    if (!driver->info().emulator)
-      return concat("Measured on ", driver->info().description, ".");
+    if (!driver)
+      return concat("Nothing here can run or model ", target().name, ".");
+    if (!device().emulator)
+      return concat("Measured on ", device().description, ".");
     return concat("Modelled for ", target().name, " from its machine code; nothing runs on a GPU.",
-                  timing::machineOf(target()).calibrated ? ""
-                                                         : " This chip's model is uncalibrated.");
+                  machineOf(target()).calibrated ? "" : " This chip's model is uncalibrated.");
   }
 
   Result<Timing> timeRow(Outcome &outcome) {
+    TILEGEMM_TRY(driver);
     const Workload &workload = *outcome.row.workload;
     outcome.rooflineMicroseconds = rooflineMicroseconds(workload, target());
-    Tensors tensors(workload, target(), options.asStored);
+    Tensors tensors(workload, target(), options.prepared);
     Matmul matmul = tensors.matmul();
     matmul.config = options.config.c_str();
     matmul.workSplit = options.workSplit.c_str();
     TILEGEMM_TRY(describeCall(matmul));
-    Timer timer(*driver, options.replays);
+    Timer timer(**driver, options.replays);
     TILEGEMM_TRY(timer.prepare(tensors));
     if (options.tune)
       return tune(matmul, timer, outcome);
     return selectKernel(matmul, target())
-        .and_then([&](const CacheKey &key) { return loadKernel(driver, key); })
+        .and_then([&](const CacheKey &key) { return loadKernel(*driver, key); })
         .and_then([&](const auto &kernel) { return timer.time(*kernel); });
   }
 
@@ -128,8 +133,8 @@ private:
     Result<Timing> best = fail("no candidate could be compiled and gave the right result");
     for (const KernelConfig &config : candidates) {
       Result<Timing> timing =
-          loadKernel(driver, {call.problem, &target(), config}).and_then([&](const auto &kernel) {
-            return checkKernel(*kernel, *outcome.row.workload, options.asStored).and_then([&] {
+          loadKernel(*driver, {call.problem, &target(), config}).and_then([&](const auto &kernel) {
+            return checkKernel(*kernel, *outcome.row.workload, options.prepared).and_then([&] {
               return timer.time(*kernel);
             });
           });
@@ -152,7 +157,8 @@ private:
   }
 
   const Options &options;
-  std::shared_ptr<const Driver> driver;
+  Result<std::shared_ptr<const Driver>> driver;
+  const Target *chip = nullptr;
   TuningTable tuned;
 };
 

@@ -1,7 +1,7 @@
 // Runs every row of a workloads file.
 #pragma once
 
-#include "tilegemm/Runtime/Tensor.h"
+#include "Tensors.h"
 
 #include <vector>
 
@@ -16,7 +16,7 @@ struct Options {
   std::vector<std::string> only;
   TileGemmDeviceKind device = TileGemmDeviceAuto;
   int replays = 30;
-  bool asStored = false;
+  Prepared prepared = Prepared::Weights;
   bool tune = false;
   std::string tuningFile;
   size_t candidates = 24;

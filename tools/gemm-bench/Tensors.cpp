@@ -36,6 +36,25 @@ Tensor scaleTensor(const std::optional<Scale> &scale, int64_t groups, int64_t ro
   return dense(scale->type, groups, {blocks(rows, scale->rowBlock), blocks(k, scale->kBlock)});
 }
 
+/// MX scales are shuffled. Others that differ in each row and along K are stored by columns.
+Tensor inFastestOrder(Tensor tensor, const Scale &scale, const Target &target) {
+  if (scale.rowBlock != 1 || scale.kBlock == kWholeAxis)
+    return tensor;
+  int rows = tensor.rank - 2, columns = tensor.rank - 1;
+  if (scale.type != ElementType::E8M0 || scale.kBlock != 32 ||
+      target.nativeScaleOrder == ScaleOrder::Strided) {
+    tensor.strides[rows] = unitBytes(tensor);
+    tensor.strides[columns] = unitBytes(tensor) * tensor.shape[rows];
+    return tensor;
+  }
+  bool byEight = target.nativeScaleOrder == ScaleOrder::N32K8;
+  tensor.order = byEight ? TileGemmOrderN32K8 : TileGemmOrderN32K4;
+  tensor.shape[rows] = roundUp(tensor.shape[rows], 32);
+  tensor.shape[columns] = roundUp(tensor.shape[columns], byEight ? 8 : 4);
+  setDenseStrides(tensor);
+  return tensor;
+}
+
 std::vector<int32_t> evenOffsets(int64_t total, int64_t groups, int64_t multiple) {
   std::vector<int32_t> offsets;
   for (int64_t group = 0; group < groups; ++group)
@@ -63,7 +82,7 @@ std::vector<int32_t> indexValues(const Workload &workload) {
 
 } // namespace
 
-Tensors::Tensors(const Workload &workload, const Target &target, bool asStored)
+Tensors::Tensors(const Workload &workload, const Target &target, Prepared prepared)
     : indices(indexValues(workload)), kind(workload.kind) {
   int64_t m = workload.m, n = workload.n, k = workload.k;
   if (kind == GroupKind::Indices)
@@ -77,22 +96,18 @@ Tensors::Tensors(const Workload &workload, const Target &target, bool asStored)
   int64_t bGroups = kind == GroupKind::Dense || alongK ? 0 : workload.groups;
 
   Tensor b = dense(workload.b.type, bGroups, {n, k});
-  Tensor bScale = scaleTensor(workload.b.scale, bGroups, n, k);
   // Both operands of a weight gradient are activations, so neither can be prepared in advance.
-  if (!asStored && !alongK && target.nativeScaleOrder != ScaleOrder::Strided) {
-    if (n % 16 == 0 && rowBytes(b) % 32 == 0)
-      b.order = TileGemmOrderTiled16;
-    if (const auto &scale = workload.b.scale;
-        scale && scale->type == ElementType::E8M0 && scale->kBlock == 32) {
-      bool byEight = target.nativeScaleOrder == ScaleOrder::N32K8;
-      bScale = dense(scale->type, bGroups,
-                     {roundUp(n, 32), roundUp(divideRoundingUp(k, 32), byEight ? 8 : 4)});
-      bScale.order = byEight ? TileGemmOrderN32K8 : TileGemmOrderN32K4;
-    }
-  }
+  bool preparesB = prepared != Prepared::Nothing && !alongK;
+  if (preparesB && !target.hasWarpGroups() && n % 16 == 0 && rowBytes(b) % 32 == 0)
+    b.order = TileGemmOrderTiled16;
+  auto scaleOf = [&](const Operand &operand, int64_t groups, int64_t rows, bool isPrepared) {
+    Tensor tensor = scaleTensor(operand.scale, groups, rows, k);
+    return isPrepared && operand.scale ? inFastestOrder(tensor, *operand.scale, target) : tensor;
+  };
   all = {dense(workload.a.type, aGroups, {m, k}), b,
          dense(ElementType::BF16, alongK ? workload.groups : aGroups, {m, n}),
-         scaleTensor(workload.a.scale, aGroups, m, k), bScale};
+         scaleOf(workload.a, aGroups, m, preparesB && prepared == Prepared::WeightsAndAScales),
+         scaleOf(workload.b, bGroups, n, preparesB)};
   if (kind != GroupKind::Dense)
     index() = dense(ElementType::I32, 0, {std::ssize(indices)});
 }

@@ -8,11 +8,13 @@
 
 namespace tilegemm::bench {
 
+/// Which tensors are in the order that the kernel reads fastest, where their shapes allow it.
+enum class Prepared : uint8_t { Nothing, Weights, WeightsAndAScales };
+
 /// Shapes, types and orders, and the index values. Data pointers start null.
 class Tensors {
 public:
-  /// Unless `asStored`, weights and their scales take the shuffled orders that their shapes allow.
-  Tensors(const Workload &workload, const Target &target, bool asStored);
+  Tensors(const Workload &workload, const Target &target, Prepared prepared);
 
   /// Points into this object.
   Matmul matmul() const;

@@ -56,7 +56,7 @@ Result<> Timer::prepare(const Tensors &tensors) {
       else if (isGpu && &tensor != &copy.out())
         TILEGEMM_TRY(fill(tensor));
     }
-  } while (isGpu && bytes < kRotatedBytes && std::ssize(copies) < timing::kRotatedCopies);
+  } while (isGpu && bytes < kRotatedBytes && std::ssize(copies) < kRotatedCopies);
   return {};
 }
 
@@ -113,7 +113,7 @@ Result<Timing> Timer::model(const Kernel &kernel, void *workspace, const LaunchP
   TILEGEMM_TRY(tracer.trace);
 
   timing::Estimate estimate =
-      estimateTime(*tracer.trace, timing::machineOf(tracer.target), plan.counterBytes);
+      estimateTime(*tracer.trace, machineOf(tracer.target), plan.counterBytes);
   return Timing{.microseconds = estimate.microseconds, .model = toJson(estimate, *tracer.trace)};
 }
 

@@ -34,7 +34,7 @@ std::vector<KernelConfig> shortlist(const std::vector<KernelConfig> &ranked, siz
   return varied;
 }
 
-Result<> checkKernel(const Kernel &kernel, Workload workload, bool asStored) {
+Result<> checkKernel(const Kernel &kernel, Workload workload, Prepared prepared) {
   workload.groups = std::min<int64_t>(workload.groups, 2);
   if (workload.kind == GroupKind::KOffsets)
     workload.k = std::min<int64_t>(workload.k, 2048);
@@ -42,7 +42,7 @@ Result<> checkKernel(const Kernel &kernel, Workload workload, bool asStored) {
   workload.m = std::min({workload.m, int64_t{kernel.manifest().config.tileM} + 3, affordable});
 
   const DeviceInfo &device = kernel.driver().info();
-  Tensors tensors(workload, *device.target, asStored);
+  Tensors tensors(workload, *device.target, prepared);
   HostTensor initialOut{tensors.out()};
   TILEGEMM_TRY(initialOut.allocate());
   std::vector<HostTensor> storage;

@@ -15,6 +15,6 @@ std::vector<KernelConfig> shortlist(const std::vector<KernelConfig> &ranked, siz
 
 /// Runs the kernel on random data, with fewer rows and groups than the workload has, and compares
 /// the result with the host's.
-Result<> checkKernel(const Kernel &kernel, Workload workload, bool asStored);
+Result<> checkKernel(const Kernel &kernel, Workload workload, Prepared prepared);
 
 } // namespace tilegemm::bench

@@ -27,7 +27,13 @@ int main(int argc, char **argv) {
   app.add_option("--replays", options.replays, "Timed runs of each row on a GPU")
       ->check(CLI::Range(1, 100000))
       ->capture_default_str();
-  app.add_flag("--as-stored", options.asStored, "Do not shuffle weights and their scales");
+  CLI::Option *asStored = app.add_flag_callback(
+      "--as-stored", [&] { options.prepared = bench::Prepared::Nothing; },
+      "Do not shuffle weights and their scales");
+  app.add_flag_callback(
+         "--prepared-a-scales", [&] { options.prepared = bench::Prepared::WeightsAndAScales; },
+         "Also give a's scales in the fastest order, as a quantiser can write them")
+      ->excludes(asStored);
   app.add_option("--config", options.config, "A config name, whole or in part");
   app.add_option("--work-split", options.workSplit, "auto, tiles, split-k or stream-k");
   CLI::Option *tune =

@@ -1,14 +1,10 @@
 // Turns a trace into a time.
 #pragma once
 
-#include "tilegemm/Timing/Machine.h"
+#include "tilegemm/Config/Machine.h"
 #include "tilegemm/Timing/Trace.h"
 
 namespace tilegemm::timing {
-
-/// The time is that of a benchmark which rotates through at most this many copies of its operands,
-/// as aiter's and gemm-bench do. Small operands then stay in the last-level cache.
-constexpr int kRotatedCopies = 100;
 
 /// What held a wave up.
 enum class Stall : uint8_t { Issue, Matrix, Vector, Lds, MemoryQueue, MemoryWait, Barrier, Fetch };

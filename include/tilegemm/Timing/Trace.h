@@ -1,7 +1,7 @@
 // What the timing model keeps of one launch. It holds no name, and nothing about the problem.
 #pragma once
 
-#include "tilegemm/Config/Target.h"
+#include "tilegemm/Config/Machine.h"
 
 #include <array>
 #include <cstdint>
@@ -11,9 +11,6 @@
 struct TilegemmEmuLaunch;
 
 namespace tilegemm::timing {
-
-constexpr int kLineBytes = 128;   ///< Of every cache.
-constexpr int kSegmentBytes = 64; ///< What one request to the vector cache can carry.
 
 enum class Unit : uint8_t {
   Scalar,

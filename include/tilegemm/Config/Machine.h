@@ -1,11 +1,19 @@
-// The rates and latencies of a chip, beyond the facts in its `Target`.
+// The rates and latencies of an AMD chip, which the cost model and the timing model share.
 #pragma once
 
 #include "tilegemm/Config/Target.h"
 
+#include <algorithm>
 #include <span>
 
-namespace tilegemm::timing {
+namespace tilegemm {
+
+constexpr int kLineBytes = 128;   ///< Of every cache.
+constexpr int kSegmentBytes = 64; ///< What one request to the vector cache can carry.
+
+/// A time is that of a benchmark which rotates through at most this many copies of its operands,
+/// as aiter's and gemm-bench do. Small operands then stay in the last-level cache.
+constexpr int kRotatedCopies = 100;
 
 /// The values that a calibration may change.
 struct Rates {
@@ -32,6 +40,23 @@ struct Rates {
   double matrixSlowdown = 0;
   /// ...and by this one when L2 delivers 64 bytes to every compute unit in every cycle.
   double trafficSlowdown = 0;
+
+  /// The mean latency of a line that is new to the workgroup. Most of those that share a line ask
+  /// for it while it is on its way, and so wait as long as the first.
+  double missNs(double uncached, double traffic, double distinctInDie) const {
+    double beyondL2 = fabricLatencyNs + memoryLatencyNs * uncached + queueingNs * traffic;
+    return l2LatencyNs + beyondL2 * (1 - lateShare * (1 - distinctInDie));
+  }
+
+  /// For one of `units` that stream at once. A unit has room for only so many lines in flight, so
+  /// latency bounds its bandwidth too.
+  double nsPerNewByte(double latencyNs, double units, double fromFabric, double fromMemory) const {
+    return std::max({latencyNs / bytesInFlight, units * fromFabric / fabricBytesPerNs,
+                     units * fromMemory / memoryBytesPerNs});
+  }
+
+  /// The share of the units that store their results together, over a launch of so many rounds.
+  double inStepShare(double rounds) const { return 1 / (1 + rounds / 2 / driftRounds); }
 };
 
 struct RateField {
@@ -53,8 +78,13 @@ struct Machine {
   int barrierCycles;
   int requestQueueCycles; ///< Work that can wait at the vector cache before a wave stalls.
   Rates rates;
+
+  double uncachedShare(double operandBytes) const {
+    return std::max(0.0, 1 - lastLevelCacheBytes / (kRotatedCopies * operandBytes));
+  }
 };
 
+bool hasMachine(const Target &target);
 const Machine &machineOf(const Target &target);
 
-} // namespace tilegemm::timing
+} // namespace tilegemm

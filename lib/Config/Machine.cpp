@@ -1,9 +1,9 @@
-#include "tilegemm/Timing/Machine.h"
+#include "tilegemm/Config/Machine.h"
 
 #include <algorithm>
 #include <array>
 
-namespace tilegemm::timing {
+namespace tilegemm {
 namespace {
 
 constexpr std::array kRateFields{
@@ -83,8 +83,12 @@ constexpr std::array kMachines{
 
 std::span<const RateField> rateFields() { return kRateFields; }
 
+bool hasMachine(const Target &target) {
+  return std::ranges::count(kMachines, target.name, &Machine::target) != 0;
+}
+
 const Machine &machineOf(const Target &target) {
   return *std::ranges::find(kMachines, target.name, &Machine::target);
 }
 
-} // namespace tilegemm::timing
+} // namespace tilegemm
