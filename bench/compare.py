@@ -96,10 +96,11 @@ def best_peer(
 
 def published_time(row: dict[str, str]) -> float | None:
     """None if there is none, or if it covers more than the GEMM."""
-    if "the time includes" in row["source"] or not (row["peer_us"] or row["peer_tflops"]):
+    listed = row.get("peer_us") or row.get("peer_tflops")
+    if not listed or "the time includes" in row.get("source", ""):
         return None
     flops = 2 * int(row["m"]) * int(row["n"]) * int(row["k"])
-    return float(row["peer_us"] or flops / float(row["peer_tflops"]) / 1e6)
+    return float(listed) if row.get("peer_us") else flops / float(listed) / 1e6
 
 
 def print_mean(what: str, ratios: list[float]) -> None:
