@@ -42,8 +42,8 @@ const char *tilegemmEmuLastError(void);
 /// A JSON report on the kernel launch that ended last, or "" if there was none. The text stays
 /// valid until this thread calls the function again. Counts are of wave-level instructions.
 ///
-///   {"version": 1, "kernel": name, "target": chip, "seed": n, "checks": bool, "seconds": host time,
-///    "grid": [x,y,z], "block": [x,y,z], "cluster": [x,y,z],
+///   {"version": 1, "kernel": name, "target": chip, "seed": n, "checks": bool,
+///    "seconds": host time, "grid": [x,y,z], "block": [x,y,z], "cluster": [x,y,z],
 ///    "registers": {"vgprs", "agprs", "sgprs"}, "lds_bytes", "scratch_bytes",
 ///    "occupancy": {"waves_per_simd", "workgroups_per_cu", "limited_by"},
 ///    "instructions": {"total", "by_class": {class: n}, "by_mnemonic": {mnemonic: n}},

@@ -69,20 +69,26 @@ std::shared_ptr<Task> Scheduler::enqueue(const std::shared_ptr<Stream> &stream,
   return stream->tasks.back();
 }
 
+void Scheduler::waitFor(Lock &lock, const Task &task) {
+  ++blockedCallers;
+  changed.wait(lock, [&] { return task.done.load(); });
+  --blockedCallers;
+}
+
 void Scheduler::waitFor(Lock &lock, const std::vector<std::shared_ptr<Stream>> &awaited) {
   std::vector<std::shared_ptr<Task>> last;
   for (const auto &stream : awaited)
     if (!stream->tasks.empty())
       last.push_back(stream->tasks.back());
-  // Waiting for idle threads to end lets the caller fork, or change how many there are.
   for (const auto &task : last)
-    changed.wait(lock, [&] { return task->done.load(); });
+    waitFor(lock, *task);
+  // Waiting for idle threads to end lets the caller fork, or change how many there are.
   changed.wait(lock, [&] { return unfinishedTasks != 0 || threads == 0; });
 }
 
 void Scheduler::synchronize(const Task &task) {
   Lock lock(mutex);
-  changed.wait(lock, [&] { return task.done.load(); });
+  waitFor(lock, task);
   if (auto stream = task.stream.lock())
     throwFailure(*stream);
 }
@@ -206,14 +212,18 @@ void Scheduler::finish(Stream &stream) {
 }
 
 void Scheduler::awaitWork(Lock &lock) {
-  // With no thread busy, only spinning clusters are left. The host may yet enqueue what frees them.
-  constexpr std::chrono::milliseconds kGrace(250);
   if (busyThreads)
     return changed.wait(lock);
-  u64 before = epoch;
-  if (changed.wait_for(lock, kGrace,
-                       [&] { return epoch != before || busyThreads || !readyStreams().empty(); }))
-    return;
+  // Only spinning clusters are left. The host may yet enqueue what frees them, above all while it
+  // is not itself waiting.
+  constexpr std::chrono::milliseconds kGrace(250);
+  constexpr unsigned kMostGraces = 20;
+  auto mayGoOn = [&, before = epoch] {
+    return epoch != before || busyThreads || !readyStreams().empty();
+  };
+  for (unsigned graces = 0; graces == 0 || (!blockedCallers && graces < kMostGraces); ++graces)
+    if (changed.wait_for(lock, kGrace, mayGoOn))
+      return;
   for (const auto &stream : streams) {
     if (Dispatch *dispatch = stream->dispatch(); dispatch && dispatch->hasWaitingClusters()) {
       dispatch->failAsDeadlocked();

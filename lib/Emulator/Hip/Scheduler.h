@@ -66,6 +66,7 @@ private:
   using Lock = std::unique_lock<std::mutex>;
 
   bool waitsFor(const Stream &stream, const Stream &other) const;
+  void waitFor(Lock &lock, const Task &task);
   void waitFor(Lock &lock, const std::vector<std::shared_ptr<Stream>> &awaited);
   void work();
   std::vector<Stream *> readyStreams();
@@ -81,6 +82,7 @@ private:
   u64 unfinishedTasks = 0;
   unsigned threads = 0;
   unsigned busyThreads = 0;
+  unsigned blockedCallers = 0;
   /// Counts the events that may have changed memory.
   u64 epoch = 0;
   std::string report;
