@@ -41,10 +41,10 @@ constexpr std::array kInterleave{
     read(B, 0, 1), copy(A, 1), multiply(1, 1)};
 
 constexpr std::array kPingPong{
-    read(B, 0), read(A, 0), copy(A, 1, -1), kBarrier, multiply(0, 0), kBarrier,
-    read(B, 1),             copy(A, 0),     kBarrier, multiply(0, 1), kBarrier,
-    read(A, 1),             copy(B, 0),     kBarrier, multiply(1, 0), kBarrier,
-                            copy(B, 1),     kBarrier, multiply(1, 1), kBarrier};
+    read(A, 0),    copy(B, 0), kBarrier, multiply(0, 0), kBarrier,
+    read(B, 1),    copy(A, 0), kBarrier, multiply(0, 1), kBarrier,
+    read(A, 1),    copy(B, 1), kBarrier, multiply(1, 0), kBarrier,
+    read(B, 0, 1), copy(A, 1), kBarrier, multiply(1, 1), kBarrier};
 // clang-format on
 
 // Indexed by ScheduleKind.

@@ -9,6 +9,7 @@ namespace tilegemm {
 namespace {
 
 constexpr int kWordBytes = 4;
+constexpr int kStepsPerSpan = 4;
 constexpr int kMaxPadIntervalBytes = 1024;
 /// Below this the trip through shared memory costs more than the wider writes save.
 constexpr int kMinStagedStoreRows = 64;
@@ -20,6 +21,15 @@ int rowsSharingScale(const StagedTile &tile) {
     return tile.rows;
   // A ragged tile of a may start on any row.
   return tile.side == Side::A ? 1 : std::gcd(tile.rows, tile.rowBlock);
+}
+
+bool fetchesSpans(const StagedTile &tile, const ScaleSlot &slot, const Target &target) {
+  const bool wholeWords = tile.storage == Storage::Words ||
+                          (tile.storage == Storage::Strided && tile.elementBits == 32);
+  return target.copyEngine == CopyEngine::LaneLoads && wholeWords && tile.rowBlock == 1 &&
+         tile.depth >= 2 && slot.unitsAlongK <= 2 &&
+         tile.rows % (kStepsPerSpan * target.atom.rows) == 0 &&
+         slot.units % (slot.instructions * target.waveSize) == 0;
 }
 
 } // namespace
@@ -92,6 +102,14 @@ ScaleSlot scaleSlot(const StagedTile &tile, const Target &target, int waves) {
   const int threads = waves * target.waveSize;
   slot.instructions = ceilDiv(slot.units, threads);
   slot.bytes = slot.instructions * threads * slot.unitPitch;
+  if (fetchesSpans(tile, slot, target)) {
+    // A span is whole before its first step is read, and busy until its last one has been.
+    slot.stepsPerSpan = kStepsPerSpan;
+    slot.spans = 2 + ceilDiv(tile.depth - 2, kStepsPerSpan);
+    const int pieces = slot.spans * slot.stepsPerSpan;
+    const int ring = (pieces - 1) * slot.units * slot.unitPitch + slot.bytes;
+    slot.bytes = ceilDiv(ring, tile.depth * kChunkBytes) * kChunkBytes;
+  }
   return slot;
 }
 
@@ -122,7 +140,8 @@ std::vector<StagedTile> stagedTiles(const Problem &problem, const KernelConfig &
                     .rows = (side == Side::A ? config.tileM : config.tileN) /
                             scheduleOf(config.schedule).copyParts,
                     .k = config.tileK,
-                    .mayEndInsideStep = hasLaunchK(problem.kind) || problem.k % config.tileK != 0};
+                    .mayEndInsideStep = hasLaunchK(problem.kind) || problem.k % config.tileK != 0,
+                    .depth = config.buffers};
     tiles.push_back(tile);
     if (!operand.scale ||
         placeScale(operand.scale->type, operand.scale->kBlock, target) == ScalePlace::Epilogue)

@@ -3,6 +3,7 @@
 import functools
 import json
 import re
+from itertools import groupby
 
 import pytest
 from machine_code import (
@@ -85,11 +86,13 @@ def test_dense_grouped_and_stream_k_share_one_loop(target, name):
         wanted = (
             r"v_mfma|v_wmma|ds_|buffer_|tensor_|global_|s_barrier|s_wait_(tensor|async)|.*vmcnt"
         )
-        return [
+        names = [
             re.search(r"vmcnt\(\d+\)|tensorcnt.*|asynccnt.*|^(?!s_wait)\w+", op).group()
             for op in kernel.loop
             if re.match(wanted, op)
         ]
+        # LLVM may reorder the reads of one burst.
+        return [sorted(run) for _, run in groupby(names, lambda name: name.startswith("ds_"))]
 
     shape = "_".join(large(target, name).kernel_name.split("_")[1:5])
     kernels = [

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from commands import load_out
 from conftest import TARGETS
-from problems import Problem, Spec, assert_same
+from problems import SCALINGS, Problem, Spec, assert_same
 from runtime import Device, Refused
 from test_properties import draw_spec, draw_storage
 
@@ -67,3 +67,20 @@ def test_hand_written_example(commands):
     path = commands.save(problem.tensors())
     commands.call("gemm-run", path, "--kernel=kernel.hsaco", "-o", commands.result)
     assert_same(load_out(commands.result), problem.expected())
+
+
+@pytest.mark.parametrize(
+    ("scaling", "element", "config"),
+    [
+        ("block", "e4m3", "t128x128_w2x4_b2_pingpong_tiles"),
+        ("block", "e4m3", "t192x64_w2x2_b4_lookahead_splitk2"),
+        ("mx", "e4m3", "t128x128_b3_interleave_splitk3"),
+        ("mx", "e2m1", "t64x64x256_b2_simple_streamk"),
+    ],
+)
+def test_scales_fetched_for_several_steps_at_once(scaling, element, config):
+    """The splits start inside a run of steps, and K ends inside one."""
+    spec = Spec("group_offsets", (70, 0, 131), 144, 11 * 128, SCALINGS[scaling], element, element)
+    problem = Problem(spec)
+    options = {"max_workgroups": 5} if "streamk" in config else {}
+    assert_same(Device("gfx950").solve(problem, config=config, **options), problem.expected())

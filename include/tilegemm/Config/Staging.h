@@ -46,6 +46,7 @@ struct StagedTile {
   int rowBlock = 1;
   int kBlock = 1;
   bool mayEndInsideStep = false; ///< K is not known to be a multiple of `k`.
+  int depth = 2;                 ///< Of the ring.
 };
 
 /// An operand's slot is a copy of `lines` runs of contiguous bytes.
@@ -70,6 +71,11 @@ struct ScaleSlot {
   int units = 0;
   int unitBytes = 0;
   int unitPitch = 0;
+  /// A step's scales are a few bytes of each row's cache line. So where this is above 1, each copy
+  /// fetches a share of the rows for this many steps, and the ring holds `spans` such runs of
+  /// steps.
+  int stepsPerSpan = 1;
+  int spans = 0;
   int instructions = 0;
   int bytes = 0;
 };

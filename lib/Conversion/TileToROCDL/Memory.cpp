@@ -68,7 +68,7 @@ Lowering::Values Lowering::lower(BufferOp op) {
   const Value stride = constant(getI16Type(), 0), bound = (*this)(op.getBound()).wide();
   const Value resource =
       ROCDL::MakeBufferRsrcOp::create(*this, pointerType(kResourceSpace), base, stride, bound,
-                                      i32(isMfma() ? kMfmaResourceFlags : 0));
+                                      isMfma() ? ownCopy(i32(kMfmaResourceFlags)) : i32(0));
   return UnrealizedConversionCastOp::create(*this, op.getType(), resource).getResults();
 }
 

@@ -201,5 +201,6 @@ StagedTile RingType::getStagedTile() const {
           .k = tile.getColumns(),
           .rowBlock = tile.getRowBlock(),
           .kBlock = tile.getColumnBlock(),
-          .mayEndInsideStep = getTail()};
+          .mayEndInsideStep = getTail(),
+          .depth = getDepth()};
 }

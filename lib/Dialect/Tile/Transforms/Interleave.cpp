@@ -55,11 +55,19 @@ public:
       }
     }
     spread(multiplies, memory, first);
-    emitAll(memory);
+    for (Operation *op : memory) {
+      // Reads go first, so that starting the copies hides their latency.
+      if (waiting.contains(op) && !isa<SharedReadOp>(op) &&
+          isa_and_nonnull<SharedReadOp>(end->getPrevNode()))
+        fence();
+      emit(op);
+    }
     // Arithmetic that is still owed fits best where this wave has no multiplies of its own.
     if (multiplies.empty() && !memory.empty())
       finish(end);
-    emitAll(others);
+    // What needs the last read comes first, so that one wait serves all.
+    for (Operation *op : llvm::reverse(others))
+      emit(op);
   }
 
   /// Emits all the arithmetic that is still owed.

@@ -123,8 +123,11 @@ private:
     Builder::Values fragments;
     for (Operation *read : earlyReads)
       fragments.push_back(cloneAhead(read, 0, mapping)->getResult(0));
-    if (schedule.staggered)
+    if (schedule.staggered) {
+      // The first phase refills what was just read.
+      BarrierOp::create(builder, BarrierScope::Workgroup);
       BarrierOp::create(builder, BarrierScope::LateHalf);
+    }
     return fragments;
   }
 

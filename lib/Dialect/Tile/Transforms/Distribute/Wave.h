@@ -75,8 +75,9 @@ public:
 
 // Copies.cpp
 void distributeCopy(Wave &wave, CopyOp copy);
-// Scales.cpp
+// ScaleCopies.cpp
 void distributeScaleCopy(Wave &wave, CopyOp copy);
+// ScaleReads.cpp
 Wave::Values distributeScaleRead(Wave &wave, ReadOp read);
 Wave::Values distributeFactorLoad(Wave &wave, LoadOp load);
 // Reads.cpp

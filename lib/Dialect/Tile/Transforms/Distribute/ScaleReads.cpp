@@ -1,0 +1,160 @@
+// Scales and bias into registers, from rings or straight from global memory.
+#include "ScaleWindow.h"
+
+#include <numeric>
+
+using namespace mlir;
+
+namespace tilegemm::tile {
+namespace {
+
+class ScaleReader {
+public:
+  ScaleReader(Wave &wave, ReadOp read)
+      : wave(wave), type(read.getType()), slot(scaleSlot(read.getRing().getType().getStagedTile(),
+                                                         wave.target, wave.kernel.config.waves())),
+        ringAddress(read.getRing().getDefiningOp<RingOp>().getAddress().value_or(0)),
+        slotOffset(stepOffset(read)), firstRow(wave.firstRowOf(type) + read.getRow()),
+        atom(wave.target.atom), entryPitch(slot.stepsPerSpan * slot.unitsAlongK * slot.unitPitch),
+        blockPitch(slot.unitPitch / slot.blocksPerUnit), isCarried(read.getAhead() > 0) {}
+
+  Wave::Values read() {
+    if (slot.pairsRows)
+      return readPairs();
+    const bool forInstruction = wave.goesIntoInstruction(type);
+    const int count = type.getColumns() / (forInstruction ? atom.k : type.getColumnBlock());
+    const int atomsSharing =
+        std::max(std::gcd(wave.rowsOf(type), slot.rowsPerEntry) / atom.rows, 1);
+    Wave::Values values;
+    for (int rowAtom = 0; rowAtom < wave.rowAtomsOf(type); ++rowAtom) {
+      for (int index = 0; index < count; ++index) {
+        const Value value = rowAtom % atomsSharing != 0 ? values[values.size() - count]
+                            : forInstruction            ? readForInstruction(rowAtom, index)
+                                                        : readFactor(rowAtom, index);
+        values.push_back(value);
+      }
+    }
+    return values;
+  }
+
+private:
+  Int stepOffset(ReadOp read) {
+    const int steps = slot.stepsPerSpan;
+    if (steps == 1)
+      return wave.slotOffset(read.getRing().getType(), read.getStep(), read.getAhead());
+    const Int step = wave(read.getStep()) + read.getAhead();
+    return (step / steps % slot.spans * (steps * slot.units) + step % steps * slot.unitsAlongK) *
+           slot.unitPitch;
+  }
+
+  Int pinned(Int inSlot) { return wave.integer<PinOp>(inSlot + ringAddress) + slotOffset; }
+
+  /// Reads `offset` bytes into the entry of row `laneRow` of the atom.
+  Value readEntry(Type stored, int rowAtom, Int laneRow, Int laneByte, int offset) {
+    const int row = rowAtom * atom.rows;
+    if (slot.rowsPerEntry > 1)
+      return SharedReadOp::create(
+          wave, stored, pinned((firstRow + row) / slot.rowsPerEntry * entryPitch + laneByte),
+          offset);
+    return SharedReadOp::create(wave, stored, pinned((firstRow + laneRow) * entryPitch + laneByte),
+                                row * entryPitch + offset);
+  }
+
+  Value readForInstruction(int rowAtom, int kAtom) {
+    const int blocks = atom.k / type.getColumnBlock();
+    const int offset = kAtom * blocks * blockPitch;
+    const Int row = wave.rowInAtom(), zero = wave.i32(0);
+    if (atom.scalesShareRegister && blocks > 1)
+      return readEntry(wave.getI32Type(), rowAtom, row, zero, offset);
+    const Int laneByte = blocks > 1 ? wave.laneGroup() * blockPitch : zero;
+    const Int scale = wave(readEntry(wave.getI8Type(), rowAtom, row, laneByte, offset)).toWidth(32);
+    if (atom.scalesShareRegister)
+      return scale * 0x01010101;
+    // Otherwise LLVM carries the byte into the next step and widens it there.
+    return isCarried ? wave.integer<PinOp>(scale) : scale;
+  }
+
+  Value readFactor(int rowAtom, int block) {
+    const Type stored = wave.storedType(type.getElementType());
+    const Int zero = wave.i32(0);
+    if (!Wave::variesInLane(type))
+      return wave.toF32(readEntry(stored, rowAtom, wave.rowInAtom(), zero, block * blockPitch));
+    const int columns = wave.kernel.atomRegisters();
+    Wave::Values factors;
+    for (int column = 0; column < columns; ++column)
+      factors.push_back(wave.toF32(readEntry(stored, rowAtom, wave.laneGroup() * columns, zero,
+                                             column * entryPitch + block * blockPitch)));
+    return wave.vectorOf(factors);
+  }
+
+  Wave::Values readPairs() {
+    const int recordBytes = wave.target.waveSize * slot.unitPitch;
+    const int recordsAlongK = slot.unitsAlongK / wave.target.laneGroups();
+    auto addressOf = [&](Int row) {
+      return pinned(row / kPairedRows * (recordsAlongK * recordBytes) + wave.lane * slot.unitPitch +
+                    (type.getPacking() != 0 ? wave.i32(0) : row / atom.rows % 2));
+    };
+    Wave::Values values;
+    if (type.getPacking() != 0) {
+      for (int record = 0; record < wave.rowsOf(type) / kPairedRows * recordsAlongK; ++record)
+        values.push_back(SharedReadOp::create(wave, wave.getI32Type(), addressOf(firstRow),
+                                              record * recordBytes));
+      return values;
+    }
+    for (int rowAtom = 0; rowAtom < wave.rowAtomsOf(type); ++rowAtom)
+      for (int kAtom = 0; kAtom < type.getColumns() / atom.k; ++kAtom)
+        values.push_back(wave.integer<SharedReadOp>(wave.getI8Type(),
+                                                    addressOf(firstRow + rowAtom * atom.rows),
+                                                    kAtom / slot.blocksPerUnit * recordBytes +
+                                                        kAtom % slot.blocksPerUnit * 2)
+                             .toWidth(32));
+    return values;
+  }
+
+  Wave &wave;
+  FragType type;
+  ScaleSlot slot;
+  int ringAddress;
+  Int slotOffset;
+  Int firstRow;
+  const MmaAtom &atom;
+  int entryPitch;
+  int blockPitch;
+  bool isCarried;
+};
+
+} // namespace
+
+Wave::Values distributeScaleRead(Wave &wave, ReadOp read) { return ScaleReader(wave, read).read(); }
+
+Wave::Values distributeFactorLoad(Wave &wave, LoadOp load) {
+  const FragType type = load.getType();
+  auto view = load.getView().getDefiningOp<ViewOp>();
+  ScaleWindow window(wave, view, load.getRow(), type.getRows());
+  const Int start = window.tileOffset(wave.i32(0));
+  const Value buffer = BufferOp::create(wave, view.getBase(), start, wave.i32(kWidestBound));
+  auto loadRow = [&](Int row) {
+    const Int offset = (row < window.validRows()).select(window.laneOffset(row), kMaskedOffset);
+    return wave.toF32(
+        BufferLoadOp::create(wave, wave.storedType(type.getElementType()), buffer, offset));
+  };
+  if (type.getRowBlock() == kWholeAxis)
+    return Wave::Values(wave.rowAtomsOf(type), loadRow(wave.i32(0)));
+
+  const int columns = wave.kernel.atomRegisters();
+  Wave::Values values;
+  for (int rowAtom = 0; rowAtom < wave.rowAtomsOf(type); ++rowAtom) {
+    const Int first = wave.firstRowOf(type) + rowAtom * wave.target.atom.rows;
+    if (!Wave::variesInLane(type)) {
+      values.push_back(loadRow(type.getRole() == Role::PerRow ? first + wave.rowInAtom() : first));
+      continue;
+    }
+    Wave::Values factors;
+    for (int column = 0; column < columns; ++column)
+      factors.push_back(loadRow(first + wave.laneGroup() * columns + column));
+    values.push_back(wave.vectorOf(factors));
+  }
+  return values;
+}
+
+} // namespace tilegemm::tile
