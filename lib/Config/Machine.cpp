@@ -42,6 +42,7 @@ constexpr Rates gfx1250Rates() {
   rates.requestCycles = 0.25;
   rates.memoryIssueCycles = rates.ldsIssueCycles = 1;
   rates.l2BytesPerCycle = 54000 / 2.4 / 8;
+  rates.queueingNs *= kGfx950Rates.l2BytesPerCycle / rates.l2BytesPerCycle;
   rates.fabricBytesPerNs = 54000;  // Its L2 is shared between dies.
   rates.bytesInFlight = 320 << 10; // The tensor mover writes straight to LDS.
   rates.memoryBytesPerNs *= kMemoryRatio;

@@ -9,12 +9,21 @@
 namespace tilegemm::timing {
 namespace {
 
-double bytesOf(const WorkgroupTrace &workgroup, uint16_t Step::*count) {
-  double lines = 0;
-  for (const WaveTrace &wave : workgroup)
-    for (const Step &step : wave)
-      lines += step.*count;
-  return lines * kLineBytes;
+/// What one workgroup moves.
+struct Traffic {
+  double l2Bytes = 0, newBytes = 0, storedBytes = 0;
+};
+
+Traffic trafficOf(const Trace &trace) {
+  Traffic traffic;
+  for (const WaveTrace &wave : trace.busy)
+    for (const Step &step : wave) {
+      traffic.l2Bytes += static_cast<double>(step.l2Lines) * kLineBytes / step.multicast;
+      traffic.newBytes += step.newLines * kLineBytes;
+      if (trace.instructions[step.instruction].unit == Unit::Store)
+        traffic.storedBytes += step.work * kSegmentBytes;
+    }
+  return traffic;
 }
 
 class Estimator {
@@ -22,9 +31,8 @@ public:
   Estimator(const Trace &trace, const Machine &machine)
       : trace(trace), target(*trace.target), grid(trace.grid), machine(machine),
         unitsPerDie(target.computeUnits / target.dies), slots(unitsPerDie * grid.residentPerUnit),
-        l2Bytes(bytesOf(trace.busy, &Step::l2Lines)) {
-    double operandBytes =
-        bytesOf(trace.busy, &Step::newLines) * grid.distinctInChip * static_cast<double>(grid.busy);
+        traffic(trafficOf(trace)) {
+    double operandBytes = traffic.newBytes * grid.distinctInChip * static_cast<double>(grid.busy);
     uncached = machine.uncachedShare(operandBytes);
   }
 
@@ -44,7 +52,8 @@ public:
       }
     }
     // Units that are out of step still share the memory.
-    double storeNs = storedBytes() * static_cast<double>(grid.busy) / machine.rates.storeBytesPerNs;
+    double storeNs =
+        traffic.storedBytes * static_cast<double>(grid.busy) / machine.rates.storeBytesPerNs;
     estimate.microseconds =
         std::max(ns + idleNs(freeSlotNs), machine.rates.launchNs + storeNs) / 1000;
     estimate.rounds = rounds();
@@ -56,14 +65,6 @@ private:
     return static_cast<double>(grid.busyOnFullestDie) / static_cast<double>(slots);
   }
   double dispatchNs() const { return machine.rates.dispatchNs; }
-
-  double storedBytes() const {
-    double segments = 0;
-    for (const WaveTrace &wave : trace.busy)
-      for (const Step &step : wave)
-        segments += trace.instructions[step.instruction].unit == Unit::Store ? step.work : 0;
-    return segments * kSegmentBytes;
-  }
 
   /// A round of `count` workgroups on the fullest die.
   Round roundOf(int64_t count, bool cold) const {
@@ -88,7 +89,7 @@ private:
       round.inStep = machine.rates.inStepShare(rounds());
     Profile profile = simulateRound(trace, trace.busy, machine, round);
     double share = round.busyUnits / target.computeUnits / profile.cycles;
-    round.traffic = share * l2Bytes * round.workgroups / kSegmentBytes;
+    round.traffic = share * traffic.l2Bytes * round.workgroups / kSegmentBytes;
     round.clockGHz /= 1 + machine.rates.matrixSlowdown * share * profile.matrixBusy +
                       machine.rates.trafficSlowdown * round.traffic;
     return {simulateRound(trace, trace.busy, machine, round), round.clockGHz};
@@ -110,7 +111,8 @@ private:
   const GridSummary &grid;
   const Machine &machine;
   int64_t unitsPerDie, slots;
-  double l2Bytes, uncached;
+  Traffic traffic;
+  double uncached;
 };
 
 } // namespace
