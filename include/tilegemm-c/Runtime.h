@@ -68,6 +68,10 @@ typedef enum TileGemmKind {
   TileGemmKindMIndices = 2,     ///< a [M,K], b [G,N,K], out [M,N], groups [M]
   TileGemmKindMaskedM = 3,      ///< a [G,M,K], b [G,N,K], out [G,M,N], groups [G]
   TileGemmKindKOffsets = 4,     ///< a [M,K], b [N,K], out [G,M,N], groups [G+1]
+  /// Separately allocated groups: each tensor but `groups` is an array of `groupCount` tensors, a
+  /// dense product for each group. M and K may differ; types, N, blocks and strides may not.
+  /// `groups`, which only tilegemmLaunch needs, is i64 [G,8] from tilegemmFillGroupTable.
+  TileGemmKindGroupTable = 5,
 } TileGemmKind;
 
 typedef enum TileGemmLayout {
@@ -94,11 +98,16 @@ typedef struct TileGemmMatmul {
   int64_t expectedM;            ///< For MaskedM, the likely rows in a group. Only a tuning hint.
   const char *config;           ///< A config or kernel name, whole or in part, or null.
   const char *workSplit;        ///< auto, tiles, split-k, stream-k or stream-k-atomic, or null.
+  int64_t groupCount;           ///< For GroupTable.
 } TileGemmMatmul;
 
 /// Sets the rank and shape of `out` to the result's, and its strides to dense ones for the type
 /// that it holds. Ignores `matmul->out`.
 TileGemmStatus tilegemmOutputShape(const TileGemmMatmul *matmul, TileGemmTensor *out);
+
+/// For GroupTable, writes 8 values for each group to `table`, in host memory. They depend on the
+/// tensors' addresses and sizes. The caller copies them to the device.
+TileGemmStatus tilegemmFillGroupTable(const TileGemmMatmul *matmul, int64_t *table);
 
 /// Checks the description. Reads no tensor's data.
 TileGemmStatus tilegemmVerify(const TileGemmMatmul *matmul);

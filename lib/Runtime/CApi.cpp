@@ -1,6 +1,7 @@
 // tilegemm-c/Runtime.h over the C++ classes. No exception leaves this file.
 #include "tilegemm-c/Runtime.h"
 
+#include "GroupTable.h"
 #include "tilegemm/Runtime/CompilerLibrary.h"
 #include "tilegemm/Runtime/Device.h"
 #include "tilegemm/Runtime/Image.h"
@@ -127,6 +128,12 @@ TileGemmStatus tilegemmOutputShape(const TileGemmMatmul *given, TileGemmTensor *
     TILEGEMM_TRY(deliver(outputTensor(matmul, typeOf(*out)), out));
     out->data = data;
     return {};
+  });
+}
+
+TileGemmStatus tilegemmFillGroupTable(const TileGemmMatmul *given, int64_t *table) {
+  return withMatmul(given, {{"table", table}}, [&](const Matmul &matmul) {
+    return groupTable(matmul).map([&](const auto &entries) { std::ranges::copy(entries, table); });
   });
 }
 

@@ -6,6 +6,7 @@ add_library(TileGEMMRuntimeCore STATIC
   Device.cpp
   Driver.cpp
   Files.cpp
+  GroupTable.cpp
   HipDriver.cpp
   HostRun.cpp
   Image.cpp

@@ -1,5 +1,6 @@
 #include "tilegemm/Runtime/Call.h"
 
+#include "GroupTable.h"
 #include "Scales.h"
 
 #include <algorithm>
@@ -52,6 +53,10 @@ Result<> verifyFields(const Matmul &matmul) {
     return fail("the workgroup cap is ", matmul.maxWorkgroups,
                 "; allowed: 1 or more, or 0 for none");
   auto kind = static_cast<GroupKind>(matmul.kind);
+  if (kind == GroupKind::Table)
+    return fail("the kind is group_table, whose results have no one shape");
+  if (matmul.groupCount)
+    return fail("groupCount is ", matmul.groupCount, "; allowed without group_table: 0");
   if (!matmul.a || !matmul.b)
     return fail("the tensor ", matmul.a ? "b" : "a", " is missing");
   if (kind != GroupKind::Dense && !matmul.groups)
@@ -291,14 +296,6 @@ std::vector<std::pair<const char *, std::string>> factsOf(const Problem &problem
           {"the alignment of out", concat(problem.outAlignment, " bytes")}};
 }
 
-tl::unexpected<Error> explainMismatch(const Problem &found, const Problem &compiled) {
-  auto foundFacts = factsOf(found), compiledFacts = factsOf(compiled);
-  auto [has, needs] = std::ranges::mismatch(foundFacts, compiledFacts);
-  if (has == foundFacts.end())
-    return fail("the problem is ", toJson(found), "; the kernel needs ", toJson(compiled));
-  return fail(has->first, " is ", has->second, "; the kernel was compiled for: ", needs->second);
-}
-
 /// A kernel that does not take a group stride would give every group the first group's values.
 Result<> verifyGroupStrides(const Call &call, const Manifest &manifest) {
   for (Argument stride :
@@ -312,7 +309,17 @@ Result<> verifyGroupStrides(const Call &call, const Manifest &manifest) {
 
 } // namespace
 
+std::string explainMismatch(const Problem &found, const Problem &wanted, std::string_view why) {
+  auto foundFacts = factsOf(found), wantedFacts = factsOf(wanted);
+  auto [has, needs] = std::ranges::mismatch(foundFacts, wantedFacts);
+  if (has == foundFacts.end())
+    return concat("the problem is ", toJson(found), "; ", why, ": ", toJson(wanted));
+  return concat(has->first, " is ", has->second, "; ", why, ": ", needs->second);
+}
+
 Result<Call> describeCall(const Matmul &matmul, const Problem *preferred) {
+  if (matmul.kind == TileGemmKindGroupTable)
+    return describeTableCall(matmul, preferred);
   Call call;
   TILEGEMM_TRY(describeSizes(matmul, call));
   TILEGEMM_TRY(describeOperand(kArgumentsOfA, *matmul.a, call.problem.a, call));
@@ -338,7 +345,7 @@ Result<Call> describeCall(const Matmul &matmul, const Manifest &manifest) {
   if (problem.b.scale && manifest.problem.b.scale)
     problem.b.scale->wordAligned &= manifest.problem.b.scale->wordAligned;
   if (problem != manifest.problem)
-    return explainMismatch(problem, manifest.problem);
+    return fail(explainMismatch(problem, manifest.problem, "the kernel was compiled for"));
   TILEGEMM_TRY(verifyGroupStrides(*call, manifest));
   return call;
 }

@@ -1,4 +1,5 @@
 // Runs a kernel on tensors that live in host memory.
+#include "GroupTable.h"
 #include "tilegemm/Runtime/Kernel.h"
 
 namespace tilegemm {
@@ -9,7 +10,7 @@ constexpr uintptr_t kKeptAlignment = 16;
 /// Device memory and shared host ranges that last for one run.
 class Staging {
 public:
-  explicit Staging(const Driver &driver) : driver(driver) {}
+  explicit Staging(const Driver &driver) : driver(driver) { shared.reserve(kTensorFields.size()); }
   Staging(const Staging &) = delete;
   Staging &operator=(const Staging &) = delete;
   ~Staging() {
@@ -48,6 +49,18 @@ public:
     return {};
   }
 
+  /// Makes `table` the index tensor for tensors that have been staged.
+  Result<> stageTable(const Matmul &staged, Tensor &table) {
+    auto entries = groupTable(staged);
+    TILEGEMM_TRY(entries);
+    table = {.type = TileGemmTypeI64, .rank = 2, .shape = {staged.groupCount, kTableFields}};
+    setDenseStrides(table);
+    auto memory = allocate(spanBytes(table));
+    TILEGEMM_TRY(memory);
+    table.data = *memory;
+    return driver.copyToDevice(table.data, entries->data(), spanBytes(table));
+  }
+
 private:
   const Driver &driver;
   std::vector<void *> shared, allocated;
@@ -58,7 +71,7 @@ private:
 Result<> runOnHostTensors(const Kernel &kernel, const Matmul &matmul) {
   auto call = describeCall(matmul, kernel.manifest());
   TILEGEMM_TRY(call);
-  auto plan = kernel.plan(matmul);
+  auto plan = kernel.plan(matmul, *call);
   TILEGEMM_TRY(plan);
   TILEGEMM_TRY(verifyHasData(matmul));
   TILEGEMM_TRY(verifyIndexValues(*call));
@@ -68,14 +81,18 @@ Result<> runOnHostTensors(const Kernel &kernel, const Matmul &matmul) {
   const Driver &driver = kernel.driver();
   Staging staging(driver);
   Matmul staged = matmul;
-  std::array<Tensor, kTensorFields.size()> tensors{};
-  for (size_t index = 0; index < tensors.size(); ++index) {
-    const Tensor *&field = staged.*kTensorFields[index].member;
-    if (!field)
-      continue;
-    tensors[index] = *field;
-    TILEGEMM_TRY(staging.stage(tensors[index]));
-    field = &tensors[index];
+  std::vector<Tensor> tensors;
+  tensors.reserve(kTensorFields.size() * std::max<int64_t>(matmul.groupCount, 1));
+  for (const TensorField &field : kTensorFields) {
+    if (matmul.*field.member)
+      staged.*field.member = tensors.data() + tensors.size();
+    for (const Tensor &tensor : tensorsOf(matmul, field))
+      TILEGEMM_TRY(staging.stage(tensors.emplace_back(tensor)));
+  }
+  Tensor table{};
+  if (matmul.kind == TileGemmKindGroupTable) {
+    TILEGEMM_TRY(staging.stageTable(staged, table));
+    staged.groups = &table;
   }
   auto workspace = staging.allocate(plan->workspaceBytes);
   TILEGEMM_TRY(workspace);
@@ -88,9 +105,10 @@ Result<> runOnHostTensors(const Kernel &kernel, const Matmul &matmul) {
   (void)driver.destroyStream(*stream);
   TILEGEMM_TRY(launched);
   TILEGEMM_TRY(finished);
-  if (staged.out->data == matmul.out->data)
-    return {};
-  return driver.copyToHost(matmul.out->data, staged.out->data, spanBytes(*matmul.out));
+  for (int64_t group = 0; group < std::max<int64_t>(matmul.groupCount, 1); ++group)
+    if (const Tensor &out = matmul.out[group]; staged.out[group].data != out.data)
+      TILEGEMM_TRY(driver.copyToHost(out.data, staged.out[group].data, spanBytes(out)));
+  return {};
 }
 
 } // namespace tilegemm

@@ -82,6 +82,8 @@ Result<> Kernel::launch(const Matmul &matmul, void *workspace, size_t workspaceB
   auto planned = plan(matmul, *call);
   TILEGEMM_TRY(planned);
   TILEGEMM_TRY(verifyHasData(matmul));
+  if (matmul.kind == TileGemmKindGroupTable && !matmul.groups)
+    return fail("the tensor group_table is missing");
   if (planned->workgroups == 0)
     return {};
 

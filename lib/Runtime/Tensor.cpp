@@ -76,8 +76,9 @@ Result<> verifyTensor(std::string_view name, const Tensor &tensor) {
 
 Result<> verifyHasData(const Matmul &matmul) {
   for (const TensorField &field : kTensorFields)
-    if (const Tensor *tensor = matmul.*field.member; tensor && !tensor->data && !isEmpty(*tensor))
-      return fail(field.name, " has shape ", formatShape(shapeOf(*tensor)), " but a null address");
+    for (const Tensor &tensor : tensorsOf(matmul, field))
+      if (!tensor.data && !isEmpty(tensor))
+        return fail(field.name, " has shape ", formatShape(shapeOf(tensor)), " but a null address");
   return {};
 }
 

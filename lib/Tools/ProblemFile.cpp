@@ -191,7 +191,7 @@ Result<Matmul> ProblemFile::settings() const {
                 .expectedM = options->expectedM,
                 .config = orNull(options->config),
                 .workSplit = orNull(options->workSplit)};
-  for (int kind = 1; kind < std::ssize(Names<GroupKind>::all); ++kind) {
+  for (int kind = 1; kind <= TileGemmKindKOffsets; ++kind) {
     if (!file.tensors.contains(Names<GroupKind>::all[kind]))
       continue;
     if (matmul.kind)

@@ -58,6 +58,9 @@ Result<Call> describeCall(const Matmul &matmul, const Problem *preferred = nullp
 /// Also refuses a call that the manifest's kernel does not compute.
 Result<Call> describeCall(const Matmul &matmul, const Manifest &manifest);
 
+/// Names the first fact in which the problems differ: "N is 8; <why>: 16".
+std::string explainMismatch(const Problem &found, const Problem &wanted, std::string_view why);
+
 /// A dense tensor of the result's shape, without data. Ignores `matmul.out`.
 Result<Tensor> outputTensor(const Matmul &matmul, ElementType type);
 

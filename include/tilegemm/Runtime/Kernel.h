@@ -17,13 +17,13 @@ public:
   const std::string &image() const { return imageBytes; }
 
   Result<LaunchPlan> plan(const Matmul &matmul) const;
+  /// `call` is `matmul` as described for this kernel's manifest.
+  Result<LaunchPlan> plan(const Matmul &matmul, const Call &call) const;
 
   /// See tilegemmLaunch.
   Result<> launch(const Matmul &matmul, void *workspace, size_t workspaceBytes, void *stream) const;
 
 private:
-  Result<LaunchPlan> plan(const Matmul &matmul, const Call &call) const;
-
   std::shared_ptr<const Driver> loadedOn;
   std::string imageBytes;
   Manifest parsedManifest;

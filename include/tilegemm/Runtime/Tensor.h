@@ -30,6 +30,13 @@ constexpr std::array<TensorField, 7> kTensorFields{{{"a", &Matmul::a},
                                                     {"bias", &Matmul::bias},
                                                     {"the index tensor", &Matmul::groups}}};
 
+/// What a field of a checked `matmul` points to: no tensor, one, or one for each group of a table.
+inline std::span<const Tensor> tensorsOf(const Matmul &matmul, const TensorField &field) {
+  const bool perGroup = matmul.kind == TileGemmKindGroupTable && field.member != &Matmul::groups;
+  const Tensor *first = matmul.*field.member;
+  return {first, static_cast<size_t>(!first ? 0 : (perGroup ? matmul.groupCount : 1))};
+}
+
 constexpr int64_t divideRoundingUp(int64_t value, int64_t divisor) {
   return (value + divisor - 1) / divisor;
 }
