@@ -40,17 +40,24 @@ tilegemm_add_compiler_library(TileGEMMGemmDialect Dialect/Gemm/IR TileGEMMTileDi
 tilegemm_add_compiler_library(TileGEMMGemmTransforms Dialect/Gemm/Transforms
   TileGEMMGemmDialect TileGEMMTileUtils TileGEMMVersion)
 tilegemm_add_compiler_library(TileGEMMGemmToTile Conversion/GemmToTile TileGEMMGemmTransforms)
+tilegemm_add_compiler_library(TileGEMMLinalgToGemm Conversion/LinalgToGemm TileGEMMGemmDialect)
 tilegemm_add_compiler_library(TileGEMMTileToROCDL Conversion/TileToROCDL TileGEMMTileUtils)
 tilegemm_add_compiler_library(TileGEMMTileToNVVM Conversion/TileToNVVM TileGEMMTileUtils)
 tilegemm_add_compiler_library(TileGEMMTarget Target TileGEMMTileUtils lldELF lldCommon)
-# LLD's driver resets every LLVM option in the process; Target/Linker.cpp stands in for that call.
+# LLD's driver resets and adds to the process's LLVM options; Target/Linker.cpp stands in for both.
 target_link_options(TileGEMMTarget INTERFACE
-  "LINKER:--wrap=_ZN4llvm2cl25ResetAllOptionOccurrencesEv")
-tilegemm_add_compiler_library(TileGEMMPipelines Pipelines
+  "LINKER:--wrap=_ZN4llvm2cl25ResetAllOptionOccurrencesEv"
+  "LINKER:--wrap=_ZN4llvm7codegen20RegisterCodeGenFlagsC1Ev")
+tilegemm_add_compiler_library(TileGEMMPipelines Pipelines TileGEMMLinalgToGemm
   TileGEMMGemmToTile TileGEMMTileTransforms TileGEMMTileToROCDL TileGEMMTileToNVVM TileGEMMTarget)
+
+# libMLIR.so lacks the C API. It is linked by its file, as its target would bring a second MLIR.
+tilegemm_add_compiler_library(TileGEMMCAPI CAPI/Embedding TileGEMMPipelines)
+target_link_libraries(TileGEMMCAPI INTERFACE $<TARGET_FILE:MLIRCAPIIR>)
 
 file(GLOB sources CONFIGURE_DEPENDS CAPI/*.cpp)
 add_library(tilegemm_compiler SHARED ${sources})
 tilegemm_use_mlir(tilegemm_compiler)
 target_link_libraries(tilegemm_compiler PRIVATE TileGEMMPipelines)
-target_link_options(tilegemm_compiler PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
+target_link_options(tilegemm_compiler PRIVATE LINKER:--no-undefined
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/Runtime/exports.map)

@@ -25,6 +25,14 @@ void resetOptionsUnlessLinking() {
     resetAllOptions();
 }
 
+// It also registers -mcpu and dozens more, for LTO alone. LLVM aborts if the host has one of them.
+void addCodeGenFlags(void *) __asm__("__real__ZN4llvm7codegen20RegisterCodeGenFlagsC1Ev");
+void addFlagsUnlessLinking(void *) __asm__("__wrap__ZN4llvm7codegen20RegisterCodeGenFlagsC1Ev");
+void addFlagsUnlessLinking(void *registration) {
+  if (!isLinking)
+    addCodeGenFlags(registration);
+}
+
 namespace tilegemm {
 
 Result<std::string> linkCodeObject(std::string_view object) {

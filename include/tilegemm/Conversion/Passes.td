@@ -29,3 +29,17 @@ def ConvertTileToNVVMPass : Pass<"convert-tile-to-nvvm", "::mlir::gpu::GPUModule
     become pointers, and their bounds predicates.
   }];
 }
+
+def ConvertLinalgToGemmPass : Pass<"convert-linalg-to-gemm"> {
+  let summary = "Turns `linalg`'s FP8 and FP4 matrix products on memrefs into `gemm.matmul`";
+  let description = [{
+    It takes any structured op that adds to its result the product of two widened operands and of
+    up to one scale for each. A scale is a further factor or comes through `arith.scaling_extf`.
+    Its indexing map gives its blocks: by `floordiv`, or by operands whose K is split in two axes.
+    A `linalg.fill` of zeros just before the op is folded in; otherwise the product accumulates.
+
+    A product that `gemm.matmul` cannot express stays as it is, with a remark that says why.
+  }];
+  let dependentDialects = ["::tilegemm::gemm::GemmDialect", "::mlir::arith::ArithDialect",
+                           "::mlir::memref::MemRefDialect"];
+}
