@@ -38,7 +38,9 @@ find_toolchain() {
     cc=cc cxx=c++
   fi
   for candidate in python3 python3.{14,13,12,11} /usr/bin/python3; do
-    if "$candidate" -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+    if "$candidate" -c 'import ensurepip, os, sys, sysconfig
+assert sys.version_info >= (3, 11)
+os.stat(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null; then
       python=$candidate
       break
     fi
@@ -124,6 +126,6 @@ set_up_python() {
   cat requirements*.txt | cmp -s - "$stamp" && return
   say "Installing $1 into $venv"
   [[ -x $venv/bin/pip ]] || "$python" -m venv "$venv"
-  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -r "$1"
+  "$venv/bin/python" -m pip install --quiet --no-compile --disable-pip-version-check -r "$1"
   cat requirements*.txt >"$stamp"
 }

@@ -1,0 +1,124 @@
+import pytest
+import torch
+from reference import assert_equal, elements, scales, values
+
+from tilegemm.compat import deep_gemm
+
+M, N, K, G = 50, 144, 384, 3
+
+
+def tokens(*shape):
+    pair = elements(*shape), scales(*shape[:-1], shape[-1] // 128)
+    return pair, values(*pair, (1, 128))
+
+
+def weights(*groups):
+    pair = elements(*groups, N, K), scales(*groups, 2, K // 128)
+    return pair, values(*pair, (128, 128))
+
+
+def transposed(pair):
+    return tuple(tensor.mT.contiguous() for tensor in pair)
+
+
+@pytest.mark.parametrize("layout", ["nt", "nn", "tn", "tt"])
+def test_dense_adds_c(layout):
+    (a, x), (b, w) = tokens(48, K), weights()
+    a, b = transposed(a) if layout[0] == "t" else a, transposed(b) if layout[1] == "n" else b
+    c, d = scales(48, N), torch.full((48, N), torch.nan)
+    assert getattr(deep_gemm, f"fp8_gemm_{layout}")(a, b, d, c) is None
+    assert_equal(d, c + x @ w.T)
+
+
+def test_the_old_dense_call_with_aligned_scales():
+    (a, x), (b, w), out = tokens(M, K), weights(), torch.empty(M, N, dtype=torch.bfloat16)
+    aligned = deep_gemm.get_col_major_tma_aligned_tensor(a[1])
+    assert aligned.equal(a[1]) and aligned.stride() == (
+        1,
+        deep_gemm.get_tma_aligned_size(M, 4),
+    ) == (1, 52)
+    assert deep_gemm.get_mn_major_tma_aligned_tensor(aligned) is aligned
+    deep_gemm.gemm_fp8_fp8_bf16_nt((a[0], aligned), b, out)
+    assert_equal(out, x @ w.T)
+
+
+def test_k_of_zero_gives_c():
+    a, b = (elements(M, 0), scales(M, 0)), (elements(N, 0), scales(2, 0))
+    c, d = scales(M, N), torch.full((M, N), torch.nan)
+    deep_gemm.fp8_gemm_nt(a, b, d, c)
+    assert_equal(d, c)
+    deep_gemm.fp8_gemm_nt(a, b, d)
+    assert not d.any()
+
+
+def test_fp4_weights_and_packed_ue8m0():
+    a, b = elements(M, K), elements(N, K, dtype=torch.uint8)
+    a_scale, b_scale = scales(M, 4, dtype=torch.uint8), scales(N, 12, dtype=torch.uint8)
+    a_scale[:, 3] = 255
+    a_words, b_words = (s.view(torch.int32).mT.contiguous().mT for s in (a_scale, b_scale))
+    d, recipes = torch.empty(M, N), {"recipe_a": (1, 128), "recipe_b": (1, 32)}
+    deep_gemm.fp8_fp4_gemm_nt((a, a_words), (b.view(torch.int8), b_words), d, **recipes)
+    assert_equal(d, values(a, a_scale, (1, 128)) @ values(b, b_scale, (1, 32)).T)
+
+
+@pytest.mark.parametrize("form", ["old", "nt", "nn", "psum"])
+def test_contiguous(form):
+    assert deep_gemm.get_m_alignment_for_contiguous_layout() == 128
+    labels = torch.tensor([0] * 130 + [-1] * 126 + [2] * 5 + [-1] * 251, dtype=torch.int32)
+    (a, x), (b, w) = tokens(512, K), weights(G)
+    a[1][labels < 0] = torch.nan
+    d = torch.full((512, N), 7, dtype=torch.bfloat16)
+    expected = torch.where(labels[:, None] < 0, 7, (x @ w.mT)[labels, torch.arange(512)])
+    if form == "old":
+        deep_gemm.m_grouped_gemm_fp8_fp8_bf16_nt_contiguous(a, b, d, m_indices=labels)
+    elif form == "nt":
+        deep_gemm.m_grouped_fp8_gemm_nt_contiguous(a, b, d, labels, disable_ue8m0_cast=True)
+    elif form == "nn":
+        deep_gemm.m_grouped_fp8_gemm_nn_contiguous(a, transposed(b), d, labels)
+    else:
+        ends = torch.tensor([130, 256, 261], dtype=torch.int32)
+        deep_gemm.m_grouped_fp8_gemm_nt_contiguous(a, b, d, ends, use_psum_layout=True)
+        expected[130:256] = expected[261:384] = 0
+    assert_equal(d, expected)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        deep_gemm.m_grouped_gemm_fp8_fp8_bf16_nt_masked,
+        torch.compile(deep_gemm.fp8_m_grouped_gemm_nt_masked, backend="aot_eager", fullgraph=True),
+    ],
+    ids=["old", "compiled"],
+)
+def test_masked(function):
+    (a, x), (b, w), counts = tokens(G, M, K), weights(G), torch.tensor([M, 0, 7]).int()
+    d = torch.full((G, M, N), 7, dtype=torch.bfloat16)
+    function(a, b, d, counts, 16)
+    assert_equal(d, torch.where((torch.arange(M) < counts[:, None])[..., None], x @ w.mT, 7))
+
+
+def test_k_grouped():
+    (a, x), (b, w), ks = tokens(48, K), tokens(N, K), [128, 0, 256]
+    d = scales(G, 48, N)
+    expected = d + torch.stack(
+        [p @ q.T for p, q in zip(x.split(ks, 1), w.split(ks, 1), strict=True)]
+    )
+    sizes = torch.tensor(ks, dtype=torch.int32)
+    deep_gemm.k_grouped_fp8_gemm_tn_contiguous(transposed(a), transposed(b), d, ks, sizes, d)
+    assert_equal(d, expected)
+
+
+def test_refusals():
+    (a, _), (b, _), d = tokens(M, K), weights(), torch.empty(M, N)
+    with pytest.raises(NotImplementedError, match="compiled_dims is 'mnk'"):
+        deep_gemm.fp8_gemm_nt(a, b, d, compiled_dims="mnk")
+    with pytest.raises(ValueError, match=r"b\[1\] has shape \[2, 3\]; allowed: \[144, 3\]"):
+        deep_gemm.fp8_gemm_nt(a, b, d, recipe=(1, 1, 128))
+    with pytest.raises(TypeError, match=r"a\[0\] has dtype torch.uint8"):
+        deep_gemm.fp8_gemm_nt((a[0].view(torch.uint8), a[1]), b, d)
+    with pytest.raises(TypeError, match="a is a Tensor; allowed: a pair"):
+        deep_gemm.fp8_gemm_nt(a[0], b, d)
+    with pytest.raises(ValueError, match=r"^d has shape"):
+        deep_gemm.fp8_gemm_nt(a, b, d[1:])
+    with pytest.raises(NotImplementedError, match="alignment is 64"):
+        deep_gemm.set_mk_alignment_for_contiguous_layout(64)

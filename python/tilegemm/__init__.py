@@ -1,0 +1,31 @@
+"""FP8 and MX matrix products, dense and grouped, on torch tensors and NumPy arrays."""
+
+from . import _native
+from ._devices import EmulatorWarning
+from ._kernels import Kernel, compile, load, lower, select_config, workspace_size
+from ._matmul import matmul, matmul_groups
+from ._native import KernelFault, UnavailableError
+from ._quantize import dequantize, quantize
+from ._shuffle import shuffle_scale, shuffle_weight, unshuffle_scale, unshuffle_weight
+
+__version__ = _native.version()
+
+__all__ = [
+    "EmulatorWarning",
+    "Kernel",
+    "KernelFault",
+    "UnavailableError",
+    "compile",
+    "dequantize",
+    "load",
+    "lower",
+    "matmul",
+    "matmul_groups",
+    "quantize",
+    "select_config",
+    "shuffle_scale",
+    "shuffle_weight",
+    "unshuffle_scale",
+    "unshuffle_weight",
+    "workspace_size",
+]

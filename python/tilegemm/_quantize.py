@@ -1,0 +1,200 @@
+"""Quantisation, written with the array library's own operations."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ._arrays import (
+    FLOATS,
+    ArrayT,
+    ceil_div,
+    check_array,
+    check_choice,
+    contiguous,
+    convert,
+    library,
+    pad,
+    reinterpret,
+    type_name,
+)
+
+Scaling: TypeAlias = Literal["tensor", "row", "1x128", "128x128", "mx"]
+Format: TypeAlias = Literal["e4m3", "e5m2", "e2m1"]
+ScaleRounding: TypeAlias = Literal["nearest", "floor", "up", "ceil", "even"]
+
+
+class _Format(NamedTuple):
+    dtype: str
+    largest: float
+    largest_exponent: int
+    largest_fraction: int  # The 23 bits that `largest` has as a float32.
+    mantissa_bits: int
+
+
+_FORMATS = {
+    "e4m3": _Format("float8_e4m3fn", 448.0, 8, 0x600000, 3),
+    "e5m2": _Format("float8_e5m2", 57344.0, 15, 0x600000, 2),
+    "e2m1": _Format("uint8", 6.0, 2, 0x400000, 1),
+}
+# Across and along the reduced axis. 0 is the whole axis.
+_BLOCKS = {"tensor": (0, 0), "row": (1, 0), "1x128": (1, 128), "128x128": (128, 128), "mx": (1, 32)}
+_ROUNDINGS = ("nearest", "floor", "up", "ceil", "even")
+_FRACTION = 0x7FFFFF
+_SMALLEST_NORMAL = 2.0**-126
+_PACKED = ("uint8", "float4_e2m1fn_x2")
+_E8M0 = ("float8_e8m0fnu", "uint8")
+
+
+def _in_blocks(x: Any, block: tuple[int, int]) -> Any:
+    """As [..., row blocks, rows, column blocks, columns], padded with zeros."""
+    rows, columns = x.shape[-2:]
+    height, width = block[0] or max(rows, 1), block[1] or max(columns, 1)
+    down = ceil_div(rows, height) if block[0] else 1
+    across = ceil_div(columns, width) if block[1] else 1
+    return pad(x, down * height, across * width).reshape(*x.shape[:-2], down, height, across, width)
+
+
+def _from_blocks(blocks: Any, rows: int, columns: int) -> Any:
+    *groups, down, height, across, width = blocks.shape
+    return contiguous(blocks.reshape(*groups, down * height, across * width)[..., :rows, :columns])
+
+
+def _e8m0_exponent(largest: Any, form: _Format, rounding: str) -> Any:
+    """Works on the bits, so it is exact and does not mind whether denormals are flushed."""
+    carry = {
+        "floor": 0,
+        "up": _FRACTION - form.largest_fraction,
+        "ceil": _FRACTION,
+        "even": 1 << (22 - form.mantissa_bits),
+    }[rounding]
+    return (((reinterpret(largest, "int32") + carry) >> 23) - form.largest_exponent).clip(0, 253)
+
+
+def _encode_e2m1(x: Any) -> Any:
+    size = abs(x)
+    # A tie goes to the even code.
+    code = convert(reinterpret(x, "int32") < 0, "uint8") * 8
+    for midpoint in (0.25, 1.25, 2.5, 5.0):
+        code = code + convert(size > midpoint, "uint8")
+    for midpoint in (0.75, 1.75, 3.5):
+        code = code + convert(size >= midpoint, "uint8")
+    return contiguous(code[..., 0::2] | (code[..., 1::2] << 4))
+
+
+def _decode_e2m1(pairs: Any) -> Any:
+    xp = library(pairs)
+    code = xp.stack([pairs & 15, pairs >> 4], -1).reshape(*pairs.shape[:-1], 2 * pairs.shape[-1])
+    step = convert(code & 7, "float32")
+    size = xp.where(step <= 4, step / 2, xp.where(step <= 6, step - 2, step - 1))
+    return xp.where(code >= 8, -size, size)
+
+
+def _decode_e8m0(scale: Any) -> Any:
+    exponent = convert(reinterpret(scale, "uint8"), "int32")
+    # With this bit set, 0 becomes the denormal 2^-127 and 255 a NaN.
+    marker = convert((exponent == 0) | (exponent == 255), "int32") << 22
+    return reinterpret((exponent << 23) | marker, "float32")
+
+
+def quantize(
+    x: ArrayT,
+    scaling: Scaling,
+    format: Format = "e4m3",
+    *,
+    scale_rounding: ScaleRounding | None = None,
+    axis: int = -1,
+) -> tuple[ArrayT, ArrayT]:
+    """Returns `(data, scale)` for `matmul`, with `data * scale` close to `x`.
+
+    Elements round to nearest, ties to even, and saturate. A block that holds a NaN or an infinity
+    gets a NaN scale, and a block of zeros a tiny one. A last block may be partial.
+
+    Args:
+        x: A matrix or a stack of matrices, in bfloat16, float16 or float32.
+        scaling: One scale for each matrix ("tensor"), for each "row", for each block of "1x128"
+            or "128x128", or for each 32 elements of a row ("mx").
+        format: "e4m3", "e5m2", or "e2m1", which gives uint8 with two elements to a byte.
+        scale_rounding: With `amax` the block's largest magnitude, `max` the format's and `emax`
+            its exponent, the scale is
+
+            "nearest"  amax / max, as float32. The default, except for "mx".
+            "up"       2^ceil(log2(amax / max)), which never saturates. The default for "mx".
+            "floor"    2^(floor(log2(amax)) - emax), as in the OCP's MX specification.
+            "ceil"     2^(ceil(log2(amax)) - emax).
+            "even"     As "floor", after rounding amax to the format's precision.
+
+            The powers of two come as float8_e8m0fnu.
+        axis: The reduced axis, along which blocks run: -1, or -2 for an operand that the layout
+            "nn" or "tn" swaps.
+    """
+    check_array("x", x, FLOATS, (2, 3))
+    check_choice("scaling", scaling, tuple(_BLOCKS))
+    check_choice("format", format, tuple(_FORMATS))
+    check_choice("axis", axis, (-1,) if format == "e2m1" else (-1, -2))
+    rounding = scale_rounding or ("up" if scaling == "mx" else "nearest")
+    check_choice("scale_rounding", rounding, _ROUNDINGS)
+    rows, columns = x.shape[-2:]
+    if format == "e2m1" and columns % 2:
+        raise ValueError(f"x has {columns} columns; allowed for e2m1: an even number")
+
+    xp, form = library(x), _FORMATS[format]
+    across, along = _BLOCKS[scaling]
+    values = convert(x if isinstance(x, np.ndarray) else x.detach(), "float32")
+    blocks = _in_blocks(values, (across, along) if axis == -1 else (along, across))
+    largest = xp.amax(abs(blocks), (-3, -1))
+    is_finite = xp.isfinite(largest)
+    largest = xp.where(is_finite, largest, 0)
+    blocks = xp.where(is_finite[..., None, :, None], blocks, 0)
+    if rounding == "nearest":
+        scale = (largest / form.largest).clip(_SMALLEST_NORMAL, None)
+        blocks = blocks / scale[..., None, :, None]
+        scale = contiguous(xp.where(is_finite, scale, float("nan")))
+    else:
+        exponent = _e8m0_exponent(largest, form, rounding)
+        blocks = blocks * reinterpret((254 - exponent) << 23, "float32")[..., None, :, None]
+        scale = contiguous(convert(xp.where(is_finite, exponent, 255), "uint8"))
+        scale = reinterpret(scale, "float8_e8m0fnu")
+    values = _from_blocks(blocks.clip(-form.largest, form.largest), rows, columns)
+    return _encode_e2m1(values) if format == "e2m1" else convert(values, form.dtype), scale
+
+
+def _block_size(size: int, count: int, scale: Any, data: Any) -> int:
+    for block in (0, 1, 128, 32):
+        if count == (ceil_div(size, block) if block else 1):
+            return block
+    raise ValueError(
+        f"scale has shape {list(scale.shape)} for elements of shape {list(data.shape)}; allowed "
+        f"along the axis of {size}: 1, {size}, {ceil_div(size, 128)} or {ceil_div(size, 32)}"
+    )
+
+
+def dequantize(data: ArrayT, scale: ArrayT, dtype: Any = "float32") -> ArrayT:
+    """Returns `data * scale`, multiplied in float32 and rounded to nearest, ties to even.
+
+    The scale has the rank of `data`, and its shape gives the blocks; or it has one element.
+    """
+    check_array("data", data, ("float8_e4m3fn", "float8_e5m2", *_PACKED), (2, 3))
+    check_array("scale", scale, FLOATS + _E8M0, (0, 1, data.ndim))
+    check_choice("dtype", type_name(dtype), FLOATS)
+    is_packed = type_name(data.dtype) in _PACKED
+    values = _decode_e2m1(reinterpret(data, "uint8")) if is_packed else convert(data, "float32")
+    factors: Any = scale.reshape(-1, 1) if scale.ndim < 2 else scale
+    if (scale.ndim == 1 and scale.shape[0] != 1) or (
+        scale.ndim == 3 and scale.shape[0] not in (1, data.shape[0])
+    ):
+        raise ValueError(
+            f"scale has shape {list(scale.shape)}; allowed: one element, or the rank and the "
+            f"groups of data, which has shape {list(data.shape)}"
+        )
+    is_e8m0 = type_name(scale.dtype) in _E8M0
+    factors = _decode_e8m0(factors) if is_e8m0 else convert(factors, "float32")
+    rows, columns = values.shape[-2:]
+    block = (
+        _block_size(rows, factors.shape[-2], scale, values),
+        _block_size(columns, factors.shape[-1], scale, values),
+    )
+    blocks = _in_blocks(values, block) * factors[..., None, :, None]
+    result: ArrayT = convert(_from_blocks(blocks, rows, columns), type_name(dtype))
+    return result

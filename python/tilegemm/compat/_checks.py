@@ -1,0 +1,53 @@
+"""What the drop-in calls share. Errors use each library's own names for its arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from torch import Tensor
+
+from .._arrays import check_array
+from .._matmul import matmul
+
+FP8 = ("float8_e4m3fn", "float8_e5m2")
+HALVES = ("bfloat16", "float16")
+
+
+def require_default(name: str, value: Any, *supported: Any) -> None:
+    if isinstance(value, Tensor) or value not in supported:
+        found = "a tensor" if isinstance(value, Tensor) else repr(value)
+        allowed = ", ".join(repr(choice) for choice in supported)
+        raise NotImplementedError(f"{name} is {found}; supported: {allowed}")
+
+
+def check_tensor(name: str, value: Any, types: Sequence[str], *ranks: int) -> None:
+    if not isinstance(value, Tensor):
+        raise TypeError(f"{name} is a {type(value).__name__}; allowed: a torch.Tensor")
+    check_array(name, value, types, ranks)
+
+
+def check_shape(name: str, tensor: Tensor, *allowed: Sequence[int]) -> None:
+    if all(list(tensor.shape) != list(shape) for shape in allowed):
+        shapes = " or ".join(str(list(shape)) for shape in allowed)
+        raise ValueError(f"{name} has shape {list(tensor.shape)}; allowed: {shapes}")
+
+
+def split_pair(name: str, pair: Any) -> tuple[Any, Any]:
+    if not isinstance(pair, tuple | list) or len(pair) != 2:
+        raise TypeError(f"{name} is a {type(pair).__name__}; allowed: a pair (data, scales)")
+    return pair[0], pair[1]
+
+
+def renamed(error: Exception, names: Mapping[str, str]) -> Exception:
+    """The runtime's messages start with the name of the argument at fault."""
+    first, space, rest = str(error).partition(" ")
+    name, bracket, index = first.partition("[")
+    return type(error)(names.get(name, name) + bracket + index + space + rest)
+
+
+def matmul_as(names: Mapping[str, str], a: Tensor, *others: Any, **options: Any) -> Tensor:
+    try:
+        return matmul(a, *others, **options)
+    except (TypeError, ValueError) as error:
+        raise renamed(error, names) from None
