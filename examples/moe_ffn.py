@@ -32,7 +32,8 @@ class GroupedProjection(torch.nn.Module):
     def __init__(self, weight: Tensor) -> None:
         super().__init__()
         data, scale = tilegemm.quantize(weight, "128x128")
-        self.register_buffer("weight", tilegemm.shuffle_weight(data))
+        is_nvidia = weight.is_cuda and not torch.version.hip  # Its kernels read plain weights.
+        self.register_buffer("weight", data if is_nvidia else tilegemm.shuffle_weight(data))
         self.register_buffer("scale", scale)
 
     def forward(self, x: Tensor, offsets: Tensor) -> Tensor:
