@@ -44,10 +44,11 @@ tilegemm_add_compiler_library(TileGEMMLinalgToGemm Conversion/LinalgToGemm TileG
 tilegemm_add_compiler_library(TileGEMMTileToROCDL Conversion/TileToROCDL TileGEMMTileUtils)
 tilegemm_add_compiler_library(TileGEMMTileToNVVM Conversion/TileToNVVM TileGEMMTileUtils)
 tilegemm_add_compiler_library(TileGEMMTarget Target TileGEMMTileUtils lldELF lldCommon)
-# LLD's driver resets and adds to the process's LLVM options; Target/Linker.cpp stands in for both.
-target_link_options(TileGEMMTarget INTERFACE
-  "LINKER:--wrap=_ZN4llvm2cl25ResetAllOptionOccurrencesEv"
-  "LINKER:--wrap=_ZN4llvm7codegen20RegisterCodeGenFlagsC1Ev")
+# Target/Linker.cpp stands in for the calls by which LLD would change the process's LLVM options.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS Target/Linker.cpp)
+file(STRINGS Target/Linker.cpp wrapped REGEX "^TILEGEMM_STAND_IN")
+list(TRANSFORM wrapped REPLACE "^[^\"]*\"([^\"]*)\".*" "LINKER:--wrap=\\1")
+target_link_options(TileGEMMTarget INTERFACE ${wrapped})
 tilegemm_add_compiler_library(TileGEMMPipelines Pipelines TileGEMMLinalgToGemm
   TileGEMMGemmToTile TileGEMMTileTransforms TileGEMMTileToROCDL TileGEMMTileToNVVM TileGEMMTarget)
 

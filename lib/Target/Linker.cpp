@@ -2,11 +2,14 @@
 
 #include "lld/Common/Driver.h"
 #include "llvm/ADT/SmallString.h"
+#include "llvm/Support/CodeGen.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Parallel.h"
 #include "llvm/Support/SaveAndRestore.h"
+#include "llvm/Target/TargetOptions.h"
+#include "llvm/TargetParser/Triple.h"
 
 #include <mutex>
 
@@ -16,22 +19,26 @@ namespace {
 thread_local bool isLinking = false;
 } // namespace
 
-// LLD's driver calls llvm::cl::ResetAllOptionOccurrences, which would wipe the options of a
-// compiler that embeds us. The build redirects that call here.
-void resetAllOptions() __asm__("__real__ZN4llvm2cl25ResetAllOptionOccurrencesEv");
-void resetOptionsUnlessLinking() __asm__("__wrap__ZN4llvm2cl25ResetAllOptionOccurrencesEv");
-void resetOptionsUnlessLinking() {
-  if (!isLinking)
-    resetAllOptions();
-}
+// LLD's driver resets every LLVM option, and registers -mcpu and dozens more, which aborts a host
+// that has one of those names. Only LTO needs them. The build finds each use of this macro and
+// redirects the symbol's callers to it: while we link, the function just returns a default value.
+#define TILEGEMM_STAND_IN(symbol, Returned, name, parameters, arguments)                           \
+  Returned name##Original parameters __asm__("__real_" symbol);                                    \
+  Returned name parameters __asm__("__wrap_" symbol);                                              \
+  Returned name parameters { return isLinking ? Returned() : name##Original arguments; }
 
-// It also registers -mcpu and dozens more, for LTO alone. LLVM aborts if the host has one of them.
-void addCodeGenFlags(void *) __asm__("__real__ZN4llvm7codegen20RegisterCodeGenFlagsC1Ev");
-void addFlagsUnlessLinking(void *) __asm__("__wrap__ZN4llvm7codegen20RegisterCodeGenFlagsC1Ev");
-void addFlagsUnlessLinking(void *registration) {
-  if (!isLinking)
-    addCodeGenFlags(registration);
-}
+// clang-format off
+TILEGEMM_STAND_IN("_ZN4llvm2cl25ResetAllOptionOccurrencesEv", void, resetOptions, (), ())
+TILEGEMM_STAND_IN("_ZN4llvm7codegen20RegisterCodeGenFlagsC1Ev", void, addFlags, (void *self), (self))
+TILEGEMM_STAND_IN("_ZN4llvm7codegen33InitTargetOptionsFromCodeGenFlagsERKNS_6TripleE",
+                  llvm::TargetOptions, readFlags, (const llvm::Triple &triple), (triple))
+TILEGEMM_STAND_IN("_ZN4llvm7codegen20getExplicitCodeModelEv",
+                  std::optional<llvm::CodeModel::Model>, readCodeModel, (), ())
+TILEGEMM_STAND_IN("_ZN4llvm7codegen21getExplicitRelocModelEv",
+                  std::optional<llvm::Reloc::Model>, readRelocationModel, (), ())
+TILEGEMM_STAND_IN("_ZN4llvm7codegen9getCPUStrB5cxx11Ev", std::string, readCpu, (), ())
+TILEGEMM_STAND_IN("_ZN4llvm7codegen9getMAttrsB5cxx11Ev", std::vector<std::string>, readFeatures, (), ())
+// clang-format on
 
 namespace tilegemm {
 
