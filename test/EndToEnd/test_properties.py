@@ -115,6 +115,14 @@ def draw_launch(rng, spec, target, orders):
     return options | {"config": "_".join(config), "orders": orders}
 
 
+def is_legal(spec, tensors, options, target):
+    matmul = describe(tensors, spec.layout, accumulate=spec.accumulate, **options)
+    try:
+        return bool(select_config(matmul, target))
+    except Refused:
+        return False
+
+
 @pytest.fixture(scope="module")
 def devices():
     return [Device(target) for target in TARGETS]
@@ -127,6 +135,9 @@ def test_draw(devices, draw):
     problem = Problem(spec, seed=draw)
     tensors = problem.tensors()
     options = draw_launch(rng, spec, device.target, draw_storage(rng, spec, tensors))
+    # A tile may be too large for the problem's scales, but the problem itself is never refused.
+    if not is_legal(spec, tensors, options, device.target):
+        options["config"] = None
     print(device.target, spec, options, {name: t.strides for name, t in tensors.items()}, sep="\n")
     found = device.solve(problem, tensors, **options)
     print(device.last_manifest["config"])
@@ -147,13 +158,6 @@ def draw_config(rng, target):
     return "_".join(fields)
 
 
-def is_legal(matmul, target):
-    try:
-        return bool(select_config(matmul, target))
-    except Refused:
-        return False
-
-
 @pytest.mark.parametrize("draw", DRAWS[: len(DRAWS) // 2])
 def test_any_legal_config(devices, draw):
     rng, device = random.Random(f"config {draw}"), devices[draw % len(devices)]
@@ -164,8 +168,7 @@ def test_any_legal_config(devices, draw):
     while True:
         config = draw_config(rng, device.target)
         options = {"config": config, "orders": orders, "max_workgroups": 13 * ("streamk" in config)}
-        matmul = describe(tensors, spec.layout, accumulate=spec.accumulate, **options)
-        if not is_legal(matmul, device.target):
+        if not is_legal(spec, tensors, options, device.target):
             continue
         print(device.target, spec, options, sep="\n")
         try:
