@@ -70,7 +70,7 @@ CostModel::Step CostModel::describeStep(const KernelConfig &config) const {
       bytes *= (perRow ? 1 : 1 / liveRows) / tile.kBlock;
       scaleReads += perRow ? ceilDiv(waveRows, atom.rows) * tile.k / atom.k : 1;
       if (perRow && tile.storage <= Storage::Words)
-        scaleLines += liveRows;
+        scaleLines += liveRows / scaleSlot(tile, target, config.waves()).stepsPerSpan;
     } else {
       const double rowBytes = bytes / liveRows;
       if (tile.storage == Storage::Rows && rowBytes < kLineBytes)
