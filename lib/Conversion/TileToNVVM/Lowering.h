@@ -16,6 +16,7 @@ struct KernelValues {
   /// The wave's place in the pipe, in variables that LLVM turns into registers.
   mlir::Value slot;
   mlir::Value phase;
+  mlir::Value knownFull;
   /// The results of the latest matrix instruction in each block.
   mutable llvm::DenseMap<mlir::Block *, Builder::Values> products;
 };
@@ -85,7 +86,7 @@ private:
   Int barrier(mlir::Value pipe, Int number);
   Int fullBarrier(mlir::Value pipe);
   Int emptyBarrier(mlir::Value pipe);
-  void waitFor(Int barrier, Int parity, llvm::StringRef order = "");
+  void waitFor(Int barrier, Int parity, Int needed, llvm::StringRef order = "");
   void moveOn();
 
   const KernelConfig &config;

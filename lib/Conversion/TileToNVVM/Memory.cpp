@@ -117,7 +117,8 @@ Lowering::Values Lowering::lower(BufferStoreOp op) {
 Lowering::Values Lowering::lower(GatherLdsOp op) {
   const Value from =
       advance(advance(op.getBase(), op.getOffset()), (*this)(op.getLaneOffset()).wide());
-  ptx(concat("cp.async.ca.shared.global [$0], [$1], ", op.getSize(), ", $2;"),
+  ptx(concat("cp.async", op.getSize() == kChunkBytes ? ".cg" : ".ca", ".shared.global [$0], [$1], ",
+             op.getSize(), ", $2;"),
       Values{shared(op.getAddress()), from, (*this)(op.getValid()).select(op.getSize(), 0)});
   return {};
 }

@@ -19,10 +19,10 @@ Int Lowering::emptyBarrier(Value pipe) {
   return barrier(pipe, current(values.slot) + config.buffers);
 }
 
-void Lowering::waitFor(Int barrier, Int parity, StringRef order) {
-  ptx(concat("{ .reg .pred done; again: mbarrier.try_wait.parity", order.str(),
-             ".shared::cta.b64 done, [$0], $1; @!done bra again; }"),
-      Values{barrier, parity});
+void Lowering::waitFor(Int barrier, Int parity, Int needed, StringRef order) {
+  ptx(concat("{ .reg .pred done; @!$2 bra past; again: mbarrier.try_wait.parity", order.str(),
+             ".shared::cta.b64 done, [$0], $1; @!done bra again; past: }"),
+      Values{barrier, parity, needed});
 }
 
 void Lowering::moveOn() {
@@ -53,7 +53,7 @@ Lowering::Values Lowering::lower(PipeOp op) {
 Lowering::Values Lowering::lower(AcquireOp op) {
   // A new barrier counts as having finished the phase before its first, so slots start empty.
   const Int empty = emptyBarrier(op.getPipe());
-  waitFor(empty, current(values.phase) ^ 1);
+  waitFor(empty, current(values.phase) ^ 1, constant(getI1Type(), 1));
   return {current(values.slot)};
 }
 
@@ -71,7 +71,7 @@ Lowering::Values Lowering::lower(CommitOp op) {
 
 Lowering::Values Lowering::lower(AwaitOp op) {
   const Int full = fullBarrier(op.getPipe());
-  waitFor(full, current(values.phase));
+  waitFor(full, current(values.phase), current(values.knownFull).equals(0));
   return {current(values.slot)};
 }
 
@@ -84,6 +84,11 @@ Lowering::Values Lowering::lower(ReleaseOp op) {
         "@$1 mbarrier.arrive.shared::cluster.b64 _, [there]; }",
         Values{empty, arrives, lane() % config.clusterSize()});
   moveOn();
+  // Asked here, the barrier answers during the promotion, and the next step starts at once.
+  const Values next{fullBarrier(op.getPipe()), current(values.phase)};
+  const Value full =
+      ptx("mbarrier.test_wait.parity.shared::cta.b64 $0, [$1], $2;", next, getI1Type()).front();
+  LLVM::StoreOp::create(*this, (*this)(full).toWidth(32), values.knownFull);
   return {};
 }
 
@@ -103,7 +108,7 @@ Lowering::Values Lowering::lower(InboxWaitOp op) {
   const Int inbox = barrier(op.getPipe(), (*this)(op.getInbox()) + 2 * config.buffers);
   ptxOnce(concat("mbarrier.arrive.expect_tx.shared::cta.b64 _, [$0], ", op.getBytes(), ";"),
           Values{inbox});
-  waitFor(inbox, i32(0), ".acquire.cluster");
+  waitFor(inbox, i32(0), constant(getI1Type(), 1), ".acquire.cluster");
   return {};
 }
 

@@ -116,8 +116,8 @@ std::string refusalOf(Operation *op, const Kernel &kernel) {
       return "passes a buffer, a pipe or a tensor map on; allowed: only their direct use";
   const StringRef dialect = op->getName().getDialectNamespace();
   if (!llvm::is_contained({"tile", "arith", "scf", "vector", "cf", "ub"}, dialect) &&
-      !isa<gpu::GPUFuncOp, gpu::ReturnOp, LLVM::BitcastOp>(op))
-    return "cannot be in a kernel; allowed: tile, arith, scf, cf, vector and llvm.bitcast";
+      !isa<gpu::GPUFuncOp, gpu::ReturnOp, LLVM::BitcastOp, LLVM::PtrToIntOp>(op))
+    return "cannot be in a kernel; allowed: tile, arith, scf, cf, vector and LLVM's casts";
   return "";
 }
 
@@ -136,7 +136,7 @@ KernelValues defineValues(const Kernel &kernel) {
   values.thread = NVVM::ThreadIdXOp::create(builder, word);
   values.workgroup = NVVM::BlockIdXOp::create(builder, word);
   const Value zero = builder.i32(0);
-  for (Value *variable : {&values.slot, &values.phase}) {
+  for (Value *variable : {&values.slot, &values.phase, &values.knownFull}) {
     *variable = LLVM::AllocaOp::create(builder, builder.getType<LLVM::LLVMPointerType>(), word,
                                        builder.i32(1));
     LLVM::StoreOp::create(builder, zero, *variable);

@@ -3,6 +3,8 @@
 #include "GroupWave.h"
 #include "tilegemm/Dialect/Tile/Utils/Expansion.h"
 
+#include "mlir/Dialect/SCF/Utils/Utils.h"
+
 using namespace mlir;
 
 namespace tilegemm::tile {
@@ -30,6 +32,8 @@ RoleMemory memoryOf(const Kernel &kernel) {
 namespace {
 
 constexpr auto kMayFuse = arith::FastMathFlags::contract;
+constexpr int kUnrolledSteps = 4;
+constexpr int kLeastUnrolledWidth = 96;
 
 /// What tile-place-scales makes of a product: a fresh one, perhaps scaled, then added to the sum.
 /// These are distributed together, one instruction at a time, to bound the registers they take.
@@ -208,6 +212,16 @@ void releaseEarly(ReleaseOp release) {
     release->moveAfter(last);
 }
 
+/// Unrolled, a step's addresses are ready before it starts. That pays where a step is one wide
+/// instruction. With two, ptxas overlaps the steps until it spills.
+void unroll(scf::ForOp loop, const Kernel &kernel) {
+  if (loop && llvm::hasSingleElement(loop.getOps<GroupMmaOp>()) &&
+      groupLayout(kernel.config).width >= kLeastUnrolledWidth &&
+      getConstantIntValue(loop.getLowerBound()) &&
+      getConstantIntValue(loop.getUpperBound()) > kUnrolledSteps)
+    (void)loopUnrollByFactor(loop, kUnrolledSteps);
+}
+
 /// What `op` lacks to be distributed, if anything.
 StringRef lackOf(Operation *op, const Kernel &kernel, const DenseSet<Operation *> &promoted) {
   const KernelConfig &config = kernel.config;
@@ -266,8 +280,10 @@ LogicalResult distribute(const Kernel &kernel) {
   }
   if (failed(Distribution(kernel, std::move(promoted)).run(kernel)))
     return failure();
-  for (const ReleaseOp release : kernel.all<ReleaseOp>())
+  for (const ReleaseOp release : kernel.all<ReleaseOp>()) {
     releaseEarly(release);
+    unroll(dyn_cast<scf::ForOp>(release->getParentOp()), kernel);
+  }
   kernel.function.walk([](Operation *op) {
     if (isa<ViewOp, RingOp>(op) && op->use_empty())
       op->erase();

@@ -48,19 +48,19 @@ struct ScaleRows {
   }
 };
 
-} // namespace
-
-void fillFactors(GroupWave &wave, FillOp fill, bool gathers) {
+/// Each lane fetches `run` entries at once.
+void fillRuns(ScaleRows scales, FillOp fill, bool gathers, int run) {
+  GroupWave &wave = scales.wave;
   const StagedTile tile = fill.getRing().getType().getStagedTile();
   const FactorSlot slot = factorSlot(tile);
-  ScaleRows scales{wave, fill.getView().getDefiningOp<ViewOp>()};
-  const Int address = wave.slotAddress(fill.getRing(), fill.getSlot()) + wave.lane * kFactorBytes;
+  const Int ownEntry = wave.lane * run;
+  const Int address = wave.slotAddress(fill.getRing(), fill.getSlot()) + ownEntry * kFactorBytes;
   const Int blocks = wave(scales.view.getColumns()).ceilDiv(tile.kBlock);
-  const int lanes = wave.target.waveSize;
+  const int round = wave.target.waveSize * run;
 
-  for (int first = 0; first < slot.entries; first += lanes) {
-    auto fillEntry = [&] {
-      const Int row = (wave.lane + first) * slot.rowsPerEntry;
+  for (int first = 0; first < slot.entries; first += round) {
+    auto fillRound = [&] {
+      const Int row = (ownEntry + first) * slot.rowsPerEntry;
       for (int index = 0; index < slot.blocks; ++index) {
         const Int block = wave(fill.getStep()) * slot.blocks + index;
         const Int from = scales.start(wave(scales.view.getColumn()) / tile.kBlock + block);
@@ -69,19 +69,38 @@ void fillFactors(GroupWave &wave, FillOp fill, bool gathers) {
             tile.mayEndInsideStep ? scales.exists(row) & (block < blocks) : scales.exists(row);
         const int offset = index * slot.pitch + first * kFactorBytes;
         if (gathers) {
-          const Int laneOffset = scales.offsetOf(row);
+          const Int laneOffset = run == 1 ? scales.offsetOf(row) : row * kFactorBytes;
           GatherLdsOp::create(wave, scales.view.getBase(), from, laneOffset, valid,
-                              address + offset, kFactorBytes);
+                              address + offset, run * kFactorBytes);
         } else {
           SharedWriteOp::create(wave, wave.toF32(scales.load(from, row, valid)), address, offset);
         }
       }
     };
-    if (first + lanes <= slot.entries)
-      fillEntry();
+    if (first + round <= slot.entries)
+      fillRound();
     else
-      wave.when(wave.lane < slot.entries - first, fillEntry);
+      wave.when(ownEntry < slot.entries - first, fillRound);
   }
+}
+
+} // namespace
+
+void fillFactors(GroupWave &wave, FillOp fill, bool gathers) {
+  ScaleRows scales{wave, fill.getView().getDefiningOp<ViewOp>()};
+  const FragType tile = fill.getRing().getType().getTile();
+  if (!gathers || tile.getRowBlock() != 1 || tile.getRows() <= wave.target.waveSize)
+    return fillRuns(scales, fill, gathers, 1);
+  // Every instruction here delays a multiplying wave, so scales stored by columns go in chunks.
+  const int run = kChunkBytes / kFactorBytes;
+  const Int first = wave.integer<LLVM::PtrToIntOp>(wave.getI64Type(), scales.view.getBase()) +
+                    scales.start(wave.i32(0));
+  const Int offsets = first.toWidth(32) | wave(scales.view.getStrides().back()) |
+                      wave(scales.view.getRows()) * kFactorBytes;
+  wave.when((offsets % kChunkBytes).equals(0) &
+                wave(scales.view.getStrides().front()).equals(kFactorBytes),
+            [&] { fillRuns(scales, fill, gathers, run); },
+            [&] { fillRuns(scales, fill, gathers, 1); });
 }
 
 Wave::Values readFactors(GroupWave &wave, ReadOp read) {

@@ -1,0 +1,106 @@
+"""Times TileGEMM and its rivals on the sm_90a workloads, in one run on the same tensors.
+
+With --compile-only it needs no GPU, and fills TILEGEMM_CACHE_DIR for a host that has no compiler.
+"""
+
+import argparse
+import functools
+import json
+import statistics
+import sys
+from pathlib import Path
+from typing import Any
+
+import torch
+from problems import WORKLOADS, Tensors, Workload, error_of, make_inputs, read_workloads, reference
+from rivals import rivals_for
+from timing import input_sets, time_launches
+
+import tilegemm
+
+OURS = "TileGEMM"
+# Rounding to BF16 alone gives up to 2^-8.
+MAX_ERROR = 0.008
+SMALL_M = 64
+
+
+def arguments(work: Workload, tensors: Tensors) -> dict[str, Any]:
+    hint = {"expected_m": work.rows} if "masked_m" in tensors else {}
+    return {**tensors, **hint}
+
+
+def launch(work: Workload, tensors: Tensors) -> torch.Tensor:
+    return tilegemm.matmul(**arguments(work, tensors))
+
+
+def measure(work: Workload) -> dict[str, Any]:
+    sets = input_sets(work)
+    expected = reference(work, sets[0])
+    launches = {OURS: functools.partial(launch, work), **rivals_for(work)}
+    errors = {}
+    for name in list(launches):
+        sets[0]["out"].fill_(float("nan"))
+        try:
+            errors[name] = error_of(work, launches[name](sets[0]), expected)
+        except (RuntimeError, ValueError) as refusal:
+            if name == OURS:
+                raise
+            print(f"{work.name}: {name} refuses: {str(refusal).splitlines()[0]}", file=sys.stderr)
+            del launches[name]
+    if not errors[OURS] < MAX_ERROR:
+        sys.exit(f"{work.name}: the error is {errors[OURS]}; allowed: below {MAX_ERROR}")
+    return {
+        "name": work.name,
+        "config": tilegemm.select_config(**arguments(work, sets[0])),
+        "workspace_bytes": tilegemm.workspace_size(**arguments(work, sets[0])),
+        "us": time_launches(work, dict(launches), sets),
+        "error": errors,
+    }
+
+
+def fastest_rival(times: dict[str, float]) -> tuple[str, float]:
+    rivals = [(name, us) for name, us in times.items() if name != OURS]
+    return min(rivals, key=lambda rival: rival[1], default=("none", float("nan")))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--workloads", type=Path, default=WORKLOADS)
+    parser.add_argument("--only", default="", help="a part of the rows' names")
+    parser.add_argument("--json", type=Path, help="where to write every time and error")
+    parser.add_argument("--compile-only", action="store_true")
+    options = parser.parse_args()
+    workloads = [work for work in read_workloads(options.workloads) if options.only in work.name]
+    if not workloads:
+        parser.error(f"no sm_90a row has '{options.only}' in its name")
+    if options.compile_only:
+        for work in workloads:
+            tilegemm.compile(**arguments(work, make_inputs(work, "meta")), target="sm_90a")
+        return
+    if not torch.cuda.is_available():
+        sys.exit("torch finds no CUDA GPU")
+
+    torch.manual_seed(0)
+    rows, speedups = [], {}
+    print("| Workload | TileGEMM, µs | TFLOP/s | Fastest rival | µs | Speed-up |")
+    print("| --- | ---: | ---: | --- | ---: | ---: |")
+    for work in workloads:
+        rows.append(measure(work))
+        ours, (rival, theirs) = rows[-1]["us"][OURS], fastest_rival(rows[-1]["us"])
+        speedups[work] = theirs / ours
+        rate = 2e-6 * work.m * work.n * work.k / ours
+        cells = f"{ours:.1f} | {rate:.0f} | {rival} | {theirs:.1f} | {speedups[work]:.2f}"
+        print(f"| {work.name.removeprefix('h100_')} | {cells} |", flush=True)
+    small = [ratio for work, ratio in speedups.items() if work.m <= SMALL_M]
+    print(f"\nGeometric mean {statistics.geometric_mean(speedups.values()):.3f}", end="")
+    print(
+        f", and {statistics.geometric_mean(small):.3f} for M <= {SMALL_M}" if small else "", end=""
+    )
+    print(f"; the lowest is {min(speedups.values()):.3f}.")
+    if options.json:
+        header = {"version": 1, "gpu": torch.cuda.get_device_name(), "torch": torch.__version__}
+        options.json.write_text(json.dumps({**header, "rows": rows}, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,59 @@
+"""Times launches as replays of CUDA graphs."""
+
+import math
+import statistics
+import time
+
+import torch
+from problems import Tensors, Workload, make_inputs
+from rivals import Launch
+
+# Four times the L2, so that no launch finds its weights there.
+ROTATED_BYTES = 200 << 20
+MIN_SETS = 2
+# Enough launches in a graph that starting it counts for little.
+GRAPH_FLOP = 2e12
+MAX_LAUNCHES = 40
+# The clock follows the power drawn in the last moments, so without a rest each is timed at the
+# clock that the one before it earned.
+REST_SECONDS = 0.05
+
+
+def input_sets(work: Workload) -> list[Tensors]:
+    count = max(math.ceil(ROTATED_BYTES / (work.weight_bytes + work.m * work.k)), MIN_SETS)
+    return [make_inputs(work) for _ in range(count)]
+
+
+def time_launches(
+    work: Workload,
+    launches: dict[str, Launch],
+    sets: list[Tensors],
+    rounds: int = 6,
+    replays: int = 5,
+) -> dict[str, float]:
+    """The median microseconds of each. They take turns, since the GPU's clock drifts."""
+    wanted = min(GRAPH_FLOP / (2 * max(work.m, 512 * work.groups) * work.n * work.k), MAX_LAUNCHES)
+    sequence = sets * math.ceil(wanted / len(sets))
+    graphs = {name: torch.cuda.CUDAGraph() for name in launches}
+    stream = torch.cuda.Stream()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream):
+        for name, launch in launches.items():
+            launch(sets[0])
+            graphs[name].capture_begin()
+            for tensors in sequence:
+                launch(tensors)
+            graphs[name].capture_end()
+    torch.cuda.synchronize()
+
+    times: dict[str, list[float]] = {name: [] for name in launches}
+    for turn in range(rounds):
+        for name in reversed(graphs) if turn % 2 else graphs:
+            time.sleep(REST_SECONDS)
+            events = [torch.cuda.Event(enable_timing=True) for _ in range(replays + 1)]
+            for event in events:
+                graphs[name].replay()
+                event.record()
+            torch.cuda.synchronize()
+            times[name] += map(torch.cuda.Event.elapsed_time, events, events[1:])
+    return {name: 1000 * statistics.median(all) / len(sequence) for name, all in times.items()}
