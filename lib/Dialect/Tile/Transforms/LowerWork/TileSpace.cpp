@@ -40,9 +40,10 @@ Int TileSpace::entry(Int index) {
 GroupScanOp TileSpace::scan(Int target, Int count, int details,
                             function_ref<Builder::Values(Int)> weigh) {
   // A kernel with a work loop would keep a shared first round in registers all through its K loop.
+  // A wave that only copies has too few registers for one at all.
   auto scan = GroupScanOp::create(builder, builder.getI32Type(), builder.getI32Type(),
                                   SmallVector<Type>(details, builder.getI32Type()), target, count,
-                                  /*unclamped=*/!op.getWorkgroups(), nullptr);
+                                  /*unclamped=*/!op.getWorkgroups() && !config.hasRoles(), nullptr);
   const OpBuilder::InsertionGuard guard(builder);
   Block *body = builder.createBlock(&scan.getRegion(), {}, builder.getI32Type(), builder.getLoc());
   const Builder::Values yielded = weigh(builder(body->getArgument(0)));
