@@ -6,7 +6,8 @@ from collections.abc import Callable
 from types import ModuleType
 
 import torch
-from problems import Tensors, Workload
+
+from h100.problems import Tensors, Workload
 
 Launch = Callable[[Tensors], torch.Tensor]
 

@@ -5,8 +5,9 @@ import statistics
 import time
 
 import torch
-from problems import Tensors, Workload, make_inputs
-from rivals import Launch
+
+from h100.problems import Tensors, Workload, make_inputs
+from h100.rivals import Launch
 
 # Four times the L2, so that no launch finds its weights there.
 ROTATED_BYTES = 200 << 20

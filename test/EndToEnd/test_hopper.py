@@ -27,6 +27,7 @@ from problems import (
     assert_same,
     by_columns,
     with_row_gap,
+    with_strides,
 )
 from runtime import Device, Refused, Resident, call, describe, library
 
@@ -146,6 +147,31 @@ def test_strided_tensors():
     check(problem, replaced | {"a_scale": by_columns(tensors["a_scale"])}, config="t128x128")
 
 
+@pytest.mark.parametrize("config", ["t128x128_w8x1_tiles", "t32x64_w1x4_streamk"])
+def test_tensors_beyond_4_gib(config):
+    problem = Problem(Spec("group_offsets", (1030, 70), 64, 256, BLOCKS, out="bf16"), seed=7)
+    tensors = problem.tensors()
+    gpu_for(tensors, config=config)
+    strides = {name: (4 << 20, tensors[name].itemsize) for name in ("a", "out")}
+    check(
+        problem,
+        {name: with_strides(tensors[name], strides[name]) for name in strides},
+        config=config,
+    )
+
+
+@pytest.mark.parametrize("config", ["t16x64_w1x4_tiles", "t64x32_w4x1_splitk2_c1x1x2"])
+def test_overlapped_launches_see_each_others_results(config):
+    problem = Problem(Spec("dense", (40,), 200, 512, accumulate=True), seed=8)
+    problem.out[...] = 0
+    tensors, options = problem.tensors(), {"config": config, "accumulate": True}
+    with Resident(gpu_for(tensors, **options), tensors, **options) as resident:
+        stream = new_stream()
+        replay = capture(resident, stream, launches=100)
+        replay()
+        assert_same(resident.result(stream), 100 * problem.expected())
+
+
 def test_weights_shared_by_all_groups():
     problem = Problem(SPECS["ragged"], seed=3)
     problem.b[...] = problem.b[0]
@@ -178,10 +204,11 @@ def new_stream():
     return stream
 
 
-def capture(resident, stream):
+def capture(resident, stream, launches=1):
     graph, executable = c_void_p(), c_void_p()
     cuda("cuStreamBeginCapture_v2", stream, 0)
-    resident.launch(stream)
+    for _ in range(launches):
+        resident.launch(stream)
     cuda("cuStreamEndCapture", stream, byref(graph))
     cuda("cuGraphInstantiateWithFlags", byref(executable), graph, c_uint64(0))
     return lambda: cuda("cuGraphLaunch", executable, stream)

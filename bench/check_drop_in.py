@@ -4,8 +4,9 @@ import importlib
 import sys
 
 import torch
-from problems import error_of, make_inputs, read_workloads, valid_rows
-from rivals import call_deep_gemm
+
+from h100.problems import error_of, make_inputs, read_workloads, valid_rows
+from h100.rivals import call_deep_gemm
 
 # One step of BF16.
 MAX_DIFFERENCE = 2**-7
@@ -25,9 +26,7 @@ def main() -> None:
         expected = valid_rows(work, theirs).float()
         difference = error_of(work, ours, expected)
         same = float((valid_rows(work, ours) == expected).float().mean())
-        print(
-            f"{work.name}: {same:.3%} of the values are equal; the rest differ by {difference:.2g}"
-        )
+        print(f"{work.name}: {same:.3%} equal; the largest difference is {difference:.2g}")
         if not difference <= MAX_DIFFERENCE:
             sys.exit(f"the difference is {difference}; allowed: at most {MAX_DIFFERENCE}")
 

@@ -12,11 +12,19 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from problems import WORKLOADS, Tensors, Workload, error_of, make_inputs, read_workloads, reference
-from rivals import rivals_for
-from timing import input_sets, time_launches
 
 import tilegemm
+from h100.problems import (
+    WORKLOADS,
+    Tensors,
+    Workload,
+    error_of,
+    make_inputs,
+    read_workloads,
+    reference,
+)
+from h100.rivals import rivals_for
+from h100.timing import input_sets, time_launches
 
 OURS = "TileGEMM"
 # Rounding to BF16 alone gives up to 2^-8.

@@ -1,0 +1,1 @@
+"""What the benchmarks on an H100 share."""
