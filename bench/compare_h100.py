@@ -23,7 +23,7 @@ from h100.problems import (
     read_workloads,
     reference,
 )
-from h100.rivals import rivals_for
+from h100.rivals import Launch, rivals_for
 from h100.timing import input_sets, time_launches
 
 OURS = "TileGEMM"
@@ -44,7 +44,7 @@ def launch(work: Workload, tensors: Tensors) -> torch.Tensor:
 def measure(work: Workload) -> dict[str, Any]:
     sets = input_sets(work)
     expected = reference(work, sets[0])
-    launches = {OURS: functools.partial(launch, work), **rivals_for(work)}
+    launches: dict[str, Launch] = {OURS: functools.partial(launch, work), **rivals_for(work)}
     errors = {}
     for name in list(launches):
         sets[0]["out"].fill_(float("nan"))
@@ -61,7 +61,7 @@ def measure(work: Workload) -> dict[str, Any]:
         "name": work.name,
         "config": tilegemm.select_config(**arguments(work, sets[0])),
         "workspace_bytes": tilegemm.workspace_size(**arguments(work, sets[0])),
-        "us": time_launches(work, dict(launches), sets),
+        "us": time_launches(work, launches, sets),
         "error": errors,
     }
 
