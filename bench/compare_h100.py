@@ -38,7 +38,8 @@ def arguments(work: Workload, tensors: Tensors) -> dict[str, Any]:
 
 
 def launch(work: Workload, tensors: Tensors) -> torch.Tensor:
-    return tilegemm.matmul(**arguments(work, tensors))
+    tilegemm.matmul(**arguments(work, tensors))
+    return tensors["out"]
 
 
 def measure(work: Workload) -> dict[str, Any]:

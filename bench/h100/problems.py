@@ -90,7 +90,7 @@ def valid_rows(work: Workload, tensor: torch.Tensor) -> torch.Tensor:
     """A tensor with a row for each of a's, as [G, rows, ...]."""
     if work.kind == "grouped_masked":
         return tensor[:, : work.rows]
-    return tensor.unflatten(0, (work.groups, work.rows))
+    return tensor.reshape(work.groups, work.rows, -1)
 
 
 def _dequantized(work: Workload, values: torch.Tensor, scale: torch.Tensor) -> torch.Tensor:

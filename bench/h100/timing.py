@@ -25,6 +25,10 @@ def input_sets(work: Workload) -> list[Tensors]:
     return [make_inputs(work) for _ in range(count)]
 
 
+def _new_event() -> torch.cuda.Event:
+    return torch.cuda.Event(enable_timing=True)  # type: ignore[no-untyped-call]
+
+
 def time_launches(
     work: Workload,
     launches: dict[str, Launch],
@@ -36,7 +40,7 @@ def time_launches(
     wanted = min(GRAPH_FLOP / (2 * max(work.m, 512 * work.groups) * work.n * work.k), MAX_LAUNCHES)
     sequence = sets * math.ceil(wanted / len(sets))
     graphs = {name: torch.cuda.CUDAGraph() for name in launches}
-    stream = torch.cuda.Stream()
+    stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
     torch.cuda.synchronize()
     with torch.cuda.stream(stream):
         for name, launch in launches.items():
@@ -51,7 +55,7 @@ def time_launches(
     for turn in range(rounds):
         for name in reversed(graphs) if turn % 2 else graphs:
             time.sleep(REST_SECONDS)
-            events = [torch.cuda.Event(enable_timing=True) for _ in range(replays + 1)]
+            events = [_new_event() for _ in range(replays + 1)]
             for event in events:
                 graphs[name].replay()
                 event.record()
