@@ -1,6 +1,7 @@
 #include "Scales.h"
 
 #include <algorithm>
+#include <set>
 
 namespace tilegemm {
 namespace {
@@ -29,6 +30,14 @@ std::optional<int> blockFor(int64_t size, int64_t extent, std::initializer_list<
     if (blockCount(size, block) == extent)
       return block;
   return std::nullopt;
+}
+
+/// For example `1, 2 or 8 along K`.
+std::string formatChoices(const std::set<int64_t> &extents, const char *axis) {
+  std::string text;
+  for (int64_t extent : extents)
+    text += concat(text.empty() ? "" : (extent == *extents.rbegin() ? " or " : ", "), extent);
+  return concat(text, " along ", axis);
 }
 
 class ScaleReader {
@@ -160,10 +169,10 @@ private:
 
   tl::unexpected<Error> badShape() const {
     int64_t k = call.sizes.k;
-    std::string rows = concat("1, ", operand.rows, " or ", blockCount(operand.rows, kLargeBlock),
-                              " along ", operand.arguments.rowAxis);
+    std::string rows = formatChoices({1, operand.rows, blockCount(operand.rows, kLargeBlock)},
+                                     operand.arguments.rowAxis);
     std::string columns =
-        concat("1, ", blockCount(k, kLargeBlock), " or ", blockCount(k, kMxBlock), " along K");
+        formatChoices({1, blockCount(k, kLargeBlock), blockCount(k, kMxBlock)}, "K");
     if (operand.isTransposed)
       std::swap(rows, columns);
     return fail(name, " has shape ", formatShape(shapeOf(tensor)), "; allowed: [1], [",
