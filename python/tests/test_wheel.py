@@ -51,7 +51,7 @@ def test_from_source_and_from_the_wheel(tmp_path_factory):
     # pip keeps the wheel that it builds for a fixed commit, which saves a second build.
     commit = run(ROOT, "git", "rev-parse", "HEAD").strip()
     cache = first / "cache"
-    install_and_run(first, "--cache-dir", cache, f"tilegemm @ git+file://{ROOT}@{commit}")
+    install_and_run(first, "--cache-dir", cache, f"git+file://{ROOT}@{commit}")
     (wheel,) = cache.glob("wheels/**/tilegemm-*.whl")
     install_and_run(second, wheel)
 
