@@ -1,5 +1,6 @@
-# pip's builds take Clang 22 where there is one, as ./dev does, unless CXX names a compiler.
-if(NOT DEFINED ENV{CXX} AND NOT CMAKE_CXX_COMPILER)
+# pip's builds take Clang 22 where there is one, as ./dev does, unless CMAKE_CXX_COMPILER is set.
+# CXX cannot decide: scikit-build-core fills it in with the compiler that built Python.
+if(NOT CMAKE_CXX_COMPILER)
   find_program(TILEGEMM_CLANG clang-22 HINTS $ENV{TILEGEMM_LLVM_ROOT}/bin /usr/lib/llvm-22/bin)
   if(TILEGEMM_CLANG)
     file(REAL_PATH ${TILEGEMM_CLANG} clang)
