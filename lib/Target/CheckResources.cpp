@@ -24,8 +24,7 @@ LogicalResult check(gpu::BinaryOp binary) {
     for (const gpu::KernelMetadataAttr kernel : object.getKernels())
       if (const int64_t scratch = countOf(kernel, "private_segment_fixed_size"); scratch > 0)
         return emitError(binary.getLoc())
-               << "the kernel " << kernel.getName().getValue() << " spills "
-               << countOf(kernel, "vgpr_spill_count") << " registers to " << scratch
+               << "the kernel " << kernel.getName().getValue() << " spills " << countOf(kernel, "vgpr_spill_count") + countOf(kernel, "sgpr_spill_count") << " registers to " << scratch
                << " bytes of scratch; allowed: none. Choose a smaller tile or more waves";
   }
   return success();

@@ -14,7 +14,7 @@ namespace {
 /// Matrix instructions between one and the first use of its result.
 constexpr size_t kResultLag = 2;
 constexpr int kBankRegisters = 256;
-constexpr size_t kBankedBurst = 9;
+constexpr size_t kBankedBursts = 2;
 
 bool isMemoryInstruction(Operation *op) {
   return isa<SharedReadOp, BufferLoadLdsOp, GatherLdsOp, TensorCopyOp>(op);
@@ -31,7 +31,7 @@ using Ops = SmallVector<Operation *>;
 /// Reorders a loop's phases one after another.
 class Interleaver {
 public:
-  explicit Interleaver(size_t burst) : burst(burst) {}
+  explicit Interleaver(bool inBursts) : inBursts(inBursts) {}
 
   /// Moves the phase's ops in front of `phaseEnd`, in their new order.
   void run(ArrayRef<Operation *> ops, Operation *phaseEnd) {
@@ -91,7 +91,8 @@ private:
   void spread(ArrayRef<Operation *> multiplies, ArrayRef<Operation *> memory, size_t first) {
     // Reads finish early, since the next phase starts by using them.
     const size_t span = std::max<size_t>(multiplies.size() * 3 / 4, 1);
-    for (auto [index, multiply] : llvm::enumerate(multiplies)) {
+    const size_t burst = inBursts ? memory.size() / kBankedBursts + 1 : 1;
+ for (auto [index, multiply] : llvm::enumerate(multiplies)) {
       emit(multiply);
       fence();
       if (first + index >= kResultLag)
@@ -127,7 +128,7 @@ private:
       emit(op);
   }
 
-  size_t burst;
+  bool inBursts;
   Operation *end = nullptr;
   DenseSet<Operation *> waiting;
   SmallVector<Ops> followers; ///< For each multiply so far, the arithmetic on its result.
@@ -156,7 +157,7 @@ LogicalResult interleave(const Kernel &kernel) {
 
     if (loop.getOps<ScaledMmaOp>().empty())
       continue;
-    Interleaver interleaver(banked ? kBankedBurst : 1);
+    Interleaver interleaver(banked);
     Ops phase;
     for (Operation *op : llvm::to_vector(llvm::make_pointer_range(*loop.getBody()))) {
       if (isMovable(op)) {

@@ -87,6 +87,11 @@ private:
         return op.emitOpError() << "has no place in the " << nameOf(kernel.config.schedule)
                                 << " schedule";
     }
+    // The first multiply needs its scales, and only its own atoms of the operand.
+    for (Step &step : steps)
+      std::ranges::stable_partition(step.ops, [](Operation *op) {
+        return isa<ReadOp>(op) && cast<ReadOp>(op).getType().isFactor();
+      });
     return success();
   }
 
