@@ -1,5 +1,6 @@
 #include "tilegemm-c/Compiler.h"
 
+#include "tilegemm/Config/Selection.h"
 #include "tilegemm/Dialect/Gemm/IR/Gemm.h"
 #include "tilegemm/Pipelines/Pipelines.h"
 
@@ -15,6 +16,8 @@ struct TileGemmCompilation {
 };
 
 namespace {
+
+constexpr size_t kMaxAttempts = 8;
 
 /// One context for each compilation, so that threads share nothing.
 class Session {
@@ -35,10 +38,53 @@ public:
     return gemm::buildModule(&context, problem);
   }
 
+  /// Where the config was left to the cost model and its choice spills, the next best are tried.
   Result<std::string> compile(OwningOpRef<ModuleOp> module, PipelineOptions options,
                               TileGemmEmit emit) {
     if (!module)
       return reported();
+    Result<std::string> output = compileCopy(*module, options, emit);
+    auto spills = [&] { return !output && StringRef(output.error().message).contains(" spills "); };
+    if (!spills())
+      return output;
+    for (const KernelConfig &config : runnersUp(*module, options)) {
+      diagnostics.clear();
+      options.config = configName(config);
+      options.workSplit = "auto";
+      output = compileCopy(*module, options, emit);
+      if (!spills())
+        break;
+    }
+    return output;
+  }
+
+private:
+  /// The best config of each further tile shape and schedule.
+  static std::vector<KernelConfig> runnersUp(ModuleOp module, const PipelineOptions &options) {
+    gemm::MatmulOp matmul;
+    module.walk([&](gemm::MatmulOp op) { matmul = op; });
+    const Result<const Target *> target = findTarget(options.target);
+    const Result<ConfigRequest> request = parseConfigRequest(options.config, options.workSplit);
+    if (!matmul || matmul.getConfig() || matmul.getKernel() || !target || !request)
+      return {};
+    const Result<std::vector<KernelConfig>> ranked =
+        rankConfigs(matmul.getProblem(), **target, matmul.getTypicalSizes(), *request);
+    std::vector<KernelConfig> configs;
+    for (const KernelConfig &config : ranked.value_or(std::vector<KernelConfig>())) {
+      auto isAlike = [&](const KernelConfig &other) {
+        return other.tileM == config.tileM && other.tileN == config.tileN &&
+               other.tileK == config.tileK && other.schedule == config.schedule;
+      };
+      if (configs.size() < kMaxAttempts && llvm::none_of(configs, isAlike))
+        configs.push_back(config);
+    }
+    if (!configs.empty())
+      configs.erase(configs.begin());
+    return configs;
+  }
+
+  Result<std::string> compileCopy(ModuleOp source, PipelineOptions options, TileGemmEmit emit) {
+    const OwningOpRef<ModuleOp> module = source.clone();
     if (emit < TileGemmEmitObject || emit > TileGemmEmitTile)
       return fail("emit is ", static_cast<int>(emit), "; allowed: a TileGemmEmit");
     const bool serialized =
@@ -59,11 +105,10 @@ public:
     if (serialized)
       return onlyObject(*module);
     std::string text;
-    llvm::raw_string_ostream(text) << *module << '\n';
+    llvm::raw_string_ostream(text) << module.get() << '\n';
     return text;
   }
 
-private:
   static Result<std::string> onlyObject(ModuleOp module) {
     SmallVector<gpu::ObjectAttr> objects;
     module.walk([&](gpu::BinaryOp binary) {

@@ -5,7 +5,9 @@
 #include "tilegemm/Dialect/Tile/Transforms/Passes.h"
 #include "tilegemm/Target/Passes.h"
 
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 #include <mutex>
@@ -44,7 +46,7 @@ void registerPipeline(StringRef name, StringRef description,
 void registerDialects(DialectRegistry &registry) {
   registry.insert<gemm::GemmDialect, tile::TileDialect, arith::ArithDialect, func::FuncDialect,
                   gpu::GPUDialect, LLVM::LLVMDialect, memref::MemRefDialect, scf::SCFDialect,
-                  vector::VectorDialect>();
+                  vector::VectorDialect, cf::ControlFlowDialect, ROCDL::ROCDLDialect>();
 }
 
 void registerPasses() {

@@ -16,15 +16,29 @@ int64_t countOf(gpu::KernelMetadataAttr kernel, StringRef name) {
   return count ? count.getInt() : 0;
 }
 
+int64_t scratchInAssembly(StringRef text) {
+  int64_t bytes = 0;
+  StringRef number = text.split(".private_segment_fixed_size:").second.ltrim();
+  return number.consumeInteger(10, bytes) ? 0 : bytes;
+}
+
 LogicalResult check(gpu::BinaryOp binary) {
   for (const auto object : binary.getObjects().getAsRange<gpu::ObjectAttr>()) {
-    if (!object.getKernels() || !object.getProperties() ||
-        !object.getProperties().contains(kProducerProperty))
+    if (!object.getProperties() || !object.getProperties().contains(kProducerProperty))
       continue;
+    if (!object.getKernels()) {
+      if (const int64_t scratch = scratchInAssembly(object.getObject()); scratch > 0)
+        return emitError(binary.getLoc())
+               << "the kernel spills to " << scratch
+               << " bytes of scratch; allowed: none. Choose a smaller tile or more waves";
+      continue;
+    }
     for (const gpu::KernelMetadataAttr kernel : object.getKernels())
       if (const int64_t scratch = countOf(kernel, "private_segment_fixed_size"); scratch > 0)
         return emitError(binary.getLoc())
-               << "the kernel " << kernel.getName().getValue() << " spills " << countOf(kernel, "vgpr_spill_count") + countOf(kernel, "sgpr_spill_count") << " registers to " << scratch
+               << "the kernel " << kernel.getName().getValue() << " spills "
+               << countOf(kernel, "vgpr_spill_count") + countOf(kernel, "sgpr_spill_count")
+               << " registers to " << scratch
                << " bytes of scratch; allowed: none. Choose a smaller tile or more waves";
   }
   return success();

@@ -54,6 +54,9 @@ std::string refusalOf(Operation *op, const Kernel &kernel) {
   if (isa<SharedReadOp, SharedWriteOp, BufferLoadLdsOp, GatherLdsOp, TensorCopyOp>(op) &&
       declaredSharedBytes(kernel) == 0)
     return "uses shared memory, but the kernel's tile.shared_bytes is 0";
+  for (const Type type : op->getResultTypes())
+    if (auto vector = dyn_cast<VectorType>(type); vector && vector.isScalable())
+      return "makes a scalable vector; allowed: fixed sizes";
   const StringRef dialect = op->getName().getDialectNamespace();
   if (!llvm::is_contained({"tile", "arith", "scf", "vector", "cf", "ub"}, dialect) &&
       !isa<gpu::GPUFuncOp, gpu::ReturnOp, LLVM::BitcastOp>(op))

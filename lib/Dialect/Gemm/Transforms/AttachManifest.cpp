@@ -22,7 +22,8 @@ LogicalResult attachManifest(MatmulOp op) {
     return failure();
   const Target *target = tile::targetOf((*function)->getParentOfType<gpu::GPUModuleOp>());
   if (!target)
-    return op.emitOpError("names a kernel that has no target; run tile-attach-target first");
+    return op.emitOpError("names a kernel that has no target; run tile-attach-target first, and "
+                          "the pipeline on the innermost module that holds this op");
   const tile::Kernel kernel{
       *function, *target,
       (*function)->getAttrOfType<tile::ConfigAttr>(tile::kConfigAttr).getValue()};
@@ -40,7 +41,13 @@ LogicalResult attachManifest(MatmulOp op) {
     manifest.arguments.push_back({argument, offset, boxOf(argument, kernel.config)});
     manifest.argumentBytes = offset + sizeOf(argument);
   }
-  (*function)->setAttr(tile::kManifestAttr, StringAttr::get(op.getContext(), toJson(manifest)));
+  const auto text = StringAttr::get(op.getContext(), toJson(manifest));
+  for (auto other : (*function)->getParentOfType<gpu::GPUModuleOp>().getOps<gpu::GPUFuncOp>())
+    if (const Attribute existing = other->getAttr(tile::kManifestAttr);
+        existing && existing != text)
+      return op.emitOpError("shares its gpu.module with another problem or kernel; allowed: one of "
+                            "each, since a code object has one manifest");
+  (*function)->setAttr(tile::kManifestAttr, text);
   return success();
 }
 

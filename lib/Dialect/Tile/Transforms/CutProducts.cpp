@@ -128,7 +128,10 @@ private:
 
 LogicalResult cutProducts(const Kernel &kernel) {
   const int parts = scheduleOf(kernel.config.schedule).parts;
-  if (parts == 1)
+  const bool isWhole = llvm::any_of(kernel.all<MmaOp>(), [&](MmaOp mma) {
+    return mma.getType().getRows() == kernel.config.tileM;
+  });
+  if (parts == 1 || !isWhole)
     return success();
   const int unit = parts * kernel.target.atom.rows;
   for (Operation *op : kernel.all<Operation *>())

@@ -92,7 +92,7 @@ private:
     // Reads finish early, since the next phase starts by using them.
     const size_t span = std::max<size_t>(multiplies.size() * 3 / 4, 1);
     const size_t burst = inBursts ? memory.size() / kBankedBursts + 1 : 1;
- for (auto [index, multiply] : llvm::enumerate(multiplies)) {
+    for (auto [index, multiply] : llvm::enumerate(multiplies)) {
       emit(multiply);
       fence();
       if (first + index >= kResultLag)

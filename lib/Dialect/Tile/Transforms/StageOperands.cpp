@@ -70,7 +70,8 @@ bool canStage(StoreOp store, const Kernel &kernel) {
   const int parts = scheduleOf(config.schedule).parts;
   const FragType part = store.getValue().getType();
   const ViewType view = store.getView().getType();
-  return store.getMode() == StoreMode::Overwrite &&
+  // Staging starts at byte 0, where memory that the kernel declared for itself would be.
+  return declaredSharedBytes(kernel) == 0 && store.getMode() == StoreMode::Overwrite &&
          !store.getView().getDefiningOp<ViewOp>().getSkip() &&
          part.getRows() * parts == config.tileM && part.getColumns() * parts == config.tileN &&
          store.getRow() % part.getRows() == 0 && store.getRow() < config.tileM &&

@@ -22,6 +22,9 @@ LogicalResult forEachKernel(gpu::GPUModuleOp module,
       continue;
     if (const Result<> verdict = verifyConfigShape(config.getValue(), *target); !verdict)
       return function.emitError(verdict.error().message);
+    if (function.getNumWorkgroupAttributions() + function.getNumPrivateAttributions() != 0)
+      return function.emitOpError(
+          "has memory attributions; allowed: tile.ring, or tile.shared_bytes");
     if (failed(visit({function, *target, config.getValue()})))
       return failure();
   }

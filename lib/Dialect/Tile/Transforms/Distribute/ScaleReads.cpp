@@ -14,8 +14,9 @@ public:
       : wave(wave), type(read.getType()), slot(scaleSlot(read.getRing().getType().getStagedTile(),
                                                          wave.target, wave.kernel.config.waves())),
         ringAddress(read.getRing().getDefiningOp<RingOp>().getAddress().value_or(0)),
-        slotOffset(stepOffset(read)), waveRow(wave.firstRowOf(type)), partRow(read.getRow()), firstRow(waveRow + partRow),
-        atom(wave.target.atom), entryPitch(slot.stepsPerSpan * slot.unitsAlongK * slot.unitPitch),
+        slotOffset(stepOffset(read)), waveRow(wave.firstRowOf(type)), partRow(read.getRow()),
+        firstRow(waveRow + partRow), atom(wave.target.atom),
+        entryPitch(slot.stepsPerSpan * slot.unitsAlongK * slot.unitPitch),
         blockPitch(slot.unitPitch / slot.blocksPerUnit), isCarried(read.getAhead() > 0) {}
 
   Wave::Values read() {
@@ -56,7 +57,8 @@ private:
       return SharedReadOp::create(
           wave, stored, pinned((firstRow + row) / slot.rowsPerEntry * entryPitch + laneByte),
           offset);
-    return SharedReadOp::create(wave, stored, pinned((waveRow + laneRow) * entryPitch + laneByte), (partRow + row) * entryPitch + offset);
+    return SharedReadOp::create(wave, stored, pinned((waveRow + laneRow) * entryPitch + laneByte),
+                                (partRow + row) * entryPitch + offset);
   }
 
   Value readForInstruction(int rowAtom, int kAtom) {
@@ -116,8 +118,8 @@ private:
   int ringAddress;
   Int slotOffset;
   Int waveRow;
- int partRow;
- Int firstRow;
+  int partRow;
+  Int firstRow;
   const MmaAtom &atom;
   int entryPitch;
   int blockPitch;

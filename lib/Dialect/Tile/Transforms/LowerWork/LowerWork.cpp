@@ -168,7 +168,29 @@ private:
   Int rank;
 };
 
+/// Tiles and steps are counted by the config, so fragments of another size would leave gaps.
+LogicalResult verifyFragmentsFit(ForEachWorkOp op, const KernelConfig &config) {
+  int k = config.tileK, rows = 0, columns = 0;
+  op.walk([&](Operation *inner) {
+    if (auto mma = dyn_cast<MmaOp>(inner); mma && k == config.tileK)
+      k = mma.getA().getType().getColumns();
+    if (auto store = dyn_cast<StoreOp>(inner)) {
+      rows = std::max(rows, store.getRow() + store.getValue().getType().getRows());
+      columns = std::max(columns, store.getColumn() + store.getValue().getType().getColumns());
+    }
+  });
+  if (k != config.tileK)
+    return op.emitOpError() << "multiplies " << k
+                            << " elements of K in a step; allowed by the config: " << config.tileK;
+  if (rows != 0 && (rows != config.tileM || columns != config.tileN))
+    return op.emitOpError() << "stores a tile of " << rows << "x" << columns
+                            << "; allowed by the config: " << config.tileM << "x" << config.tileN;
+  return success();
+}
+
 LogicalResult verifyFitsConfig(ForEachWorkOp op, const KernelConfig &config) {
+  if (failed(verifyFragmentsFit(op, config)))
+    return failure();
   if ((config.isPersistent() || config.walksTiles()) && !op.getWorkgroups())
     return op.emitOpError() << "needs workgroups under " << nameOf(config.split);
   if (config.needsWorkspace() && !op.getCounters())
