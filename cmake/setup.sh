@@ -88,7 +88,7 @@ install_with_apt() {
   # One unreachable source fails the update but need not stop the install.
   "${as_root[@]}" apt-get update -qq || true
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -y -qq --no-install-recommends "${missing[@]}" ccache
+    apt-get install -y -qq "${missing[@]}" ccache
 }
 
 install_with_conda() {

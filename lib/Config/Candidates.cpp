@@ -52,21 +52,30 @@ void arrangeWaves(KernelConfig &config, const ConfigRequest &request, const Targ
   }
 }
 
-std::vector<ScheduleKind> schedulesFor(const KernelConfig &config, const Target &target) {
+std::vector<ScheduleKind> schedulesFor(const Problem &problem, const KernelConfig &config,
+                                       const Target &target) {
   using enum ScheduleKind;
   if (std::min(config.tileM, config.tileN) < 64)
     return {Simple};
   if (target.copyEngine == CopyEngine::TensorMover || std::min(config.tileM, config.tileN) < 128)
     return {Lookahead, Simple};
+  // With shuffled MXFP4 the two are closer than the model can tell, and four waves issue a quarter
+  // fewer instructions.
+  const bool shuffledFp4 = problem.a.type == ElementType::E2M1 &&
+                           problem.b.type == ElementType::E2M1 && problem.a.scale &&
+                           problem.a.scale->order != ScaleOrder::Strided;
+  if (shuffledFp4)
+    return {Interleave, Simple};
   return {Interleave, PingPong, Simple};
 }
 
-std::vector<KernelConfig> loopShapes(const Target &target, const ConfigRequest &request) {
+std::vector<KernelConfig> loopShapes(const Problem &problem, const Target &target,
+                                     const ConfigRequest &request) {
   std::vector<KernelConfig> configs(1);
   vary(configs, &KernelConfig::tileM, request.tileM, always({256, 192, 128, 64, 32, 16}));
   vary(configs, &KernelConfig::tileN, request.tileN, always({256, 192, 128, 64, 32}));
   vary(configs, &KernelConfig::schedule, request.schedule,
-       [&](const KernelConfig &config) { return schedulesFor(config, target); });
+       [&](const KernelConfig &config) { return schedulesFor(problem, config, target); });
   for (KernelConfig &config : configs)
     arrangeWaves(config, request, target);
   vary(configs, &KernelConfig::tileK, request.tileK, always({128, 256, 512}));
@@ -99,7 +108,7 @@ Result<std::vector<KernelConfig>> candidateConfigs(const Problem &problem, const
 
   std::vector<KernelConfig> legal;
   std::optional<Error> refusal;
-  for (KernelConfig config : loopShapes(target, request)) {
+  for (KernelConfig config : loopShapes(problem, target, request)) {
     config.clusterK = request.clusterK.value_or(1);
     config.split = splits.front();
     config.splitCount = request.splitCount.value_or(splitCounts(config).front());
