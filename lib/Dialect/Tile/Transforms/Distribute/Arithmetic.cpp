@@ -13,8 +13,6 @@ namespace {
 constexpr int kUnitScales = 0x7F7F7F7F;
 constexpr auto kMayFuse = arith::FastMathFlags::contract;
 
-
-
 /// Zeroes the elements of an atom that lie outside `first` to `end` of its K.
 Value maskAtom(Wave &wave, Value atom, Type format, int first, int end) {
   if (first <= 0 && end >= wave.target.atom.k)

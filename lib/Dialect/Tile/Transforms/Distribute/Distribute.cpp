@@ -20,7 +20,8 @@ public:
     for (scf::ForOp loop : kernel.all<scf::ForOp>())
       for (auto [initial, carried, result] :
            llvm::zip_equal(loop.getInitArgs(), loop.getRegionIterArgs(), loop.getResults()))
-        if (initial.getDefiningOp<ZeroOp>() && llvm::all_of(carried.getUsers(), llvm::IsaPred<MmaOp>))
+        if (initial.getDefiningOp<ZeroOp>() &&
+            llvm::all_of(carried.getUsers(), llvm::IsaPred<MmaOp>))
           inAccumulatorFile.insert_range(std::array<Value, 2>{initial, result});
   }
 
@@ -41,20 +42,21 @@ private:
       distributeStore(wave, store, pieces(store.getValue()));
       return success();
     }
-    setPieces(op->getResult(0),
-              TypeSwitch<Operation *, Values>(op)
-                  .Case([&](ZeroOp zero) { return anchored(wave, zero, distributeZero(wave, zero)); })
-                  .Case([&](MmaOp mma) { return distributeMma(wave, mma, pieces); })
-                  .Case([&](ScaleOp scale) { return distributeScale(wave, scale, pieces); })
-                  .Case([&](AddOp add) { return distributeAdd(wave, add, pieces); })
-                  .Case([&](ReadOp read) {
-                    return read.getType().isFactor() ? distributeScaleRead(wave, read)
-                                                     : distributeRead(wave, read);
-                  })
-                  .Case([&](LoadOp load) {
-                    return load.getType().isFactor() ? distributeFactorLoad(wave, load)
-                                                     : distributeAccumulatorLoad(wave, load);
-                  }));
+    setPieces(
+        op->getResult(0),
+        TypeSwitch<Operation *, Values>(op)
+            .Case([&](ZeroOp zero) { return anchored(wave, zero, distributeZero(wave, zero)); })
+            .Case([&](MmaOp mma) { return distributeMma(wave, mma, pieces); })
+            .Case([&](ScaleOp scale) { return distributeScale(wave, scale, pieces); })
+            .Case([&](AddOp add) { return distributeAdd(wave, add, pieces); })
+            .Case([&](ReadOp read) {
+              return read.getType().isFactor() ? distributeScaleRead(wave, read)
+                                               : distributeRead(wave, read);
+            })
+            .Case([&](LoadOp load) {
+              return load.getType().isFactor() ? distributeFactorLoad(wave, load)
+                                               : distributeAccumulatorLoad(wave, load);
+            }));
     return success();
   }
 

@@ -173,8 +173,8 @@ void distributeStore(Wave &wave, StoreOp store, const Wave::Values &atoms) {
 
   const int columnAtoms = wave.columnAtomsOf(type);
   for (int rowAtom = 0; rowAtom < wave.rowAtomsOf(type); ++rowAtom) {
-    Wave::Values row(
-        ArrayRef(atoms).slice(static_cast<size_t>(rowAtom) * columnAtoms, columnAtoms));
+    const Value *first = &atoms[static_cast<size_t>(rowAtom) * columnAtoms];
+    Wave::Values row(first, first + columnAtoms);
     for (int index = 0; index < columnAtoms; ++index) {
       if (store.getMode() == StoreMode::Accumulate)
         row[index] = arith::AddFOp::create(wave, row[index], window.loadAtom(rowAtom, index));
