@@ -87,6 +87,9 @@ private:
         return op.emitOpError() << "has no place in the " << nameOf(kernel.config.schedule)
                                 << " schedule";
     }
+    // A staggered wave waits for all of its reads anyway.
+    if (schedule.staggered)
+      return success();
     // The first multiply needs its scales, and only its own atoms of the operand.
     for (Step &step : steps)
       std::ranges::stable_partition(step.ops, [](Operation *op) {
