@@ -48,8 +48,7 @@ constexpr std::array kTargets{
                       .transposeHalfBit = 0},
            .nativeScaleOrder = ScaleOrder::N32K8,
            .clockGHz = 2.4,
-           .memoryBytesPerNs = 8000,
-           .unitBytesPerCycle = 64},
+           .memoryBytesPerNs = 8000},
     Target{.name = "gfx1250",
            .features = kAlignedAccessesOnly,
            .instructions = InstructionSet::Wmma,
@@ -80,8 +79,7 @@ constexpr std::array kTargets{
                       .transposeHalfBit = 2},
            .nativeScaleOrder = ScaleOrder::N32K4,
            .clockGHz = 2.4,
-           .memoryBytesPerNs = 23300,
-           .unitBytesPerCycle = 128},
+           .memoryBytesPerNs = 23300},
     // The H100 SXM.
     Target{.name = "sm_90a",
            .features = "+ptx83",
@@ -99,8 +97,7 @@ constexpr std::array kTargets{
            .shared = {.bytes = 227 * 1024, .banks = 32, .bytesPerCycle = 128},
            .nativeScaleOrder = ScaleOrder::Strided,
            .clockGHz = 1.98,
-           .memoryBytesPerNs = 3350,
-           .unitBytesPerCycle = 64},
+           .memoryBytesPerNs = 3350},
 };
 
 } // namespace

@@ -83,6 +83,11 @@ def matmul(
         UnavailableError: A device or a library is missing.
         KernelFault: The emulator found a fault in the kernel.
     """
+    if getattr(b, "is_shuffled", False):
+        raise ValueError(
+            "b is in the order of aiter's shuffle_weight, which its shape does not show; "
+            "allowed: plain weights, or the result of tilegemm.shuffle_weight"
+        )
     if type(a_scale) not in _NOT_NUMBERS and isinstance(a_scale, NUMBERS):
         a_scale = scalar_like(a, float(a_scale))
     if type(b_scale) not in _NOT_NUMBERS and isinstance(b_scale, NUMBERS):

@@ -42,7 +42,12 @@ def _sum_groups(padded_rows: Tensor, group: Tensor, groups: int) -> Tensor:
     blocks = torch.unflatten(padded_rows, 0, (-1, _BLOCK)).sum(1, dtype=torch.float32)
     is_member = group[::_BLOCK] == torch.arange(groups, device=group.device)[:, None]
     with torch.autocast(group.device.type, enabled=False):
-        return is_member.float() @ blocks
+        members = is_member.float()
+        # Multiplied by zero, one group's infinity would turn the other groups' sums into NaN.
+        above = members @ (~(blocks < torch.inf)).float() > 0
+        below = members @ (~(blocks > -torch.inf)).float() > 0
+        finite = members @ blocks.nan_to_num(0.0, 0.0, 0.0)
+    return finite + torch.where(above, torch.inf, 0.0) - torch.where(below, torch.inf, 0.0)
 
 
 class _GroupedLinear(torch.autograd.Function):

@@ -67,7 +67,6 @@ struct Target {
   // Published peaks, for the cost model.
   double clockGHz;
   double memoryBytesPerNs;
-  double unitBytesPerCycle;
 
   /// Whether four waves multiply together, straight from shared memory. See WarpGroups.h.
   bool hasWarpGroups() const { return instructions == InstructionSet::Wgmma; }

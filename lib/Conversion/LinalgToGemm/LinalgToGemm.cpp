@@ -255,6 +255,9 @@ struct ConvertLinalgToGemm : impl::ConvertLinalgToGemmPassBase<ConvertLinalgToGe
   void runOnOperation() override {
     SmallVector<std::pair<linalg::LinalgOp, Factors>> products;
     getOperation()->walk([&](linalg::LinalgOp op) {
+      // A product inside someone's kernel cannot become a launch of its own.
+      if (op->getParentOfType<gpu::GPUModuleOp>() || op->getParentOfType<gpu::LaunchOp>())
+        return;
       if (std::optional<Factors> factors = matchBody(op))
         products.emplace_back(op, *factors);
     });

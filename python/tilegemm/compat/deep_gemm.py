@@ -264,6 +264,10 @@ def k_grouped_fp8_gemm_tn_contiguous(
             f"ks_cpu is {list(ks_cpu)}; allowed: multiples of {_ALIGNMENT} that add up to "
             f"{a[0].shape[1]}, the rows of a"
         )
+    if grouped_layout.device.type == "cpu" and grouped_layout.tolist() != list(ks_cpu):
+        raise ValueError(
+            f"grouped_layout is {grouped_layout.tolist()}; allowed: {list(ks_cpu)}, which is ks_cpu"
+        )
     offsets = torch.nn.functional.pad(grouped_layout.cumsum(0), (1, 0))
     _multiply(a, b, d, c, _blocks(b, recipe, None, None), k_offsets=offsets)
 
