@@ -18,9 +18,7 @@ Factor takeScale(MutableOperandRange operand, ScalePlace place, const Target &ta
   if (operand.empty())
     return nullptr;
   auto scale = cast<Factor>(operand[0].get());
-  const ElementType type =
-      toElementType(scale.getType().getElementType()).value_or(ElementType::F32);
-  if (placeScale(type, scale.getType().getColumnBlock(), target) != place)
+  if (placeOf(scale.getType(), target) != place)
     return nullptr;
   operand.clear();
   return scale;

@@ -36,4 +36,11 @@ int declaredSharedBytes(const Kernel &kernel) {
   return bytes ? static_cast<int>(bytes.getInt()) : 0;
 }
 
+int ringAddressOf(Value ring) { return ring.getDefiningOp<RingOp>().getAddress().value_or(0); }
+
+ScalePlace placeOf(FragType scales, const Target &target) {
+  return placeScale(toElementType(scales.getElementType()).value_or(ElementType::F32),
+                    scales.getColumnBlock(), target);
+}
+
 } // namespace tilegemm::tile

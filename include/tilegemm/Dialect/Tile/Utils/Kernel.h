@@ -37,4 +37,10 @@ mlir::LogicalResult forEachKernel(mlir::gpu::GPUModuleOp module,
 /// The size of the shared memory that the kernel declares.
 int declaredSharedBytes(const Kernel &kernel);
 
+/// Where `tile-allocate-shared` put the ring.
+int ringAddressOf(mlir::Value ring);
+
+/// Where the target applies a fragment of scales.
+ScalePlace placeOf(FragType scales, const Target &target);
+
 } // namespace tilegemm::tile

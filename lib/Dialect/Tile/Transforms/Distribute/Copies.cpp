@@ -112,9 +112,8 @@ void distributeCopy(Wave &wave, CopyOp copy) {
                           .slot = operandSlot(tile, wave.target, wave.kernel.config.waves()),
                           .window = windowOf(wave, copy, tile, step),
                           .live = step < wave(copy.getUntil()),
-                          .address =
-                              wave.slotOffset(ring, copy.getStep(), copy.getAhead()) +
-                              copy.getRing().getDefiningOp<RingOp>().getAddress().value_or(0)};
+                          .address = wave.slotOffset(ring, copy.getStep(), copy.getAhead()) +
+                                     ringAddressOf(copy.getRing())};
   if (wave.target.copyEngine == CopyEngine::LaneLoads)
     tileCopy.byLanes();
   else

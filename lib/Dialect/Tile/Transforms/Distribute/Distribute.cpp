@@ -69,10 +69,7 @@ StringRef missingPass(Operation *op, const Kernel &kernel) {
   auto isPlaced = [&](TypedValue<FragType> scale, bool inInstruction) {
     if (!scale)
       return true;
-    const FragType type = scale.getType();
-    return inInstruction ==
-           (placeScale(toElementType(type.getElementType()).value_or(ElementType::F32),
-                       type.getColumnBlock(), kernel.target) == ScalePlace::Instruction);
+    return inInstruction == (placeOf(scale.getType(), kernel.target) == ScalePlace::Instruction);
   };
   if (auto load = dyn_cast<LoadOp>(op); load && load.getStep())
     return "tile-stage-operands";

@@ -13,8 +13,7 @@ public:
   OperandReader(Wave &wave, ReadOp read)
       : wave(wave), tile(read.getRing().getType().getStagedTile()),
         slot(operandSlot(tile, wave.target, wave.kernel.config.waves())),
-        swizzle(chooseSwizzle(tile, wave.target)),
-        ringAddress(read.getRing().getDefiningOp<RingOp>().getAddress().value_or(0)),
+        swizzle(chooseSwizzle(tile, wave.target)), ringAddress(ringAddressOf(read.getRing())),
         slotOffset(wave.slotOffset(read.getRing().getType(), read.getStep(), read.getAhead())),
         waveRow(wave.firstRowOf(read.getType())), partRow(read.getRow()) {}
 

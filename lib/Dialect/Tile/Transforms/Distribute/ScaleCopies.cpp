@@ -86,7 +86,7 @@ struct ScaleGather {
                                                       : -2 * before;
     for (int offset = first; offset <= 0; ++offset)
       pieceOfSpan(step + offset, wave(copy.getUntil()), offset < -before,
-                  copy.getRing().getDefiningOp<RingOp>().getAddress().value_or(0));
+                  ringAddressOf(copy.getRing()));
   }
 
   /// With no bound to rely on, a lane past the edge fetches the last real scale again. The zeros
@@ -123,7 +123,7 @@ void distributeScaleCopy(Wave &wave, CopyOp copy) {
                      .slot = scaleSlot(tile, wave.target, wave.kernel.config.waves()),
                      .window = ScaleWindow(wave, view, copy.getRow(), tile.rows),
                      .address = wave.slotOffset(ring, copy.getStep(), copy.getAhead()) +
-                                copy.getRing().getDefiningOp<RingOp>().getAddress().value_or(0)};
+                                ringAddressOf(copy.getRing())};
   const Int step = wave(copy.getStep()) + copy.getAhead();
   if (gather.slot.stepsPerSpan > 1)
     gather.bySpans(copy, step);

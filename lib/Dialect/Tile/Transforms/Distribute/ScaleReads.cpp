@@ -13,10 +13,9 @@ public:
   ScaleReader(Wave &wave, ReadOp read)
       : wave(wave), type(read.getType()), slot(scaleSlot(read.getRing().getType().getStagedTile(),
                                                          wave.target, wave.kernel.config.waves())),
-        ringAddress(read.getRing().getDefiningOp<RingOp>().getAddress().value_or(0)),
-        slotOffset(stepOffset(read)), waveRow(wave.firstRowOf(type)), partRow(read.getRow()),
-        firstRow(waveRow + partRow), atom(wave.target.atom),
-        entryPitch(slot.stepsPerSpan * slot.unitsAlongK * slot.unitPitch),
+        ringAddress(ringAddressOf(read.getRing())), slotOffset(stepOffset(read)),
+        waveRow(wave.firstRowOf(type)), partRow(read.getRow()), firstRow(waveRow + partRow),
+        atom(wave.target.atom), entryPitch(slot.stepsPerSpan * slot.unitsAlongK * slot.unitPitch),
         blockPitch(slot.unitPitch / slot.blocksPerUnit), isCarried(read.getAhead() > 0) {}
 
   Wave::Values read() {

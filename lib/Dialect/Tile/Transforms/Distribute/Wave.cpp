@@ -19,8 +19,7 @@ Int Wave::indexAlong(Side side) const {
 }
 
 bool Wave::goesIntoInstruction(FragType factor) const {
-  return placeScale(toElementType(factor.getElementType()).value_or(ElementType::F32),
-                    factor.getColumnBlock(), target) == ScalePlace::Instruction;
+  return placeOf(factor, target) == ScalePlace::Instruction;
 }
 
 Type Wave::storedType(Type element) {

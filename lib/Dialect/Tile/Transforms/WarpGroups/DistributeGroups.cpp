@@ -13,8 +13,7 @@ namespace tilegemm::tile {
 #include "tilegemm/Dialect/Tile/Transforms/Passes.h.inc"
 
 Int GroupWave::slotAddress(TypedValue<RingType> ring, Value slot) {
-  return (*this)(slot)*roleSlotBytes(ring.getType().getStagedTile()) +
-         ring.getDefiningOp<RingOp>().getAddress().value_or(0);
+  return (*this)(slot)*roleSlotBytes(ring.getType().getStagedTile()) + ringAddressOf(ring);
 }
 
 bool stagesStores(const Kernel &kernel) {
