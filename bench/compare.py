@@ -54,7 +54,7 @@ def triton_candidates(fmt: Format, shape: Shape) -> Iterator[Kernel]:
         depths = {128, deep}
         configs = [TritonConfig(m, n, k, waves) for m, n, waves in tiles for k in sorted(depths)]
     for config in configs:
-        kernel = triton_kernel(fmt, config)
+        kernel = triton_kernel(fmt, replace(config, has_tail=shape.k % config.tile_k != 0))
         if kernel.accepts(shape) and kernel.compiled.metadata.shared <= LDS_BYTES:
             yield kernel
 

@@ -51,7 +51,9 @@ class Gfx950Mxfp4(AiterKernel):
         if not self.bounds_rows and shape.m % self.tile_m:
             return False
         splits = shape.split_k == 1 or (self.can_split and shape.split_k.bit_count() == 1)
-        return splits and shape.groups == 1 and shape.n % 16 == 0 and shape.k % 256 == 0
+        # Only the kernels for shuffled weights stay inside their operands in a partial step of K.
+        k_multiple = 64 if self.row["bpreshuffle"] == "1" and shape.split_k == 1 else 256
+        return splits and shape.groups == 1 and shape.n % 16 == 0 and shape.k % k_multiple == 0
 
     def pack(self, a: Operand, b: Operand) -> tuple[Array, Array, Array, Array]:
         weights = tile(b.data, 16, 16) if self.row["bpreshuffle"] == "1" else b.data

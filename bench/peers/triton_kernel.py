@@ -11,7 +11,7 @@ from triton.compiler import ASTSource
 
 from .hip import Launch
 from .kernel import Addresses, Kernel
-from .operands import Array, Format, Operand, Shape, ceil_div
+from .operands import Array, Format, Operand, Shape, ceil_div, pad
 from .triton_source import gemm
 
 POINTERS = {"e4m3": "*fp8e4nv", "e5m2": "*fp8e5", "e2m1": "*u8", "e8m0": "*u8", "f32": "*fp32"}
@@ -25,10 +25,12 @@ class TritonConfig:
     waves: int = 4
     stages: int = 2
     matrix_rows: int = 16
+    has_tail: bool = False  # Whether K ends inside a step. Only for MX scales.
 
     def __str__(self) -> str:
         tile = f"{self.tile_m}x{self.tile_n}x{self.tile_k}"
-        return f"t{tile}_w{self.waves}_s{self.stages}_r{self.matrix_rows}"
+        tail = "_tail" if self.has_tail else ""
+        return f"t{tile}_w{self.waves}_s{self.stages}_r{self.matrix_rows}{tail}"
 
 
 class TritonKernel(Kernel):
@@ -43,7 +45,8 @@ class TritonKernel(Kernel):
         fmt, config = self.format, self.config
         scale = POINTERS[fmt.scaling.split("_")[0]]
         types = [POINTERS[fmt.a_type], POINTERS[fmt.b_type], scale, scale, "*bf16", *["i32"] * 3]
-        values = (fmt.a_type, fmt.b_type, fmt.scaling, config.tile_m, config.tile_n, config.tile_k)
+        tile = (config.tile_m, config.tile_n, config.tile_k)
+        values = (fmt.a_type, fmt.b_type, fmt.scaling, *tile, config.has_tail)
         signature = dict(zip(gemm.arg_names, types + ["constexpr"] * len(values), strict=True))
         constants = dict(zip(gemm.arg_names[len(types) :], values, strict=True))
         # What Triton's launcher would infer from aligned tensors under 2 GiB, and from N and K.
@@ -60,14 +63,20 @@ class TritonKernel(Kernel):
         return triton.compile(source, GPUTarget("hip", self.target, 64), options)
 
     def accepts(self, shape: Shape) -> bool:
-        if self.format.scaling == "f32_1x128_128x128" and self.config.tile_k != 128:
+        fmt, config = self.format, self.config
+        if fmt.scaling == "f32_1x128_128x128" and config.tile_k != 128:
             return False
-        largest = shape.groups * max(shape.m * shape.k, shape.n * shape.k, shape.m * shape.n * 2)
-        whole_steps = shape.k % self.config.tile_k == 0 and shape.n % 16 == 0
-        return shape.split_k == 1 and whole_steps and largest < 2**31
+        if config.has_tail != (shape.k % config.tile_k != 0):
+            return False
+        if config.has_tail and (fmt.scaling != "e8m0_1x32" or shape.k % 32):
+            return False
+        a_row, b_row = (shape.k // (2 if t == "e2m1" else 1) for t in (fmt.a_type, fmt.b_type))
+        most_bytes = shape.groups * max(shape.m * a_row, shape.n * b_row, shape.m * shape.n * 2)
+        return shape.split_k == 1 and shape.n % 16 == 0 and most_bytes < 2**31
 
     def pack(self, a: Operand, b: Operand) -> tuple[Array, Array, Array, Array]:
-        return a.data, b.data, a.scales, b.scales
+        blocks = self.config.tile_k // 32 if self.config.has_tail else 1
+        return a.data, b.data, pad(a.scales, 1, blocks), pad(b.scales, 1, blocks)
 
     def launch(self, shape: Shape, at: Addresses) -> Launch:
         pointers = (at.a, at.b, at.a_scale, at.b_scale, at.out)

@@ -21,6 +21,7 @@ def gemm(
     TILE_M: tl.constexpr,
     TILE_N: tl.constexpr,
     TILE_K: tl.constexpr,
+    HAS_TAIL: tl.constexpr,
 ):
     A_PACK: tl.constexpr = 2 if A_TYPE == "e2m1" else 1
     B_PACK: tl.constexpr = 2 if B_TYPE == "e2m1" else 1
@@ -44,7 +45,8 @@ def gemm(
     a_at = a_rows[:, None] * a_stride + tl.arange(0, TILE_K // A_PACK)[None, :]
     b_at = b_rows[None, :] * b_stride + tl.arange(0, TILE_K // B_PACK)[:, None]
     blocks = tl.arange(0, TILE_K // 32)[None, :]
-    mx_stride = tl.multiple_of(k // 32, 4)
+    # With a tail, the rows of MX scales are padded to whole steps, so that they stay aligned.
+    mx_stride = tl.multiple_of(tl.cdiv(k, TILE_K) * (TILE_K // 32) if HAS_TAIL else k // 32, 4)
 
     total = tl.zeros((TILE_M, TILE_N), tl.float32)
     for step in range(k // TILE_K):
@@ -64,6 +66,20 @@ def gemm(
             total += tl.dot(x, w) * x_scale[:, None] * w_scale[None, :]
         else:
             total = tl.dot(x, w, total)
+
+    # Masks slow a loop down, so the partial step stands outside it.
+    if HAS_TAIL:
+        tl.static_assert(SCALING == "e8m0_1x32")
+        last = k // TILE_K
+        a_left = tl.multiple_of(k % TILE_K // A_PACK, 16)
+        b_left = tl.multiple_of(k % TILE_K // B_PACK, 16)
+        a_inside = tl.arange(0, TILE_K // A_PACK)[None, :] < a_left
+        b_inside = tl.arange(0, TILE_K // B_PACK)[:, None] < b_left
+        x = tl.load(a + last * (TILE_K // A_PACK) + a_at, a_inside, 0.0)
+        w = tl.load(b + last * (TILE_K // B_PACK) + b_at, b_inside, 0.0)
+        x_scale = tl.load(a_scale + last * (TILE_K // 32) + a_rows[:, None] * mx_stride + blocks)
+        w_scale = tl.load(b_scale + last * (TILE_K // 32) + b_rows[:, None] * mx_stride + blocks)
+        total = tl.dot_scaled(x, x_scale, A_TYPE, w, w_scale, B_TYPE, total)
 
     if SCALING == "f32_per_tensor":
         total *= tl.load(a_scale) * tl.load(b_scale)

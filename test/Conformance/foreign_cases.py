@@ -21,12 +21,17 @@ TRITON_KERNELS = [
         ("e4m3", "e2m1", "e8m0_1x32", TritonConfig(64, 64, 256)),
         ("e2m1", "e5m2", "e8m0_1x32", TritonConfig(32, 64, 256, stages=3)),
         ("e2m1", "e2m1", "e8m0_1x32", TritonConfig(64, 64, 256, matrix_rows=32)),
+        ("e4m3", "e2m1", "e8m0_1x32", TritonConfig(16, 64, 512, stages=3, has_tail=True)),
+        ("e2m1", "e2m1", "e8m0_1x32", TritonConfig(64, 64, 256, has_tail=True)),
     ]
 ]
 
 
 def triton_cases():
-    return [(kernel, Shape(150, 144, 1024)) for kernel in TRITON_KERNELS]
+    return [
+        (kernel, Shape(150, 144, 1120 if kernel.config.has_tail else 1024))
+        for kernel in TRITON_KERNELS
+    ]
 
 
 def aiter_shapes(kernel):
@@ -38,6 +43,8 @@ def aiter_shapes(kernel):
     m = kernel.tile_m + (19 if getattr(kernel, "bounds_rows", True) else kernel.tile_m)
     n = 2 * kernel.tile_n
     yield Shape(m, n, 2304 if kernel.format.a_type == "e2m1" else 1664)
+    if kernel.accepts(partial_step := Shape(m, n, 832)):
+        yield partial_step
     if kernel.can_split:
         yield Shape(m, n, 2048, split_k=2)
 
@@ -50,7 +57,8 @@ def aiter_cases():
 
 def case_name(case):
     kernel, shape = case
-    return f"{kernel.target}-{kernel.name}" + ("-split" if shape.split_k > 1 else "")
+    suffix = "-split" if shape.split_k > 1 else "-tail" if shape.k % 128 else ""
+    return f"{kernel.target}-{kernel.name}{suffix}"
 
 
 def run_and_check(kernel, shape):

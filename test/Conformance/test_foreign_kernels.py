@@ -25,6 +25,6 @@ def test_aiter(case):
 
 @needs_aiter
 def test_no_aiter_object_is_left_out():
-    targets = Counter(kernel.target for kernel, shape in AITER_CASES if shape.split_k == 1)
+    targets = Counter(kernel.target for kernel in {kernel for kernel, _ in AITER_CASES})
     assert targets["gfx950"] >= 41
     assert targets["gfx1250"] >= 6
