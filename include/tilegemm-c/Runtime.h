@@ -190,6 +190,11 @@ const void *tilegemmKernelImage(const TileGemmKernel *kernel, size_t *size);
 TileGemmStatus tilegemmWorkspaceSize(const TileGemmKernel *kernel, const TileGemmMatmul *matmul,
                                      size_t *bytes);
 
+/// Refuses the tensors that tilegemmLaunch would, or with `areOnHost` those that
+/// tilegemmRunOnHostTensors would. For a caller who writes to `out` before the launch.
+TileGemmStatus tilegemmVerifyTensors(const TileGemmKernel *kernel, const TileGemmMatmul *matmul,
+                                     int areOnHost);
+
 /// Checks the tensors against the kernel's manifest and queues the kernel on `stream`, which is the
 /// GPU runtime's own handle or null. It does not synchronise or allocate, so a graph can capture
 /// it. The workspace is device memory at a multiple of 16 bytes. It may hold anything, but launches

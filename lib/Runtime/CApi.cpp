@@ -286,6 +286,13 @@ TileGemmStatus tilegemmWorkspaceSize(const TileGemmKernel *kernel, const TileGem
                     });
 }
 
+TileGemmStatus tilegemmVerifyTensors(const TileGemmKernel *kernel, const TileGemmMatmul *given,
+                                     int areOnHost) {
+  return withMatmul(given, {{"kernel", kernel}}, [&](const Matmul &matmul) {
+    return unwrap(kernel).verifyTensors(matmul, areOnHost != 0).map([](const LaunchPlan &) {});
+  });
+}
+
 TileGemmStatus tilegemmLaunch(const TileGemmKernel *kernel, const TileGemmMatmul *given,
                               void *workspace, size_t workspaceBytes, void *stream) {
   return withMatmul(given, {{"kernel", kernel}}, [&](const Matmul &matmul) {

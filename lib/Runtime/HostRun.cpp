@@ -69,12 +69,8 @@ private:
 } // namespace
 
 Result<> runOnHostTensors(const Kernel &kernel, const Matmul &matmul) {
-  auto call = describeCall(matmul, kernel.manifest());
-  TILEGEMM_TRY(call);
-  auto plan = kernel.plan(matmul, *call);
+  auto plan = kernel.verifyTensors(matmul, /*areOnHost=*/true);
   TILEGEMM_TRY(plan);
-  TILEGEMM_TRY(verifyHasData(matmul));
-  TILEGEMM_TRY(verifyIndexValues(*call));
   if (plan->workgroups == 0)
     return {};
 

@@ -75,6 +75,17 @@ Result<LaunchPlan> Kernel::plan(const Matmul &matmul) const {
   return plan(matmul, *call);
 }
 
+Result<LaunchPlan> Kernel::verifyTensors(const Matmul &matmul, bool areOnHost) const {
+  auto call = describeCall(matmul, manifest());
+  TILEGEMM_TRY(call);
+  auto planned = plan(matmul, *call);
+  TILEGEMM_TRY(planned);
+  TILEGEMM_TRY(verifyHasData(matmul));
+  if (areOnHost)
+    TILEGEMM_TRY(verifyIndexValues(*call));
+  return planned;
+}
+
 Result<> Kernel::launch(const Matmul &matmul, void *workspace, size_t workspaceBytes,
                         void *stream) const {
   auto call = describeCall(matmul, manifest());

@@ -11,7 +11,8 @@ void bindDevice(nb::module_ &module) {
   nb::class_<LoadedKernel>(module, "LoadedKernel"); // NOLINT(bugprone-unused-raii)
   nb::class_<Device>(module, "Device")
       .def("__init__",
-           [](Device *device, int ordinal, const char *target) {
+           [](Device *device, int ordinal, const nb::str &name) {
+             const char *target = readText("target", name);
              const TileGemmDeviceKind kind =
                  ordinal == kHost ? TileGemmDeviceEmulator : TileGemmDeviceGpu;
              TileGemmDevice *handle = nullptr;
@@ -50,6 +51,7 @@ void bindProduct(nb::module_ &module) {
       .def("select_config", &Product::selectConfig)
       .def("compile", &Product::compile)
       .def("prepare", &Product::prepare, nb::arg(), kAny)
+      .def("verify_launch", &Product::verifyLaunch, kAny)
       .def("launch", &Product::launch, kAny, nb::arg());
 }
 
@@ -57,6 +59,7 @@ void bindModule(nb::module_ &module) {
   nb::set_leak_warnings(false); // Devices and kernels outlive the interpreter on purpose.
   const nb::exception<UnavailableError> unavailable(module, "UnavailableError", PyExc_RuntimeError);
   const nb::exception<KernelFault> fault(module, "KernelFault", PyExc_RuntimeError);
+  waitForCallsAtExit();
   module.def("version", tilegemmVersion);
   module.def("register_array_types", registerArrayTypes, nb::arg(), kAny, kAny, nb::arg());
   module.def("read_manifest", [](const nb::bytes &image) {

@@ -1,5 +1,7 @@
 #include "Product.h"
 
+#include <nanobind/stl/string_view.h>
+
 #include <memory>
 
 namespace tilegemm::python {
@@ -29,14 +31,18 @@ int32_t readCount(const char *name, nb::handle value) {
   return count;
 }
 
-const char *readText(const char *name, nb::handle value) {
-  const char *text = nullptr;
-  if (!value.is_none() && !nb::try_cast(value, text))
-    refuseType(name, " is ", show(value), "; allowed: a str, or None");
-  return text;
-}
-
 } // namespace
+
+const char *readText(const char *name, nb::handle value) {
+  if (value.is_none())
+    return nullptr;
+  std::string_view text;
+  if (!nb::try_cast(value, text))
+    refuseType(name, " is ", show(value), "; allowed: a str, or None");
+  if (text.find('\0') != std::string_view::npos)
+    refuseValue(name, " is ", show(value), "; allowed: a str without a null character");
+  return text.data(); // Python ends it with a null character.
+}
 
 void check(TileGemmStatus status) {
   if (status == TileGemmStatusOk)
@@ -179,16 +185,17 @@ void Product::setTable(nb::handle table) { matmul.groups = add("table", table, R
 
 void Product::verify() const { check(tilegemmVerify(&matmul)); }
 
-nb::bytes Product::selectConfig(const char *target) const {
+nb::bytes Product::selectConfig(nb::handle target) const {
   TileGemmBlob *name = nullptr;
-  check(tilegemmSelectConfig(&matmul, target, &name));
+  check(tilegemmSelectConfig(&matmul, readText("target", target), &name));
   return takeBytes(name);
 }
 
-nb::bytes Product::compile(const char *target, int emit) const {
+nb::bytes Product::compile(nb::handle target, int emit) const {
+  const char *chip = readText("target", target);
   TileGemmBlob *output = nullptr;
   checkUnlocked(
-      [&] { return tilegemmCompile(&matmul, target, static_cast<TileGemmEmit>(emit), &output); });
+      [&] { return tilegemmCompile(&matmul, chip, static_cast<TileGemmEmit>(emit), &output); });
   return takeBytes(output);
 }
 
@@ -209,22 +216,33 @@ const TileGemmKernel *Product::preparedKernel() const {
 
 const char *Product::kernelName() const { return tilegemmKernelName(preparedKernel()); }
 
+Array Product::readWorkspace(nb::handle workspace) const {
+  if (workspace.is_none())
+    return {};
+  Array space = readArray("workspace", workspace, Role::Workspace);
+  verifyDevice("workspace", space);
+  const TileGemmTensor &bytes = space.tensor;
+  if (bytes.rank != 1 || (bytes.shape[0] > 1 && bytes.strides[0] != 1))
+    refuseValue("workspace has rank ", bytes.rank, " and a stride of ", bytes.strides[0],
+                "; allowed: one contiguous axis");
+  if (static_cast<size_t>(bytes.shape[0]) < workspaceBytes)
+    refuseValue("workspace has ", bytes.shape[0], " bytes; allowed: at least ", workspaceBytes);
+  if (workspaceBytes && reinterpret_cast<uintptr_t>(bytes.data) % kWorkspaceAlignment)
+    refuseValue("workspace is at address ", bytes.data, "; allowed: an alignment of ",
+                kWorkspaceAlignment, " bytes");
+  if (workspaceBytes && !bytes.data)
+    refuseValue("workspace has a null address; allowed: a tensor that has its memory");
+  return space;
+}
+
+void Product::verifyLaunch(nb::handle workspace) const {
+  readWorkspace(workspace);
+  check(tilegemmVerifyTensors(preparedKernel(), &matmul, device() == kHost));
+}
+
 void Product::launch(nb::handle workspace, uintptr_t stream) const {
   const TileGemmKernel *prepared = preparedKernel();
-  Array space;
-  if (!workspace.is_none()) {
-    space = readArray("workspace", workspace, Role::Workspace);
-    verifyDevice("workspace", space);
-    const TileGemmTensor &bytes = space.tensor;
-    if (bytes.rank != 1 || (bytes.shape[0] > 1 && bytes.strides[0] != 1))
-      refuseValue("workspace has rank ", bytes.rank, " and a stride of ", bytes.strides[0],
-                  "; allowed: one contiguous axis");
-    if (static_cast<size_t>(bytes.shape[0]) < workspaceBytes)
-      refuseValue("workspace has ", bytes.shape[0], " bytes; allowed: at least ", workspaceBytes);
-    if (workspaceBytes && reinterpret_cast<uintptr_t>(bytes.data) % kWorkspaceAlignment)
-      refuseValue("workspace is at address ", bytes.data, "; allowed: an alignment of ",
-                  kWorkspaceAlignment, " bytes");
-  }
+  const Array space = readWorkspace(workspace);
   checkUnlocked([&] {
     if (device() == kHost)
       return tilegemmRunOnHostTensors(prepared, &matmul);

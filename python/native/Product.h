@@ -2,6 +2,7 @@
 #pragma once
 
 #include "Arrays.h"
+#include "Unlocked.h"
 
 #include <array>
 #include <stdexcept>
@@ -19,12 +20,13 @@ struct KernelFault : std::runtime_error {
 /// Raises the exception that stands for a failure.
 void check(TileGemmStatus status);
 
-/// Makes a call of the C API while other Python threads run.
 template <typename Call>
 void checkUnlocked(Call call) {
-  const nb::gil_scoped_release unlocked;
-  check(call());
+  check(callUnlocked(call));
 }
+
+/// A str or None as the C API takes it. The text lives as long as `value`.
+const char *readText(const char *name, nb::handle value);
 
 /// Destroys the blob.
 nb::bytes takeBytes(TileGemmBlob *blob);
@@ -66,12 +68,14 @@ public:
   void setTable(nb::handle table);
 
   void verify() const;
-  nb::bytes selectConfig(const char *target) const;
-  nb::bytes compile(const char *target, int emit) const;
+  nb::bytes selectConfig(nb::handle target) const;
+  nb::bytes compile(nb::handle target, int emit) const;
 
   /// Takes `given` as the kernel, or else finds one. Returns the bytes of workspace that it needs.
   size_t prepare(const Device &on, const LoadedKernel *given);
   const char *kernelName() const;
+  /// Raises what `launch` would for these arguments, and writes nothing.
+  void verifyLaunch(nb::handle workspace) const;
   void launch(nb::handle workspace, uintptr_t stream) const;
 
 private:
@@ -81,6 +85,7 @@ private:
                   nb::handle config, nb::handle workSplit);
   void verifyDevice(const char *name, const Array &array) const;
   const TileGemmKernel *preparedKernel() const;
+  Array readWorkspace(nb::handle workspace) const;
 
   std::array<Array, 6> arrays;
   size_t arrayCount = 0;

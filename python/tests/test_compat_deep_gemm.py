@@ -1,6 +1,9 @@
+import contextlib
+
 import pytest
 import torch
 from reference import assert_equal, elements, scales, values
+from torch.utils.flop_counter import FlopCounterMode
 
 from tilegemm.compat import deep_gemm
 
@@ -27,6 +30,25 @@ def test_dense_adds_c(layout):
     a, b = transposed(a) if layout[0] == "t" else a, transposed(b) if layout[1] == "n" else b
     c, d = scales(48, N), torch.full((48, N), torch.nan)
     assert getattr(deep_gemm, f"fp8_gemm_{layout}")(a, b, d, c) is None
+    assert_equal(d, c + x @ w.T)
+
+
+@pytest.mark.parametrize("is_watched", [False, True])
+@pytest.mark.parametrize("fault", ["k", "alignment", "shape"])
+def test_a_refused_call_with_c_leaves_d_alone(fault, is_watched):
+    a, b = tokens(M, K - 128 * (fault == "k"))[0], weights()[0]
+    if fault == "alignment":
+        a = elements(M, K + 16)[:, 1 : K + 1], a[1]
+    d = torch.ones(M + (fault == "shape"), N)
+    watcher = FlopCounterMode(display=False) if is_watched else contextlib.nullcontext()
+    with watcher, pytest.raises(ValueError, match=r"^[abd] "):
+        deep_gemm.fp8_gemm_nt(a, b, d, torch.zeros_like(d))
+    assert d.eq(1).all()
+
+
+def test_a_traced_call_adds_c():
+    (a, x), (b, w), c, d = tokens(M, K), weights(), scales(M, N), torch.empty(M, N)
+    torch.compile(deep_gemm.fp8_gemm_nt, backend="aot_eager", fullgraph=True)(a, b, d, c)
     assert_equal(d, c + x @ w.T)
 
 

@@ -56,6 +56,11 @@ CASES = [
     (ValueError, "expected_m is 0", {"expected_m": 0}),
     (ValueError, "target is 'gfx942'", {"target": "gfx942"}),
     (ValueError, "config field is 'fast'", {"config": "fast"}),
+    (ValueError, r"config is 't64x64\\x00_w2x2'; .* null", {"config": "t64x64\0_w2x2"}),
+    (ValueError, r"work_split is 'tiles\\x00'; .* null", {"work_split": "tiles\0"}),
+    (ValueError, r"target is 'gfx950\\x00x'; .* null", {"target": "gfx950\0x"}),
+    (ValueError, r"target is '\\x00'; .* null", {"target": "\0"}),
+    (ValueError, r"layout is 'nt\\x00'", {"layout": "nt\0"}),
     (ValueError, "group_offsets and masked_m", {"group_offsets": OFFSETS, "masked_m": OFFSETS}),
     (ValueError, r"group_offsets\[2\] is 9", {"b": STACK, "group_offsets": OFFSETS + 1}),
 ]
@@ -82,6 +87,42 @@ def test_groups_must_agree(message, changes):
     out = [torch.zeros(8, 16), torch.zeros(8, 16)]
     with pytest.raises((TypeError, ValueError), match=message):
         tilegemm.matmul_groups(**{"a": [A, A], "b": [B, B], "out": out, **changes})
+
+
+@pytest.mark.parametrize("call", [tilegemm.compile, tilegemm.select_config, tilegemm.lower])
+@pytest.mark.parametrize("option", [{"target": "gfx950\0x"}, {"config": "t64x64\0x"}])
+def test_a_null_character_is_refused_ahead_of_time(call, option):
+    with pytest.raises(ValueError, match=f"^{next(iter(option))} is .* null character"):
+        call(A, B, **option)
+
+
+def without_memory(tensor):
+    tensor.untyped_storage().resize_(0)
+    return tensor
+
+
+@pytest.mark.parametrize(
+    ("message", "changes"),
+    [
+        ("workspace has dtype", {"workspace": torch.zeros(4)}),
+        ("workspace has rank 2", {"workspace": torch.zeros(4, 4, dtype=torch.uint8)}),
+        ("bias has shape .* null address", {"bias": without_memory(torch.zeros(16))}),
+        (r"k_offsets\[1\] is 128", {"k_offsets": torch.tensor([0, 128])}),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_refused_atomic_call_leaves_out_alone(message, changes):
+    out = torch.ones((1, 8, 16) if "k_offsets" in changes else (8, 16))
+    with pytest.raises((TypeError, ValueError), match=message):
+        tilegemm.matmul(A, B, out=out, work_split="stream-k-atomic", **changes)
+    assert out.eq(1).all()
+
+
+def test_a_refused_atomic_call_leaves_every_group_alone():
+    out, b = [torch.ones(8, 16), torch.ones(8, 16)], [B, without_memory(B.clone())]
+    with pytest.raises(ValueError, match="null address"):
+        tilegemm.matmul_groups([A, A], b, out=out, work_split="stream-k-atomic")
+    assert all(part.eq(1).all() for part in out)
 
 
 def test_random_descriptions_are_accepted_or_refused():

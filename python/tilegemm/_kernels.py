@@ -11,7 +11,7 @@ from typing import Any, Literal, TypedDict, Unpack
 from . import _devices, _native
 from ._arrays import TYPE_CODES, Array, ArrayT, check_choice
 from ._launch import check_out_dtype, out_type_name, scalar_like
-from ._matmul import NUMBERS, Layout, WorkSplit, matmul
+from ._matmul import NUMBERS, Layout, WorkSplit, matmul, refuse_foreign_order
 
 # In the order of TileGemmEmit.
 _EMITS = ("object", "asm", "mlir", "llvm", "gemm", "tile")
@@ -106,6 +106,16 @@ def _describe(a: Any, b: Any, a_scale: Any, b_scale: Any, options: Options) -> _
         product.set_out(options["out"])
         check_out_dtype(options["out"], options.get("out_dtype"))
     return product
+
+
+def verify_call(a: Array, b: Array, a_scale: Array, b_scale: Array, options: Options) -> None:
+    """Raises what `matmul` would, and writes nothing. It loads the kernel."""
+    refuse_foreign_order(b)
+    product = _describe(a, b, a_scale, b_scale, options)
+    if product.device == _devices.META:
+        return product.verify()
+    product.prepare(_devices.open_device(product.device, options.get("target")), None)
+    product.verify_launch(None)
 
 
 def _emit(product: _native.Product, emit: str, options: Options) -> bytes:

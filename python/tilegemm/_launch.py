@@ -54,6 +54,10 @@ def _upload(entries: bytes, device: Any) -> Any:
     return pinned.to(device, non_blocking=True)
 
 
+def _zero(out: Any) -> None:
+    (out if isinstance(out, np.ndarray) else out.detach())[...] = 0
+
+
 def _enqueue(product: Product, ordinal: int, a: Any, workspace: Any, workspace_bytes: int) -> None:
     if ordinal == HOST:
         return product.launch(workspace, 0)
@@ -95,7 +99,8 @@ def launch(
                 "out is given for groups of rows under stream-k-atomic, which only adds; "
                 "allowed: accumulate=True, after zeroing out"
             )
-        out[...] = 0
+        product.verify_launch(workspace)
+        _zero(out)
     _enqueue(product, ordinal, a, workspace, workspace_bytes)
     return out
 
@@ -105,9 +110,10 @@ def launch_groups(product: Product, out: Any, accumulate: bool, target: str | No
     if ordinal == META:
         return product.verify()
     workspace_bytes = product.prepare(_devices.device_for_launch(ordinal, target), None)
-    if not accumulate and "streamkatomic" in product.kernel_name:
-        for result in out:
-            result[...] = 0
     if ordinal != HOST:
         product.set_table(_upload(product.table_entries(), out[0].device).view(len(out), -1))
+    if not accumulate and "streamkatomic" in product.kernel_name:
+        product.verify_launch(None)
+        for result in out:
+            _zero(result)
     _enqueue(product, ordinal, out[0], None, workspace_bytes)

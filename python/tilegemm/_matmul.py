@@ -26,6 +26,14 @@ NUMBERS = (float, int, np.floating)
 _NOT_NUMBERS = (torch.Tensor, type(None)) if HAS_TORCH else (type(None),)
 
 
+def refuse_foreign_order(b: object) -> None:
+    if getattr(b, "is_shuffled", False):
+        raise ValueError(
+            "b is in the order of aiter's shuffle_weight, which its shape does not show; "
+            "allowed: plain weights, or the result of tilegemm.shuffle_weight"
+        )
+
+
 def matmul(
     a: ArrayT,
     b: Array,
@@ -83,11 +91,7 @@ def matmul(
         UnavailableError: A device or a library is missing.
         KernelFault: The emulator found a fault in the kernel.
     """
-    if getattr(b, "is_shuffled", False):
-        raise ValueError(
-            "b is in the order of aiter's shuffle_weight, which its shape does not show; "
-            "allowed: plain weights, or the result of tilegemm.shuffle_weight"
-        )
+    refuse_foreign_order(b)
     if type(a_scale) not in _NOT_NUMBERS and isinstance(a_scale, NUMBERS):
         a_scale = scalar_like(a, float(a_scale))
     if type(b_scale) not in _NOT_NUMBERS and isinstance(b_scale, NUMBERS):

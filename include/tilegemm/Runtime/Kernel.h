@@ -20,6 +20,9 @@ public:
   /// `call` is `matmul` as described for this kernel's manifest.
   Result<LaunchPlan> plan(const Matmul &matmul, const Call &call) const;
 
+  /// See tilegemmVerifyTensors.
+  Result<LaunchPlan> verifyTensors(const Matmul &matmul, bool areOnHost) const;
+
   /// See tilegemmLaunch.
   Result<> launch(const Matmul &matmul, void *workspace, size_t workspaceBytes, void *stream) const;
 

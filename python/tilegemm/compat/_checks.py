@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from .._arrays import check_array
+from .._kernels import verify_call
 from .._matmul import matmul
+from .._ops import needs_dispatch
 
 FP8 = ("float8_e4m3fn", "float8_e5m2")
 HALVES = ("bfloat16", "float16")
@@ -51,3 +54,23 @@ def matmul_as(names: Mapping[str, str], a: Tensor, *others: Any, **options: Any)
         return matmul(a, *others, **options)
     except (TypeError, ValueError) as error:
         raise renamed(error, names) from None
+
+
+def matmul_plus(
+    names: Mapping[str, str], c: Tensor, out: Tensor, *operands: Tensor, **options: Any
+) -> None:
+    """`out = c + matmul(...)`. A call that is refused leaves `out` as it was."""
+    a, b, a_scale, b_scale = operands
+    if c is not out and needs_dispatch(a):
+        # A traced call is checked only when it runs.
+        total = torch.empty_like(out).copy_(c)
+        out.copy_(matmul_as(names, *operands, out=total, accumulate=True, **options))
+        return
+    described: Any = {"out": out, "accumulate": True, **options}
+    if c is not out:
+        try:
+            verify_call(a, b, a_scale, b_scale, described)
+        except (TypeError, ValueError) as error:
+            raise renamed(error, names) from None
+        out.copy_(c)
+    matmul_as(names, *operands, **described)

@@ -13,7 +13,15 @@ import torch
 from torch import Tensor
 
 from .._arrays import FLOATS, ceil_div, round_up
-from ._checks import FP8, check_shape, check_tensor, matmul_as, require_default, split_pair
+from ._checks import (
+    FP8,
+    check_shape,
+    check_tensor,
+    matmul_as,
+    matmul_plus,
+    require_default,
+    split_pair,
+)
 
 Pair: TypeAlias = tuple[Tensor, Tensor]
 Recipe: TypeAlias = tuple[int, int, int] | None
@@ -113,14 +121,12 @@ def _multiply(
             layout, a = "tn", (a[0].mT, a[1].mT)
     elif not _is_k_major(a[0]):
         a = a[0].contiguous(), a[1]  # No kernel reads only `a` transposed.
-    if c is not None:
-        check_tensor("c", c, (str(d.dtype).removeprefix("torch."),), d.ndim)
-        check_shape("c", c, d.shape)
-        if c is not d:
-            d.copy_(c)
-    matmul_as(
-        _NAMES, a[0], b[0], a[1], b[1], layout=layout, out=d, accumulate=c is not None, **groups
-    )
+    if c is None:
+        matmul_as(_NAMES, a[0], b[0], a[1], b[1], layout=layout, out=d, **groups)
+        return
+    check_tensor("c", c, (str(d.dtype).removeprefix("torch."),), d.ndim)
+    check_shape("c", c, d.shape)
+    matmul_plus(_NAMES, c, d, a[0], b[0], a[1], b[1], layout=layout, **groups)
 
 
 def _dense(layout: str, default_dims: str) -> Any:
