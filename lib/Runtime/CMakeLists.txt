@@ -13,6 +13,7 @@ add_library(TileGEMMRuntimeCore STATIC
   IndexValues.cpp
   Kernel.cpp
   KernelCache.cpp
+  Replays.cpp
   Scales.cpp
   SharedLibrary.cpp
   Tensor.cpp)

@@ -1,6 +1,7 @@
 #include "CudaDriver.h"
 
 #include "CudaApi.h"
+#include "Replays.h"
 #include "SharedLibrary.h"
 
 #include <bit>
@@ -26,6 +27,9 @@ struct CudaLibrary : cuda::Api {
 };
 
 #define TILEGEMM_CUDA_CALL(name, ...) api.check(api.name(__VA_ARGS__), #name)
+/// A checked call as a function, with its last arguments fixed.
+#define TILEGEMM_CUDA_CALLER(name, ...)                                                            \
+  [this](auto... first) { return TILEGEMM_CUDA_CALL(name, first... __VA_OPT__(, ) __VA_ARGS__); }
 
 Result<CudaLibrary> loadLibrary() {
   auto library = SharedLibrary::open("TILEGEMM_CUDA_LIBRARY", {"libcuda.so.1"});
@@ -55,19 +59,6 @@ public:
 private:
   const CudaLibrary &api;
   bool pushed;
-};
-
-struct Owned {
-  explicit Owned(cuda::Status (*destroy)(void *)) : destroy(destroy) {}
-  Owned(const Owned &) = delete;
-  Owned &operator=(const Owned &) = delete;
-  ~Owned() {
-    if (handle)
-      destroy(handle);
-  }
-
-  cuda::Status (*destroy)(void *);
-  void *handle = nullptr;
 };
 
 /// A tensor as its map sees it: planes of rows of bytes.
@@ -235,33 +226,18 @@ public:
   Result<std::vector<double>> timeReplays(const std::function<Result<>(void *stream)> &enqueue,
                                           int replays) const override {
     CurrentContext current(api, context);
-    Owned stream(api.cuStreamDestroy_v2), graph(api.cuGraphDestroy),
-        executable(api.cuGraphExecDestroy), start(api.cuEventDestroy_v2),
-        stop(api.cuEventDestroy_v2);
-    TILEGEMM_TRY(TILEGEMM_CUDA_CALL(cuStreamCreate, &stream.handle, 0));
-    TILEGEMM_TRY(
-        TILEGEMM_CUDA_CALL(cuStreamBeginCapture_v2, stream.handle, cuda::kCaptureThreadLocal));
-    Result<> enqueued = enqueue(stream.handle);
-    Result<> captured = TILEGEMM_CUDA_CALL(cuStreamEndCapture, stream.handle, &graph.handle);
-    TILEGEMM_TRY(enqueued);
-    TILEGEMM_TRY(captured);
-    TILEGEMM_TRY(
-        TILEGEMM_CUDA_CALL(cuGraphInstantiateWithFlags, &executable.handle, graph.handle, 0));
-    TILEGEMM_TRY(TILEGEMM_CUDA_CALL(cuEventCreate, &start.handle, 0));
-    TILEGEMM_TRY(TILEGEMM_CUDA_CALL(cuEventCreate, &stop.handle, 0));
-
-    std::vector<double> microseconds;
-    for (int replay = 0; replay < replays; ++replay) {
-      TILEGEMM_TRY(TILEGEMM_CUDA_CALL(cuEventRecord, start.handle, stream.handle));
-      TILEGEMM_TRY(TILEGEMM_CUDA_CALL(cuGraphLaunch, executable.handle, stream.handle));
-      TILEGEMM_TRY(TILEGEMM_CUDA_CALL(cuEventRecord, stop.handle, stream.handle));
-      TILEGEMM_TRY(TILEGEMM_CUDA_CALL(cuStreamSynchronize, stream.handle));
-      float milliseconds = 0;
-      TILEGEMM_TRY(
-          TILEGEMM_CUDA_CALL(cuEventElapsedTime, &milliseconds, start.handle, stop.handle));
-      microseconds.push_back(1000.0 * milliseconds);
-    }
-    return microseconds;
+    GraphCalls calls{.beginCapture =
+                         TILEGEMM_CUDA_CALLER(cuStreamBeginCapture_v2, cuda::kCaptureThreadLocal),
+                     .endCapture = TILEGEMM_CUDA_CALLER(cuStreamEndCapture),
+                     .instantiate = TILEGEMM_CUDA_CALLER(cuGraphInstantiateWithFlags, 0),
+                     .launch = TILEGEMM_CUDA_CALLER(cuGraphLaunch),
+                     .createEvent = TILEGEMM_CUDA_CALLER(cuEventCreate, 0),
+                     .record = TILEGEMM_CUDA_CALLER(cuEventRecord),
+                     .elapsed = TILEGEMM_CUDA_CALLER(cuEventElapsedTime),
+                     .destroyGraph = api.cuGraphDestroy,
+                     .destroyExecutable = api.cuGraphExecDestroy,
+                     .destroyEvent = api.cuEventDestroy_v2};
+    return timeGraph(*this, calls, enqueue, replays);
   }
 
   Result<> shareHostMemory(void *, size_t) const override { return refuseSharing(); }

@@ -1,6 +1,7 @@
 #include "HipDriver.h"
 
 #include "HipApi.h"
+#include "Replays.h"
 #include "SharedLibrary.h"
 
 #include <cstring>
@@ -28,6 +29,9 @@ struct HipLibrary : hip::Api {
 };
 
 #define TILEGEMM_HIP_CALL(name, ...) hip.check(hip.name(__VA_ARGS__), #name)
+/// A checked call as a function, with its last arguments fixed.
+#define TILEGEMM_HIP_CALLER(name, ...)                                                             \
+  [this](auto... first) { return TILEGEMM_HIP_CALL(name, first... __VA_OPT__(, ) __VA_ARGS__); }
 
 Result<HipLibrary> bindHip(const SharedLibrary &library) {
   HipLibrary hip;
@@ -94,19 +98,6 @@ public:
 private:
   const HipLibrary &hip;
   std::optional<int> previous;
-};
-
-struct Owned {
-  explicit Owned(hip::Status (*destroy)(void *)) : destroy(destroy) {}
-  Owned(const Owned &) = delete;
-  Owned &operator=(const Owned &) = delete;
-  ~Owned() {
-    if (handle)
-      destroy(handle);
-  }
-
-  hip::Status (*destroy)(void *);
-  void *handle = nullptr;
 };
 
 class HipModule final : public Module {
@@ -221,31 +212,18 @@ public:
   Result<std::vector<double>> timeReplays(const std::function<Result<>(void *stream)> &enqueue,
                                           int replays) const override {
     CurrentDevice current(hip, ordinal);
-    Owned stream(hip.hipStreamDestroy), graph(hip.hipGraphDestroy),
-        executable(hip.hipGraphExecDestroy), start(hip.hipEventDestroy), stop(hip.hipEventDestroy);
-    TILEGEMM_TRY(TILEGEMM_HIP_CALL(hipStreamCreate, &stream.handle));
-    TILEGEMM_TRY(TILEGEMM_HIP_CALL(hipStreamBeginCapture, stream.handle, hip::kCaptureThreadLocal));
-    Result<> enqueued = enqueue(stream.handle);
-    Result<> captured = TILEGEMM_HIP_CALL(hipStreamEndCapture, stream.handle, &graph.handle);
-    TILEGEMM_TRY(enqueued);
-    TILEGEMM_TRY(captured);
-    TILEGEMM_TRY(TILEGEMM_HIP_CALL(hipGraphInstantiate, &executable.handle, graph.handle, nullptr,
-                                   nullptr, 0));
-    TILEGEMM_TRY(TILEGEMM_HIP_CALL(hipEventCreate, &start.handle));
-    TILEGEMM_TRY(TILEGEMM_HIP_CALL(hipEventCreate, &stop.handle));
-
-    std::vector<double> microseconds;
-    for (int replay = 0; replay < replays; ++replay) {
-      TILEGEMM_TRY(TILEGEMM_HIP_CALL(hipEventRecord, start.handle, stream.handle));
-      TILEGEMM_TRY(TILEGEMM_HIP_CALL(hipGraphLaunch, executable.handle, stream.handle));
-      TILEGEMM_TRY(TILEGEMM_HIP_CALL(hipEventRecord, stop.handle, stream.handle));
-      TILEGEMM_TRY(TILEGEMM_HIP_CALL(hipStreamSynchronize, stream.handle));
-      float milliseconds = 0;
-      TILEGEMM_TRY(
-          TILEGEMM_HIP_CALL(hipEventElapsedTime, &milliseconds, start.handle, stop.handle));
-      microseconds.push_back(1000.0 * milliseconds);
-    }
-    return microseconds;
+    GraphCalls calls{.beginCapture =
+                         TILEGEMM_HIP_CALLER(hipStreamBeginCapture, hip::kCaptureThreadLocal),
+                     .endCapture = TILEGEMM_HIP_CALLER(hipStreamEndCapture),
+                     .instantiate = TILEGEMM_HIP_CALLER(hipGraphInstantiate, nullptr, nullptr, 0),
+                     .launch = TILEGEMM_HIP_CALLER(hipGraphLaunch),
+                     .createEvent = TILEGEMM_HIP_CALLER(hipEventCreate),
+                     .record = TILEGEMM_HIP_CALLER(hipEventRecord),
+                     .elapsed = TILEGEMM_HIP_CALLER(hipEventElapsedTime),
+                     .destroyGraph = hip.hipGraphDestroy,
+                     .destroyExecutable = hip.hipGraphExecDestroy,
+                     .destroyEvent = hip.hipEventDestroy};
+    return timeGraph(*this, calls, enqueue, replays);
   }
 
   Result<> shareHostMemory(void *memory, size_t bytes) const override {
