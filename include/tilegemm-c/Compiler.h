@@ -32,6 +32,8 @@ TileGemmCompilation *tilegemmCompileSource(const char *source, size_t size, cons
 
 /// Null on success.
 const char *tilegemmCompilationError(const TileGemmCompilation *compilation);
+/// Whether the error is that the kernel spills registers, which it may not under another config.
+int tilegemmCompilationSpills(const TileGemmCompilation *compilation);
 const char *tilegemmCompilationData(const TileGemmCompilation *compilation);
 size_t tilegemmCompilationSize(const TileGemmCompilation *compilation);
 void tilegemmCompilationDestroy(TileGemmCompilation *compilation);

@@ -1,8 +1,10 @@
 #include "tilegemm-c/Compiler.h"
 
 #include "tilegemm/Config/Selection.h"
+#include "tilegemm/Config/Spills.h"
 #include "tilegemm/Dialect/Gemm/IR/Gemm.h"
 #include "tilegemm/Pipelines/Pipelines.h"
+#include "tilegemm/Target/Passes.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Parser/Parser.h"
@@ -12,12 +14,10 @@ using namespace mlir;
 using namespace tilegemm;
 
 struct TileGemmCompilation {
-  Result<std::string> output;
+  Compiled<std::string> output;
 };
 
 namespace {
-
-constexpr size_t kMaxAttempts = 8;
 
 /// One context for each compilation, so that threads share nothing.
 class Session {
@@ -39,51 +39,39 @@ public:
   }
 
   /// Where the config was left to the cost model and its choice spills, the next best are tried.
-  Result<std::string> compile(OwningOpRef<ModuleOp> module, PipelineOptions options,
-                              TileGemmEmit emit) {
+  Compiled<std::string> compile(OwningOpRef<ModuleOp> module, PipelineOptions options,
+                                TileGemmEmit emit) {
     if (!module)
       return reported();
-    Result<std::string> output = compileCopy(*module, options, emit);
-    auto spills = [&] { return !output && StringRef(output.error().message).contains(" spills "); };
-    if (!spills())
+    Compiled<std::string> output = compileCopy(*module, options, emit);
+    if (!spills(output))
       return output;
-    for (const KernelConfig &config : runnersUp(*module, options)) {
-      diagnostics.clear();
+    const CompileError spill = output.error();
+    auto attempt = [&](const KernelConfig &config) {
       options.config = configName(config);
       options.workSplit = "auto";
       output = compileCopy(*module, options, emit);
-      if (!spills())
-        break;
-    }
-    return output;
+      return output.map([](const std::string &) {});
+    };
+    return retryAfterSpill(spill, openConfigs(*module, options), attempt)
+        .map([&](const KernelConfig &) { return std::move(*output); });
   }
 
 private:
-  /// The best config of each further tile shape and schedule.
-  static std::vector<KernelConfig> runnersUp(ModuleOp module, const PipelineOptions &options) {
+  /// The configs that the pipeline chose among, from the best. None if the input fixes its own.
+  static std::vector<KernelConfig> openConfigs(ModuleOp module, const PipelineOptions &options) {
     gemm::MatmulOp matmul;
     module.walk([&](gemm::MatmulOp op) { matmul = op; });
     const Result<const Target *> target = findTarget(options.target);
     const Result<ConfigRequest> request = parseConfigRequest(options.config, options.workSplit);
     if (!matmul || matmul.getConfig() || matmul.getKernel() || !target || !request)
       return {};
-    const Result<std::vector<KernelConfig>> ranked =
-        rankConfigs(matmul.getProblem(), **target, matmul.getTypicalSizes(), *request);
-    std::vector<KernelConfig> configs;
-    for (const KernelConfig &config : ranked.value_or(std::vector<KernelConfig>())) {
-      auto isAlike = [&](const KernelConfig &other) {
-        return other.tileM == config.tileM && other.tileN == config.tileN &&
-               other.tileK == config.tileK && other.schedule == config.schedule;
-      };
-      if (configs.size() < kMaxAttempts && llvm::none_of(configs, isAlike))
-        configs.push_back(config);
-    }
-    if (!configs.empty())
-      configs.erase(configs.begin());
-    return configs;
+    return rankConfigs(matmul.getProblem(), **target, matmul.getTypicalSizes(), *request)
+        .value_or(std::vector<KernelConfig>());
   }
 
-  Result<std::string> compileCopy(ModuleOp source, PipelineOptions options, TileGemmEmit emit) {
+  Compiled<std::string> compileCopy(ModuleOp source, PipelineOptions options, TileGemmEmit emit) {
+    diagnostics.clear();
     const OwningOpRef<ModuleOp> module = source.clone();
     if (emit < TileGemmEmitObject || emit > TileGemmEmitTile)
       return fail("emit is ", static_cast<int>(emit), "; allowed: a TileGemmEmit");
@@ -100,8 +88,13 @@ private:
       buildLowerPipeline(passes, options);
     if (serialized)
       buildSerializePipeline(passes, options);
+    bool isSpill = false;
+    const ScopedDiagnosticHandler watcher(&context, [&](Diagnostic &diagnostic) {
+      isSpill |= reportsSpill(diagnostic);
+      return failure(); // It goes on to `handler`.
+    });
     if (failed(passes.run(*module)))
-      return reported();
+      return tl::unexpected(CompileError(reported().value(), isSpill));
     if (serialized)
       return onlyObject(*module);
     std::string text;
@@ -109,7 +102,7 @@ private:
     return text;
   }
 
-  static Result<std::string> onlyObject(ModuleOp module) {
+  static Compiled<std::string> onlyObject(ModuleOp module) {
     SmallVector<gpu::ObjectAttr> objects;
     module.walk([&](gpu::BinaryOp binary) {
       llvm::append_range(objects, binary.getObjects().getAsRange<gpu::ObjectAttr>());
@@ -136,8 +129,8 @@ private:
 
 std::string textOr(const char *text, const char *otherwise) { return text ? text : otherwise; }
 
-Result<std::string> compileProblem(std::string_view json, const PipelineOptions &options,
-                                   TileGemmEmit emit) {
+Compiled<std::string> compileProblem(std::string_view json, const PipelineOptions &options,
+                                     TileGemmEmit emit) {
   const Result<Problem> problem = parseProblem(json);
   TILEGEMM_TRY(problem);
   TILEGEMM_TRY(verifyProblem(*problem));
@@ -164,6 +157,10 @@ TileGemmCompilation *tilegemmCompileSource(const char *source, size_t size, cons
 
 const char *tilegemmCompilationError(const TileGemmCompilation *compilation) {
   return compilation->output ? nullptr : compilation->output.error().message.c_str();
+}
+
+int tilegemmCompilationSpills(const TileGemmCompilation *compilation) {
+  return spills(compilation->output);
 }
 
 const char *tilegemmCompilationData(const TileGemmCompilation *compilation) {

@@ -11,15 +11,17 @@ struct CompilerApi {
   decltype(&tilegemmCompileProblem) compileProblem = nullptr;
   decltype(&tilegemmCompileSource) compileSource = nullptr;
   decltype(&tilegemmCompilationError) error = nullptr;
+  decltype(&tilegemmCompilationSpills) spills = nullptr; ///< Older compilers lack it.
   decltype(&tilegemmCompilationData) data = nullptr;
   decltype(&tilegemmCompilationSize) size = nullptr;
   decltype(&tilegemmCompilationDestroy) destroy = nullptr;
 
-  Result<std::string> take(TileGemmCompilation *compilation) const {
+  Compiled<std::string> take(TileGemmCompilation *compilation) const {
     std::unique_ptr<TileGemmCompilation, decltype(destroy)> owner(compilation, destroy);
     if (const char *message = error(compilation)) {
       std::string_view text = message;
-      return fail(text.substr(0, text.find_last_not_of('\n') + 1));
+      text = text.substr(0, text.find_last_not_of('\n') + 1);
+      return tl::unexpected(CompileError({std::string(text)}, spills && spills(compilation)));
     }
     return std::string(data(compilation), size(compilation));
   }
@@ -36,6 +38,7 @@ Result<CompilerApi> loadCompiler() {
   TILEGEMM_TRY(library->require("tilegemmCompilationData", api.data));
   TILEGEMM_TRY(library->require("tilegemmCompilationSize", api.size));
   TILEGEMM_TRY(library->require("tilegemmCompilationDestroy", api.destroy));
+  library->find("tilegemmCompilationSpills", api.spills);
   return api;
 }
 
@@ -48,11 +51,7 @@ const char *orNull(const std::string &text) { return text.empty() ? nullptr : te
 
 } // namespace
 
-bool isSpill(const Error &error) {
-  return error.message.find(" bytes of scratch") != std::string::npos;
-}
-
-Result<std::string> compileProblem(const CacheKey &key, TileGemmEmit emit) {
+Compiled<std::string> compileProblem(const CacheKey &key, TileGemmEmit emit) {
   TILEGEMM_TRY(compiler());
   return compiler()->take(compiler()->compileProblem(toJson(key.problem).c_str(),
                                                      std::string(key.target->name).c_str(),

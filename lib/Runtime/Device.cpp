@@ -5,21 +5,11 @@
 #include "tilegemm/Runtime/CompilerLibrary.h"
 #include "tilegemm/Runtime/Files.h"
 
-#include <set>
-
 namespace tilegemm {
 namespace {
 
 // A server sees a new M at almost every step. Forgetting an answer costs only the cost model.
 constexpr size_t kMaxAnswers = size_t{1} << 15;
-
-constexpr size_t kMaxAttempts = 16;
-
-/// What decides a kernel's registers. Buffers and the work split hardly do.
-auto loopShape(const KernelConfig &config) {
-  return std::tuple(config.tileM, config.tileN, config.tileK, config.wavesM, config.wavesN,
-                    config.schedule);
-}
 
 } // namespace
 
@@ -50,35 +40,32 @@ Result<CacheKey> selectKernel(const Matmul &matmul, const Target &target) {
 }
 
 Result<CacheKey> tryKernels(const Matmul &matmul, const Target &target,
-                            const std::function<Result<>(const CacheKey &)> &attempt) {
+                            const std::function<Compiled<>(const CacheKey &)> &attempt) {
   auto key = selectKernel(matmul, target);
   TILEGEMM_TRY(key);
-  Result<> first = attempt(*key);
-  if (first || !isSpill(first.error()))
-    return first.and_then([&] { return key; });
+  Compiled<> first = attempt(*key);
+  if (!spills(first))
+    return first.map([&] { return *key; });
 
   auto ranked =
       rankConfigs(key->problem, target, describeCall(matmul)->sizes, *configRequest(matmul));
   TILEGEMM_TRY(ranked);
-  std::set tried{loopShape(key->config)};
-  for (const KernelConfig &config : *ranked) {
-    if (tried.size() == kMaxAttempts || !tried.insert(loopShape(config)).second)
-      continue;
+  ranked->insert(ranked->begin(), key->config); // It may have come from the tuning table.
+  TILEGEMM_TRY(retryAfterSpill(first.error(), *ranked, [&](const KernelConfig &config) {
     key->config = config;
-    if (Result<> outcome = attempt(*key); outcome || !isSpill(outcome.error()))
-      return outcome.and_then([&] { return key; });
-  }
-  return tl::unexpected<Error>(first.error());
+    return attempt(*key);
+  }));
+  return key;
 }
 
 Result<std::string> compileKernel(const Matmul &matmul, const Target &target, TileGemmEmit emit) {
-  Result<std::string> object;
+  Compiled<std::string> object;
   auto key = tryKernels(matmul, target, [&](const CacheKey &candidate) {
     object = compileProblem(candidate, TileGemmEmitObject);
     return object.map([](const std::string &) {});
   });
   if (emit == TileGemmEmitObject)
-    return key.and_then([&](const CacheKey &) { return object; });
+    return key.map([&](const CacheKey &) { return std::move(*object); });
   // The IR of a kernel that cannot be built is still worth a look.
   if (!key)
     key = selectKernel(matmul, target);
@@ -87,7 +74,7 @@ Result<std::string> compileKernel(const Matmul &matmul, const Target &target, Ti
 }
 
 Result<ObtainedImage> obtainKernel(const Matmul &matmul, const Target &target) {
-  Result<ObtainedImage> obtained;
+  Compiled<ObtainedImage> obtained;
   TILEGEMM_TRY(tryKernels(matmul, target, [&](const CacheKey &key) {
     obtained = findOrCompile(key);
     return obtained.map([](const ObtainedImage &) {});
@@ -129,7 +116,7 @@ Result<const Kernel *> Device::kernelFor(const Matmul &matmul) {
   return kernel;
 }
 
-Result<const Kernel *> Device::load(const CacheKey &key) {
+Compiled<const Kernel *> Device::load(const CacheKey &key) {
   std::string name = key.text();
   std::unique_lock tableLock(mutex);
   Slot &slot = slots[name];
@@ -137,12 +124,13 @@ Result<const Kernel *> Device::load(const CacheKey &key) {
 
   std::scoped_lock slotLock(slot.mutex);
   if (slot.spill)
-    return tl::unexpected<Error>(*slot.spill);
+    return tl::unexpected(*slot.spill);
   if (!slot.kernel) {
     auto obtained = findOrCompile(key);
-    if (!obtained && isSpill(obtained.error()))
+    if (spills(obtained))
       slot.spill = obtained.error();
-    TILEGEMM_TRY(obtained);
+    if (!obtained)
+      return tl::unexpected(obtained.error());
     auto kernel = Kernel::load(driver(), std::move(obtained->image));
     TILEGEMM_TRY(kernel);
     slot.kernel = std::move(*kernel);

@@ -74,19 +74,20 @@ Result<> KernelCache::store(const CacheKey &key, std::string_view image) const {
   return writeFile(pathOf(key), header(key, image).append(image));
 }
 
-Result<ObtainedImage> findOrCompile(const CacheKey &key, const KernelCache &cache) {
+Compiled<ObtainedImage> findOrCompile(const CacheKey &key, const KernelCache &cache) {
   if (auto image = cache.find(key)) {
     if (image->starts_with(kRefusalMark))
-      return fail(image->substr(kRefusalMark.size()));
+      return tl::unexpected(CompileError({image->substr(kRefusalMark.size())}, /*isSpill=*/true));
     return ObtainedImage{.image = std::move(*image), .wasCached = true};
   }
   auto image = compileProblem(key, TileGemmEmitObject);
-  if (!image && isSpill(image.error()))
+  if (spills(image))
     (void)cache.store(key, concat(kRefusalMark, image.error().message));
   if (!image && image.error().kind == Error::Kind::Unavailable)
     return unavailable("the cache has no intact entry ", cache.pathOf(key).string(), ", so ",
                        image.error().message);
-  TILEGEMM_TRY(image);
+  if (!image)
+    return tl::unexpected(image.error());
   ObtainedImage obtained{.image = std::move(*image)};
   if (auto stored = cache.store(key, obtained.image); !stored)
     obtained.storeError = stored.error();

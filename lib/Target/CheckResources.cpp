@@ -11,6 +11,15 @@ namespace tilegemm {
 
 namespace {
 
+constexpr StringLiteral kSpillMark = "tilegemm.spill";
+
+InFlightDiagnostic emitSpill(gpu::BinaryOp binary) {
+  InFlightDiagnostic error = emitError(binary.getLoc());
+  error.getUnderlyingDiagnostic()->getMetadata().emplace_back(
+      StringAttr::get(binary.getContext(), kSpillMark));
+  return error;
+}
+
 int64_t countOf(gpu::KernelMetadataAttr kernel, StringRef name) {
   auto count = kernel.getAttr<IntegerAttr>(name);
   return count ? count.getInt() : 0;
@@ -28,14 +37,14 @@ LogicalResult check(gpu::BinaryOp binary) {
       continue;
     if (!object.getKernels()) {
       if (const int64_t scratch = scratchInAssembly(object.getObject()); scratch > 0)
-        return emitError(binary.getLoc())
+        return emitSpill(binary)
                << "the kernel spills to " << scratch
                << " bytes of scratch; allowed: none. Choose a smaller tile or more waves";
       continue;
     }
     for (const gpu::KernelMetadataAttr kernel : object.getKernels())
       if (const int64_t scratch = countOf(kernel, "private_segment_fixed_size"); scratch > 0)
-        return emitError(binary.getLoc())
+        return emitSpill(binary)
                << "the kernel " << kernel.getName().getValue() << " spills "
                << countOf(kernel, "vgpr_spill_count") + countOf(kernel, "sgpr_spill_count")
                << " registers to " << scratch
@@ -54,4 +63,13 @@ struct CheckResources : impl::CheckResourcesPassBase<CheckResources> {
 };
 
 } // namespace
+
+bool reportsSpill(Diagnostic &diagnostic) {
+  const Attribute mark = StringAttr::get(diagnostic.getLocation().getContext(), kSpillMark);
+  return llvm::any_of(diagnostic.getMetadata(), [&](const DiagnosticArgument &entry) {
+    return entry.getKind() == DiagnosticArgument::DiagnosticArgumentKind::Attribute &&
+           entry.getAsAttribute() == mark;
+  });
+}
+
 } // namespace tilegemm

@@ -148,24 +148,25 @@ TEST_F(Description, WhateverIsAcceptedIsWithinTheLimits) {
 TEST_F(Description, OnlyASpillLeadsToTheNextConfig) {
   matmul.config = "t64x64";
   std::vector<KernelConfig> tried;
-  auto failingTwiceWith = [&](const char *message) {
+  auto failingTwice = [&](bool isSpill) {
     tried.clear();
-    return tryKernels(matmul, allTargets()[0], [&](const CacheKey &key) -> Result<> {
+    return tryKernels(matmul, allTargets()[0], [&](const CacheKey &key) -> Compiled<> {
       tried.push_back(key.config);
-      return tried.size() > 2 ? Result<>() : fail(message);
+      if (tried.size() > 2)
+        return {};
+      return tl::unexpected(CompileError({concat("attempt ", tried.size())}, isSpill));
     });
   };
-  const char *spill = "the kernel spills 2 registers to 12 bytes of scratch";
-  KernelConfig taken = failingTwiceWith(spill).value().config;
+  KernelConfig taken = failingTwice(true).value().config;
   ASSERT_EQ(tried.size(), 3U);
   EXPECT_EQ(taken, tried[2]);
   EXPECT_TRUE(taken != tried[0] && taken.tileM == 64 && taken.tileN == 64);
 
-  EXPECT_FALSE(failingTwiceWith("another fault"));
+  EXPECT_FALSE(failingTwice(false));
   EXPECT_EQ(tried.size(), 1U);
   std::string whole = configName(taken);
   matmul.config = whole.c_str();
-  EXPECT_EQ(failingTwiceWith(spill).error().message, spill);
+  EXPECT_EQ(failingTwice(true).error().message, "attempt 1");
 }
 
 struct InFolder : testing::Test {
@@ -205,7 +206,9 @@ TEST_F(InFolder, CacheRemembersASpill) {
   KernelCache cache(folder);
   CacheKey key{{.n = 16, .k = 256}, &allTargets()[0], {.tileM = 16, .tileN = 32, .tileK = 128}};
   ASSERT_TRUE(cache.store(key, "refused: 12 bytes of scratch"));
-  EXPECT_EQ(findOrCompile(key, cache).error().message, "12 bytes of scratch");
+  CompileError error = findOrCompile(key, cache).error();
+  EXPECT_TRUE(error.isSpill);
+  EXPECT_EQ(error.message, "12 bytes of scratch");
 }
 
 TEST_F(InFolder, FileChangesOnlyOnCommit) {

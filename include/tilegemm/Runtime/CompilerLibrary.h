@@ -6,10 +6,7 @@
 
 namespace tilegemm {
 
-/// Whether the compiler refused a legal config because its kernel needs scratch.
-bool isSpill(const Error &error);
-
-Result<std::string> compileProblem(const CacheKey &key, TileGemmEmit emit);
+Compiled<std::string> compileProblem(const CacheKey &key, TileGemmEmit emit);
 
 /// `config` and `workSplit` may be empty.
 Result<std::string> compileSource(std::string_view source, const std::string &name,

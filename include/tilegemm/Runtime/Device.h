@@ -21,10 +21,10 @@ const Result<TuningTable> &tuningTable();
 /// `matmul` fixes no part of one and the table has an entry, else from the cost model.
 Result<CacheKey> selectKernel(const Matmul &matmul, const Target &target);
 
-/// The cost model only estimates registers. While `attempt` fails because the kernel spills, this
-/// moves on to the next config that meets the request. Gives the key that succeeded.
+/// Attempts the selected kernel, and others that meet the request for as long as they spill. Gives
+/// the key that succeeded.
 Result<CacheKey> tryKernels(const Matmul &matmul, const Target &target,
-                            const std::function<Result<>(const CacheKey &)> &attempt);
+                            const std::function<Compiled<>(const CacheKey &)> &attempt);
 
 /// The kernel that `tryKernels` ends at, in any form. Does not use the cache.
 Result<std::string> compileKernel(const Matmul &matmul, const Target &target, TileGemmEmit emit);
@@ -58,10 +58,10 @@ private:
   struct Slot {
     std::mutex mutex;
     std::unique_ptr<Kernel> kernel;
-    std::optional<Error> spill;
+    std::optional<CompileError> spill;
   };
 
-  Result<const Kernel *> load(const CacheKey &key);
+  Compiled<const Kernel *> load(const CacheKey &key);
 
   std::shared_ptr<const Driver> openedDriver;
   std::shared_mutex mutex;

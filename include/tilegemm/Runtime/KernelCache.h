@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tilegemm/Config/Manifest.h"
+#include "tilegemm/Config/Spills.h"
 #include "tilegemm/Config/Target.h"
 
 #include <filesystem>
@@ -44,6 +45,7 @@ struct ObtainedImage {
 };
 
 /// Loads the compiler only on a miss.
-Result<ObtainedImage> findOrCompile(const CacheKey &key, const KernelCache &cache = KernelCache());
+Compiled<ObtainedImage> findOrCompile(const CacheKey &key,
+                                      const KernelCache &cache = KernelCache());
 
 } // namespace tilegemm

@@ -13,4 +13,7 @@ namespace tilegemm {
 /// The property of a `#gpu.object` that marks it as made by `tile-serialize`.
 constexpr llvm::StringLiteral kProducerProperty = "tilegemm";
 
+/// Whether this is the error by which the check of resources refuses a kernel that spills.
+bool reportsSpill(mlir::Diagnostic &diagnostic);
+
 } // namespace tilegemm
