@@ -31,6 +31,7 @@ passes = [
     "tile-cut-products",
     "tile-stage-operands",
     "tile-pipeline",
+    "tile-join-copies",
     "tile-insert-waits",
     "tile-lower-work",
     "tile-allocate-shared",

@@ -2,6 +2,7 @@
 
 #include "tilegemm/Config/Legality.h"
 #include "tilegemm/Config/Staging.h"
+#include "tilegemm/Support/Math.h"
 
 #include <algorithm>
 #include <bit>
@@ -23,8 +24,6 @@ constexpr double kCombineMisses = 4;
 /// The L2 traffic of a typical loop, as in `Rates::trafficSlowdown`.
 constexpr double kTypicalTraffic = 0.4;
 constexpr double kVectorCacheBytes = 32768;
-
-double ceilDiv(double value, double divisor) { return std::ceil(value / divisor); }
 
 /// Two things that overlap, but not perfectly.
 double overlap(double first, double second) {
@@ -68,7 +67,7 @@ CostModel::Step CostModel::describeStep(const KernelConfig &config) const {
     if (isScaleStorage(tile.storage)) {
       const bool perRow = tile.rowBlock == 1;
       bytes *= (perRow ? 1 : 1 / liveRows) / tile.kBlock;
-      scaleReads += perRow ? ceilDiv(waveRows, atom.rows) * tile.k / atom.k : 1;
+      scaleReads += perRow ? waveRows / atom.rows * tile.k / atom.k : 1;
       if (perRow && tile.storage <= Storage::Words)
         scaleLines += liveRows / scaleSlot(tile, target, config.waves()).stepsPerSpan;
     } else {

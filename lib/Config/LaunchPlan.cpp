@@ -1,5 +1,7 @@
 #include "tilegemm/Config/LaunchPlan.h"
 
+#include "tilegemm/Support/Math.h"
+
 #include <algorithm>
 #include <limits>
 
@@ -9,8 +11,6 @@ namespace {
 constexpr int64_t kMaxIndex = std::numeric_limits<int32_t>::max();
 constexpr int64_t kMaxThreads = std::numeric_limits<uint32_t>::max();
 constexpr int64_t kPartialsAlignment = 256;
-
-int64_t ceilDiv(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
 
 int64_t saturatingProduct(int64_t left, int64_t right) {
   int64_t product = 0;

@@ -17,7 +17,6 @@ constexpr int kMaxTileK = 512;
 constexpr int kMaxWaves = 16;
 constexpr int kMaxBuffers = 8;
 constexpr int kMaxSplitCount = 64;
-constexpr int kShuffledScaleRows = 32;
 /// Lane numbers, output addresses and LLVM's own temporaries.
 constexpr int kSpareRegisters = 16;
 constexpr int kPromotedAtomsInFlight = 4;
@@ -88,9 +87,9 @@ Result<> verifyAgainstProblem(const Problem &problem, const KernelConfig &config
     return fail("out is ", nameOf(problem.outType), "; allowed with stream-k-atomic: f32");
   for (const StagedTile &tile : stagedTiles(problem, config, target)) {
     const bool shuffled = tile.storage == Storage::N32K8 || tile.storage == Storage::N32K4;
-    if (shuffled && tile.rows % kShuffledScaleRows != 0)
+    if (shuffled && tile.rows % kPairedRows != 0)
       return fail("the config copies ", tile.rows, " rows of ", tile.side == Side::A ? "a" : "b",
-                  " at a time; allowed with shuffled scales: a multiple of ", kShuffledScaleRows);
+                  " at a time; allowed with shuffled scales: a multiple of ", kPairedRows);
   }
   return {};
 }

@@ -1,6 +1,7 @@
 #include "tilegemm/Config/Staging.h"
 
 #include "tilegemm/Config/WarpGroups.h"
+#include "tilegemm/Support/Math.h"
 
 #include <bit>
 #include <numeric>
@@ -14,13 +15,15 @@ constexpr int kMaxPadIntervalBytes = 1024;
 /// Below this the trip through shared memory costs more than the wider writes save.
 constexpr int kMinStagedStoreRows = 64;
 
-constexpr int ceilDiv(int value, int divisor) { return (value + divisor - 1) / divisor; }
-
 int rowsSharingScale(const StagedTile &tile) {
   if (tile.rowBlock == kWholeAxis)
     return tile.rows;
   // A ragged tile of a may start on any row.
   return tile.side == Side::A ? 1 : std::gcd(tile.rows, tile.rowBlock);
+}
+
+bool isGathered(const StagedTile &tile, const Target &target) {
+  return isScaleStorage(tile.storage) && !isMoved(tile.storage, target);
 }
 
 bool fetchesSpans(const StagedTile &tile, const ScaleSlot &slot, const Target &target) {
@@ -56,6 +59,11 @@ ScalePlace placeScale(ElementType type, int kBlock, const Target &target) {
   return native ? ScalePlace::Instruction : ScalePlace::Promote;
 }
 
+bool isMoved(Storage storage, const Target &target) {
+  return target.copyEngine == CopyEngine::TensorMover &&
+         (!isScaleStorage(storage) || storage == Storage::N32K4);
+}
+
 OperandSlot operandSlot(const StagedTile &tile, const Target &target, int waves) {
   const int kBytes = tile.k * tile.elementBits / 8;
   OperandSlot slot{.lines = tile.rows, .lineBytes = kBytes};
@@ -63,6 +71,8 @@ OperandSlot operandSlot(const StagedTile &tile, const Target &target, int waves)
     slot = {.lines = tile.k, .lineBytes = tile.rows};
   if (tile.storage == Storage::Tiled16)
     slot = {.lines = tile.rows / 16, .lineBytes = kBytes * 16};
+  if (tile.storage == Storage::N32K4)
+    slot = {.lines = tile.rows / kPairedRows, .lineBytes = tile.k / tile.kBlock * kPairedRows};
   slot.pitch = slot.lineBytes;
 
   // Every wave issues the same instructions, so that one count serves all. The surplus writes
@@ -73,7 +83,7 @@ OperandSlot operandSlot(const StagedTile &tile, const Target &target, int waves)
     slot.bytes = slot.instructions * roundBytes;
     return slot;
   }
-  if (tile.storage != Storage::Tiled16 && slot.lineBytes <= kMaxPadIntervalBytes &&
+  if (tile.storage <= Storage::Columns && slot.lineBytes <= kMaxPadIntervalBytes &&
       slot.lineBytes > kChunkBytes && std::has_single_bit(static_cast<unsigned>(slot.lineBytes)))
     slot.pitch += kChunkBytes;
   slot.instructions = 1;
@@ -85,6 +95,8 @@ ScaleSlot scaleSlot(const StagedTile &tile, const Target &target, int waves) {
   ScaleSlot slot;
   slot.rowsPerEntry = rowsSharingScale(tile);
   slot.rowEntries = tile.rows / slot.rowsPerEntry;
+  slot.sharesWords = target.atom.scalesShareRegister && tile.elementBits == 8 &&
+                     tile.rowBlock == 1 && tile.kBlock == target.atom.scaleBlock;
   slot.pairsRows = tile.storage == Storage::N32K8 && !target.atom.scalesShareRegister;
 
   // Padding behind the last block may hold NaN, so a unit never spans the end of K.
@@ -116,12 +128,12 @@ ScaleSlot scaleSlot(const StagedTile &tile, const Target &target, int waves) {
 int slotBytes(const StagedTile &tile, const Target &target, int waves) {
   if (target.hasWarpGroups())
     return roleSlotBytes(tile);
-  return isScaleStorage(tile.storage) ? scaleSlot(tile, target, waves).bytes
-                                      : operandSlot(tile, target, waves).bytes;
+  return isGathered(tile, target) ? scaleSlot(tile, target, waves).bytes
+                                  : operandSlot(tile, target, waves).bytes;
 }
 
 int copyInstructions(const StagedTile &tile, const Target &target, int waves) {
-  if (!isScaleStorage(tile.storage))
+  if (!isGathered(tile, target))
     return operandSlot(tile, target, waves).instructions;
   const ScaleSlot slot = scaleSlot(tile, target, waves);
   // Only a buffer load can copy two bytes; otherwise each takes an instruction.

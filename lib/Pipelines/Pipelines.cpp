@@ -82,6 +82,7 @@ void buildTilePipeline(OpPassManager &passes, const PipelineOptions &options) {
     workgroup.addPass(tile::createAssignRolesPass());
   } else {
     workgroup.addPass(tile::createPipelinePass());
+    workgroup.addPass(tile::createJoinCopiesPass());
     workgroup.addPass(tile::createInsertWaitsPass());
   }
   workgroup.addPass(tile::createLowerWorkPass());

@@ -1,5 +1,7 @@
 #include "CodeGenerator.h"
 
+#include "MachinePasses.h"
+
 #include "llvm/IR/DiagnosticHandler.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
@@ -45,6 +47,22 @@ struct NoDualIssue : llvm::OptPassGate {
   bool shouldRunPass(llvm::StringRef pass, llvm::StringRef) const override {
     return !pass.contains_insensitive("vopd");
   }
+};
+
+/// LLVM has no hook for a machine pass, so ours go in as the back end adds its own.
+struct CodePasses : llvm::legacy::PassManager {
+  explicit CodePasses(const Target &target) : target(target) {}
+
+  void add(llvm::Pass *pass) override {
+    const std::string name(pass->getPassName());
+    PassManager::add(pass);
+    if (target.bankRegisters != 0 && name == "AMDGPU Reserve WWM Registers")
+      PassManager::add(createRegisterBanksPass(target));
+    if (target.copyEngine == CopyEngine::TensorMover && name == "SI Memory Legalizer")
+      PassManager::add(createEarlySetUpPass());
+  }
+
+  const Target &target;
 };
 
 Result<std::unique_ptr<llvm::TargetMachine>> createMachine(const Target &target) {
@@ -138,7 +156,7 @@ Result<std::string> generateCode(llvm::Module &module, const Target &target, Cod
   module.getContext().setOptPassGate(gate);
   optimize(module, machine);
   llvm::for_each(module, keepClampsScalar);
-  llvm::legacy::PassManager passes;
+  CodePasses passes(target);
   if (machine.addPassesToEmitFile(passes, stream, nullptr,
                                   format == CodeFormat::Object
                                       ? llvm::CodeGenFileType::ObjectFile

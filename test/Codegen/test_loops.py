@@ -71,6 +71,29 @@ def test_shuffled_mxfp4_on_gfx950():
     assert large("gfx950", "mxfp4").per_matrix_instruction() <= 2.2
 
 
+@pytest.mark.parametrize(
+    ("a", "b", "k_step", "limit"),
+    [("e4m3", "e4m3", 128, 2.9), ("e4m3", "e2m1", 128, 2.62), ("e2m1", "e2m1", 256, 1.6)],
+)
+def test_shuffled_mx_on_gfx1250(a, b, k_step, limit):
+    """Each limit is 10% above the count for AMD's assembly."""
+    description = problem(a, b, (MX_SHUFFLED["gfx1250"],) * 2, "tiled16")
+    kernel = Assembly(compile_problem(description, "gfx1250", f"t256x256x{k_step}_w2x2_b4_tiles"))
+    atoms = 64 * k_step // 128
+    assert len(kernel.loop) / atoms <= limit
+    counts = mnemonics(kernel.loop)
+    assert counts["s_set_vgpr_msb"] <= 12
+    assert counts["tensor_load_to_lds"] == 1
+    assert sum(map(is_matrix, kernel.loop)) == 64
+    assert not [op for op in kernel.loop if op.startswith("global_")]
+
+
+def test_accumulators_are_cleared_while_the_first_tensor_loads_are_in_flight():
+    names = [op.split()[0] for op in large("gfx1250", "fp8").instructions]
+    first_load, first_wait = names.index("tensor_load_to_lds"), names.index("s_wait_tensorcnt")
+    assert sum(name.startswith("v_mov") for name in names[first_load:first_wait]) >= 256
+
+
 def test_block_scales_overlap_the_full_rate_instruction():
     loop = large("gfx950", "block").loop
     assert all("16x16x128" in op for op in loop if is_matrix(op))

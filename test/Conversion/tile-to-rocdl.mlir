@@ -56,6 +56,10 @@ gpu.module @gfx1250 attributes {tile.target = "gfx1250"} {
     %c = arith.constant dense<0.0> : vector<8xf32>
     // CHECK: rocdl.wmma.scale.f32.16x16x128.f8f6f4 {{.*}}, %[[SCALE]], %[[SCALE]]
     %d = tile.scaled_mma f8E4M3FN %a, f8E4M3FN %a, %c scales(%i, %i) : vector<16xi32>, vector<16xi32>, vector<8xf32>
+    %b = arith.constant dense<1> : vector<8xi32>
+    %pair = arith.constant dense<0.0> : vector<16xf32>
+    // CHECK: rocdl.wmma.scale.f32.32x16x128.f4 {{.*}} {scaleBType = 1 : i32}
+    %e = tile.scaled_mma f4E2M1FN %b, f4E2M1FN %a, %pair scales(%i, %i) {a_byte = 1 : i32} : vector<8xi32>, vector<16xi32>, vector<16xf32>
     gpu.return
   }
 }
@@ -88,6 +92,16 @@ gpu.module @too_early attributes {tile.target = "gfx950"} {
   gpu.func @kernel() kernel attributes {tile.config = #tile.config<tile = [16, 16, 128], waves = [1, 1]>} {
     // expected-error @+1 {{is not at the wave level}}
     %x = tile.zero : <acc, 16x16xf32>
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @no_split_barrier attributes {tile.target = "gfx950"} {
+  gpu.func @kernel() kernel attributes {tile.config = #tile.config<tile = [16, 16, 128], waves = [1, 1]>} {
+    // expected-error @+1 {{has no instruction on gfx950}}
+    tile.barrier <signal>
     gpu.return
   }
 }

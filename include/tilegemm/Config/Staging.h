@@ -11,6 +11,8 @@ namespace tilegemm {
 
 /// The bytes that one lane copies or reads at once.
 constexpr int kChunkBytes = 16;
+/// Shuffled scales keep this many rows together.
+constexpr int kPairedRows = 32;
 
 /// How a matrix of rows by columns lies in global memory. For a and b, the columns are K.
 enum class Storage : uint8_t {
@@ -49,7 +51,11 @@ struct StagedTile {
   int depth = 2;                 ///< Of the ring.
 };
 
-/// An operand's slot is a copy of `lines` runs of contiguous bytes.
+/// Whether the tile is a few long runs of bytes in global memory, and the tensor mover copies it.
+bool isMoved(Storage storage, const Target &target);
+
+/// The slot of an operand, or of scales that are moved, is a copy of `lines` runs of contiguous
+/// bytes.
 struct OperandSlot {
   int lines = 0;
   int lineBytes = 0;
@@ -58,8 +64,8 @@ struct OperandSlot {
   int bytes = 0;
 };
 
-/// Scales may have any strides, so each lane gathers one small unit of them. Units are numbered
-/// with K fastest.
+/// Other scales may have any strides, so each lane gathers one small unit of them. Units are
+/// numbered with K fastest.
 struct ScaleSlot {
   int rowsPerEntry = 1; ///< Rows that are known to share a scale.
   int rowEntries = 0;
@@ -68,6 +74,8 @@ struct ScaleSlot {
   /// Whether a unit holds rows r and r + 16, and 64 units lie in the order of the lanes that need
   /// them. `blocksPerUnit` then counts blocks that are four apart.
   bool pairsRows = false;
+  /// Whether the halves of a wave can hold the words of two atoms of rows in one register.
+  bool sharesWords = false;
   int units = 0;
   int unitBytes = 0;
   int unitPitch = 0;
@@ -78,6 +86,9 @@ struct ScaleSlot {
   int spans = 0;
   int instructions = 0;
   int bytes = 0;
+
+  /// See the fragment type's `packing`.
+  int packing() const { return pairsRows ? blocksPerUnit : static_cast<int>(sharesWords); }
 };
 
 OperandSlot operandSlot(const StagedTile &tile, const Target &target, int waves);

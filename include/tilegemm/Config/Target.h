@@ -31,6 +31,8 @@ struct MmaAtom {
   int cycles4Bit;
   /// The most elements of K that it may sum before an f32 addition takes over, or 0 for any.
   int promoteEvery = 0;
+  /// Whether one instruction can take two atoms of b, if both operands have 4 bits.
+  bool pairs4Bit = false;
 };
 
 struct SharedMemory {
@@ -55,12 +57,15 @@ struct Target {
   int simdsPerUnit;
   int registersPerSimdLane;
   int addressableRegisters; ///< Of those, how many ordinary vector instructions can name.
+  /// How many of those an operand can name, if a mode has to supply the rest of the number; or 0.
+  int bankRegisters = 0;
   int maxClusterSize;
   int maxMulticast;
   int maxCopiesInFlight; ///< The largest count that a wait can hold.
   int maxReadsInFlight;
   bool packedMathOverlapsMatrix; ///< Whether packed f32 can issue while a matrix op runs.
   int deviceScopeAtomicBits;     ///< In the cache policy of a buffer atomic.
+  int preloadedArgumentBytes;    ///< What a wave finds in its scalar registers as it starts.
   MmaAtom atom;
   SharedMemory shared;
   ScaleOrder nativeScaleOrder;

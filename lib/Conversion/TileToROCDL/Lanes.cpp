@@ -11,7 +11,6 @@ namespace {
 constexpr int kDppRowShiftRight = 0x110;
 constexpr int kDppSameLane = 0xE4;
 constexpr int kDppRowLanes = 16;
-constexpr int kAssemblyRegisters = 256;
 
 int formatCode(Type format) {
   if (isa<Float4E2M1FNType>(format))
@@ -81,7 +80,7 @@ Value Lowering::tie(Value value, StringRef registerClass, bool fixed) {
 }
 
 Lowering::Values Lowering::lower(PinOp op) {
-  if (target.addressableRegisters <= kAssemblyRegisters)
+  if (target.bankRegisters == 0)
     return {tie(op.getValue(), "v", false)};
   // Fragments fill the registers that inline assembly can name, and a long-lived value that needs
   // one of those is spilled. A move from each lane to itself hides a value just as well.
@@ -131,9 +130,13 @@ Value Lowering::lowerWmma(ScaledMmaOp op) {
                        : emit.operator()<ROCDL::wmma_f32_16x16x128_bf8_bf8>();
   }
   const Value firstScale = op.getScales()[1], secondScale = op.getScales()[0];
+  if (op.getType().getNumElements() > kernel.atomRegisters())
+    return ROCDL::wmma_scale_f32_32x16x128_f4::create(*this, op.getType(), op.getB(), op.getA(), 0,
+                                                      op.getAcc(), 0, 0, firstScale, op.getAByte(),
+                                                      0, secondScale, false, false);
   return ROCDL::wmma_scale_f32_16x16x128_f8f6f4::create(
-      *this, op.getType(), first, op.getB(), second, op.getA(), 0, op.getAcc(), 0, 0, firstScale, 0,
-      0, secondScale, false, false);
+      *this, op.getType(), first, op.getB(), second, op.getA(), 0, op.getAcc(), op.getBByte(), 0,
+      firstScale, op.getAByte(), 0, secondScale, false, false);
 }
 
 } // namespace tilegemm::tile

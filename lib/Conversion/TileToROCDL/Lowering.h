@@ -62,6 +62,7 @@ private:
   mlir::Value advance(mlir::Value pointer, mlir::Value bytes);
   mlir::Value sharedPointer(mlir::Value address, int offset = 0);
   mlir::Value resourceOf(mlir::Value buffer);
+  mlir::Value hiddenConstant(mlir::Type type, int64_t value);
   mlir::Value ownCopy(mlir::Value word);
   mlir::Value words(llvm::ArrayRef<Int> values);
   Int threadId();

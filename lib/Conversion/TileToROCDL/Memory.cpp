@@ -36,7 +36,12 @@ Value Lowering::advance(Value pointer, Value bytes) {
 }
 
 Value Lowering::sharedPointer(Value address, int offset) {
+  const InsertPoint here = saveInsertionPoint();
+  // LLVM does the address's last addition where it finds this, which must not be among multiplies.
+  if (kernel.spansBanks() && address.getDefiningOp() && address.getParentBlock() == here.getBlock())
+    setInsertionPointAfterValue(address);
   const Value pointer = advance(LLVM::AddressOfOp::create(*this, symbols.sharedMemory), address);
+  restoreInsertionPoint(here);
   return offset == 0 ? pointer : advance(pointer, i32(offset));
 }
 
@@ -45,16 +50,20 @@ Value Lowering::resourceOf(Value buffer) {
       .getResult(0);
 }
 
+/// A scalar register that LLVM knows nothing about, set outside the loop if there is one.
+Value Lowering::hiddenConstant(Type type, int64_t value) {
+  const InsertionGuard guard(*this);
+  if (auto loop = dyn_cast<scf::ForOp>(getInsertionBlock()->getParentOp()))
+    setInsertionPoint(loop);
+  return tie(constant(type, value), "s", true);
+}
+
 /// Descriptors that share a constant's register are rebuilt in every step of a loop, so each gets
 /// copies of its own.
 Value Lowering::ownCopy(Value word) {
-  Operation *loop = getInsertionBlock()->getParentOp();
   const std::optional<int64_t> value = getConstantIntValue(word);
-  if (!value || !isa<scf::ForOp>(loop))
-    return word;
-  const InsertionGuard guard(*this);
-  setInsertionPoint(loop);
-  return tie(i32(*value), "s", true);
+  const bool inLoop = isa<scf::ForOp>(getInsertionBlock()->getParentOp());
+  return value && inLoop ? hiddenConstant(getI32Type(), *value) : word;
 }
 
 Value Lowering::words(ArrayRef<Int> values) {
@@ -130,25 +139,42 @@ Lowering::Values Lowering::lower(GatherLdsOp op) {
 
 Lowering::Values Lowering::lower(TensorCopyOp op) {
   constexpr int kValid = 1, kPadEnable = 1 << 20;
-  constexpr int64_t kDescriptorType = int64_t{2} << 30;
-  const Int global =
-      integer<LLVM::PtrToIntOp>(getI64Type(), op.getBase()) + (*this)(op.getOffset());
+  // Added and not ORed in, it becomes part of the address that a loop steps on. It is hidden since
+  // LLVM 22 crashes on flipping the top bit of a 64-bit select.
+  const Int descriptorType = (*this)(hiddenConstant(getI64Type(), INT64_MIN));
+  const Int global = integer<LLVM::PtrToIntOp>(getI64Type(), op.getBase()) + descriptorType +
+                     (*this)(op.getOffset());
   // The address must come from the global, or LLVM deletes the global.
   const Int shared = integer<LLVM::PtrToIntOp>(getI32Type(), sharedPointer(op.getAddress()));
-  const Value addresses = words(
-      {i32(kValid), shared, global.toWidth(32), (global >> 32).toWidth(32) | kDescriptorType});
+  const Value addresses =
+      words({i32(kValid), shared, global.toWidth(32), (global >> 32).toWidth(32)});
 
+  using Shape = TensorCopyOp::Shape;
+  const SmallVector<Shape> shapes = op.getShapes();
+  auto chosen = [&](function_ref<int64_t(Shape)> field) {
+    Int value = i32(field(shapes.front()));
+    for (int index = 1; index < std::ssize(shapes); ++index)
+      value = (*this)(op.getChoice()).equals(index).select(field(shapes[index]), value);
+    return value;
+  };
+  Int flags = chosen([&](Shape shape) -> int64_t {
+    if (op.getStore() || shape.pad == 0)
+      return 0;
+    return kPadEnable | (llvm::Log2_32(shape.bytes) - 3) << 22 | int64_t{shape.pad / 4 - 1} << 25;
+  });
+  if (op.getMulticast())
+    flags = flags | ((*this)(op.getMulticast()) & 0xFFFF);
   // Sources differ on whether a store skips padding. A tile that includes the padding, over a
   // tensor that ends before it, is right either way.
-  const int tileBytes = op.getTileBytes() + (op.getStore() ? op.getPad() : 0);
-  Int flags = op.getMulticast() ? (*this)(op.getMulticast()) & 0xFFFF : i32(0);
-  if (!op.getStore() && op.getPad() != 0)
-    flags = flags | (kPadEnable | (llvm::Log2_32(tileBytes) - 3) << 22 |
-                     static_cast<int64_t>(op.getPad() / 4 - 1) << 25);
-  const Int bytes = (*this)(op.getBytes()).clamp(0, op.getTileBytes());
-  const Int lines = (*this)(op.getLines()).clamp(0, op.getTileLines());
-  const Value shape = words({flags, bytes << 16, lines << 16, i32(int64_t{tileBytes} << 16),
-                             i32(op.getTileLines()), (*this)(op.getStride()), i32(0), i32(0)});
+  const Int tileBytes = chosen(
+      [&](Shape shape) { return int64_t{shape.bytes + (op.getStore() ? shape.pad : 0)} << 16; });
+  const Int tileLines = chosen([](Shape shape) { return shape.lines; });
+  const Int bytes =
+      (*this)(op.getBytes()).clamp(0, std::ranges::max(shapes, {}, &Shape::bytes).bytes);
+  const Int lines =
+      (*this)(op.getLines()).clamp(0, std::ranges::max(shapes, {}, &Shape::lines).lines);
+  const Value shape = words({flags, bytes << 16, lines << 16, tileBytes, tileLines,
+                             (*this)(op.getStride()), i32(0), i32(0)});
   asVectorSlot([&] {
     if (op.getStore())
       ROCDL::TensorStoreFromLDSD2Op::create(*this, addresses, shape, 0, nullptr, nullptr, nullptr);

@@ -78,6 +78,12 @@ Lowering::Values Lowering::lower(BarrierOp op) {
   case BarrierScope::Workgroup:
     workgroupBarrier();
     break;
+  case BarrierScope::Signal:
+    ROCDL::BarrierSignalOp::create(*this, kWorkgroupBarrier);
+    break;
+  case BarrierScope::Wait:
+    ROCDL::BarrierWaitOp::create(*this, kWorkgroupBarrier);
+    break;
   case BarrierScope::EarlyHalf:
     when(waveId() < half, [&] { workgroupBarrier(); });
     break;

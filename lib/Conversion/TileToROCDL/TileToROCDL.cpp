@@ -31,9 +31,6 @@ namespace {
 
 using namespace tile;
 
-/// The scalar registers that can hold arguments, beside the pointer to the rest.
-constexpr int kPreloadedArgumentBytes = 56;
-
 /// Why the chip cannot run `op`, if it cannot. LLVM would end the process instead.
 std::string refusalOf(Operation *op, const Kernel &kernel) {
   const Target &target = kernel.target;
@@ -42,14 +39,18 @@ std::string refusalOf(Operation *op, const Kernel &kernel) {
   auto barrier = dyn_cast<BarrierOp>(op);
   if ((hasMover ? isa<BufferLoadLdsOp>(op)
                 : isa<TensorCopyOp, GatherLdsOp>(op) || (wait && wait.getTensors())) ||
-      (barrier && barrier.getScope() == BarrierScope::Cluster && target.maxClusterSize == 1))
+      (barrier && barrier.getScope() >= BarrierScope::Cluster &&
+       target.instructions != InstructionSet::Wmma))
     return concat("has no instruction on ", target.name);
   if (auto mma = dyn_cast<ScaledMmaOp>(op)) {
-    if (mma.getType().getNumElements() != kernel.atomRegisters())
+    const bool paired = target.atom.pairs4Bit && mma.getType().getNumElements() == 16;
+    if (!paired && mma.getType().getNumElements() != kernel.atomRegisters())
       return concat("has ", mma.getType().getNumElements(), " accumulators a lane; allowed on ",
                     target.name, ": ", kernel.atomRegisters());
-    if (target.atom.scalesShareRegister && (mma.getAByte() != 0 || mma.getBByte() != 0))
-      return concat("picks a byte of its scales; ", target.name, " uses all four");
+    if (target.atom.scalesShareRegister &&
+        (mma.getAByte() > 1 || mma.getBByte() > (paired ? 0 : 1)))
+      return concat("takes scales from lane groups ", mma.getAByte(), " and ", mma.getBByte(),
+                    "; allowed on ", target.name, ": 0 or 1, and 0 for two atoms of b");
   }
   if (isa<SharedReadOp, SharedWriteOp, BufferLoadLdsOp, GatherLdsOp, TensorCopyOp>(op) &&
       declaredSharedBytes(kernel) == 0)
@@ -105,7 +106,7 @@ void setLaunchAttributes(const Kernel &kernel) {
     const uint64_t size = type.isIntOrFloat() ? std::max(byteSize(type), 4) : 8;
     bytes = llvm::alignTo(bytes, size) + size;
     function.setArgAttrs(index, DictionaryAttr());
-    if (bytes <= kPreloadedArgumentBytes)
+    if (std::cmp_less_equal(bytes, kernel.target.preloadedArgumentBytes))
       function.setArgAttr(index, LLVM::LLVMDialect::getInRegAttrName(), builder.getUnitAttr());
   }
   for (const StringRef name : {kConfigAttr, kSharedBytesAttr, kManifestAttr})

@@ -7,10 +7,10 @@
 // CHECK: scf.yield
 // CHECK: tile.wait_count copies 0 shared 0
 
-// Tiles and scales are on different counters.
+// Tiles and scales are on different counters, and joined copies count once.
 // RUN: gemm-opt %inputs/block_scaled.mlir %before(tile-insert-waits, gfx1250, t128x128x128_b4_lookahead_tiles) --tile-insert-waits | FileCheck %s --check-prefix=MOVER
 // MOVER: scf.for
-// MOVER: tile.wait_count copies 4 tensors 4 shared 0
+// MOVER: tile.wait_count copies 4 tensors 2 shared 0
 
 // RUN: gemm-opt %s --tile-insert-waits --verify-diagnostics --split-input-file
 

@@ -285,3 +285,38 @@ func.func @f(%a: vector<8xi32>, %c: vector<4xf32>) {
   %d = tile.scaled_mma f8E4M3FN %a, f4E2M1FN %a, %c : vector<8xi32>, vector<8xi32>, vector<4xf32>
   return
 }
+
+// -----
+
+func.func @f(%a: vector<16xi32>, %c: vector<16xf32>) {
+  // expected-error @+1 {{has 16 accumulators a lane; allowed: 4 or 8, or 16 for two FP4 operands}}
+  %d = tile.scaled_mma f8E4M3FN %a, f4E2M1FN %a, %c : vector<16xi32>, vector<16xi32>, vector<16xf32>
+  return
+}
+
+// -----
+
+func.func @f(%p: !llvm.ptr<1>, %o: i64, %i: i32) {
+  // expected-error @+1 {{with lines, bytes and pad for each tile}}
+  tile.tensor_copy %p[%o] stride %i extent(%i, %i) shared %i tile [8, 128] pad 0 or [8, 128] by %i
+  return
+}
+
+// -----
+
+func.func @f(%p: !llvm.ptr<1>, %o: i64, %i: i32) {
+  // expected-error @+1 {{has a tile of 0 lines of 128 bytes}}
+  tile.tensor_copy %p[%o] stride %i extent(%i, %i) shared %i tile [8, 128] pad 0 or [0, 128, 0] by %i
+  return
+}
+
+// -----
+
+func.func @f(%p: !llvm.ptr<1>, %o: i64, %i: i32) {
+  %v = tile.view %p[%o] origin(%i, %i) extent(%i, %i) strides(%i) : !tile.view<f8E4M3FN, rows>
+  %r = tile.ring : !tile.ring<2 x <a, 64x128xf8E4M3FN>, rows>
+  tile.copy %v[0] step %i ahead 0 until %i to %r : <f8E4M3FN, rows>, <2 x <a, 64x128xf8E4M3FN>, rows>
+  // expected-error @+1 {{is joined; allowed: right behind a copy with the same step}}
+  tile.copy joined %v[0] step %i ahead 1 until %i to %r : <f8E4M3FN, rows>, <2 x <a, 64x128xf8E4M3FN>, rows>
+  return
+}

@@ -21,6 +21,8 @@ func.func @workgroup_level(%p: !llvm.ptr<1>, %o: i64, %i: i32, %b: !tile.frag<b,
     %ring = tile.ring at 256 : !tile.ring<3 x <a, 128x128xf8E4M3FN>, columns, tail = true>
     // CHECK: tile.copy %{{.*}}[0] step %arg2 ahead 2 until %end to
     tile.copy %view[0] step %i ahead 2 until %at#9 to %ring : <f8E4M3FN, columns>, <3 x <a, 128x128xf8E4M3FN>, columns, tail = true>
+    // CHECK: tile.copy joined %
+    tile.copy joined %view[0] step %i ahead 2 until %at#9 to %ring : <f8E4M3FN, columns>, <3 x <a, 128x128xf8E4M3FN>, columns, tail = true>
     // CHECK: tile.read %{{.*}}[64] step %arg2 ahead 1
     %a = tile.read %ring[64] step %i ahead 1 : <3 x <a, 128x128xf8E4M3FN>, columns, tail = true> -> <a, 64x128xf8E4M3FN>
     // CHECK: tile.zero : <acc, 64x32xf32>
@@ -84,6 +86,8 @@ func.func @wave_level(%p: !llvm.ptr<1>, %o: i64, %i: i32, %c: i1, %a: vector<8xi
   // CHECK-NEXT: tile.tensor_copy %arg0[%arg1] stride %arg2 extent(%arg2, %arg2) shared %arg2 tile [64, 128] pad 16 multicast %arg2
   tile.gather_lds %p[%o, %i] if %c to %i size 1
   tile.tensor_copy %p[%o] stride %i extent(%i, %i) shared %i tile [64, 128] pad 16 multicast %i
+  // CHECK-NEXT: tile [64, 128] pad 16 or [8, 2048, 0] by %arg2
+  tile.tensor_copy %p[%o] stride %i extent(%i, %i) shared %i tile [64, 128] pad 16 or [8, 2048, 0] by %i
   // CHECK-NEXT: tile.wait_count copies 3 tensors 2 shared 0
   // CHECK-NEXT: tile.barrier <late_half>
   // CHECK-NEXT: tile.fence

@@ -80,8 +80,28 @@ LogicalResult StoreOp::verify() {
   return success();
 }
 
+bool CopyOp::canJoin(CopyOp earlier) {
+  return getStep() == earlier.getStep() && getAhead() == earlier.getAhead() &&
+         getUntil() == earlier.getUntil() &&
+         getRing().getType().getDepth() == earlier.getRing().getType().getDepth();
+}
+
+std::vector<CopyOp> CopyOp::getGroup() {
+  CopyOp copy = *this;
+  while (copy.getJoined())
+    copy = cast<CopyOp>(copy->getPrevNode());
+  std::vector<CopyOp> group{copy};
+  while ((copy = dyn_cast_or_null<CopyOp>(copy->getNextNode())) && copy.getJoined())
+    group.push_back(copy);
+  return group;
+}
+
 LogicalResult CopyOp::verify() {
   const RingType ring = getRing().getType();
+  if (auto earlier = dyn_cast_or_null<CopyOp>((*this)->getPrevNode());
+      getJoined() && (!earlier || !canJoin(earlier)))
+    return emitOpError("is joined; allowed: right behind a copy with the same step, ahead, until "
+                       "and depth");
   if (getView().getType().getStorage() != ring.getStorage())
     return emitOpError() << "copies from " << nameOf(getView().getType().getStorage())
                          << " storage; allowed by the ring: " << nameOf(ring.getStorage());

@@ -29,17 +29,34 @@ LogicalResult BufferLoadLdsOp::verify() { return verifySize(*this, getSize(), {1
 
 LogicalResult GatherLdsOp::verify() { return verifySize(*this, getSize(), {1, 4, 8, 16}); }
 
+SmallVector<TensorCopyOp::Shape> TensorCopyOp::getShapes() {
+  SmallVector<Shape> shapes{{getTileLines(), getTileBytes(), getPad()}};
+  const ArrayRef<int> others = getOtherTiles().value_or(ArrayRef<int>());
+  for (size_t first = 0; first + 2 < others.size(); first += 3)
+    shapes.push_back({others[first], others[first + 1], others[first + 2]});
+  return shapes;
+}
+
 LogicalResult TensorCopyOp::verify() {
   if (getStore() && getMulticast())
     return emitOpError("cannot multicast a store");
-  if (getPad() == 0)
-    return success();
-  if (getPad() % 4 != 0 || getPad() < 8)
-    return emitOpError() << "has pad " << getPad() << "; allowed: 0, or a multiple of 4 from 8";
-  if (!getStore() &&
-      (!llvm::isPowerOf2_32(getTileBytes()) || getTileBytes() < 16 || getTileBytes() > 1024))
-    return emitOpError() << "pads lines of " << getTileBytes()
-                         << " bytes; allowed for a load: a power of two from 16 to 1024";
+  const std::optional<ArrayRef<int>> others = getOtherTiles();
+  if (others.has_value() != (getChoice() != nullptr) ||
+      (others && (getStore() || others->size() % 3 != 0)))
+    return emitOpError("has other tiles or a choice; allowed: both, for a load, with lines, bytes "
+                       "and pad for each tile");
+  for (const auto [lines, bytes, pad] : getShapes()) {
+    if (lines < 1 || lines > 65535 || bytes < 1 || bytes > 32768)
+      return emitOpError() << "has a tile of " << lines << " lines of " << bytes
+                           << " bytes; allowed: 1 to 65535 lines of 1 to 32768";
+    if (pad == 0)
+      continue;
+    if (pad % 4 != 0 || pad < 8 || pad > 512)
+      return emitOpError() << "has pad " << pad << "; allowed: 0, or a multiple of 4 from 8 to 512";
+    if (!getStore() && (!llvm::isPowerOf2_32(bytes) || bytes < 16 || bytes > 1024))
+      return emitOpError() << "pads lines of " << bytes
+                           << " bytes; allowed for a load: a power of two from 16 to 1024";
+  }
   return success();
 }
 
@@ -56,20 +73,24 @@ LogicalResult SwizzleOp::verify() {
 }
 
 LogicalResult ScaledMmaOp::verify() {
-  const int64_t accumulators = getType().getNumElements();
+  const bool paired = getType().getNumElements() == 16 && isa<Float4E2M1FNType>(getAFormat()) &&
+                      isa<Float4E2M1FNType>(getBFormat());
+  const int64_t accumulators = getType().getNumElements() / (paired ? 2 : 1);
   if (accumulators != 4 && accumulators != 8)
-    return emitOpError() << "has " << accumulators << " accumulators a lane; allowed: 4 or 8";
+    return emitOpError() << "has " << accumulators
+                         << " accumulators a lane; allowed: 4 or 8, or 16 for two FP4 operands";
   if (!getScales().empty() && getScales().size() != 2)
     return emitOpError() << "has " << getScales().size() << " scales; allowed: 0 or 2";
-  auto verifyOperand = [&](StringRef name, VectorType type, Type format) -> LogicalResult {
-    const int64_t allowed = accumulators * format.getIntOrFloatBitWidth() / 4;
+  auto verifyOperand = [&](StringRef name, VectorType type, Type format,
+                           int atoms) -> LogicalResult {
+    const int64_t allowed = atoms * accumulators * format.getIntOrFloatBitWidth() / 4;
     if (type.getNumElements() == allowed)
       return success();
     return emitOpError() << "has " << type.getNumElements() << " registers in " << name
                          << "; allowed for " << format << ": " << allowed;
   };
-  return success(succeeded(verifyOperand("a", getA().getType(), getAFormat())) &&
-                 succeeded(verifyOperand("b", getB().getType(), getBFormat())));
+  return success(succeeded(verifyOperand("a", getA().getType(), getAFormat(), 1)) &&
+                 succeeded(verifyOperand("b", getB().getType(), getBFormat(), paired ? 2 : 1)));
 }
 
 } // namespace tilegemm::tile

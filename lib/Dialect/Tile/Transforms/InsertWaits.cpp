@@ -93,10 +93,9 @@ private:
     if (slot.lastRead && failed(await(*slot.lastRead)))
       return copy.emitOpError("refills a slot that other waves may still be reading");
     const StagedTile tile = copy.getRing().getType().getStagedTile();
-    const bool byMover =
-        kernel.target.copyEngine == CopyEngine::TensorMover && !isScaleStorage(tile.storage);
-    const Counter counter = byMover ? Tensors : Copies;
-    issued[counter] += copyInstructions(tile, kernel.target, kernel.config.waves());
+    const Counter counter = isMoved(tile.storage, kernel.target) ? Tensors : Copies;
+    if (!copy.getJoined())
+      issued[counter] += copyInstructions(tile, kernel.target, kernel.config.waves());
     slot = {.step = step, .copy = {counter, issued[counter]}};
     return success();
   }

@@ -13,8 +13,10 @@ namespace {
 
 /// Matrix instructions between one and the first use of its result.
 constexpr size_t kResultLag = 2;
-constexpr int kBankRegisters = 256;
-constexpr size_t kBankedBursts = 2;
+/// What fits beside a matrix instruction, on a chip that issues in every cycle.
+constexpr size_t kSlotsPerGap = 4;
+/// Matrix instructions in front of each half of a barrier.
+constexpr size_t kBarrierCover = 2;
 
 bool isMemoryInstruction(Operation *op) {
   return isa<SharedReadOp, BufferLoadLdsOp, GatherLdsOp, TensorCopyOp>(op);
@@ -26,12 +28,42 @@ bool isMovable(Operation *op) {
          (isMemoryInstruction(op) || isMemoryEffectFree(op));
 }
 
+/// Whether the op is integer arithmetic on values that all lanes share, as far as a short search
+/// can tell.
+bool isScalarArithmetic(Operation *op, int depth = 0) {
+  constexpr int kMaxDepth = 6;
+  if (!isa<arith::ArithDialect>(op->getDialect()) || !op->getResult(0).getType().isInteger())
+    return false;
+  return depth == kMaxDepth || llvm::all_of(op->getOperands(), [&](Value operand) {
+           Operation *source = operand.getDefiningOp();
+           return !source || isa<WaveIdOp, WorkgroupIdOp>(source) ||
+                  isScalarArithmetic(source, depth + 1);
+         });
+}
+
+/// The first phase has gaps to spare, and the others can then start without a delay.
+void gatherScalarArithmetic(scf::ForOp loop) {
+  Operation *front = &loop.getBody()->front();
+  for (Operation &op : llvm::make_early_inc_range(loop.getBody()->without_terminator())) {
+    const bool isReady = llvm::all_of(op.getOperands(), [&](Value operand) {
+      Operation *source = operand.getDefiningOp();
+      return !source || source->getBlock() != op.getBlock() || source->isBeforeInBlock(front);
+    });
+    if (!isReady || !isScalarArithmetic(&op))
+      continue;
+    if (&op == front)
+      front = op.getNextNode();
+    else
+      op.moveBefore(front);
+  }
+}
+
 using Ops = SmallVector<Operation *>;
 
 /// Reorders a loop's phases one after another.
 class Interleaver {
 public:
-  explicit Interleaver(bool inBursts) : inBursts(inBursts) {}
+  explicit Interleaver(bool banked) : banked(banked) {}
 
   /// Moves the phase's ops in front of `phaseEnd`, in their new order.
   void run(ArrayRef<Operation *> ops, Operation *phaseEnd) {
@@ -54,7 +86,10 @@ public:
         others.push_back(op);
       }
     }
-    spread(multiplies, memory, first);
+    if (banked && !multiplies.empty())
+      spreadInBanks(multiplies, memory, others, first);
+    else
+      spread(multiplies, memory, first);
     for (Operation *op : memory) {
       // Reads go first, so that starting the copies hides their latency.
       if (waiting.contains(op) && !isa<SharedReadOp>(op) &&
@@ -91,16 +126,47 @@ private:
   void spread(ArrayRef<Operation *> multiplies, ArrayRef<Operation *> memory, size_t first) {
     // Reads finish early, since the next phase starts by using them.
     const size_t span = std::max<size_t>(multiplies.size() * 3 / 4, 1);
-    const size_t burst = inBursts ? memory.size() / kBankedBursts + 1 : 1;
     for (auto [index, multiply] : llvm::enumerate(multiplies)) {
-      emit(multiply);
-      fence();
-      if (first + index >= kResultLag)
-        emitFollowers(first + index - kResultLag + 1);
-      const size_t even = llvm::divideCeil((index + 1) * memory.size(), span);
-      emitAll(memory.take_front(llvm::alignTo(even, burst)));
+      emitMultiply(multiply, first + index);
+      emitAll(memory.take_front(llvm::divideCeil((index + 1) * memory.size(), span)));
       fence();
     }
+  }
+
+  /// Reads of operands share the multiplies' banks, so they fill the first gaps. Whatever needs
+  /// other banks goes in front of the phase, where the mode changes anyway.
+  void spreadInBanks(ArrayRef<Operation *> multiplies, ArrayRef<Operation *> memory,
+                     ArrayRef<Operation *> others, size_t first) {
+    Ops fillers, scales, copies;
+    for (Operation *op : memory) {
+      auto read = dyn_cast<SharedReadOp>(op);
+      (!read ? copies : isa<VectorType>(read.getType()) ? fillers : scales).push_back(op);
+    }
+    for (Operation *read : fillers)
+      emit(read->getOperand(0).getDefiningOp());
+    fence();
+    emitAll(scales);
+    fence();
+    llvm::copy_if(others, std::back_inserter(fillers),
+                  [&](Operation *op) { return waiting.contains(op) && isScalarArithmetic(op); });
+    const size_t perGap =
+        std::max(kSlotsPerGap, llvm::divideCeil(fillers.size(), multiplies.size()));
+    ArrayRef<Operation *> rest = fillers, copiesLeft = copies;
+    for (auto [index, multiply] : llvm::enumerate(multiplies)) {
+      emitMultiply(multiply, first + index);
+      ArrayRef<Operation *> &source = rest.empty() ? copiesLeft : rest;
+      const size_t count = std::min(rest.empty() ? 1 : perGap, source.size());
+      emitAll(source.take_front(count));
+      source = source.drop_front(count);
+      fence();
+    }
+  }
+
+  void emitMultiply(Operation *multiply, size_t number) {
+    emit(multiply);
+    fence();
+    if (number >= kResultLag)
+      emitFollowers(number - kResultLag + 1);
   }
 
   void fence() {
@@ -128,7 +194,7 @@ private:
       emit(op);
   }
 
-  bool inBursts;
+  bool banked;
   Operation *end = nullptr;
   DenseSet<Operation *> waiting;
   SmallVector<Ops> followers; ///< For each multiply so far, the arithmetic on its result.
@@ -150,14 +216,49 @@ bool needsOwnReads(ArrayRef<Operation *> ops) {
   return false;
 }
 
-LogicalResult interleave(const Kernel &kernel) {
-  // Where registers come in banks, each change between kinds of instruction costs one more.
-  const bool banked = kernel.target.addressableRegisters > kBankRegisters;
-  for (scf::ForOp loop : kernel.all<scf::ForOp>()) {
+/// Moves `op` in front of `place`, with whatever it needs from behind there.
+void hoist(Operation *op, Operation *place) {
+  if (!op || op->getBlock() != place->getBlock() || op->isBeforeInBlock(place))
+    return;
+  for (const Value operand : op->getOperands())
+    hoist(operand.getDefiningOp(), place);
+  op->moveBefore(place);
+}
 
+/// Multiplies of the next phase keep the matrix unit busy while the wave waits for its own reads,
+/// and then for the other waves.
+void splitBarrier(BarrierOp barrier) {
+  Ops next;
+  for (Operation *op = barrier->getNextNode(); isMovable(op); op = op->getNextNode())
+    next.push_back(op);
+  const Ops multiplies = llvm::filter_to_vector(next, llvm::IsaPred<ScaledMmaOp>);
+  if (barrier.getScope() != BarrierScope::Workgroup || needsOwnReads(next) ||
+      multiplies.size() < 4 * kBarrierCover)
+    return;
+  // Products that are yet to be promoted would take registers until the phase is over.
+  if (cast<ScaledMmaOp>(multiplies.front()).getAcc().getDefiningOp<arith::ConstantOp>())
+    return;
+  Builder builder(barrier);
+  Operation *first = BarrierOp::create(builder, BarrierScope::Signal);
+  barrier.setScope(BarrierScope::Wait);
+  if (isa_and_nonnull<WaitCountOp>(first->getPrevNode()))
+    first = first->getPrevNode();
+  builder.setInsertionPoint(first);
+  FenceOp::create(builder);
+  for (size_t index = 0; index < 2 * kBarrierCover; ++index)
+    hoist(multiplies[index], index < kBarrierCover ? first : barrier.getOperation());
+}
+
+LogicalResult interleave(const Kernel &kernel) {
+  for (scf::ForOp loop : kernel.all<scf::ForOp>()) {
     if (loop.getOps<ScaledMmaOp>().empty())
       continue;
-    Interleaver interleaver(banked);
+    if (kernel.spansBanks()) {
+      gatherScalarArithmetic(loop);
+      for (const BarrierOp barrier : llvm::to_vector(loop.getOps<BarrierOp>()))
+        splitBarrier(barrier);
+    }
+    Interleaver interleaver(kernel.spansBanks());
     Ops phase;
     for (Operation *op : llvm::to_vector(llvm::make_pointer_range(*loop.getBody()))) {
       if (isMovable(op)) {

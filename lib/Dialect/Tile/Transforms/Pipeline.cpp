@@ -91,10 +91,14 @@ private:
     if (schedule.staggered)
       return success();
     // The first multiply needs its scales, and only its own atoms of the operand.
-    for (Step &step : steps)
-      std::ranges::stable_partition(step.ops, [](Operation *op) {
-        return isa<ReadOp>(op) && cast<ReadOp>(op).getType().isFactor();
-      });
+    auto isScales = [](Operation *op) {
+      return isa<ReadOp>(op) && cast<ReadOp>(op).getType().isFactor();
+    };
+    for (Step &step : steps) {
+      auto ordered = llvm::filter_to_vector(step.ops, isScales);
+      llvm::copy_if(step.ops, std::back_inserter(ordered), std::not_fn(isScales));
+      step.ops = ordered;
+    }
     return success();
   }
 

@@ -23,13 +23,13 @@ RingType ringFor(LoadOp load, const Kernel &kernel) {
       load.getView().getType().getStorage(), !k || *k % part.getColumns() != 0);
 }
 
-/// Where a wave has both rows of a pair, it reads whole words and the instruction picks a byte.
+/// Where a wave has both rows of a pair, it reads whole words and the instruction picks its own.
 FragType readType(FragType part, RingType ring, const Kernel &kernel) {
   if (!part.isFactor() || kernel.config.hasRoles() ||
-      part.getRows() % (32 * kernel.wavesAlong(part.getSide())) != 0)
+      part.getRows() % (kPairedRows * kernel.wavesAlong(part.getSide())) != 0)
     return part;
   const ScaleSlot slot = scaleSlot(ring.getStagedTile(), kernel.target, kernel.config.waves());
-  return slot.pairsRows ? part.withPacking(slot.blocksPerUnit) : part;
+  return part.withPacking(slot.packing());
 }
 
 LogicalResult stageLoads(const Kernel &kernel) {

@@ -38,13 +38,30 @@ Value valueInFirstStep(OpBuilder &builder, Value value, scf::ForOp loop) {
   return builder.clone(*value.getDefiningOp(), first)->getResult(0);
 }
 
-/// A step that reads ahead has worked out the next step's addresses already. Carrying them saves
-/// the additions, and the stall when one overwrites what a matrix instruction has just read.
-void carryAddresses(IRRewriter &rewriter, scf::ForOp loop) {
-  SetVector<Value> addresses;
+using Addresses = SetVector<Value>;
+
+Addresses readAddresses(scf::ForOp loop) {
+  Addresses addresses;
   for (SharedReadOp read : loop.getOps<SharedReadOp>())
     if (!loop.isDefinedOutsideOfLoop(read.getAddress()))
       addresses.insert(read.getAddress());
+  return addresses;
+}
+
+/// The terms of the reads' addresses that change from step to step.
+Addresses slotOffsets(scf::ForOp loop) {
+  Addresses offsets;
+  for (const Value address : readAddresses(loop))
+    if (auto sum = address.getDefiningOp<arith::AddIOp>())
+      for (const Value term : sum->getOperands())
+        if (!loop.isDefinedOutsideOfLoop(term) && term.getDefiningOp())
+          offsets.insert(term);
+  return offsets;
+}
+
+/// A step that reads ahead has worked out the next step's addresses already. Carrying them saves
+/// the additions, and the stall when one overwrites what a matrix instruction has just read.
+void carry(IRRewriter &rewriter, scf::ForOp loop, const Addresses &addresses) {
   SmallVector<Value> carried, initial, next;
   rewriter.setInsertionPoint(loop);
   for (const Value now : addresses) {
@@ -72,7 +89,9 @@ LogicalResult tidy(const Kernel &kernel) {
   IRRewriter rewriter(kernel.function.getContext());
   DominanceInfo dominance;
   eliminateCommonSubExpressions(rewriter, dominance, kernel.function);
-  kernel.function.walk([&](scf::ForOp loop) { carryAddresses(rewriter, loop); });
+  kernel.function.walk([&](scf::ForOp loop) { carry(rewriter, loop, readAddresses(loop)); });
+  if (kernel.spansBanks())
+    kernel.function.walk([&](scf::ForOp loop) { carry(rewriter, loop, slotOffsets(loop)); });
   return success();
 }
 

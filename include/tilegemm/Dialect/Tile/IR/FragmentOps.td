@@ -94,16 +94,24 @@ def Tile_CopyOp : Tile_Op<"copy"> {
     `until` on nothing is fetched, but the copy still counts, so waits need no special last case.
     The slot can be read after a `tile.wait_count` that covers the copy, and a barrier.
 
+    A `joined` copy shares one tensor instruction with the copy right before it: the waves are dealt
+    out between them, and together they count once.
+
     ```mlir
     tile.copy %view[128] step %k ahead 2 until %end to %ring
         : <f8E4M3FN, rows>, <2 x <a, 128x128xf8E4M3FN>, rows>
     ```
   }];
   let arguments = (ins Tile_ViewType:$view, Tile_Index:$row, I32:$step, Tile_Index:$ahead,
-    I32:$until, Tile_RingType:$ring);
+    I32:$until, Tile_RingType:$ring, UnitAttr:$joined);
   let assemblyFormat = [{
-    $view `[` $row `]` `step` $step `ahead` $ahead `until` $until `to` $ring attr-dict
+    (`joined` $joined^)? $view `[` $row `]` `step` $step `ahead` $ahead `until` $until `to` $ring attr-dict
     `:` type($view) `,` type($ring)
+  }];
+  let extraClassDeclaration = [{
+    bool canJoin(CopyOp earlier);
+    /// The copies that share this one's instruction, itself included.
+    std::vector<CopyOp> getGroup();
   }];
   let hasVerifier = 1;
 }

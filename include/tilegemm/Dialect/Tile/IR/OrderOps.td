@@ -28,7 +28,8 @@ def Tile_BarrierOp : Tile_Op<"barrier"> {
   let description = [{
     Only one half of the waves takes an `early_half` or `late_half` barrier. A `late_half` one puts
     that half one barrier behind, until an `early_half` one lets it catch up. A `cluster` barrier
-    waits for the workgroups of the cluster.
+    waits for the workgroups of the cluster. On a chip with WMMA, `signal` and `wait` are the two
+    halves of a `workgroup` barrier, between which the wave may go on working.
 
     ```mlir
     tile.barrier <workgroup>

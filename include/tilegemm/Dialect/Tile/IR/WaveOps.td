@@ -104,7 +104,7 @@ def Tile_GatherLdsOp : Tile_Op<"gather_lds"> {
   let hasVerifier = 1;
 }
 
-def Tile_TensorCopyOp : Tile_Op<"tensor_copy"> {
+def Tile_TensorCopyOp : Tile_Op<"tensor_copy", [AttrSizedOperandSegments]> {
   let summary = "Starts moving a 2-D tile of bytes between global and shared memory";
   let description = [{
     The tile has `tile_lines` lines of `tile_bytes`, which lie `stride` apart in global memory and
@@ -113,18 +113,30 @@ def Tile_TensorCopyOp : Tile_Op<"tensor_copy"> {
     `multicast` has a bit for each workgroup of the cluster that makes the same request. All
     operands are the same in every lane.
 
+    A load may list `other_tiles`, as lines, bytes and pad for each. `choice` then picks a tile,
+    counting from 0 for the first, so that the waves can fetch different operands in one place.
+
     ```mlir
     tile.tensor_copy %a[%offset] stride %stride extent(%rows, %bytes) shared %address
         tile [64, 128] pad 16
+    tile.tensor_copy %a_or_b[%offset] stride %stride extent(%rows, %bytes) shared %address
+        tile [128, 128] pad 16 or [8, 2048, 0] by %is_b
     ```
   }];
   let arguments = (ins UnitAttr:$store, Tile_Pointer:$base, I64:$offset, I32:$stride, I32:$lines,
     I32:$bytes, I32:$address, IntAttr<1, 65535>:$tile_lines, IntAttr<1, 32768>:$tile_bytes,
-    IntAttr<0, 512>:$pad, Optional<I32>:$multicast);
+    IntAttr<0, 512>:$pad, Optional<I32>:$multicast,
+    OptionalAttr<DenseI32ArrayAttr>:$other_tiles, Optional<I32>:$choice);
   let assemblyFormat = [{
     (`store` $store^)? $base `[` $offset `]` `stride` $stride `extent` `(` $lines `,` $bytes `)`
     `shared` $address `tile` ` ` `[` $tile_lines `,` $tile_bytes `]` `pad` $pad
-    (`multicast` $multicast^)? attr-dict
+    (`or` $other_tiles^ `by` $choice)? (`multicast` $multicast^)? attr-dict
+  }];
+  let extraClassDeclaration = [{
+    struct Shape {
+      int lines, bytes, pad;
+    };
+    ::llvm::SmallVector<Shape> getShapes();
   }];
   let hasVerifier = 1;
 }
@@ -184,8 +196,11 @@ def Tile_ScaledMmaOp : Tile_Op<"scaled_mma", [Pure, AllTypesMatch<["acc", "resul
     and it holds the `g`th run of `16 / G` columns of the result.
 
     The optional scales are E8M0, one for each 32 elements of K. With 64 lanes, group `g` gives
-    block `g`'s scale, in the byte that `a_byte` or `b_byte` names. With 32 lanes, each lane's
-    word holds all four.
+    block `g`'s scale, in the byte that `a_byte` or `b_byte` names. With 32 lanes, a word holds
+    all four, and `a_byte` or `b_byte` names the lane group that gives it.
+
+    With 32 lanes and two FP4 operands, `b` and the result may hold two atoms, one after the other.
+    Group 0 then gives the scales of the first, and group 1 those of the second.
 
     ```mlir
     %d = tile.scaled_mma f8E4M3FN %a, f4E2M1FN %b, %c scales(%sa, %sb)

@@ -47,6 +47,14 @@ def PipelinePass : TilePass<"tile-pipeline"> {
   }];
 }
 
+def JoinCopiesPass : TilePass<"tile-join-copies"> {
+  let summary = "Lets the tensor copies of one step share an instruction";
+  let description = [{
+    Copies that no barrier divides move up to the first of them and become `joined`, up to one for
+    each wave. Each wave then keeps a single descriptor. A chip without a tensor mover is left alone.
+  }];
+}
+
 def InsertWaitsPass : TilePass<"tile-insert-waits"> {
   let summary = "Derives the wait that each barrier of a pipelined loop needs";
   let description = [{

@@ -16,6 +16,11 @@ struct Kernel {
   int threads() const { return config.waves() * target.waveSize; }
   /// The accumulators that each lane holds of one matrix instruction's result.
   int atomRegisters() const { return target.atom.rows * target.atom.rows / target.waveSize; }
+  /// Whether the K loop is sure to need more than one bank of registers.
+  bool spansBanks() const {
+    return target.bankRegisters != 0 &&
+           2 * config.tileM * config.tileN / threads() >= target.bankRegisters;
+  }
 
   /// The kernel's ops of one kind, in program order.
   template <typename Op>

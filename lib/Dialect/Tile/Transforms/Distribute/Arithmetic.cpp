@@ -50,6 +50,13 @@ InstructionScale instructionScale(Wave &wave, TypedValue<FragType> scale, const 
           kAtom % packing * 2 + rowAtom % 2};
 }
 
+bool takesPairs(Wave &wave, MmaOp mma) {
+  return wave.target.atom.pairs4Bit && wave.columnAtomsOf(mma.getType()) % 2 == 0 &&
+         isa<Float4E2M1FNType>(mma.getA().getType().getElementType()) &&
+         isa<Float4E2M1FNType>(mma.getB().getType().getElementType()) &&
+         (!mma.getBScale() || mma.getBScale().getType().getPacking() != 0);
+}
+
 /// A factor's values for the block that holds element `k`, one for each row of atoms.
 Wave::Values factorsAt(Wave &wave, TypedValue<FragType> factor, int k, PiecesOf piecesOf) {
   if (!factor)
@@ -101,6 +108,8 @@ Wave::Values distributeMma(Wave &wave, MmaOp mma, PiecesOf piecesOf) {
   const SmallVector<int> range(mma.getKRange().value_or(ArrayRef<int>{0, k}));
   const int columnAtoms = wave.columnAtomsOf(mma.getType());
 
+  const int width = takesPairs(wave, mma) ? 2 : 1, registers = wave.kernel.atomRegisters();
+
   Wave::Values sums = piecesOf(mma.getAcc());
   // K is outermost, so that no instruction needs the result of the one before.
   for (int kAtom = range[0] / atomK; kAtom * atomK < range[1]; ++kAtom) {
@@ -108,17 +117,22 @@ Wave::Values distributeMma(Wave &wave, MmaOp mma, PiecesOf piecesOf) {
       return maskAtom(wave, atoms[rowAtom * (k / atomK) + kAtom], format, range[0] - kAtom * atomK,
                       range[1] - kAtom * atomK);
     };
-    for (int index = 0; index < std::ssize(sums); ++index) {
+    for (int index = 0; index < std::ssize(sums); index += width) {
       const int row = index / columnAtoms, column = index % columnAtoms;
       const InstructionScale aScale = instructionScale(wave, mma.getAScale(), aScales, row, kAtom);
       const InstructionScale bScale =
           instructionScale(wave, mma.getBScale(), bScales, column, kAtom);
-      Wave::Values scales;
+      Wave::Values scales, bAtoms;
       if (mma.getAScale() || mma.getBScale())
         scales = {aScale.word, bScale.word};
-      const Value aAtom = atomOf(a, aFormat, row), bAtom = atomOf(b, bFormat, column);
-      sums[index] = ScaledMmaOp::create(wave, aFormat, aAtom, bFormat, bAtom, sums[index], scales,
-                                        aScale.byte, bScale.byte);
+      const Value aAtom = atomOf(a, aFormat, row);
+      for (int next = 0; next < width; ++next)
+        bAtoms.push_back(atomOf(b, bFormat, column + next));
+      const Value bAtom = wave.join(bAtoms), before = wave.join(ArrayRef(sums).slice(index, width));
+      const Value sum = ScaledMmaOp::create(wave, aFormat, aAtom, bFormat, bAtom, before, scales,
+                                            aScale.byte, bScale.byte);
+      for (int next = 0; next < width; ++next)
+        sums[index + next] = wave.slice(sum, next * registers, registers);
     }
   }
   return sums;

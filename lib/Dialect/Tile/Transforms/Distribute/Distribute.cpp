@@ -97,6 +97,17 @@ LogicalResult verifyDivides(Operation *op, FragType type, const Kernel &kernel) 
                            << columnUnit;
 }
 
+LogicalResult verifyJoined(CopyOp copy, const Kernel &kernel) {
+  const std::vector<CopyOp> group = copy.getGroup();
+  const bool allMoved = llvm::all_of(group, [&](CopyOp member) {
+    return isMoved(member.getRing().getType().getStorage(), kernel.target);
+  });
+  if (allMoved && std::ssize(group) <= kernel.config.waves())
+    return success();
+  return copy.emitOpError() << "is one of " << group.size() << " joined copies; allowed: up to "
+                            << kernel.config.waves() << ", all made by a tensor mover";
+}
+
 LogicalResult verifyReady(const Kernel &kernel) {
   for (Operation *op : kernel.all<Operation *>()) {
     if (const StringRef pass = missingPass(op, kernel); !pass.empty())
@@ -104,15 +115,17 @@ LogicalResult verifyReady(const Kernel &kernel) {
     for (const Type type : op->getResultTypes())
       if (auto frag = dyn_cast<FragType>(type); frag && failed(verifyDivides(op, frag, kernel)))
         return failure();
+    if (auto copy = dyn_cast<CopyOp>(op);
+        copy && copy.getJoined() && failed(verifyJoined(copy, kernel)))
+      return failure();
     auto read = dyn_cast<ReadOp>(op);
     if (!read || read.getType().getPacking() == 0)
       continue;
     const ScaleSlot slot =
         scaleSlot(read.getRing().getType().getStagedTile(), kernel.target, kernel.config.waves());
-    if (!slot.pairsRows || slot.blocksPerUnit != read.getType().getPacking())
+    if (slot.packing() != read.getType().getPacking())
       return read.emitOpError() << "has packing " << read.getType().getPacking()
-                                << "; allowed by its ring: "
-                                << (slot.pairsRows ? slot.blocksPerUnit : 0);
+                                << "; allowed by its ring: " << slot.packing();
   }
   return success();
 }
@@ -120,16 +133,24 @@ LogicalResult verifyReady(const Kernel &kernel) {
 LogicalResult distribute(const Kernel &kernel) {
   if (failed(verifyReady(kernel)))
     return failure();
-  for (CopyOp copy : kernel.all<CopyOp>()) {
+  const SmallVector<CopyOp> copies = kernel.all<CopyOp>();
+  for (CopyOp copy : copies) {
+    if (copy.getJoined())
+      continue;
     Wave wave(copy, kernel);
-    if (copy.getRing().getType().getTile().isFactor())
+    const Storage storage = copy.getRing().getType().getStorage();
+    if (isMoved(storage, kernel.target))
+      distributeMovedCopies(wave, copy);
+    else if (isScaleStorage(storage))
       distributeScaleCopy(wave, copy);
     else
       distributeCopy(wave, copy);
-    copy.erase();
   }
+  // Reads look at their ring's copies.
   if (failed(Distribution(kernel).run(kernel)))
     return failure();
+  for (CopyOp copy : copies)
+    copy.erase();
   kernel.function.walk([](Operation *op) {
     if (isa<ViewOp, RingOp>(op) && op->use_empty())
       op->erase();

@@ -15,7 +15,8 @@ public:
         slot(operandSlot(tile, wave.target, wave.kernel.config.waves())),
         swizzle(chooseSwizzle(tile, wave.target)), ringAddress(ringAddressOf(read.getRing())),
         slotOffset(wave.slotOffset(read.getRing().getType(), read.getStep(), read.getAhead())),
-        waveRow(wave.firstRowOf(read.getType())), partRow(read.getRow()) {}
+        partRow(wave.kernel.spansBanks() ? 0 : read.getRow()),
+        waveRow(wave.firstRowOf(read.getType()) + (read.getRow() - partRow)) {}
 
   /// Run `run` of the row is the `run`th 16 bytes that this lane holds, counting across atoms.
   Value readRun(int rowAtom, int run) {
@@ -70,8 +71,9 @@ private:
   Swizzle swizzle;
   int ringAddress;
   Int slotOffset;
-  Int waveRow;
+  /// Parts share their address, unless each needs it in a bank of its own.
   int partRow;
+  Int waveRow;
   DenseMap<int, Value> addresses;
 };
 

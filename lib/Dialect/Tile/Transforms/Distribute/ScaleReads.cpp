@@ -21,6 +21,8 @@ public:
   Wave::Values read() {
     if (slot.pairsRows)
       return readPairs();
+    if (type.getPacking() != 0)
+      return readSharedWords();
     const bool forInstruction = wave.goesIntoInstruction(type);
     const int count = type.getColumns() / (forInstruction ? atom.k : type.getColumnBlock());
     const int atomsSharing =
@@ -87,6 +89,15 @@ private:
     return wave.vectorOf(factors);
   }
 
+  Wave::Values readSharedWords() {
+    Wave::Values words;
+    for (int rowAtom = 0; rowAtom < wave.rowAtomsOf(type); rowAtom += 2)
+      for (int kAtom = 0; kAtom < type.getColumns() / atom.k; ++kAtom)
+        words.push_back(readEntry(wave.getI32Type(), rowAtom, wave.lane, wave.i32(0),
+                                  kAtom * (atom.k / type.getColumnBlock()) * blockPitch));
+    return words;
+  }
+
   Wave::Values readPairs() {
     const int recordBytes = wave.target.waveSize * slot.unitPitch;
     const int recordsAlongK = slot.unitsAlongK / wave.target.laneGroups();
@@ -125,9 +136,66 @@ private:
   bool isCarried;
 };
 
+/// The extent of K in the view that the ring was last filled from, if the ring has been filled.
+Value extentBehind(ReadOp read, const Kernel &kernel) {
+  Value extent;
+  kernel.function.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (auto copy = dyn_cast<CopyOp>(op);
+        copy && copy.getRing() == read.getRing() &&
+        copy->getParentRegion()->isAncestor(read->getParentRegion()))
+      extent = copy.getView().getDefiningOp<ViewOp>().getColumns();
+    return op == read ? WalkResult::interrupt() : WalkResult::advance();
+  });
+  return extent;
+}
+
+/// The padding behind the last block may hold NaN, and the tensor mover copies whole words.
+void clearPadding(Wave &wave, ReadOp read, Wave::Values &words) {
+  const FragType type = read.getType();
+  const int atomK = wave.target.atom.k, kAtoms = type.getColumns() / atomK;
+  const Value extent =
+      read.getRing().getType().getTail() ? extentBehind(read, wave.kernel) : nullptr;
+  if (!extent || getConstantIntValue(extent).value_or(1) % atomK == 0)
+    return;
+  const Int step = wave(read.getStep()) + read.getAhead();
+  const Int lastBlock = (wave(extent) - 1) / type.getColumnBlock();
+  const Int lastMask = wave.i32(-1) >> (wave.i32(24) - lastBlock % 4 * 8);
+  for (auto [index, word] : llvm::enumerate(words)) {
+    const Int atom = step * kAtoms + static_cast<int>(index) % kAtoms;
+    word = wave(word) & atom.equals(lastBlock / 4).select(lastMask, -1);
+  }
+}
+
+/// A slot holds a line for each 32 rows, and in that a word for each row, one atom after another.
+Wave::Values readMovedScales(Wave &wave, ReadOp read) {
+  const FragType type = read.getType();
+  const RingType ring = read.getRing().getType();
+  const int pitch =
+      operandSlot(ring.getStagedTile(), wave.target, wave.kernel.config.waves()).pitch;
+  const bool packed = type.getPacking() != 0;
+  const Int slotOffset = wave.slotOffset(ring, read.getStep(), read.getAhead());
+  Wave::Values words;
+  for (int rowAtom = 0; rowAtom < wave.rowAtomsOf(type); rowAtom += packed ? 2 : 1) {
+    const int first = read.getRow() + rowAtom * wave.target.atom.rows;
+    const Int row =
+        wave.firstRowOf(type) + (packed ? wave.lane : wave.rowInAtom()) + first % kPairedRows;
+    const Int inSlot = row / kPairedRows * pitch + row % kPairedRows * 4;
+    const Int address = wave.integer<PinOp>(inSlot + ringAddressOf(read.getRing())) + slotOffset;
+    for (int kAtom = 0; kAtom < type.getColumns() / wave.target.atom.k; ++kAtom)
+      words.push_back(SharedReadOp::create(wave, wave.getI32Type(), address,
+                                           first / kPairedRows * pitch + kAtom * kPairedRows * 4));
+  }
+  clearPadding(wave, read, words);
+  return words;
+}
+
 } // namespace
 
-Wave::Values distributeScaleRead(Wave &wave, ReadOp read) { return ScaleReader(wave, read).read(); }
+Wave::Values distributeScaleRead(Wave &wave, ReadOp read) {
+  return isMoved(read.getRing().getType().getStorage(), wave.target)
+             ? readMovedScales(wave, read)
+             : ScaleReader(wave, read).read();
+}
 
 Wave::Values distributeFactorLoad(Wave &wave, LoadOp load) {
   const FragType type = load.getType();

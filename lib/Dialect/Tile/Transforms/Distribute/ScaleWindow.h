@@ -7,7 +7,6 @@ namespace tilegemm::tile {
 
 /// Gathers mask each lane, so their bound only has to keep the mask out.
 constexpr int64_t kWidestBound = kMaskedOffset - 4096;
-constexpr int kPairedRows = 32;
 
 /// Addresses the scales of some rows of a view. A tile starts on a multiple of each shuffle's
 /// period, so its own place and the places within it simply add.

@@ -63,10 +63,12 @@ void Wave::copyByLanes(const LaneCopy &copy, function_ref<std::pair<Int, Value>(
   }
 }
 
+Int Wave::slotOf(RingType ring, Value step, int ahead) {
+  return ((*this)(step) + ahead % ring.getDepth()) % ring.getDepth();
+}
+
 Int Wave::slotOffset(RingType ring, Value step, int ahead) {
-  const int depth = ring.getDepth();
-  return ((*this)(step) + ahead % depth) % depth *
-         slotBytes(ring.getStagedTile(), target, kernel.config.waves());
+  return slotOf(ring, step, ahead) * slotBytes(ring.getStagedTile(), target, kernel.config.waves());
 }
 
 } // namespace tilegemm::tile

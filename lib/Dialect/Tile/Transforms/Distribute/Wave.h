@@ -69,12 +69,15 @@ public:
   void copyByLanes(const LaneCopy &copy,
                    llvm::function_ref<std::pair<Int, mlir::Value>(int)> unitOf);
 
-  /// The bytes from a ring's first slot to the slot of step `step + ahead`.
+  /// The slot of step `step + ahead`, and the bytes from the ring's first slot to it.
+  Int slotOf(RingType ring, mlir::Value step, int ahead);
   Int slotOffset(RingType ring, mlir::Value step, int ahead);
 };
 
 // Copies.cpp
 void distributeCopy(Wave &wave, CopyOp copy);
+// MovedCopies.cpp
+void distributeMovedCopies(Wave &wave, CopyOp first);
 // ScaleCopies.cpp
 void distributeScaleCopy(Wave &wave, CopyOp copy);
 // ScaleReads.cpp

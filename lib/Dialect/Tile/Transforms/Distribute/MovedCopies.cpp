@@ -1,0 +1,115 @@
+// Tiles that the tensor mover copies. Each wave makes one request, for a share of one tile.
+#include "TileWindow.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+#include <bit>
+
+using namespace mlir;
+
+namespace tilegemm::tile {
+namespace {
+
+/// What a wave needs in order to fetch its share in any step. None of it changes in the loop.
+struct Request {
+  Value base;
+  Value offset;
+  Value bytesPerStep;
+  Value stride;
+  Value lines, linesPerStep;
+  Value width, widthPerStep;
+  Value address, slotBytes;
+  Value partners;
+  TensorCopyOp::Shape shape{};
+};
+
+/// The workgroups of the cluster that need the same tile.
+Int partnersOf(Wave &wave, Side side) {
+  const KernelConfig &config = wave.kernel.config;
+  const bool isA = side == Side::A;
+  const int count = isA ? config.clusterN : config.clusterM;
+  if (count == 1)
+    return wave.i32(0);
+  int mask = 0;
+  for (int index = 0; index < count; ++index)
+    mask |= 1 << index * (isA ? config.clusterM : 1);
+  const Int rank = wave.integer<WorkgroupIdOp>() % config.clusterSize();
+  return wave.i32(mask) << (isA ? rank % config.clusterM : rank - rank % config.clusterM);
+}
+
+Request requestFor(Wave &wave, CopyOp copy, Int share, int shares) {
+  const StagedTile tile = copy.getRing().getType().getStagedTile();
+  const OperandSlot slot = operandSlot(tile, wave.target, wave.kernel.config.waves());
+  const TileWindow window = windowOf(wave, copy, tile);
+  const int lines = llvm::divideCeilSigned(slot.lines, shares);
+  const Int first = share * lines;
+  return {.base = copy.getView().getDefiningOp<ViewOp>().getBase(),
+          .offset = window.offset + first.wide() * window.stride.wide(),
+          .bytesPerStep = wave.i32(window.bytesPerStep),
+          .stride = window.stride,
+          .lines = window.lines - first,
+          .linesPerStep = wave.i32(window.linesPerStep),
+          .width = window.mayEndInsideLine ? window.width : wave.i32(slot.lineBytes),
+          .widthPerStep = wave.i32(window.mayEndInsideLine ? window.bytesPerStep : 0),
+          .address = first * slot.pitch + ringAddressOf(copy.getRing()),
+          .slotBytes = wave.i32(slot.bytes),
+          .partners = partnersOf(wave, tile.side),
+          .shape = {lines, slot.lineBytes, slot.pitch - slot.lineBytes}};
+}
+
+/// Each turn goes to the same number of consecutive waves. Operands come first, which spreads them
+/// over both pairs of SIMDs, and they get the turns that are left over.
+SmallVector<CopyOp> dealTurns(ArrayRef<CopyOp> group) {
+  SmallVector<CopyOp> turns;
+  for (const bool scales : {false, true})
+    llvm::copy_if(group, std::back_inserter(turns), [&](CopyOp copy) {
+      return copy.getRing().getType().getTile().isFactor() == scales;
+    });
+  turns.append(
+      SmallVector<CopyOp>(ArrayRef(turns).take_front(std::bit_ceil(group.size()) - group.size())));
+  return turns;
+}
+
+} // namespace
+
+void distributeMovedCopies(Wave &wave, CopyOp first) {
+  const SmallVector<CopyOp> turns = dealTurns(first.getGroup());
+  const int turnCount = static_cast<int>(turns.size());
+  const int wavesPerTurn = wave.kernel.config.waves() / turnCount;
+  SmallVector<Request> requests;
+  SmallVector<int> otherTiles;
+  for (auto [index, copy] : llvm::enumerate(turns)) {
+    const int before = static_cast<int>(llvm::count(ArrayRef(turns).take_front(index), copy));
+    requests.push_back(requestFor(wave, copy, wave.id % wavesPerTurn + before * wavesPerTurn,
+                                  static_cast<int>(llvm::count(turns, copy)) * wavesPerTurn));
+    if (const auto [lines, bytes, pad] = requests.back().shape; index > 0)
+      otherTiles.append({lines, bytes, pad});
+  }
+  const Int turn = wave.id / wavesPerTurn;
+  auto own = [&](Value Request::*field) {
+    Value chosen = requests.front().*field;
+    for (int index = 1; index < turnCount; ++index)
+      if (!isEqualConstantIntOrValue(requests[index].*field, chosen))
+        chosen = arith::SelectOp::create(wave, turn.equals(index), requests[index].*field, chosen);
+    return wave(chosen);
+  };
+
+  const Int step = wave(first.getStep()) + first.getAhead();
+  const Int stride = own(&Request::stride), linesDone = step * own(&Request::linesPerStep);
+  const Int offset = own(&Request::offset) + (step * own(&Request::bytesPerStep)).wide() +
+                     linesDone.wide() * stride.wide();
+  const Int lines = (step < wave(first.getUntil())).select(own(&Request::lines) - linesDone, 0);
+  const Int bytes = own(&Request::width) - step * own(&Request::widthPerStep);
+  const Int address = own(&Request::address) +
+                      wave.slotOf(first.getRing().getType(), first.getStep(), first.getAhead()) *
+                          own(&Request::slotBytes);
+  const Value base = own(&Request::base), partners = own(&Request::partners);
+  const TensorCopyOp::Shape shape = requests.front().shape;
+  TensorCopyOp::create(wave, /*store=*/false, base, offset, stride, lines, bytes, address,
+                       shape.lines, shape.bytes, shape.pad,
+                       isZeroInteger(partners) ? nullptr : partners,
+                       turnCount > 1 ? wave.getDenseI32ArrayAttr(otherTiles) : nullptr,
+                       turnCount > 1 ? static_cast<Value>(turn) : nullptr);
+}
+
+} // namespace tilegemm::tile

@@ -1,0 +1,53 @@
+// Where a tile lies in global memory. Whatever the storage, it is lines of contiguous bytes.
+#pragma once
+
+#include "Wave.h"
+
+namespace tilegemm::tile {
+
+/// What remains of the matrix from the first line of step 0's tile. Each step moves on by some
+/// lines, or by some bytes within every line.
+struct TileWindow {
+  Int offset;
+  Int stride;
+  Int lines;
+  Int width;
+  int linesPerStep = 0;
+  int bytesPerStep = 0;
+  bool mayEndInsideLine = true;
+};
+
+inline TileWindow windowOf(Wave &wave, CopyOp copy, const StagedTile &tile) {
+  auto view = copy.getView().getDefiningOp<ViewOp>();
+  const Int base = wave(view.getOffset()), stride = wave(view.getStrides().front());
+  const Int row = wave(view.getRow()) + copy.getRow();
+  const Int rows = (wave(view.getRows()) - copy.getRow()).clamp(0, tile.rows);
+  const Int kOrigin = wave(view.getColumn()), k = wave(view.getColumns());
+  if (tile.storage == Storage::Columns)
+    return {.offset = base + kOrigin.wide() * stride.wide() + row.wide(),
+            .stride = stride,
+            .lines = (rows > 0).select(k, 0),
+            .width = rows,
+            .linesPerStep = tile.k};
+
+  const Int firstLine = base + row.wide() * stride.wide();
+  // A byte for each row and block makes a byte for each element of K. The shuffle pads both axes.
+  if (tile.storage == Storage::N32K4)
+    return {.offset = firstLine + kOrigin.wide(),
+            .stride = stride * kPairedRows,
+            .lines = rows.ceilDiv(kPairedRows),
+            .width = k.ceilDiv(wave.target.atom.k) * wave.target.atom.k,
+            .bytesPerStep = tile.k,
+            .mayEndInsideLine = tile.mayEndInsideStep};
+
+  const int perByte = 8 / tile.elementBits;
+  const int rowsPerLine = tile.storage == Storage::Tiled16 ? 16 : 1;
+  return {.offset = firstLine + (kOrigin / perByte * rowsPerLine).wide(),
+          .stride = stride * rowsPerLine,
+          .lines = rows / rowsPerLine,
+          .width = k / perByte * rowsPerLine,
+          .bytesPerStep = tile.k / perByte * rowsPerLine,
+          .mayEndInsideLine = tile.mayEndInsideStep};
+}
+
+} // namespace tilegemm::tile
