@@ -22,10 +22,6 @@ int rowsSharingScale(const StagedTile &tile) {
   return tile.side == Side::A ? 1 : std::gcd(tile.rows, tile.rowBlock);
 }
 
-bool isGathered(const StagedTile &tile, const Target &target) {
-  return isScaleStorage(tile.storage) && !isMoved(tile.storage, target);
-}
-
 bool fetchesSpans(const StagedTile &tile, const ScaleSlot &slot, const Target &target) {
   const bool wholeWords = tile.storage == Storage::Words ||
                           (tile.storage == Storage::Strided && tile.elementBits == 32);
@@ -59,9 +55,10 @@ ScalePlace placeScale(ElementType type, int kBlock, const Target &target) {
   return native ? ScalePlace::Instruction : ScalePlace::Promote;
 }
 
-bool isMoved(Storage storage, const Target &target) {
+bool isMoved(const StagedTile &tile, const Target &target) {
+  const bool spansOfWords = tile.storage == Storage::Words && tile.rowBlock == 1 && tile.depth >= 2;
   return target.copyEngine == CopyEngine::TensorMover &&
-         (!isScaleStorage(storage) || storage == Storage::N32K4);
+         (!isScaleStorage(tile.storage) || tile.storage == Storage::N32K4 || spansOfWords);
 }
 
 OperandSlot operandSlot(const StagedTile &tile, const Target &target, int waves) {
@@ -73,6 +70,8 @@ OperandSlot operandSlot(const StagedTile &tile, const Target &target, int waves)
     slot = {.lines = tile.rows / 16, .lineBytes = kBytes * 16};
   if (tile.storage == Storage::N32K4)
     slot = {.lines = tile.rows / kPairedRows, .lineBytes = tile.k / tile.kBlock * kPairedRows};
+  if (tile.storage == Storage::Words)
+    slot.lineBytes = kStepsPerSpan * tile.k / tile.kBlock;
   slot.pitch = slot.lineBytes;
 
   // Every wave issues the same instructions, so that one count serves all. The surplus writes
@@ -114,7 +113,17 @@ ScaleSlot scaleSlot(const StagedTile &tile, const Target &target, int waves) {
   const int threads = waves * target.waveSize;
   slot.instructions = ceilDiv(slot.units, threads);
   slot.bytes = slot.instructions * threads * slot.unitPitch;
-  if (fetchesSpans(tile, slot, target)) {
+  if (isMoved(tile, target)) {
+    int ring = operandSlot(tile, target, waves).bytes * tile.depth;
+    if (tile.storage == Storage::Words) {
+      // A span is busy from the copy of its first step to the read of its last.
+      slot.stepsPerSpan = kStepsPerSpan;
+      slot.spans = ceilDiv(tile.depth + kStepsPerSpan - 1, kStepsPerSpan);
+      ring = ring / tile.depth * slot.spans;
+    }
+    slot.instructions = 1;
+    slot.bytes = ceilDiv(ring, tile.depth * kChunkBytes) * kChunkBytes;
+  } else if (fetchesSpans(tile, slot, target)) {
     // A span is whole before its first step is read, and busy until its last one has been.
     slot.stepsPerSpan = kStepsPerSpan;
     slot.spans = 2 + ceilDiv(tile.depth - 2, kStepsPerSpan);
@@ -128,12 +137,12 @@ ScaleSlot scaleSlot(const StagedTile &tile, const Target &target, int waves) {
 int slotBytes(const StagedTile &tile, const Target &target, int waves) {
   if (target.hasWarpGroups())
     return roleSlotBytes(tile);
-  return isGathered(tile, target) ? scaleSlot(tile, target, waves).bytes
+  return isScaleStorage(tile.storage) ? scaleSlot(tile, target, waves).bytes
                                   : operandSlot(tile, target, waves).bytes;
 }
 
 int copyInstructions(const StagedTile &tile, const Target &target, int waves) {
-  if (!isGathered(tile, target))
+  if (!isScaleStorage(tile.storage))
     return operandSlot(tile, target, waves).instructions;
   const ScaleSlot slot = scaleSlot(tile, target, waves);
   // Only a buffer load can copy two bytes; otherwise each takes an instruction.

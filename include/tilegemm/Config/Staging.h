@@ -51,8 +51,8 @@ struct StagedTile {
   int depth = 2;                 ///< Of the ring.
 };
 
-/// Whether the tile is a few long runs of bytes in global memory, and the tensor mover copies it.
-bool isMoved(Storage storage, const Target &target);
+/// Whether the tile is runs of bytes at even distances, and the tensor mover copies it.
+bool isMoved(const StagedTile &tile, const Target &target);
 
 /// The slot of an operand, or of scales that are moved, is a copy of `lines` runs of contiguous
 /// bytes.
@@ -64,7 +64,7 @@ struct OperandSlot {
   int bytes = 0;
 };
 
-/// Other scales may have any strides, so each lane gathers one small unit of them. Units are
+/// Scales may have any strides, so as a rule each lane gathers one small unit of them. Units are
 /// numbered with K fastest.
 struct ScaleSlot {
   int rowsPerEntry = 1; ///< Rows that are known to share a scale.
@@ -80,8 +80,8 @@ struct ScaleSlot {
   int unitBytes = 0;
   int unitPitch = 0;
   /// A step's scales are a few bytes of each row's cache line. So where this is above 1, each copy
-  /// fetches a share of the rows for this many steps, and the ring holds `spans` such runs of
-  /// steps.
+  /// fetches for this many steps, and the ring holds `spans` such runs of steps. Lanes fetch a share
+  /// of the rows in each step, and the tensor mover all of them in the span's first step.
   int stepsPerSpan = 1;
   int spans = 0;
   int instructions = 0;

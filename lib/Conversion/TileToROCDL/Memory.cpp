@@ -146,8 +146,11 @@ Lowering::Values Lowering::lower(TensorCopyOp op) {
                      (*this)(op.getOffset());
   // The address must come from the global, or LLVM deletes the global.
   const Int shared = integer<LLVM::PtrToIntOp>(getI32Type(), sharedPointer(op.getAddress()));
-  const Value addresses =
-      words({i32(kValid), shared, global.toWidth(32), (global >> 32).toWidth(32)});
+  // With a plain 1, LLVM would widen the condition in a vector register.
+  const Int valid = op.getEnabled()
+                        ? (*this)(op.getEnabled()).select((*this)(hiddenConstant(getI32Type(), kValid)), 0)
+                        : i32(kValid);
+  const Value addresses = words({valid, shared, global.toWidth(32), (global >> 32).toWidth(32)});
 
   using Shape = TensorCopyOp::Shape;
   const SmallVector<Shape> shapes = op.getShapes();

@@ -93,7 +93,7 @@ private:
     if (slot.lastRead && failed(await(*slot.lastRead)))
       return copy.emitOpError("refills a slot that other waves may still be reading");
     const StagedTile tile = copy.getRing().getType().getStagedTile();
-    const Counter counter = isMoved(tile.storage, kernel.target) ? Tensors : Copies;
+    const Counter counter = isMoved(tile, kernel.target) ? Tensors : Copies;
     if (!copy.getJoined())
       issued[counter] += copyInstructions(tile, kernel.target, kernel.config.waves());
     slot = {.step = step, .copy = {counter, issued[counter]}};

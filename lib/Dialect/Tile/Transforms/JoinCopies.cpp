@@ -16,7 +16,7 @@ CopyOp partnerOf(CopyOp copy, const Target &target) {
     if (auto earlier = dyn_cast<CopyOp>(op)) {
       if (earlier.getRing() == copy.getRing())
         return nullptr;
-      if (isMoved(earlier.getRing().getType().getStorage(), target))
+      if (isMoved(earlier.getRing().getType().getStagedTile(), target))
         return earlier;
     } else if (!isa<ReadOp, MmaOp, ScaleOp, AddOp, FenceOp>(op)) {
       return nullptr;
@@ -28,7 +28,7 @@ CopyOp partnerOf(CopyOp copy, const Target &target) {
 LogicalResult joinCopies(const Kernel &kernel) {
   for (CopyOp copy : kernel.all<CopyOp>()) {
     // Counts that are already there rely on the copies as they are.
-    if (!isMoved(copy.getRing().getType().getStorage(), kernel.target) ||
+    if (!isMoved(copy.getRing().getType().getStagedTile(), kernel.target) ||
         !copy->getBlock()->getOps<WaitCountOp>().empty() || copy.getJoined())
       continue;
     CopyOp partner = partnerOf(copy, kernel.target);

@@ -111,7 +111,7 @@ def Tile_TensorCopyOp : Tile_Op<"tensor_copy", [AttrSizedOperandSegments]> {
     `tile_bytes + pad` apart in shared memory. `extent` is the lines and bytes that remain from its
     first byte; it may be negative. Beyond it a load writes zeros and a `store` writes nothing.
     `multicast` has a bit for each workgroup of the cluster that makes the same request. All
-    operands are the same in every lane.
+    operands are the same in every lane. Where `enabled` is false nothing moves, but it still counts.
 
     A load may list `other_tiles`, as lines, bytes and pad for each. `choice` then picks a tile,
     counting from 0 for the first, so that the waves can fetch different operands in one place.
@@ -126,11 +126,11 @@ def Tile_TensorCopyOp : Tile_Op<"tensor_copy", [AttrSizedOperandSegments]> {
   let arguments = (ins UnitAttr:$store, Tile_Pointer:$base, I64:$offset, I32:$stride, I32:$lines,
     I32:$bytes, I32:$address, IntAttr<1, 65535>:$tile_lines, IntAttr<1, 32768>:$tile_bytes,
     IntAttr<0, 512>:$pad, Optional<I32>:$multicast,
-    OptionalAttr<DenseI32ArrayAttr>:$other_tiles, Optional<I32>:$choice);
+    OptionalAttr<DenseI32ArrayAttr>:$other_tiles, Optional<I32>:$choice, Optional<I1>:$enabled);
   let assemblyFormat = [{
     (`store` $store^)? $base `[` $offset `]` `stride` $stride `extent` `(` $lines `,` $bytes `)`
     `shared` $address `tile` ` ` `[` $tile_lines `,` $tile_bytes `]` `pad` $pad
-    (`or` $other_tiles^ `by` $choice)? (`multicast` $multicast^)? attr-dict
+    (`or` $other_tiles^ `by` $choice)? (`multicast` $multicast^)? (`if` $enabled^)? attr-dict
   }];
   let extraClassDeclaration = [{
     struct Shape {

@@ -100,7 +100,7 @@ LogicalResult verifyDivides(Operation *op, FragType type, const Kernel &kernel) 
 LogicalResult verifyJoined(CopyOp copy, const Kernel &kernel) {
   const std::vector<CopyOp> group = copy.getGroup();
   const bool allMoved = llvm::all_of(group, [&](CopyOp member) {
-    return isMoved(member.getRing().getType().getStorage(), kernel.target);
+    return isMoved(member.getRing().getType().getStagedTile(), kernel.target);
   });
   if (allMoved && std::ssize(group) <= kernel.config.waves())
     return success();
@@ -138,10 +138,10 @@ LogicalResult distribute(const Kernel &kernel) {
     if (copy.getJoined())
       continue;
     Wave wave(copy, kernel);
-    const Storage storage = copy.getRing().getType().getStorage();
-    if (isMoved(storage, kernel.target))
+    const StagedTile tile = copy.getRing().getType().getStagedTile();
+    if (isMoved(tile, kernel.target))
       distributeMovedCopies(wave, copy);
-    else if (isScaleStorage(storage))
+    else if (isScaleStorage(tile.storage))
       distributeScaleCopy(wave, copy);
     else
       distributeCopy(wave, copy);

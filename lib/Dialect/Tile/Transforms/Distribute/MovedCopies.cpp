@@ -19,6 +19,8 @@ struct Request {
   Value lines, linesPerStep;
   Value width, widthPerStep;
   Value address, slotBytes;
+  /// For scales that come a span at a time: its steps less one, and its size in place of a slot's.
+  Value spanMask, spanBytes;
   Value partners;
   TensorCopyOp::Shape shape{};
 };
@@ -37,12 +39,19 @@ Int partnersOf(Wave &wave, Side side) {
   return wave.i32(mask) << (isA ? rank % config.clusterM : rank - rank % config.clusterM);
 }
 
+ScaleSlot spansOf(Wave &wave, CopyOp copy) {
+  const StagedTile tile = copy.getRing().getType().getStagedTile();
+  return isScaleStorage(tile.storage) ? scaleSlot(tile, wave.target, wave.kernel.config.waves())
+                                      : ScaleSlot();
+}
+
 Request requestFor(Wave &wave, CopyOp copy, Int share, int shares) {
   const StagedTile tile = copy.getRing().getType().getStagedTile();
   const OperandSlot slot = operandSlot(tile, wave.target, wave.kernel.config.waves());
   const TileWindow window = windowOf(wave, copy, tile);
   const int lines = llvm::divideCeilSigned(slot.lines, shares);
   const Int first = share * lines;
+  const int stepsPerSpan = spansOf(wave, copy).stepsPerSpan;
   return {.base = copy.getView().getDefiningOp<ViewOp>().getBase(),
           .offset = window.offset + first.wide() * window.stride.wide(),
           .bytesPerStep = wave.i32(window.bytesPerStep),
@@ -52,7 +61,9 @@ Request requestFor(Wave &wave, CopyOp copy, Int share, int shares) {
           .width = window.mayEndInsideLine ? window.width : wave.i32(slot.lineBytes),
           .widthPerStep = wave.i32(window.mayEndInsideLine ? window.bytesPerStep : 0),
           .address = first * slot.pitch + ringAddressOf(copy.getRing()),
-          .slotBytes = wave.i32(slot.bytes),
+          .slotBytes = wave.i32(stepsPerSpan == 1 ? slot.bytes : 0),
+ .spanMask = wave.i32(stepsPerSpan - 1),
+ .spanBytes = wave.i32(stepsPerSpan == 1 ? 0 : slot.bytes),
           .partners = partnersOf(wave, tile.side),
           .shape = {lines, slot.lineBytes, slot.pitch - slot.lineBytes}};
 }
@@ -94,22 +105,37 @@ void distributeMovedCopies(Wave &wave, CopyOp first) {
     return wave(chosen);
   };
 
-  const Int step = wave(first.getStep()) + first.getAhead();
+  Int step = wave(first.getStep()) + first.getAhead();
+  const Int live = step < wave(first.getUntil());
+  Int address = own(&Request::address) +
+                wave.slotOf(first.getRing().getType(), first.getStep(), first.getAhead()) *
+                    own(&Request::slotBytes);
+  Value due;
+  for (const CopyOp copy : turns) {
+    const ScaleSlot slot = spansOf(wave, copy);
+    if (slot.stepsPerSpan == 1)
+      continue;
+    address = address + step / slot.stepsPerSpan % slot.spans * own(&Request::spanBytes);
+    const Int inSpan = step & own(&Request::spanMask);
+    // A loop may start in the middle of a span, which its first copy then fetches all the same.
+    if (first.getAhead() == 0)
+      step = step - inSpan;
+    else
+      due = inSpan.equals(0);
+    break;
+  }
   const Int stride = own(&Request::stride), linesDone = step * own(&Request::linesPerStep);
   const Int offset = own(&Request::offset) + (step * own(&Request::bytesPerStep)).wide() +
                      linesDone.wide() * stride.wide();
-  const Int lines = (step < wave(first.getUntil())).select(own(&Request::lines) - linesDone, 0);
+  const Int lines = live.select(own(&Request::lines) - linesDone, 0);
   const Int bytes = own(&Request::width) - step * own(&Request::widthPerStep);
-  const Int address = own(&Request::address) +
-                      wave.slotOf(first.getRing().getType(), first.getStep(), first.getAhead()) *
-                          own(&Request::slotBytes);
   const Value base = own(&Request::base), partners = own(&Request::partners);
   const TensorCopyOp::Shape shape = requests.front().shape;
   TensorCopyOp::create(wave, /*store=*/false, base, offset, stride, lines, bytes, address,
                        shape.lines, shape.bytes, shape.pad,
                        isZeroInteger(partners) ? nullptr : partners,
                        turnCount > 1 ? wave.getDenseI32ArrayAttr(otherTiles) : nullptr,
-                       turnCount > 1 ? static_cast<Value>(turn) : nullptr);
+                       turnCount > 1 ? static_cast<Value>(turn) : nullptr, due);
 }
 
 } // namespace tilegemm::tile

@@ -167,7 +167,7 @@ void clearPadding(Wave &wave, ReadOp read, Wave::Values &words) {
 }
 
 /// A slot holds a line for each 32 rows, and in that a word for each row, one atom after another.
-Wave::Values readMovedScales(Wave &wave, ReadOp read) {
+Wave::Values readShuffled(Wave &wave, ReadOp read) {
   const FragType type = read.getType();
   const RingType ring = read.getRing().getType();
   const int pitch =
@@ -192,9 +192,10 @@ Wave::Values readMovedScales(Wave &wave, ReadOp read) {
 } // namespace
 
 Wave::Values distributeScaleRead(Wave &wave, ReadOp read) {
-  return isMoved(read.getRing().getType().getStorage(), wave.target)
-             ? readMovedScales(wave, read)
-             : ScaleReader(wave, read).read();
+  const StagedTile tile = read.getRing().getType().getStagedTile();
+  if (tile.storage == Storage::N32K4 && isMoved(tile, wave.target))
+    return readShuffled(wave, read);
+  return ScaleReader(wave, read).read();
 }
 
 Wave::Values distributeFactorLoad(Wave &wave, LoadOp load) {

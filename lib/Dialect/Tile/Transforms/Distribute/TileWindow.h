@@ -40,6 +40,17 @@ inline TileWindow windowOf(Wave &wave, CopyOp copy, const StagedTile &tile) {
             .bytesPerStep = tile.k,
             .mayEndInsideLine = tile.mayEndInsideStep};
 
+  if (tile.storage == Storage::Words) {
+    const int spanBytes = operandSlot(tile, wave.target, wave.kernel.config.waves()).lineBytes;
+    return {.offset = firstLine + (kOrigin / tile.kBlock).wide(),
+            .stride = stride,
+            .lines = rows,
+            .width = k.ceilDiv(tile.kBlock),
+            .bytesPerStep = tile.k / tile.kBlock,
+            .mayEndInsideLine =
+                getConstantIntValue(view.getColumns()).value_or(1) % (int64_t{spanBytes} * tile.kBlock) != 0};
+  }
+
   const int perByte = 8 / tile.elementBits;
   const int rowsPerLine = tile.storage == Storage::Tiled16 ? 16 : 1;
   return {.offset = firstLine + (kOrigin / perByte * rowsPerLine).wide(),
