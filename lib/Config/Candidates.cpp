@@ -72,14 +72,20 @@ std::vector<ScheduleKind> schedulesFor(const Problem &problem, const KernelConfi
 std::vector<KernelConfig> loopShapes(const Problem &problem, const Target &target,
                                      const ConfigRequest &request) {
   std::vector<KernelConfig> configs(1);
-  vary(configs, &KernelConfig::tileM, request.tileM, always({256, 192, 128, 64, 32, 16}));
-  vary(configs, &KernelConfig::tileN, request.tileN, always({256, 192, 128, 64, 32}));
+  vary(configs, &KernelConfig::tileM, request.tileM,
+       always({256, 224, 192, 160, 128, 96, 64, 32, 16}));
+  vary(configs, &KernelConfig::tileN, request.tileN, [](const KernelConfig &config) {
+    return config.tileM <= 32 ? std::vector{256, 192, 128, 64, 32, 16}
+                              : std::vector{256, 192, 128, 64, 32};
+  });
   vary(configs, &KernelConfig::schedule, request.schedule,
        [&](const KernelConfig &config) { return schedulesFor(problem, config, target); });
   for (KernelConfig &config : configs)
     arrangeWaves(config, request, target);
   vary(configs, &KernelConfig::tileK, request.tileK, always({128, 256, 512}));
-  vary(configs, &KernelConfig::buffers, request.buffers, always({2, 3, 4, 6}));
+  vary(configs, &KernelConfig::buffers, request.buffers, [](const KernelConfig &config) {
+    return config.tileN <= 32 ? std::vector{2, 3, 4, 6, 8} : std::vector{2, 3, 4, 6};
+  });
   // Partners along N share their tile of a, and those along M their tile of b.
   auto partners = [&](int sharedRows) {
     return target.maxMulticast > 1 && sharedRows >= 128 ? std::vector{1, 2} : std::vector{1};

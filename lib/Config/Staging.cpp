@@ -138,7 +138,7 @@ int slotBytes(const StagedTile &tile, const Target &target, int waves) {
   if (target.hasWarpGroups())
     return roleSlotBytes(tile);
   return isScaleStorage(tile.storage) ? scaleSlot(tile, target, waves).bytes
-                                  : operandSlot(tile, target, waves).bytes;
+                                      : operandSlot(tile, target, waves).bytes;
 }
 
 int copyInstructions(const StagedTile &tile, const Target &target, int waves) {

@@ -5,6 +5,9 @@
 
 namespace tilegemm {
 
+/// Registers for partial results in flight. Loading several at once hides their latency.
+constexpr int kRegistersForPartials = 64;
+
 /// With CM = tileM * clusterM, CN = tileN * clusterN and C = clusterSize():
 ///
 ///   row tiles <= dense, m_indices      ceil(M / CM)

@@ -80,8 +80,8 @@ struct ScaleSlot {
   int unitBytes = 0;
   int unitPitch = 0;
   /// A step's scales are a few bytes of each row's cache line. So where this is above 1, each copy
-  /// fetches for this many steps, and the ring holds `spans` such runs of steps. Lanes fetch a share
-  /// of the rows in each step, and the tensor mover all of them in the span's first step.
+  /// fetches for this many steps, and the ring holds `spans` such runs of steps. Lanes fetch a
+  /// share of the rows in each step, and the tensor mover all of them in the span's first step.
   int stepsPerSpan = 1;
   int spans = 0;
   int instructions = 0;

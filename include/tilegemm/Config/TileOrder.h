@@ -7,6 +7,9 @@
 
 namespace tilegemm {
 
+/// Smaller tiles of groups share too little through the L2 to pay for the scan that a remap needs.
+constexpr int kMinRowsToRemap = 64;
+
 constexpr int lesser(int first, int second) { return std::min(first, second); }
 
 /// See `tile.xcd_remap`.

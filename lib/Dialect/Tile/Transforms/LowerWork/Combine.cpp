@@ -1,5 +1,7 @@
 #include "Combine.h"
 
+#include "tilegemm/Config/LaunchPlan.h"
+
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -7,9 +9,6 @@ using namespace mlir;
 
 namespace tilegemm::tile {
 namespace {
-
-/// Registers for partial results in flight. Loading several at once hides their latency.
-constexpr int kRegistersForPartials = 64;
 
 /// Clones the body, asking for each sum just before it is first needed.
 void cloneBody(Builder &builder, CombineOp combine, function_ref<Value(int)> sumOf) {

@@ -2,6 +2,7 @@
 
 #include "Combine.h"
 #include "TileSpace.h"
+#include "tilegemm/Config/TileOrder.h"
 
 using namespace mlir;
 
@@ -11,9 +12,6 @@ namespace tilegemm::tile {
 #include "tilegemm/Dialect/Tile/Transforms/Passes.h.inc"
 
 namespace {
-
-/// Smaller tiles share too little through the L2 to pay for a second scan.
-constexpr int kMinRowsToRemap = 64;
 
 /// Deals `units` out to `workers` in order, as evenly as can be.
 struct EvenShares {
