@@ -94,6 +94,35 @@ def test_accumulators_are_cleared_while_the_first_tensor_loads_are_in_flight():
     assert sum(name.startswith("v_mov") for name in names[first_load:first_wait]) >= 256
 
 
+def test_row_major_mx_scales_come_through_the_tensor_mover():
+    counts = mnemonics(large("gfx1250", "mxfp8", config="t256x256x128_w2x2_b4_tiles").loop)
+    assert counts["tensor_load_to_lds"] == 1
+    assert not [name for name in counts if name.startswith(("global_", "v_readfirstlane"))]
+
+
+@pytest.mark.parametrize(("target", "loads"), [("gfx950", 9), ("gfx1250", 17)])
+def test_the_scan_and_the_arguments_take_one_trip_to_memory(target, loads):
+    lines = large(target, "block", "group_offsets", "t16x64x256_tiles").instructions
+    first = next(index for index, op in enumerate(lines) if op.startswith("global_load"))
+    wait = next(
+        index
+        for index, op in enumerate(lines)
+        if index > first and re.match("s_waitcnt vmcnt|s_wait_loadcnt", op)
+    )
+    assert sum(op.startswith("global_load") for op in lines[first:wait]) == loads
+    assert not [op for op in lines[first:] if op.startswith("s_load")]
+
+
+def test_a_small_tile_loads_its_epilogue_scales_behind_the_first_copies():
+    lines = Assembly(compile_problem(problem(scales=(ROW, ROW)), "gfx950", "t32x32_tiles")).lines
+    order = "".join(
+        "m" if is_matrix(op) else "c" if op.endswith(" lds") else "s"
+        for op in lines
+        if is_matrix(op) or op.startswith("buffer_load")
+    )
+    assert re.fullmatch("c+[sc]*sc+m+", order), order
+
+
 def test_block_scales_overlap_the_full_rate_instruction():
     loop = large("gfx950", "block").loop
     assert all("16x16x128" in op for op in loop if is_matrix(op))

@@ -147,9 +147,10 @@ Lowering::Values Lowering::lower(TensorCopyOp op) {
   // The address must come from the global, or LLVM deletes the global.
   const Int shared = integer<LLVM::PtrToIntOp>(getI32Type(), sharedPointer(op.getAddress()));
   // With a plain 1, LLVM would widen the condition in a vector register.
-  const Int valid = op.getEnabled()
-                        ? (*this)(op.getEnabled()).select((*this)(hiddenConstant(getI32Type(), kValid)), 0)
-                        : i32(kValid);
+  const Int valid =
+      op.getEnabled()
+          ? (*this)(op.getEnabled()).select((*this)(hiddenConstant(getI32Type(), kValid)), 0)
+          : i32(kValid);
   const Value addresses = words({valid, shared, global.toWidth(32), (global >> 32).toWidth(32)});
 
   using Shape = TensorCopyOp::Shape;

@@ -102,13 +102,21 @@ void setLaunchAttributes(const Kernel &kernel) {
                                          builder.getStrArrayAttr({"amdgpu-cluster-dims", shape})));
   }
   uint64_t bytes = 0;
+  SmallVector<Value> loaded;
   for (auto [index, type] : llvm::enumerate(function.getArgumentTypes())) {
     const uint64_t size = type.isIntOrFloat() ? std::max(byteSize(type), 4) : 8;
     bytes = llvm::alignTo(bytes, size) + size;
     function.setArgAttrs(index, DictionaryAttr());
     if (std::cmp_less_equal(bytes, kernel.target.preloadedArgumentBytes))
       function.setArgAttr(index, LLVM::LLVMDialect::getInRegAttrName(), builder.getUnitAttr());
+    else if (!function.getArgument(index).use_empty())
+      loaded.push_back(function.getArgument(index));
   }
+  // LLVM would load each of the others just before its first use, one trip after another.
+  builder.setInsertionPointToStart(&function.front());
+  if (kernel.isSmall() && !kernel.config.isPersistent())
+    for (const Value argument : loaded)
+      LLVM::CallIntrinsicOp::create(builder, builder.getStringAttr("llvm.fake.use"), argument);
   for (const StringRef name : {kConfigAttr, kSharedBytesAttr, kManifestAttr})
     function->removeAttr(name);
 }

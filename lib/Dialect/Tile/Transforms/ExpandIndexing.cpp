@@ -16,32 +16,49 @@ namespace {
 constexpr int kFirstRoundGroups = 512;
 constexpr int kLaterGroupsPerLane = 4;
 
-/// What the body yields for one group.
-Builder::Values weigh(Builder &builder, GroupScanOp scan, Int group) {
+/// What the body yields for each of `perLane` groups from `first` on.
+SmallVector<Builder::Values> weigh(Builder &builder, GroupScanOp scan, Int first, int perLane,
+                                   const Target &chip) {
   const Int count = builder(scan.getCount());
-  IRMapping mapping;
-  mapping.map(scan.getBody()->getArgument(0),
-              static_cast<Value>(scan.getUnclamped() ? group : group.atMost(count - 1)));
-  for (Operation &op : scan.getBody()->without_terminator())
-    builder.clone(op, mapping);
-  Builder::Values yielded;
-  for (const Value value : scan.getBody()->getTerminator()->getOperands())
-    yielded.push_back(mapping.lookupOrDefault(value));
-  yielded[0] = (group < count).select(builder(yielded[0]), 0);
-  return yielded;
+  Block *body = scan.getBody();
+  // Left to order them, LLVM waits for each load before it starts the next.
+  Block::iterator rest = body->begin();
+  if (!chip.hasWarpGroups())
+    for (const IndexLoadOp load : body->getOps<IndexLoadOp>())
+      rest = std::next(load->getIterator());
+  SmallVector<IRMapping> mappings(perLane);
+  for (auto [index, mapping] : llvm::enumerate(mappings)) {
+    const Int group = first + static_cast<int>(index);
+    mapping.map(body->getArgument(0),
+                static_cast<Value>(scan.getUnclamped() ? group : group.atMost(count - 1)));
+    for (Operation &op : llvm::make_range(body->begin(), rest))
+      builder.clone(op, mapping);
+  }
+  if (rest != body->begin())
+    FenceOp::create(builder);
+
+  SmallVector<Builder::Values> groups;
+  for (auto [index, mapping] : llvm::enumerate(mappings)) {
+    for (Operation &op : llvm::make_range(rest, body->getTerminator()->getIterator()))
+      builder.clone(op, mapping);
+    Builder::Values &yielded = groups.emplace_back();
+    for (const Value value : body->getTerminator()->getOperands())
+      yielded.push_back(mapping.lookupOrDefault(value));
+    yielded[0] = (first + static_cast<int>(index) < count).select(builder(yielded[0]), 0);
+  }
+  return groups;
 }
 
 /// Weighs the groups from `start` on. Gives where the next round starts, then the scan's results.
 Builder::Values scanRound(Builder &builder, GroupScanOp scan, Int start, Int total, int perLane,
-                          int waveSize) {
+                          const Target &chip) {
+  const int waveSize = chip.waveSize;
   const Int target = builder(scan.getTarget());
   const Int first = start + builder.integer<LaneIdOp>() * perLane;
-  SmallVector<Builder::Values> groups;
+  const SmallVector<Builder::Values> groups = weigh(builder, scan, first, perLane, chip);
   SmallVector<Int> ends{builder.i32(0)};
-  for (int index = 0; index < perLane; ++index) {
-    groups.push_back(weigh(builder, scan, first + index));
-    ends.push_back(ends.back() + builder(groups.back().front()));
-  }
+  for (const Builder::Values &group : groups)
+    ends.push_back(ends.back() + builder(group.front()));
   const Int through = total + builder.integer<PrefixSumOp>(ends.back());
   const Int laneBefore = through - ends.back();
 
@@ -71,15 +88,15 @@ Builder::Values scanRound(Builder &builder, GroupScanOp scan, Int start, Int tot
 }
 
 /// The first round stands outside the loop, where a second scan of the same groups can share it.
-Builder::Values expandScan(Builder &builder, GroupScanOp scan, int waveSize) {
+Builder::Values expandScan(Builder &builder, GroupScanOp scan, const Target &chip) {
   const Int count = builder(scan.getCount()), zero = builder.i32(0);
   const int firstGroups =
       std::min(scan.getMostGroups().value_or(kFirstRoundGroups), kFirstRoundGroups);
   Builder::Values state{zero, count, zero};
   state.append(scan.getDetails().size(), zero);
   if (scan.getUnclamped())
-    state = scanRound(builder, scan, zero, zero, llvm::divideCeilSigned(firstGroups, waveSize),
-                      waveSize);
+    state = scanRound(builder, scan, zero, zero, llvm::divideCeilSigned(firstGroups, chip.waveSize),
+                      chip);
   if (!scan.getUnclamped() || scan.getMostGroups() != firstGroups)
     state = builder.loopWhile(
         state,
@@ -88,7 +105,7 @@ Builder::Values expandScan(Builder &builder, GroupScanOp scan, int waveSize) {
         },
         [&](ValueRange state) {
           return scanRound(builder, scan, builder(state[0]), builder(state[2]), kLaterGroupsPerLane,
-                           waveSize);
+                           chip);
         });
   // Totals that wrapped around may point past the last group.
   state[1] = builder(state[1]).atMost(count);
@@ -114,7 +131,7 @@ LogicalResult expandIndexing(const Kernel &kernel) {
     Builder builder(op);
     Builder::Values results;
     if (auto scan = dyn_cast<GroupScanOp>(op)) {
-      results = expandScan(builder, scan, kernel.target.waveSize);
+      results = expandScan(builder, scan, kernel.target);
     } else if (auto swizzle = dyn_cast<SwizzleOp>(op)) {
       results = {expandSwizzle(builder, swizzle)};
     } else if (auto remap = dyn_cast<XcdRemapOp>(op)) {

@@ -112,15 +112,36 @@ private:
     return clone;
   }
 
+  /// What only the epilogue needs must not hold up the first step's copies.
+  void delayEpilogueLoads(Operation *copy) {
+    SmallVector<LoadOp> loads;
+    for (LoadOp load : loop->getBlock()->getOps<LoadOp>())
+      if (copy && load->isBeforeInBlock(copy) &&
+          llvm::all_of(load->getUsers(), [&](Operation *user) {
+            return loop->isBeforeInBlock(loop->getBlock()->findAncestorOpInBlock(*user));
+          }))
+        loads.push_back(load);
+    if (loads.empty())
+      return;
+    Builder behind(copy->getNextNode());
+    Operation *fence = FenceOp::create(behind);
+    for (const LoadOp load : llvm::reverse(loads))
+      load->moveAfter(fence);
+  }
+
   /// Does what the steps before the first would have done for it. Gives the fragments read.
   Builder::Values emitPrologue() {
     IRMapping mapping;
     mapping.map(loop.getInductionVar(), loop.getLowerBound());
+    Operation *firstStepsLast = nullptr;
     for (int before = kernel.config.buffers; before > 0; --before)
       for (const auto &[event, ops] : steps)
         if (event.kind == Kind::Copy && aheadOf(event) >= before)
-          for (Operation *op : ops)
-            cloneAhead(op, aheadOf(event) - before, mapping);
+          for (Operation *op : ops) {
+            Operation *copy = cloneAhead(op, aheadOf(event) - before, mapping);
+            firstStepsLast = aheadOf(event) == before ? copy : firstStepsLast;
+          }
+    delayEpilogueLoads(firstStepsLast);
 
     // Clearing registers takes a while, which the first copies can hide.
     for (const Value initial : loop.getInitArgs())

@@ -42,7 +42,8 @@ Value finishedSum(Builder &builder, Value loopResult) {
   return loopResult;
 }
 
-LogicalResult moveToEpilogue(MmaOp mma, const Target &target) {
+LogicalResult moveToEpilogue(MmaOp mma, const Kernel &kernel) {
+  const Target &target = kernel.target;
   const Factor a = takeScale(mma.getAScaleMutable(), ScalePlace::Epilogue, target);
   const Factor b = takeScale(mma.getBScaleMutable(), ScalePlace::Epilogue, target);
   if (!a && !b)
@@ -60,9 +61,12 @@ LogicalResult moveToEpilogue(MmaOp mma, const Target &target) {
   Value sum = finishedSum(builder, loop.getTiedLoopResult(carried));
   auto scaled = ScaleOp::create(builder, sum, a, b, 0);
   sum.replaceAllUsesExcept(scaled, scaled);
-  // Loaded here, the scales take no registers from the loop.
+  // Loaded here, the scales take no registers from the loop. A small kernel's loop hides the load
+  // instead, unless a conversion would wait for it at once.
   for (const Factor scale : {a, b})
-    if (auto load = scale ? scale.getDefiningOp<LoadOp>() : nullptr; load && scale.hasOneUse())
+    if (auto load = scale ? scale.getDefiningOp<LoadOp>() : nullptr;
+        load && scale.hasOneUse() &&
+        !(kernel.isSmall() && scale.getType().getElementType().isF32()))
       load->moveBefore(scaled);
   return success();
 }
@@ -96,7 +100,7 @@ void promote(MmaOp mma, const Target &target) {
 
 LogicalResult placeScales(const Kernel &kernel) {
   for (const MmaOp mma : kernel.all<MmaOp>()) {
-    if (failed(moveToEpilogue(mma, kernel.target)))
+    if (failed(moveToEpilogue(mma, kernel)))
       return failure();
     promote(mma, kernel.target);
   }

@@ -21,8 +21,8 @@ bool isOneStepAhead(Value later, Value now, scf::ForOp loop) {
            isOneInteger(laterOp->getOperand(1)) && isOneInteger(loop.getStep());
   if (loop.isDefinedOutsideOfLoop(now))
     return later == now;
-  return isa_and_nonnull<arith::AddIOp, arith::MulIOp, arith::DivUIOp, arith::RemUIOp>(nowOp) && laterOp &&
-         laterOp->getName() == nowOp->getName() &&
+  return isa_and_nonnull<arith::AddIOp, arith::MulIOp, arith::DivUIOp, arith::RemUIOp>(nowOp) &&
+         laterOp && laterOp->getName() == nowOp->getName() &&
          isOneStepAhead(laterOp->getOperand(0), nowOp->getOperand(0), loop) &&
          isOneStepAhead(laterOp->getOperand(1), nowOp->getOperand(1), loop);
 }

@@ -16,6 +16,11 @@ struct Kernel {
   int threads() const { return config.waves() * target.waveSize; }
   /// The accumulators that each lane holds of one matrix instruction's result.
   int atomRegisters() const { return target.atom.rows * target.atom.rows / target.waveSize; }
+  /// Whether registers are plentiful, and a trip to memory is a real share of the kernel's time.
+  bool isSmall() const {
+    return !config.hasRoles() && config.waves() <= 2 * target.simdsPerUnit &&
+           config.tileM * config.tileN / threads() <= 32;
+  }
   /// Whether the K loop is sure to need more than one bank of registers.
   bool spansBanks() const {
     return target.bankRegisters != 0 &&

@@ -62,8 +62,8 @@ Request requestFor(Wave &wave, CopyOp copy, Int share, int shares) {
           .widthPerStep = wave.i32(window.mayEndInsideLine ? window.bytesPerStep : 0),
           .address = first * slot.pitch + ringAddressOf(copy.getRing()),
           .slotBytes = wave.i32(stepsPerSpan == 1 ? slot.bytes : 0),
- .spanMask = wave.i32(stepsPerSpan - 1),
- .spanBytes = wave.i32(stepsPerSpan == 1 ? 0 : slot.bytes),
+          .spanMask = wave.i32(stepsPerSpan - 1),
+          .spanBytes = wave.i32(stepsPerSpan == 1 ? 0 : slot.bytes),
           .partners = partnersOf(wave, tile.side),
           .shape = {lines, slot.lineBytes, slot.pitch - slot.lineBytes}};
 }

@@ -122,7 +122,8 @@ public:
     const Int lines = rows - waveRow, bytes = (columns - waveColumn) * elementBytes;
     WaitCountOp::create(wave, nullptr, nullptr, wave.getI32IntegerAttr(0));
     TensorCopyOp::create(wave, /*store=*/true, view.getBase(), start, stride, lines, bytes, place,
-                         wave.rowsOf(type), rowBytes, pitch - rowBytes, nullptr, nullptr, nullptr, nullptr);
+                         wave.rowsOf(type), rowBytes, pitch - rowBytes, nullptr, nullptr, nullptr,
+                         nullptr);
   }
 
 private:

@@ -47,8 +47,9 @@ inline TileWindow windowOf(Wave &wave, CopyOp copy, const StagedTile &tile) {
             .lines = rows,
             .width = k.ceilDiv(tile.kBlock),
             .bytesPerStep = tile.k / tile.kBlock,
-            .mayEndInsideLine =
-                getConstantIntValue(view.getColumns()).value_or(1) % (int64_t{spanBytes} * tile.kBlock) != 0};
+            .mayEndInsideLine = getConstantIntValue(view.getColumns()).value_or(1) %
+                                    (int64_t{spanBytes} * tile.kBlock) !=
+                                0};
   }
 
   const int perByte = 8 / tile.elementBits;
