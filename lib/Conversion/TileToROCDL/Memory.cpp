@@ -146,6 +146,7 @@ Lowering::Values Lowering::lower(TensorCopyOp op) {
                      (*this)(op.getOffset());
   // The address must come from the global, or LLVM deletes the global.
   const Int shared = integer<LLVM::PtrToIntOp>(getI32Type(), sharedPointer(op.getAddress()));
+  // The ISA guide returns one "done" for each instruction, so a null descriptor counts too.
   // With a plain 1, LLVM would widen the condition in a vector register.
   const Int valid =
       op.getEnabled()

@@ -86,8 +86,8 @@ func.func @wave_level(%p: !llvm.ptr<1>, %o: i64, %i: i32, %c: i1, %a: vector<8xi
   // CHECK-NEXT: tile.tensor_copy %arg0[%arg1] stride %arg2 extent(%arg2, %arg2) shared %arg2 tile [64, 128] pad 16 multicast %arg2
   tile.gather_lds %p[%o, %i] if %c to %i size 1
   tile.tensor_copy %p[%o] stride %i extent(%i, %i) shared %i tile [64, 128] pad 16 multicast %i
-  // CHECK-NEXT: tile [64, 128] pad 16 or [8, 2048, 0] by %arg2
-  tile.tensor_copy %p[%o] stride %i extent(%i, %i) shared %i tile [64, 128] pad 16 or [8, 2048, 0] by %i
+  // CHECK-NEXT: tile [64, 128] pad 16 or [8, 2048, 0] by %arg2 if %arg3
+  tile.tensor_copy %p[%o] stride %i extent(%i, %i) shared %i tile [64, 128] pad 16 or [8, 2048, 0] by %i if %c
   // CHECK-NEXT: tile.wait_count copies 3 tensors 2 shared 0
   // CHECK-NEXT: tile.barrier <late_half>
   // CHECK-NEXT: tile.fence

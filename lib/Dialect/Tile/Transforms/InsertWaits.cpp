@@ -23,6 +23,11 @@ public:
   LogicalResult run(scf::ForOp loop) {
     Block *block = loop->getBlock();
     const Block::iterator position = loop->getIterator();
+    for (Block *ops : {block, loop.getBody()})
+      for (BarrierOp barrier : ops->getOps<BarrierOp>())
+        if (barrier.getScope() == BarrierScope::Signal || barrier.getScope() == BarrierScope::Wait)
+          return barrier.emitOpError("is half of a barrier; allowed while waits are derived: whole "
+                                     "ones, which tile-interleave splits later");
     if (failed(follow({block->begin(), position}, 0)))
       return failure();
     // Enough for every slot to be refilled, so that each barrier has met its worst case.

@@ -27,9 +27,11 @@ CopyOp partnerOf(CopyOp copy, const Target &target) {
 
 LogicalResult joinCopies(const Kernel &kernel) {
   for (CopyOp copy : kernel.all<CopyOp>()) {
-    // Counts that are already there rely on the copies as they are.
-    if (!isMoved(copy.getRing().getType().getStagedTile(), kernel.target) ||
-        !copy->getBlock()->getOps<WaitCountOp>().empty() || copy.getJoined())
+    // Without a barrier it is yet to be scheduled, and counts rely on the copies as they are.
+    Block *block = copy->getBlock();
+    if (block->getOps<BarrierOp>().empty() || !block->getOps<WaitCountOp>().empty() ||
+        !isMoved(copy.getRing().getType().getStagedTile(), kernel.target) ||
+        copy.getGroup().size() > 1)
       continue;
     CopyOp partner = partnerOf(copy, kernel.target);
     if (!partner || !copy.canJoin(partner) ||

@@ -114,18 +114,21 @@ private:
 
   /// What only the epilogue needs must not hold up the first step's copies.
   void delayEpilogueLoads(Operation *copy) {
+    auto isBehindLoop = [&](Operation *user) {
+      Operation *inBlock = loop->getBlock()->findAncestorOpInBlock(*user);
+      return inBlock && loop->isBeforeInBlock(inBlock);
+    };
     SmallVector<LoadOp> loads;
-    for (LoadOp load : loop->getBlock()->getOps<LoadOp>())
-      if (copy && load->isBeforeInBlock(copy) &&
-          llvm::all_of(load->getUsers(), [&](Operation *user) {
-            return loop->isBeforeInBlock(loop->getBlock()->findAncestorOpInBlock(*user));
-          }))
+    // Anything else might write what they read.
+    for (Operation *op = copy; op && (isa<CopyOp, LoadOp>(op) || isMemoryEffectFree(op));
+         op = op->getPrevNode())
+      if (auto load = dyn_cast<LoadOp>(op); load && llvm::all_of(load->getUsers(), isBehindLoop))
         loads.push_back(load);
     if (loads.empty())
       return;
     Builder behind(copy->getNextNode());
     Operation *fence = FenceOp::create(behind);
-    for (const LoadOp load : llvm::reverse(loads))
+    for (const LoadOp load : loads)
       load->moveAfter(fence);
   }
 

@@ -74,6 +74,8 @@ public:
   Int slotOffset(RingType ring, mlir::Value step, int ahead);
 };
 
+// Verify.cpp
+mlir::LogicalResult verifyReady(const Kernel &kernel);
 // Copies.cpp
 void distributeCopy(Wave &wave, CopyOp copy);
 // MovedCopies.cpp
