@@ -31,7 +31,7 @@ typedef struct TileGemmPipelineOptions {
   size_t structSize;     ///< sizeof(TileGemmPipelineOptions)
   const char *target;    ///< gfx950 if null.
   const char *config;    ///< A config's name, whole or in part.
-  const char *workSplit; ///< auto, tiles, split-k, stream-k or stream-k-atomic.
+  const char *workSplit; ///< auto, tiles, walk, split-k, stream-k or stream-k-atomic.
   const char *format;    ///< object, asm or llvm.
 } TileGemmPipelineOptions;
 

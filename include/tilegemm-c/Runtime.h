@@ -97,8 +97,8 @@ typedef struct TileGemmMatmul {
   int32_t maxWorkgroups;        ///< If not 0, asks for stream-K on at most this many workgroups.
   int64_t expectedM;            ///< For MaskedM, the likely rows in a group. Only a tuning hint.
   const char *config;           ///< A config or kernel name, whole or in part, or null.
-  const char *workSplit;        ///< auto, tiles, split-k, stream-k or stream-k-atomic, or null.
-  int64_t groupCount;           ///< For GroupTable.
+  const char *workSplit; ///< auto, tiles, walk, split-k, stream-k or stream-k-atomic, or null.
+  int64_t groupCount;    ///< For GroupTable.
 } TileGemmMatmul;
 
 /// Sets the rank and shape of `out` to the result's, and its strides to dense ones for the type

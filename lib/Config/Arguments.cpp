@@ -24,7 +24,7 @@ std::vector<Argument> kernelArguments(const Problem &problem, const KernelConfig
   takeIf(true, {M, ARowStride, BRowStride});
   takeIf(grouped, {GroupCount});
   takeIf(strided && !alongK, {BGroupStride});
-  takeIf(config.isPersistent() || config.walksTiles(), {Workgroups});
+  takeIf(config.loopsOverWork(), {Workgroups});
   takeIf(hasLaunchK(problem.kind), {K});
   takeIf(masked, {AGroupStride});
   takeIf(problem.a.scale.has_value(), {AScale, AScaleRowStride, AScaleKStride});

@@ -69,6 +69,15 @@ std::vector<ScheduleKind> schedulesFor(const Problem &problem, const KernelConfi
   return {Interleave, PingPong, Simple};
 }
 
+std::vector<WorkSplit> splitsFor(const Problem &problem, const Target &target) {
+  using enum WorkSplit;
+  // A walk deals its tiles out blindly, which pays only where starting a workgroup is slow beside
+  // a tile's work, and no tile is padding.
+  if (target.copyEngine == CopyEngine::TensorMover && problem.kind != GroupKind::Indices)
+    return {Tiles, Walk, SplitK, StreamK};
+  return {Tiles, SplitK, StreamK};
+}
+
 std::vector<KernelConfig> loopShapes(const Problem &problem, const Target &target,
                                      const ConfigRequest &request) {
   std::vector<KernelConfig> configs(1);
@@ -105,8 +114,7 @@ Result<std::vector<KernelConfig>> candidateConfigs(const Problem &problem, const
   TILEGEMM_TRY(verifyProblem(problem));
   if (target.hasWarpGroups())
     return roleCandidates(problem, target, request);
-  const std::vector<WorkSplit> splits =
-      options(request.split, {WorkSplit::Tiles, WorkSplit::SplitK, WorkSplit::StreamK});
+  const std::vector<WorkSplit> splits = options(request.split, splitsFor(problem, target));
   auto splitCounts = [](const KernelConfig &config) {
     return config.split == WorkSplit::SplitK ? std::vector{2, 3, 4, 6, 7, 8, 14, 16}
                                              : std::vector{1};

@@ -166,6 +166,12 @@ double CostModel::nanoseconds(const KernelConfig &config) {
            combineNs(config, ceilDiv(steps, share) + 1, units);
   }
 
+  if (config.walksTiles()) {
+    const double rounds = ceilDiv(tiles, units);
+    return ns + rates.dispatchNs +
+           rounds * (roundNs(config, {1, std::min(tiles, units), steps}) - rates.dispatchNs);
+  }
+
   const double workgroups = tiles * config.splitCount, slots = units * resident;
   const double fullRounds = std::floor(workgroups / slots), rest = workgroups - fullRounds * slots;
   auto timeOf = [&](double count) {

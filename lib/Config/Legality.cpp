@@ -97,6 +97,9 @@ Result<> verifyAgainstProblem(const Problem &problem, const KernelConfig &config
 } // namespace
 
 Result<> verifyConfigShape(const KernelConfig &config, const Target &target) {
+  if (target.hasWarpGroups() && config.split == WorkSplit::Walk)
+    return fail("the work split is walk; allowed on ", target.name,
+                ": tiles, which walks there, split-k, stream-k, stream-k-atomic");
   if (target.hasWarpGroups() || config.hasRoles() || config.clusterK != 1)
     return verifyRoleShape(config, target);
   if (!isPowerOfTwo(config.wavesM) || !isPowerOfTwo(config.wavesN) || config.wavesM > kMaxWaves ||

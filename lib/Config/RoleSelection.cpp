@@ -1,6 +1,7 @@
 // The candidates and the cost model of the `roles` schedule.
 #include "tilegemm/Config/Legality.h"
 #include "tilegemm/Config/WarpGroups.h"
+#include "tilegemm/Support/Math.h"
 
 #include <algorithm>
 #include <cmath>
@@ -101,8 +102,8 @@ std::vector<KernelConfig> divisionsFor(const ConfigRequest &request, const Targe
       add(WorkSplit::SplitK, parts, 1, 1, parts);
   }
   add(WorkSplit::StreamK, 1, 1, 1, 1);
-  if (request.split)
-    add(WorkSplit::StreamKAtomic, 1, 1, 1, 1);
+  if (request.split > WorkSplit::StreamK)
+    add(*request.split, 1, 1, 1, 1);
   return divisions;
 }
 
@@ -113,8 +114,6 @@ int mostBuffers(const Problem &problem, const KernelConfig &config, const Target
   const int each = memory.rings / config.buffers + 2 * kBarrierBytes;
   return std::clamp((target.shared.bytes - others) / each, config.buffers, kMostBuffers);
 }
-
-double ceilDiv(double value, double divisor) { return std::ceil(value / divisor); }
 
 /// The greater of two times that overlap, but not perfectly.
 double overlapped(double first, double second, double exposed) {

@@ -1,4 +1,5 @@
 #include "tilegemm/Config/WarpGroups.h"
+#include "tilegemm/Support/Math.h"
 
 #include <algorithm>
 #include <numeric>
@@ -16,8 +17,6 @@ constexpr int kSumBytes = 4;
 constexpr int kBoxedElementBytes = 2;
 /// Addresses, the pipe's position and the work loop's state.
 constexpr int kSpareRegisters = 20;
-
-constexpr int ceilDiv(int value, int divisor) { return (value + divisor - 1) / divisor; }
 
 int rowsOf(Side side, const KernelConfig &config) {
   return side == Side::A ? config.tileM : config.tileN;

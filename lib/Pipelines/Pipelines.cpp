@@ -20,9 +20,10 @@ namespace {
 struct CommandLineOptions : PassPipelineOptions<CommandLineOptions> {
   Option<std::string> target{*this, "target", llvm::cl::desc("The chip"), llvm::cl::init("gfx950")};
   Option<std::string> config{*this, "config", llvm::cl::desc("A config's name, whole or in part")};
-  Option<std::string> workSplit{*this, "work-split",
-                                llvm::cl::desc("auto, tiles, split-k, stream-k or stream-k-atomic"),
-                                llvm::cl::init("auto")};
+  Option<std::string> workSplit{
+      *this, "work-split",
+      llvm::cl::desc("auto, tiles, walk, split-k, stream-k or stream-k-atomic"),
+      llvm::cl::init("auto")};
   Option<std::string> format{*this, "format", llvm::cl::desc("object, asm or llvm"),
                              llvm::cl::init("object")};
 };

@@ -365,9 +365,9 @@ Result<ConfigRequest> configRequest(const Matmul &matmul) {
     request->split = WorkSplit::StreamK;
     request->splitCount = 1;
   }
-  if (!KernelConfig{.split = *request->split}.isPersistent())
+  if (!KernelConfig{.split = *request->split}.loopsOverWork())
     return fail("the work split is ", nameOf(*request->split),
-                "; allowed with a workgroup cap: stream-k, stream-k-atomic");
+                "; allowed with a workgroup cap: stream-k, stream-k-atomic, walk");
   return request;
 }
 

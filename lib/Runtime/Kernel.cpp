@@ -58,9 +58,9 @@ Result<LaunchPlan> Kernel::plan(const Matmul &matmul, const Call &call) const {
   TILEGEMM_TRY(verifyRequest(matmul, config));
   int units = driver().info().computeUnits;
   if (matmul.maxWorkgroups) {
-    if (!config.isPersistent())
+    if (!config.isPersistent() && config.split != WorkSplit::Walk)
       return fail("the kernel's work split is ", nameOf(config.split),
-                  "; allowed with a workgroup cap: stream-k, stream-k-atomic");
+                  "; allowed with a workgroup cap: stream-k, stream-k-atomic, walk");
     if (matmul.maxWorkgroups < config.clusterSize())
       return fail("the workgroup cap is ", matmul.maxWorkgroups, "; allowed: at least ",
                   config.clusterSize(), ", one cluster");

@@ -19,7 +19,7 @@ if HAS_TORCH:
     from . import _ops
 
 Layout: TypeAlias = Literal["nt", "nn", "tn"]
-WorkSplit: TypeAlias = Literal["auto", "tiles", "split-k", "stream-k", "stream-k-atomic"]
+WorkSplit: TypeAlias = Literal["auto", "tiles", "walk", "split-k", "stream-k", "stream-k-atomic"]
 
 NUMBERS = (float, int, np.floating)
 # isinstance is slow to say no, so the usual types are ruled out first.

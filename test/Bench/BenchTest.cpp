@@ -98,6 +98,20 @@ TEST_F(Tuning, ShortlistStartsWithTheDefault) {
   EXPECT_EQ(shortlist(configs, 0).size(), configs.size());
 }
 
+TEST(CostModel, DefaultsFollowTheHardware) {
+  auto defaultFor = [](const char *target, int64_t m, int64_t n, int64_t k) {
+    return *selectConfig({.n = n, .k = k}, **findTarget(target), {.m = m, .k = k});
+  };
+  // Too few tiles to fill the chip, each with a long K.
+  EXPECT_EQ(defaultFor("gfx950", 16, 512, 16384).split, WorkSplit::SplitK);
+  // Short phases cannot hide their reads, and halves of 16 columns would waste half of each store.
+  EXPECT_EQ(defaultFor("gfx950", 128, 7168, 2048).schedule, ScheduleKind::Simple);
+  EXPECT_EQ(defaultFor("gfx950", 8192, 8192, 8192).split, WorkSplit::Tiles);
+  const KernelConfig large = defaultFor("gfx1250", 8192, 8192, 8192);
+  EXPECT_EQ(large.tileM * large.tileN, 256 * 256);
+  EXPECT_EQ(large.split, WorkSplit::Walk);
+}
+
 TEST_F(Tuning, TakesTheNearestSizeWithinAQuarter) {
   add(100, 1);
   add(120, 2);

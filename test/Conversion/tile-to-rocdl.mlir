@@ -47,6 +47,11 @@ gpu.module @gfx1250 attributes {tile.target = "gfx1250"} {
     // CHECK: %[[SCALE:.*]] = rocdl.update.dpp %arg2
     // CHECK: rocdl.tensor.load.to.lds.d2
     tile.tensor_copy %p[%o] stride %i extent(%i, %i) shared %i tile [16, 128] pad 16
+    %due = arith.trunci %i : i32 to i1
+    // CHECK: %[[VALID:.*]] = llvm.select
+    // CHECK: llvm.insertelement %[[VALID]]
+    // CHECK: rocdl.tensor.load.to.lds.d2
+    tile.tensor_copy %p[%o] stride %i extent(%i, %i) shared %i tile [16, 16] pad 0 if %due
     // CHECK: rocdl.s.wait.tensorcnt 0
     tile.wait_count tensors 0
     // CHECK: rocdl.s.barrier.signal id = -1
@@ -102,6 +107,21 @@ gpu.module @no_split_barrier attributes {tile.target = "gfx950"} {
   gpu.func @kernel() kernel attributes {tile.config = #tile.config<tile = [16, 16, 128], waves = [1, 1]>} {
     // expected-error @+1 {{has no instruction on gfx950}}
     tile.barrier <signal>
+    gpu.return
+  }
+}
+
+// -----
+
+// Arguments that are not preloaded are fetched at the entry, if they have a type that LLVM takes.
+// CHECK-LABEL: @late_arguments
+// CHECK: llvm.call_intrinsic "llvm.fake.use"(%arg7)
+// CHECK-NOT: llvm.fake.use
+gpu.module @late_arguments attributes {tile.target = "gfx950"} {
+  gpu.func @kernel(%0: i64, %1: i64, %2: i64, %3: i64, %4: i64, %5: i64, %6: i64, %i: i32, %x: index) kernel attributes {
+      tile.config = #tile.config<tile = [16, 16, 128], waves = [1, 1]>, tile.shared_bytes = 1024} {
+    %word = arith.index_cast %x : index to i32
+    tile.shared_write %word, %i + 0 : i32
     gpu.return
   }
 }

@@ -27,7 +27,7 @@ def draw_config(rng, target):
         ),
         f"b{rng.choice([2, 2, 3, 4, 5])}",
         rng.choice(["simple", "lookahead", "interleave", "pingpong"]),
-        rng.choice(["tiles", "tiles", "splitk2", "splitk3", "splitk8", "streamk"]),
+        rng.choice(["tiles", "walk", "splitk2", "splitk3", "splitk8", "streamk"]),
     ]
     if target == "gfx1250" and rng.random() < 0.2:
         fields.append(rng.choice(["c1x2", "c2x1", "c2x2", "c3x1"]))
@@ -48,7 +48,7 @@ def test_config(devices, draw):
     orders = draw_storage(rng, spec, tensors)
     while True:
         options = {"config": draw_config(rng, device.target), "orders": orders}
-        if "streamk" in options["config"]:
+        if "streamk" in options["config"] or "walk" in options["config"]:
             options["max_workgroups"] = rng.choice([4, 7, 12])
         try:
             found = device.solve(problem, tensors, **options)

@@ -23,7 +23,7 @@ def draw_config(rng, target):
         f"{tile}x{rng.choice([128, 256, 512])}",
         rng.choice(["w2x2", "w2x2", "w2x2", "w1x1", "w1x2", "w2x1", "w1x4", "w2x4"]),
         rng.choice(["simple", "lookahead", "lookahead", "interleave", "pingpong"]),
-        rng.choice(["tiles", "tiles", "splitk3", "streamk"]),
+        rng.choice(["tiles", "walk", "splitk3", "streamk"]),
     ]
     if target == "gfx1250":
         fields.append(rng.choice(["c1x1", "c1x1", "c2x2", "c1x2"]))
@@ -53,8 +53,8 @@ def test_mx_product(devices, draw):
             tensors[name] = shuffle_scale(tensors[name], orders[name])
     while True:
         options = {"config": draw_config(rng, device.target), "orders": orders}
-        if "streamk" in options["config"]:
-            options["max_workgroups"] = 8
+        if "streamk" in options["config"] or "walk" in options["config"]:
+            options["max_workgroups"] = rng.choice([2, 4, 8])
         try:
             found = device.solve(problem, tensors, **options)
             break

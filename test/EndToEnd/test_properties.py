@@ -103,10 +103,12 @@ def draw_storage(rng, spec, tensors):
 
 def draw_launch(rng, spec, target, orders):
     splits = ["auto", "tiles", "split-k", "stream-k"]
+    if target != "sm_90a":
+        splits.append("walk")
     if spec.out == "f32" and spec.accumulate:
         splits += ["stream-k-atomic"] * 2
     options = {"work_split": rng.choice(splits)}
-    if options["work_split"].startswith("stream-k"):
+    if options["work_split"].startswith(("stream-k", "walk")):
         options["max_workgroups"] = rng.choice([0, 4, 5, 13])
     # At these sizes the cost model would pick only the smallest tiles.
     config = [rng.choice(["", "", "t32x64", "t64x32", "t64x64", "t128x128"])]

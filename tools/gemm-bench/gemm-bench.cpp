@@ -35,7 +35,7 @@ int main(int argc, char **argv) {
          "Also give a's scales in the fastest order, as a quantiser can write them")
       ->excludes(asStored);
   app.add_option("--config", options.config, "A config name, whole or in part");
-  app.add_option("--work-split", options.workSplit, "auto, tiles, split-k or stream-k");
+  app.add_option("--work-split", options.workSplit, "auto, tiles, walk, split-k or stream-k");
   CLI::Option *tune =
       app.add_flag("--tune", options.tune, "Check and time many configs, and save the fastest");
   app.add_option("--tuning-file", options.tuningFile,

@@ -16,7 +16,7 @@ enum class ScheduleKind : uint8_t { Simple, Lookahead, Interleave, PingPong, Rol
 
 /// `StreamKAtomic` adds partial results into an f32 output that the caller zeroed. It is the one
 /// split whose bits may differ between runs.
-enum class WorkSplit : uint8_t { Tiles, SplitK, StreamK, StreamKAtomic };
+enum class WorkSplit : uint8_t { Tiles, SplitK, StreamK, StreamKAtomic, Walk };
 
 struct KernelConfig {
   int tileM = 0;
@@ -43,7 +43,9 @@ struct KernelConfig {
   }
   bool hasRoles() const { return schedule == ScheduleKind::Roles; }
   /// Whether each workgroup takes one whole tile after another.
-  bool walksTiles() const { return hasRoles() && split == WorkSplit::Tiles; }
+  bool walksTiles() const { return split == (hasRoles() ? WorkSplit::Tiles : WorkSplit::Walk); }
+  /// Whether the grid is sized by the chip, and a workgroup loops over its work.
+  bool loopsOverWork() const { return isPersistent() || walksTiles(); }
 
   bool operator==(const KernelConfig &) const = default;
 };

@@ -41,7 +41,7 @@ struct Names<ScheduleKind> {
 };
 template <>
 struct Names<WorkSplit> {
-  static constexpr std::array all{"tiles", "split-k", "stream-k", "stream-k-atomic"};
+  static constexpr std::array all{"tiles", "split-k", "stream-k", "stream-k-atomic", "walk"};
 };
 
 template <typename Enum>

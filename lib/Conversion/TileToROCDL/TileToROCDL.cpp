@@ -109,12 +109,12 @@ void setLaunchAttributes(const Kernel &kernel) {
     function.setArgAttrs(index, DictionaryAttr());
     if (std::cmp_less_equal(bytes, kernel.target.preloadedArgumentBytes))
       function.setArgAttr(index, LLVM::LLVMDialect::getInRegAttrName(), builder.getUnitAttr());
-    else if (!function.getArgument(index).use_empty())
+    else if (!function.getArgument(index).use_empty() && LLVM::isCompatibleType(type))
       loaded.push_back(function.getArgument(index));
   }
   // LLVM would load each of the others just before its first use, one trip after another.
   builder.setInsertionPointToStart(&function.front());
-  if (kernel.isSmall() && !kernel.config.isPersistent())
+  if (kernel.isSmall() && !kernel.config.loopsOverWork())
     for (const Value argument : loaded)
       LLVM::CallIntrinsicOp::create(builder, builder.getStringAttr("llvm.fake.use"), argument);
   for (const StringRef name : {kConfigAttr, kSharedBytesAttr, kManifestAttr})

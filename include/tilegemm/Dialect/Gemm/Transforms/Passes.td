@@ -11,7 +11,7 @@ def SelectConfigPass : Pass<"gemm-select-config", "::mlir::ModuleOp"> {
     Option<"target", "target", "std::string", "\"gfx950\"", "The chip">,
     Option<"config", "config", "std::string", "\"\"", "A config's name, whole or in part">,
     Option<"workSplit", "work-split", "std::string", "\"auto\"",
-           "auto, tiles, split-k, stream-k or stream-k-atomic">,
+           "auto, tiles, walk, split-k, stream-k or stream-k-atomic">,
   ];
 }
 

@@ -94,6 +94,9 @@ def Tile_CopyOp : Tile_Op<"copy"> {
     `until` on nothing is fetched, but the copy still counts, so waits need no special last case.
     The slot can be read after a `tile.wait_count` that covers the copy, and a barrier.
 
+    Scales stored by rows may be fetched several steps at a time. So their copies must go through the
+    steps in order, and one with `ahead 0` counts as the first and fetches all that its step needs.
+
     A `joined` copy shares one tensor instruction with the copy right before it: the waves are dealt
     out between them, and together they count once.
 

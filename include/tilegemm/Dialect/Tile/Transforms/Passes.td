@@ -25,7 +25,7 @@ def CutProductsPass : TilePass<"tile-cut-products"> {
 def PlaceScalesPass : TilePass<"tile-place-scales"> {
   let summary = "Applies each scale in the epilogue, in the instruction or by promotion";
   let description = [{
-    A scale that is constant along K moves behind the loop. One that the matrix instruction can
+    A scale that is constant along K applies behind the loop. One that the matrix instruction can
     take stays on `tile.mma`. For any other, each block is multiplied into a fresh accumulator,
     which is then scaled and added.
   }];
@@ -118,6 +118,9 @@ def InterleavePass : TilePass<"tile-interleave"> {
   let description = [{
     A phase is what lies between barriers and fences in a loop. Arithmetic on a matrix instruction's
     result follows a few such instructions later, so that it never stalls. Fences pin the order.
+
+    Where the loop spans banks of registers, reads go in runs, scalar arithmetic moves to the first
+    phase, and a barrier is split into `signal` and `wait` with matrix instructions between them.
   }];
 }
 

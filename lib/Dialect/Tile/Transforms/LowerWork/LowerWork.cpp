@@ -79,10 +79,13 @@ private:
   /// Each cluster takes every so-manyth tile, until it finds none.
   void lowerWalk() {
     const Int clusters = builder(op.getWorkgroups()) / config.clusterSize();
+    const bool remapped = kernel.target.dies > 1;
+    const Int total = remapped ? space.total() : clusters;
     builder.loopWhile(
         static_cast<Value>(cluster), [&](ValueRange tile) { return builder(tile[0]) > -1; },
         [&](ValueRange tile) {
-          const TileSpace::Found found = space.find(builder(tile[0]));
+          const TileSpace::Found found =
+              space.find(remapped ? remap(builder(tile[0]), total) : builder(tile[0]));
           builder.when(found.exists, [&] {
             const Segment segment = space.segment(found.segment);
             emitBody(segment, found.unit, builder.i32(0), space.steps(segment), {});
@@ -152,7 +155,7 @@ private:
       builder.getInsertionBlock()->getOperations().splice(builder.getInsertionPoint(),
                                                           op.getBody()->getOperations());
       // The next item's copies overwrite what the other waves are storing from.
-      if (config.isPersistent() && stagesStores && !config.hasRoles())
+      if (config.loopsOverWork() && stagesStores && !config.hasRoles())
         BarrierOp::create(builder, BarrierScope::Workgroup);
     });
   }
@@ -189,7 +192,7 @@ LogicalResult verifyFragmentsFit(ForEachWorkOp op, const KernelConfig &config) {
 LogicalResult verifyFitsConfig(ForEachWorkOp op, const KernelConfig &config) {
   if (failed(verifyFragmentsFit(op, config)))
     return failure();
-  if ((config.isPersistent() || config.walksTiles()) && !op.getWorkgroups())
+  if (config.loopsOverWork() && !op.getWorkgroups())
     return op.emitOpError() << "needs workgroups under " << nameOf(config.split);
   if (config.needsWorkspace() && !op.getCounters())
     return op.emitOpError() << "needs a workspace under " << nameOf(config.split);
