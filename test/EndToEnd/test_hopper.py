@@ -44,6 +44,8 @@ SPECS = {
     "mx": Spec("group_offsets", (40, 70), 96, 352, (MX, MX), a="e5m2"),
     "mixed scales": Spec("dense", (150,), 140, 288, (Scale("f16", 128, 128), Scale("f32", 1, 128))),
     "accumulation": Spec("group_offsets", (9, 30), 40, 256, ROWS, accumulate=True, out="bf16"),
+    "five steps": Spec("dense", (70,), 264, 640, BLOCKS, out="bf16"),
+    "one step": Spec("dense", (300,), 328, 112, (Scale("f32", 1, 32), ROW), out="bf16"),
     "no K": Spec("dense", (5,), 16, 0, bias="f32"),
     "no rows in any group": Spec("group_offsets", (0, 0), 32, 128, spare=16),
     "more tiles than units": Spec("dense", (2100,), 2504, 256, BLOCKS, out="bf16"),
@@ -54,6 +56,7 @@ CASES = [(name, "auto") for name in SPECS] + [
     ("ragged", "t128x176_w8x1_tiles_c2x1"),
     ("ragged", "t32x128x256_w1x8_splitk3_c1x1x3"),
     ("ragged", "t128x128_w8x1_streamk_c1x2"),
+    ("ragged", "t128x256_w8x1_b4_streamk"),
     ("biased", "t128x256_w8x1_tiles_c2x1"),
     ("biased", "t64x96_w4x1_splitk4_c1x1x4"),
     ("biased", "t64x64_w2x4_splitk2_c1x1"),
@@ -62,9 +65,13 @@ CASES = [(name, "auto") for name in SPECS] + [
     ("contiguous", "t16x64_w1x4_streamk"),
     ("masked", "t64x256_w4x2_tiles"),
     ("masked", "t16x256_w1x8_splitk8_c1x1x8"),
+    ("masked", "t16x64x256_w1x4_b6_splitk4_c1x1x4"),
     ("mx", "t64x32x256_w4x1_b2_streamkatomic"),
     ("mixed scales", "t48x64_w1x4_tiles"),
     ("accumulation", "t64x32_w4x1_tiles"),
+    ("five steps", "t128x176_w8x1_tiles_c1x2"),
+    ("five steps", "t192x128_w12x1_tiles_c1x1"),
+    ("one step", "t128x256_w8x1_tiles_c1x1"),
     ("more tiles than units", "t256x128_w8x1_b3_tiles_c1x2"),
     ("more tiles than units", "t128x192_w8x1_b5_tiles"),
 ]
@@ -145,6 +152,12 @@ def test_strided_tensors():
     tensors = problem.tensors()
     replaced = {name: with_row_gap(tensors[name], 48) for name in ("a", "b", "out")}
     check(problem, replaced | {"a_scale": by_columns(tensors["a_scale"])}, config="t128x128")
+
+
+@pytest.mark.parametrize("config", ["t256x128_w8x1_b4_tiles_c1x2", "t128x176_w8x1_tiles"])
+def test_scales_by_columns_that_only_some_tiles_fetch_in_chunks(config):
+    problem = Problem(Spec("group_offsets", (520, 301, 259), 264, 1152, BLOCKS), seed=9)
+    check(problem, {"a_scale": by_columns(problem.tensors()["a_scale"])}, config=config)
 
 
 @pytest.mark.parametrize("config", ["t128x128_w8x1_tiles", "t32x64_w1x4_streamk"])

@@ -17,6 +17,9 @@ constexpr int kGroupRows = kGroupWaves * kRowsPerWave;
 constexpr int kBoxBytes = 128;
 constexpr int kBarrierBytes = 8;
 
+/// On a kernel's argument that is a stride of scales: the value at which they are quick to fetch.
+constexpr std::string_view kQuickStrideAttr = "tile.quick_stride";
+
 /// Wave `w` is number `w % tallWaves` along the tall side. It holds `atoms` runs of 16 tall rows,
 /// `16 * tallWaves` apart, by `width` wide rows.
 struct GroupLayout {

@@ -1,6 +1,7 @@
 // Rewrites one wave-level op to LLVM and NVVM ops.
 #pragma once
 
+#include "Overlap.h"
 #include "tilegemm/Dialect/Tile/Utils/Builder.h"
 #include "tilegemm/Dialect/Tile/Utils/Kernel.h"
 
@@ -17,6 +18,10 @@ struct KernelValues {
   mlir::Value slot;
   mlir::Value phase;
   mlir::Value knownFull;
+  OverlappedSteps overlapped;
+  /// Whether those steps give a slot back a step late. Scales that are slow to fetch need it
+  /// sooner.
+  mlir::Value givesBackLate;
   /// The results of the latest matrix instruction in each block.
   mutable llvm::DenseMap<mlir::Block *, Builder::Values> products;
 };
@@ -88,6 +93,14 @@ private:
   Int emptyBarrier(mlir::Value pipe);
   void waitFor(Int barrier, Int parity, Int needed, llvm::StringRef order = "");
   void moveOn();
+  void giveBack(Int emptyBarrier, Int needed);
+
+  /// Null for an op that belongs to no such step.
+  const OverlappedStep *overlappedStep(mlir::Operation *op) const;
+  Int runsAtAll(mlir::scf::ForOp loop);
+  void giveBackPrevious(mlir::Value pipe, Int needed);
+  /// The work on the pipe that `product` hides.
+  void workPipeDuring(GroupMmaOp product, OverlappedStep step);
 
   const KernelConfig &config;
   const KernelValues &values;

@@ -115,8 +115,14 @@ Lowering::Values Lowering::lower(BufferStoreOp op) {
 }
 
 Lowering::Values Lowering::lower(GatherLdsOp op) {
-  const Value from =
-      advance(advance(op.getBase(), op.getOffset()), (*this)(op.getLaneOffset()).wide());
+  // With the lane's part first, a K loop keeps that sum, and adds less in each step. Beside the
+  // state of a group scan there are no registers for it.
+  const bool scans = op->getParentOfType<gpu::GPUFuncOp>()
+                         .walk([](IndexLoadOp) { return WalkResult::interrupt(); })
+                         .wasInterrupted();
+  const Value own = (*this)(op.getLaneOffset()).wide();
+  const Value from = scans ? advance(advance(op.getBase(), op.getOffset()), own)
+                           : advance(advance(op.getBase(), own), op.getOffset());
   ptx(concat("cp.async", op.getSize() == kChunkBytes ? ".cg" : ".ca", ".shared.global [$0], [$1], ",
              op.getSize(), ", $2;"),
       Values{shared(op.getAddress()), from, (*this)(op.getValid()).select(op.getSize(), 0)});
@@ -170,8 +176,6 @@ Lowering::Values Lowering::lower(BoxStoreOp op) {
 }
 
 Lowering::Values Lowering::lower(GroupMmaOp op) {
-  // The fence, the instructions and the wait are one statement. Apart, LLVM could move a use of
-  // the results above the wait.
   const auto count = static_cast<size_t>(op.getType().getNumElements());
   const Int base = (*this)(values.sharedAddress) & kDescriptorAddressMask;
   Values descriptors;
@@ -186,11 +190,20 @@ Lowering::Values Lowering::lower(GroupMmaOp op) {
                    listOf(0, count), ", $", first, ", $", first + 1, k == 0 ? ", 0" : ", 1",
                    ", 1, 1;\n\t");
   }
-  text += "wgmma.commit_group.sync.aligned;\n\twgmma.wait_group.sync.aligned 0;";
+  text += "wgmma.commit_group.sync.aligned;";
+  const SmallVector<Type> types(count, getF32Type());
   // Given fresh registers, ptxas starts this product before the last is promoted, and spills.
   Values &results = values.products[op->getBlock()];
-  results = ptx(text, descriptors, SmallVector<Type>(count, getF32Type()),
-                results.size() == count ? results : Values());
+  results = ptx(text, descriptors, types, results.size() == count ? results : Values());
+  if (const OverlappedStep *step = overlappedStep(op)) {
+    Operation *next = op->getNextNode();
+    while (isa<SharedReadOp>(next))
+      next = next->getNextNode();
+    setInsertionPoint(next);
+    workPipeDuring(op, *step);
+  }
+  // The results pass through the wait, or LLVM could move a use of them above it.
+  results = ptx("wgmma.wait_group.sync.aligned 0;", {}, types, results);
   return {vector::FromElementsOp::create(*this, op.getType(), results)};
 }
 

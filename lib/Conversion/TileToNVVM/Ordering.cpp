@@ -3,6 +3,8 @@
 
 #include "tilegemm/Config/WarpGroups.h"
 
+#include "mlir/IR/Matchers.h"
+
 using namespace mlir;
 
 namespace tilegemm::tile::nvvm {
@@ -29,6 +31,46 @@ void Lowering::moveOn() {
   const Int next = current(values.slot) + 1, wraps = next.equals(config.buffers);
   LLVM::StoreOp::create(*this, wraps.select(0, next), values.slot);
   LLVM::StoreOp::create(*this, current(values.phase) ^ wraps.toWidth(32), values.phase);
+}
+
+void Lowering::giveBack(Int emptyBarrier, Int needed) {
+  const Int arrives = (lane() < config.clusterSize()) & needed;
+  if (config.clusterSize() == 1)
+    ptx("@$1 mbarrier.arrive.shared::cta.b64 _, [$0];", Values{emptyBarrier, arrives});
+  else
+    ptx("{ .reg .b32 there; mapa.shared::cluster.u32 there, $0, $2; "
+        "@$1 mbarrier.arrive.shared::cluster.b64 _, [there]; }",
+        Values{emptyBarrier, arrives, lane() % config.clusterSize()});
+}
+
+const OverlappedStep *Lowering::overlappedStep(Operation *op) const {
+  const auto found = values.overlapped.find(op);
+  return found == values.overlapped.end() ? nullptr : &found->second;
+}
+
+Int Lowering::runsAtAll(scf::ForOp loop) {
+  return (*this)(loop.getLowerBound()) < (*this)(loop.getUpperBound());
+}
+
+void Lowering::giveBackPrevious(Value pipe, Int needed) {
+  const Int slot = current(values.slot);
+  giveBack(barrier(pipe, slot.equals(0).select(config.buffers, slot) + (config.buffers - 1)),
+           needed);
+}
+
+void Lowering::workPipeDuring(GroupMmaOp product, OverlappedStep step) {
+  const Value pipe = step.await.getPipe();
+  const Int always = constant(getI1Type(), 1), turn = (*this)(step.loop.getInductionVar());
+  const Int late = (*this)(values.givesBackLate);
+  if (product == step.firstProduct)
+    giveBackPrevious(pipe,
+                     step.opensBody ? late & (turn > (*this)(step.loop.getLowerBound())) : late);
+  if (product != step.lastProduct)
+    return;
+  moveOn();
+  const Int goesOn = turn + (*this)(step.loop.getStep()) < (*this)(step.loop.getUpperBound());
+  const Int full = fullBarrier(pipe);
+  waitFor(full, current(values.phase), step.closesBody ? goesOn : always);
 }
 
 Lowering::Values Lowering::lower(PipeOp op) {
@@ -70,19 +112,30 @@ Lowering::Values Lowering::lower(CommitOp op) {
 }
 
 Lowering::Values Lowering::lower(AwaitOp op) {
-  const Int full = fullBarrier(op.getPipe());
-  waitFor(full, current(values.phase), current(values.knownFull).equals(0));
+  if (const OverlappedStep *step = overlappedStep(op); !step) {
+    const Int full = fullBarrier(op.getPipe());
+    waitFor(full, current(values.phase), current(values.knownFull).equals(0));
+  } else if (step->opensBody) {
+    const InsertionGuard guard(*this);
+    setInsertionPoint(step->loop);
+    const Int full = fullBarrier(op.getPipe()), phase = current(values.phase);
+    waitFor(full, phase, runsAtAll(step->loop));
+    LLVM::StoreOp::create(*this, i32(0), values.knownFull);
+  }
   return {current(values.slot)};
 }
 
 Lowering::Values Lowering::lower(ReleaseOp op) {
-  const Int empty = emptyBarrier(op.getPipe()), arrives = lane() < config.clusterSize();
-  if (config.clusterSize() == 1)
-    ptx("@$1 mbarrier.arrive.shared::cta.b64 _, [$0];", Values{empty, arrives});
-  else
-    ptx("{ .reg .b32 there; mapa.shared::cluster.u32 there, $0, $2; "
-        "@$1 mbarrier.arrive.shared::cluster.b64 _, [there]; }",
-        Values{empty, arrives, lane() % config.clusterSize()});
+  if (const OverlappedStep *step = overlappedStep(op)) {
+    const Int late = (*this)(values.givesBackLate);
+    if (!matchPattern(values.givesBackLate, m_One()))
+      giveBackPrevious(op.getPipe(), late.equals(0));
+    setInsertionPointAfter(step->loop);
+    if (step->closesBody)
+      giveBackPrevious(op.getPipe(), late & runsAtAll(step->loop));
+    return {};
+  }
+  giveBack(emptyBarrier(op.getPipe()), constant(getI1Type(), 1));
   moveOn();
   // Asked here, the barrier answers during the promotion, and the next step starts at once.
   const Values next{fullBarrier(op.getPipe()), current(values.phase)};

@@ -76,7 +76,9 @@ Lowering::Values Lowering::lower(TransposeOp op) {
 Lowering::Values Lowering::lower(AnchorOp op) {
   if (!op.getType().isInteger())
     return {op.getValue()};
-  return ptx("mov.b32 $0, $1;", op.getValue(), getI32Type());
+  // ptxas would see through a move. It cannot know that the grid's height is 1.
+  return ptx("{ .reg .b32 one; mov.u32 one, %nctaid.y; mul.lo.s32 $0, $1, one; }", op.getValue(),
+             getI32Type());
 }
 
 } // namespace tilegemm::tile::nvvm
@@ -141,6 +143,14 @@ KernelValues defineValues(const Kernel &kernel) {
                                        builder.i32(1));
     LLVM::StoreOp::create(builder, zero, *variable);
   }
+  Int isQuick = builder.constant(builder.getI1Type(), 1);
+  gpu::GPUFuncOp function = kernel.function;
+  for (const BlockArgument argument : function.getArguments())
+    if (auto quick =
+            function.getArgAttrOfType<IntegerAttr>(argument.getArgNumber(), kQuickStrideAttr);
+        quick && argument.getType() == word)
+      isQuick = isQuick & builder(argument).equals(quick.getInt());
+  values.givesBackLate = isQuick;
   // The shuffle tells the assembler that the number is the same in all lanes.
   const Value wave = builder(values.thread) / kernel.target.waveSize;
   values.wave = Lowering(&*builder.getInsertionPoint(), kernel, values).shuffle(wave, zero);
@@ -182,12 +192,14 @@ LogicalResult lowerKernel(const Kernel &kernel) {
   if (!kernel.target.hasWarpGroups())
     return kernel.function.emitOpError()
            << "is for " << kernel.target.name << "; allowed: a chip with warp groups";
+  nvvm::OverlappedSteps overlapped = nvvm::overlapSteps(kernel);
   const SmallVector<Operation *> ops = kernel.all<Operation *>();
   for (Operation *op : ops)
     if (const std::string refusal = refusalOf(op, kernel); !refusal.empty())
       return op->emitOpError(refusal);
 
-  const KernelValues values = defineValues(kernel);
+  KernelValues values = defineValues(kernel);
+  values.overlapped = std::move(overlapped);
   LLVM::LLVMFuncOp function = declareFunction(kernel);
   SmallVector<Operation *> lowered;
   for (Operation *op : ops) {

@@ -195,13 +195,6 @@ void fillOperand(GroupWave &wave, FillOp fill) {
   }
 }
 
-bool commitsGathers(FillOp fill) {
-  for (Operation *op = fill; op; op = op->getNextNode())
-    if (auto commit = dyn_cast<CommitOp>(op))
-      return commit.getGathers() && fill.getView().getType().getElementType().isF32();
-  return false;
-}
-
 /// A slot is free once the last instruction has read it, before its results are promoted.
 void releaseEarly(ReleaseOp release) {
   Operation *last = release->getPrevNode();
@@ -211,14 +204,29 @@ void releaseEarly(ReleaseOp release) {
     release->moveAfter(last);
 }
 
+/// A K loop must stay a loop, however short it is. In straight code, promotions sink past the later
+/// products. They then spill, and ptxas 13.0 gives wrong results or drops some of the products.
+void hideLength(scf::ForOp loop) {
+  Builder builder(loop);
+  loop.setUpperBound(AnchorOp::create(builder, loop.getUpperBound()));
+}
+
 /// Unrolled, a step's addresses are ready before it starts. That pays where a step is one wide
 /// instruction. With two, ptxas overlaps the steps until it spills.
-void unroll(scf::ForOp loop, const Kernel &kernel) {
-  if (loop && llvm::hasSingleElement(loop.getOps<GroupMmaOp>()) &&
-      groupLayout(kernel.config).width >= kLeastUnrolledWidth &&
-      getConstantIntValue(loop.getLowerBound()) &&
-      getConstantIntValue(loop.getUpperBound()) > kUnrolledSteps)
+void shapeLoop(scf::ForOp loop, const Kernel &kernel) {
+  const int64_t steps = getConstantIntValue(loop.getUpperBound()).value_or(0);
+  const bool unrolls = llvm::hasSingleElement(loop.getOps<GroupMmaOp>()) &&
+                       groupLayout(kernel.config).width >= kLeastUnrolledWidth &&
+                       isZeroInteger(loop.getLowerBound()) && isOneInteger(loop.getStep()) &&
+                       steps > kUnrolledSteps;
+  // A known remainder would become straight code.
+  const bool hasRemainder = steps % kUnrolledSteps != 0;
+  if (hasRemainder)
+    hideLength(loop);
+  if (unrolls)
     (void)loopUnrollByFactor(loop, kUnrolledSteps);
+  if (!hasRemainder)
+    hideLength(loop);
 }
 
 /// What `op` lacks to be distributed, if anything.
@@ -269,20 +277,19 @@ LogicalResult distribute(const Kernel &kernel) {
     if (const StringRef lack = lackOf(op, kernel, promoted); !lack.empty())
       return op->emitOpError() << "cannot be distributed; it needs " << lack;
 
+  fillFactors(kernel);
   for (FillOp fill : kernel.all<FillOp>()) {
     GroupWave wave(fill, kernel);
-    if (fill.getRing().getType().getTile().isFactor())
-      fillFactors(wave, fill, commitsGathers(fill));
-    else
-      fillOperand(wave, fill);
+    fillOperand(wave, fill);
     fill.erase();
   }
   if (failed(Distribution(kernel, std::move(promoted)).run(kernel)))
     return failure();
-  for (const ReleaseOp release : kernel.all<ReleaseOp>()) {
+  for (const ReleaseOp release : kernel.all<ReleaseOp>())
     releaseEarly(release);
-    unroll(dyn_cast<scf::ForOp>(release->getParentOp()), kernel);
-  }
+  for (scf::ForOp loop : kernel.all<scf::ForOp>())
+    if (!loop.getOps<GroupMmaOp>().empty() && loop.getUpperBound().getType().isInteger(32))
+      shapeLoop(loop, kernel);
   kernel.function.walk([](Operation *op) {
     if (isa<ViewOp, RingOp>(op) && op->use_empty())
       op->erase();

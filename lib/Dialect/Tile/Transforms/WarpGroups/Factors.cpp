@@ -5,6 +5,8 @@
 // they can wait out the K loop in few registers.
 #include "GroupWave.h"
 
+#include "llvm/ADT/SmallVectorExtras.h"
+
 #include <numeric>
 
 using namespace mlir;
@@ -25,11 +27,15 @@ struct ScaleRows {
     return block == kWholeAxis ? wave.i32(0) : row / block;
   }
 
-  Int start(Int block) {
+  Int blockStride() {
     const bool strided = view.getType().getStorage() == Storage::Strided;
+    return strided ? wave(view.getStrides().back()).wide() : wave.i64(1);
+  }
+
+  Int start(Int block) {
     return wave(view.getOffset()) +
            entry(wave(view.getRow())).wide() * wave(view.getStrides().front()).wide() +
-           block.wide() * (strided ? wave(view.getStrides().back()).wide() : wave.i64(1));
+           block.wide() * blockStride();
   }
 
   Int offsetOf(Int row) {
@@ -48,9 +54,51 @@ struct ScaleRows {
   }
 };
 
+bool commitsGathers(FillOp fill) {
+  for (Operation *op = fill; op; op = op->getNextNode())
+    if (auto commit = dyn_cast<CommitOp>(op))
+      return commit.getGathers() && fill.getView().getType().getElementType().isF32();
+  return false;
+}
+
+ViewOp viewOf(FillOp fill) { return fill.getView().getDefiningOp<ViewOp>(); }
+
+/// The loop that counts the fill's steps, if it has one that leaves its view alone.
+scf::ForOp loopOf(FillOp fill) {
+  auto loop = dyn_cast<scf::ForOp>(fill->getParentOp());
+  const bool counts = loop && fill.getStep() == loop.getInductionVar() &&
+                      loop.isDefinedOutsideOfLoop(fill.getView());
+  return counts ? loop : nullptr;
+}
+
+/// The offset of the step's first block. A loop carries it, which saves a wide multiplication.
+Value startOfStep(FillOp fill, const Kernel &kernel) {
+  const StagedTile tile = fill.getRing().getType().getStagedTile();
+  const int blocks = factorSlot(tile).blocks;
+  scf::ForOp loop = loopOf(fill);
+  GroupWave wave(loop ? loop.getOperation() : fill, kernel);
+  ScaleRows scales{wave, viewOf(fill)};
+  const Int step = wave(loop ? loop.getLowerBound() : fill.getStep());
+  const Value start = scales.start(wave(scales.view.getColumn()) / tile.kBlock + step * blocks);
+  if (!loop)
+    return start;
+  const Value stride = scales.blockStride() * (wave(loop.getStep()) * blocks).wide();
+  IRRewriter rewriter(loop);
+  auto next = [&](OpBuilder &builder, Location location, ArrayRef<BlockArgument> carried) {
+    return SmallVector<Value>{arith::AddIOp::create(builder, location, carried.front(), stride)};
+  };
+  return loop
+      .replaceWithAdditionalYields(rewriter, start, /*replaceInitOperandUsesInLoop=*/false, next)
+      ->getRegionIterArgs()
+      .back();
+}
+
 /// Each lane fetches `run` entries at once.
-void fillRuns(ScaleRows scales, FillOp fill, bool gathers, int run) {
-  GroupWave &wave = scales.wave;
+void fillRuns(FillOp fill, const Kernel &kernel, int run) {
+  const Value start = startOfStep(fill, kernel);
+  GroupWave wave(fill, kernel);
+  ScaleRows scales{wave, viewOf(fill)};
+  const bool gathers = commitsGathers(fill);
   const StagedTile tile = fill.getRing().getType().getStagedTile();
   const FactorSlot slot = factorSlot(tile);
   const Int ownEntry = wave.lane * run;
@@ -63,14 +111,15 @@ void fillRuns(ScaleRows scales, FillOp fill, bool gathers, int run) {
       const Int row = (ownEntry + first) * slot.rowsPerEntry;
       for (int index = 0; index < slot.blocks; ++index) {
         const Int block = wave(fill.getStep()) * slot.blocks + index;
-        const Int from = scales.start(wave(scales.view.getColumn()) / tile.kBlock + block);
+        const Int from = wave(start) + scales.blockStride() * index;
         // Beyond K the operands are zeros, which only a finite factor leaves alone.
         const Int valid =
             tile.mayEndInsideStep ? scales.exists(row) & (block < blocks) : scales.exists(row);
         const int offset = index * slot.pitch + first * kFactorBytes;
         if (gathers) {
-          const Int laneOffset = run == 1 ? scales.offsetOf(row) : row * kFactorBytes;
-          GatherLdsOp::create(wave, scales.view.getBase(), from, laneOffset, valid,
+          const Int laneOffset = run == 1 ? scales.offsetOf(row) : ownEntry * kFactorBytes;
+          const Int roundStart = from + (run == 1 ? 0 : first * kFactorBytes);
+          GatherLdsOp::create(wave, scales.view.getBase(), roundStart, laneOffset, valid,
                               address + offset, run * kFactorBytes);
         } else {
           SharedWriteOp::create(wave, wave.toF32(scales.load(from, row, valid)), address, offset);
@@ -84,23 +133,64 @@ void fillRuns(ScaleRows scales, FillOp fill, bool gathers, int run) {
   }
 }
 
-} // namespace
-
-void fillFactors(GroupWave &wave, FillOp fill, bool gathers) {
-  ScaleRows scales{wave, fill.getView().getDefiningOp<ViewOp>()};
+bool mayGoInChunks(FillOp fill, const Kernel &kernel) {
   const FragType tile = fill.getRing().getType().getTile();
-  if (!gathers || tile.getRowBlock() != 1 || tile.getRows() <= wave.target.waveSize)
-    return fillRuns(scales, fill, gathers, 1);
-  // Every instruction here delays a multiplying wave, so scales stored by columns go in chunks.
-  const int run = kChunkBytes / kFactorBytes;
+  return tile.isFactor() && loopOf(fill) && commitsGathers(fill) && tile.getRowBlock() == 1 &&
+         tile.getRows() > kernel.target.waveSize;
+}
+
+/// Whether the scales are stored by columns, in whole chunks.
+Int lieInChunks(ScaleRows scales) {
+  GroupWave &wave = scales.wave;
   const Int first = wave.integer<LLVM::PtrToIntOp>(wave.getI64Type(), scales.view.getBase()) +
                     scales.start(wave.i32(0));
   const Int offsets = first.toWidth(32) | wave(scales.view.getStrides().back()) |
                       wave(scales.view.getRows()) * kFactorBytes;
-  wave.when((offsets % kChunkBytes).equals(0) &
-                wave(scales.view.getStrides().front()).equals(kFactorBytes),
-            [&] { fillRuns(scales, fill, gathers, run); },
-            [&] { fillRuns(scales, fill, gathers, 1); });
+  return (offsets % kChunkBytes).equals(0) &
+         wave(scales.view.getStrides().front()).equals(kFactorBytes);
+}
+
+/// Adds a copy of `loop` that runs when its scales lie in chunks, and lists that copy's fills.
+void addChunkedVersion(scf::ForOp loop, const Kernel &kernel, DenseSet<Operation *> &chunked) {
+  auto suitable = [&](scf::ForOp version) {
+    return llvm::filter_to_vector(version.getOps<FillOp>(),
+                                  [&](FillOp fill) { return mayGoInChunks(fill, kernel); });
+  };
+  const auto fills = suitable(loop);
+  if (fills.empty())
+    return;
+  GroupWave wave(loop, kernel);
+  Int allInChunks = wave.constant(wave.getI1Type(), 1);
+  gpu::GPUFuncOp function = kernel.function;
+  for (const FillOp fill : fills) {
+    allInChunks = allInChunks & lieInChunks({wave, viewOf(fill)});
+    auto stride = dyn_cast<BlockArgument>(viewOf(fill).getStrides().front());
+    if (stride && stride.getOwner() == &function.front())
+      function.setArgAttr(stride.getArgNumber(), kQuickStrideAttr,
+                          wave.getI32IntegerAttr(kFactorBytes));
+  }
+  auto versions = scf::IfOp::create(wave, allInChunks, /*withElseRegion=*/true);
+  wave.setInsertionPointToStart(versions.thenBlock());
+  for (const FillOp fill : suitable(cast<scf::ForOp>(wave.clone(*loop))))
+    chunked.insert(fill);
+  loop->moveBefore(versions.elseYield());
+}
+
+} // namespace
+
+void fillFactors(const Kernel &kernel) {
+  // Every instruction here delays a multiplying wave. So scales stored by columns go in chunks,
+  // and that is decided outside the loop.
+  DenseSet<Operation *> chunked;
+  for (scf::ForOp loop : kernel.all<scf::ForOp>())
+    if (loop.getNumResults() == 0)
+      addChunkedVersion(loop, kernel, chunked);
+  for (FillOp fill : kernel.all<FillOp>()) {
+    if (!fill.getRing().getType().getTile().isFactor())
+      continue;
+    fillRuns(fill, kernel, chunked.contains(fill) ? kChunkBytes / kFactorBytes : 1);
+    fill.erase();
+  }
 }
 
 Wave::Values readFactors(GroupWave &wave, ReadOp read) {

@@ -46,7 +46,8 @@ bool stagesStores(const Kernel &kernel);
 RoleMemory memoryOf(const Kernel &kernel);
 
 // Factors.cpp
-void fillFactors(GroupWave &wave, FillOp fill, bool gathers);
+/// Replaces every fill of a ring of factors.
+void fillFactors(const Kernel &kernel);
 Wave::Values readFactors(GroupWave &wave, ReadOp read);
 Wave::Values loadFactors(GroupWave &wave, LoadOp load);
 
