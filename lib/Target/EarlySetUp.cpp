@@ -2,6 +2,7 @@
 // the first copies. That wait is long enough to hide it.
 #include "MachinePasses.h"
 
+#include "llvm/CodeGen/LivePhysRegs.h"
 #include "llvm/CodeGen/LiveRegUnits.h"
 
 using namespace llvm;
@@ -14,31 +15,66 @@ bool isPlainArithmetic(const MachineInstr &instruction) {
          !instruction.hasUnmodeledSideEffects();
 }
 
-bool hoistAboveLastWait(MachineBasicBlock &block) {
-  MachineInstr *wait = nullptr;
-  for (MachineInstr &instruction : block)
+MachineInstr *lastWaitIn(MachineBasicBlock &block) {
+  for (MachineInstr &instruction : reverse(block))
     if (isNamed(instruction, "S_WAIT_TENSORCNT"))
-      wait = &instruction;
-  if (!wait)
-    return false;
+      return &instruction;
+  return nullptr;
+}
 
-  const TargetRegisterInfo &info = *block.getParent()->getSubtarget().getRegisterInfo();
-  LiveRegUnits written(info), read(info);
-  auto staysBehind = [&](const MachineOperand &operand) {
+class Hoister {
+public:
+  explicit Hoister(MachineInstr &wait)
+      : wait(wait), info(*wait.getMF()->getSubtarget().getRegisterInfo()), written(info),
+        read(info) {}
+
+  /// `last` is the wait's own block, or one that only that block leads to.
+  void hoistThrough(MachineBasicBlock &last) {
+    MachineBasicBlock &first = *wait.getParent();
+    hoistFrom(make_range(MachineBasicBlock::iterator(wait), first.end()));
+    if (&last == &first)
+      return;
+    // What the way around the loop needs must stay as it is.
+    for (const MachineBasicBlock *other : first.successors())
+      if (other != &last)
+        read.addLiveIns(*other);
+    hoistFrom(last);
+    recomputeLiveIns(last);
+  }
+
+private:
+  bool staysBehind(const MachineOperand &operand) const {
     return operand.isReg() && operand.getReg() &&
            (!written.available(operand.getReg()) ||
             (operand.isDef() && !read.available(operand.getReg())));
-  };
-  for (MachineInstr &instruction :
-       make_early_inc_range(make_range(MachineBasicBlock::iterator(wait), block.end()))) {
-    if (!isPlainArithmetic(instruction) || any_of(instruction.operands(), staysBehind)) {
-      LiveRegUnits::accumulateUsedDefed(instruction, written, read, &info);
-      continue;
-    }
-    instruction.clearKillInfo();
-    block.splice(wait, &block, &instruction);
   }
-  return true;
+
+  void hoistFrom(iterator_range<MachineBasicBlock::iterator> instructions) {
+    for (MachineInstr &instruction : make_early_inc_range(instructions)) {
+      if (!isPlainArithmetic(instruction) ||
+          any_of(instruction.operands(), [&](auto &operand) { return staysBehind(operand); })) {
+        LiveRegUnits::accumulateUsedDefed(instruction, written, read, &info);
+        continue;
+      }
+      instruction.clearKillInfo();
+      wait.getParent()->splice(&wait, instruction.getParent(), &instruction);
+    }
+  }
+
+  MachineInstr &wait;
+  const TargetRegisterInfo &info;
+  /// By the instructions that have been passed over.
+  LiveRegUnits written, read;
+};
+
+/// Where the loop may have no steps, a branch stands between the wait and the block before it.
+bool hoistSetUp(MachineBasicBlock &beforeLoop) {
+  MachineInstr *wait = lastWaitIn(beforeLoop);
+  if (!wait && beforeLoop.pred_size() == 1)
+    wait = lastWaitIn(**beforeLoop.pred_begin());
+  if (wait)
+    Hoister(*wait).hoistThrough(beforeLoop);
+  return wait != nullptr;
 }
 
 class EarlySetUp : public MachineFunctionPass {
@@ -52,7 +88,7 @@ public:
     for (MachineBasicBlock &block : function)
       if (!block.isSuccessor(&block) &&
           any_of(block.successors(), [](MachineBasicBlock *next) { return isMultiplyLoop(*next); }))
-        changed |= hoistAboveLastWait(block);
+        changed |= hoistSetUp(block);
     return changed;
   }
 

@@ -88,8 +88,10 @@ def test_shuffled_mx_on_gfx1250(a, b, k_step, limit):
     assert not [op for op in kernel.loop if op.startswith("global_")]
 
 
-def test_accumulators_are_cleared_while_the_first_tensor_loads_are_in_flight():
-    names = [op.split()[0] for op in large("gfx1250", "fp8").instructions]
+@pytest.mark.parametrize("split", ["tiles", "walk", "splitk2"])
+def test_accumulators_are_cleared_while_the_first_tensor_loads_are_in_flight(split):
+    kernel = large("gfx1250", "fp8", config=f"t256x256x128_w2x2_{split}")
+    names = [op.split()[0] for op in kernel.instructions]
     first_load, first_wait = names.index("tensor_load_to_lds"), names.index("s_wait_tensorcnt")
     assert sum(name.startswith("v_mov") for name in names[first_load:first_wait]) >= 256
 
