@@ -230,17 +230,26 @@ private:
     return !trace.idle.empty();
   }
 
-  /// Busy and idle workgroups come in runs, so ends that agree are taken to speak for a short span.
-  int64_t countBusy(std::span<const int64_t> indices, size_t shortSpan) {
-    if (indices.size() <= shortSpan && probe(indices.front()).busy == probe(indices.back()).busy)
-      return probe(indices.front()).busy ? std::ssize(indices) : 0;
-    size_t half = indices.size() / 2;
-    return countBusy(indices.first(half), shortSpan) + countBusy(indices.subspan(half), shortSpan);
+  /// As far as the probes so far can tell.
+  bool busyOnesComeFirst() const {
+    return std::ranges::is_partitioned(probes, [](const auto &entry) { return entry.second.busy; });
+  }
+
+  /// Where busy and idle workgroups alternate, a die with very many is sampled.
+  int64_t countBusy(std::span<const int64_t> indices, bool busyFirst) {
+    auto isBusy = [&](int64_t index) { return probe(index).busy; };
+    if (busyFirst)
+      return std::ranges::partition_point(indices, isBusy) - indices.begin();
+    // Odd, since patterns repeat after a power of two.
+    size_t stride = indices.size() / kMostProbes | 1;
+    int64_t busy = 0, sampled = 0;
+    for (size_t at = 0; at < indices.size(); at += stride, ++sampled)
+      busy += isBusy(indices[at]);
+    return busy * std::ssize(indices) / sampled;
   }
 
   void countBusyWorkgroups() {
-    constexpr size_t kSpansPerDie = 16;
-    bool mustProbe = mayHaveIdleWorkgroups();
+    bool mustProbe = mayHaveIdleWorkgroups(), busyFirst = busyOnesComeFirst();
     std::vector<std::vector<int64_t>> indicesOfDie(target.dies);
     for (int64_t index = 0; index < workgroups; ++index)
       indicesOfDie[dieOf(index)].push_back(index);
@@ -248,14 +257,14 @@ private:
     for (const std::vector<int64_t> &indices : indicesOfDie) {
       int64_t count = std::ssize(indices);
       if (mustProbe && count)
-        count = countBusy(indices, indices.size() / kSpansPerDie + 1);
+        count = countBusy(indices, busyFirst);
       grid.busy += count;
       if (count > grid.busyOnFullestDie) {
         grid.busyOnFullestDie = count;
         grid.idleOnFullestDie = std::ssize(indices) - count;
       }
     }
-    // Short runs can be missed, but one busy workgroup has been seen.
+    // Sampling can miss them all, but one busy workgroup has been seen.
     grid.busy = std::max<int64_t>(grid.busy, 1);
     grid.busyOnFullestDie = std::max<int64_t>(grid.busyOnFullestDie, 1);
   }

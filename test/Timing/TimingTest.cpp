@@ -181,6 +181,17 @@ TEST(Grid, IdleWorkgroupsAreCheapOnlyIfDiesShareThem) {
   EXPECT_NEAR(idleIf([](uint64_t index) { return index % 8 == 0 && index < 128; }), 6400, 64);
 }
 
+// As under m_indices, with tiles of fewer rows than share a label.
+TEST(Grid, CountsBusyWorkgroupsThatAlternateWithIdleOnes) {
+  for (int64_t workgroups : {4096, 65536}) {
+    Trace trace = traceOf(workgroups, 1, [](uint64_t workgroup, uint32_t) {
+      return repeat(workgroup / 8 % 4 == 1 ? 2 : 0, {{kFp8}}) + Program{{"s_endpgm"}};
+    });
+    EXPECT_NEAR(4.0 * static_cast<double>(trace.grid.busy) / static_cast<double>(workgroups), 1,
+                0.01);
+  }
+}
+
 TEST(Grid, TheLastArrivalIsTheOneTraced) {
   int arrivals = 0;
   Trace trace = traceOf(4, 1, [&](uint64_t, uint32_t) {
