@@ -71,9 +71,10 @@ std::vector<ScheduleKind> schedulesFor(const Problem &problem, const KernelConfi
 
 std::vector<WorkSplit> splitsFor(const Problem &problem, const Target &target) {
   using enum WorkSplit;
-  // A walk deals its tiles out blindly, which pays only where starting a workgroup is slow beside
-  // a tile's work, and no tile is padding.
-  if (target.copyEngine == CopyEngine::TensorMover && problem.kind != GroupKind::Indices)
+  // A walk deals its tiles out blindly. That pays where most of a grid would find nothing to do, or
+  // where starting a workgroup is slow beside a tile's work and no tile is padding.
+  if (problem.kind == GroupKind::Masked ||
+      (target.copyEngine == CopyEngine::TensorMover && problem.kind != GroupKind::Indices))
     return {Tiles, Walk, SplitK, StreamK};
   return {Tiles, SplitK, StreamK};
 }

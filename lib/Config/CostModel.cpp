@@ -28,7 +28,7 @@ constexpr double kTypicalTraffic = 0.4;
 } // namespace
 
 CostModel::CostModel(const Problem &problem, const Target &target, const Sizes &sizes)
-    : problem(problem), target(target), machine(machineOf(target)),
+    : problem(problem), target(target), machine(machineOf(target)), sizes(sizes),
       groups(static_cast<double>(std::max<int64_t>(sizes.groups, 1))),
       rows(static_cast<double>(std::max<int64_t>(sizes.m, 1))), n(static_cast<double>(problem.n)),
       k(static_cast<double>(hasLaunchK(problem.kind) ? sizes.k : problem.k)) {
@@ -44,12 +44,10 @@ CostModel::CostModel(const Problem &problem, const Target &target, const Sizes &
       groups * k * (rows * bitWidth(problem.a.type) + n * bitWidth(problem.b.type)) / 8);
 }
 
-double CostModel::residentPerUnit(const KernelConfig &config) const {
-  const int registers = estimateRegisters(problem, config, target).total();
-  const int wavesThatFit =
-      std::min(target.registersPerSimdLane / registers, machine.maxWavesPerSimd);
-  return std::max(1, std::min(target.shared.bytes / sharedBytes(problem, config, target),
-                              wavesThatFit * target.simdsPerUnit / config.waves()));
+double CostModel::scanNs() const {
+  if (problem.kind == GroupKind::Dense)
+    return 0;
+  return kScanSlots * machine.issueCycles / target.clockGHz + machine.rates.missNs(uncached, 0, 1);
 }
 
 /// For one tile. A row of a wave's piece may fill only a part of its last segment.
@@ -122,10 +120,8 @@ double CostModel::roundNs(const KernelConfig &config, const Round &round) const 
   const double registers =
       static_cast<double>(config.tileM) * config.tileN / config.waves() / target.waveSize;
   const double issueNs = config.buffers * step.copyIssueCycles * cycleNs + registers * slotNs;
-  double startNs = kPrologueSlots * slotNs + overlap(issueNs, missNs + fetchNs) +
-                   kFillDelay * config.buffers * fetchNs;
-  if (problem.kind != GroupKind::Dense)
-    startNs += kScanSlots * slotNs + missNs;
+  const double startNs = scanNs() + kPrologueSlots * slotNs + overlap(issueNs, missNs + fetchNs) +
+                         kFillDelay * config.buffers * fetchNs;
   const double endNs = overlap((kEpilogueSlots + kEpilogueSlotsPerRegister * registers) * slotNs,
                                storedBytes(config) * workgroups / config.splitCount * round.inStep /
                                    rates.storeBytesPerNs);
@@ -152,12 +148,12 @@ double CostModel::nanoseconds(const KernelConfig &config) {
   if (unsplit != loop) {
     loop = unsplit;
     step = costOfStep(problem, loop, target, rows);
-    resident = residentPerUnit(loop);
+    resident = residentPerUnit(problem, loop, target);
   }
 
   const Rates &rates = machine.rates;
-  const double tiles = groups * rowTilesOf(config.tileM * config.clusterM) *
-                       ceilDiv(n, config.tileN * config.clusterN) * config.clusterSize();
+  const double columnTiles = ceilDiv(n, config.tileN * config.clusterN) * config.clusterSize();
+  const double tiles = groups * rowTilesOf(config.tileM * config.clusterM) * columnTiles;
   const double steps = std::max(ceilDiv(k, config.tileK), 1.0), units = target.computeUnits;
   double ns = rates.launchNs - rates.dispatchNs + (config.needsWorkspace() ? rates.clearNs : 0);
   if (config.isPersistent()) {
@@ -166,22 +162,26 @@ double CostModel::nanoseconds(const KernelConfig &config) {
            combineNs(config, ceilDiv(steps, share) + 1, units);
   }
 
-  if (config.walksTiles()) {
-    const double rounds = ceilDiv(tiles, units);
-    return ns + rates.dispatchNs +
-           rounds * (roundNs(config, {1, std::min(tiles, units), steps}) - rates.dispatchNs);
-  }
-
   const double workgroups = tiles * config.splitCount, slots = units * resident;
   const double fullRounds = std::floor(workgroups / slots), rest = workgroups - fullRounds * slots;
   auto timeOf = [&](double count) {
     const double perUnit = ceilDiv(count, units);
     const Round round{perUnit, count / perUnit, ceilDiv(steps, config.splitCount),
-                      rates.inStepShare(fullRounds)};
+                      config.walksTiles() ? 1 : rates.inStepShare(fullRounds)};
     return roundNs(config, round) +
            (config.splitCount > 1 ? combineNs(config, config.splitCount, count) : 0);
   };
-  return ns + (fullRounds > 0 ? fullRounds * timeOf(slots) : 0) + (rest > 0 ? timeOf(rest) : 0);
+  ns += (fullRounds > 0 ? fullRounds * timeOf(slots) : 0) + (rest > 0 ? timeOf(rest) : 0);
+  const double rounds = ceilDiv(workgroups, slots);
+  // A walk starts no workgroups after the first, but counts its tiles and cannot end unevenly.
+  if (config.walksTiles())
+    return ns - (rounds - 1) * rates.dispatchNs + scanNs() +
+           (rounds > 1 && rest > 0 ? timeOf(slots) - timeOf(rest) : 0);
+  // The grid is an upper bound. What the last round has no room for takes time to find nothing.
+  const double grid =
+      static_cast<double>(rowTileBound(problem.kind, config, rowAlignment(problem), sizes)) *
+      columnTiles * config.splitCount;
+  return ns + std::max(0.0, grid / slots - rounds) * (rates.dispatchNs + scanNs());
 }
 
 } // namespace tilegemm

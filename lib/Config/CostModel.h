@@ -21,7 +21,7 @@ private:
     double inStep = 1; ///< The share of the units that store at the same time.
   };
 
-  double residentPerUnit(const KernelConfig &config) const;
+  double scanNs() const;
   double storedBytes(const KernelConfig &config) const;
   double rowTilesOf(int tileRows) const;
   double distinctShare(const KernelConfig &config, double workgroups) const;
@@ -31,6 +31,7 @@ private:
   const Problem &problem;
   const Target &target;
   const Machine &machine;
+  Sizes sizes;
   // Groups are taken to be of equal size, and none empty.
   double groups = 1, rows = 1, n, k;
   double uncached = 1;

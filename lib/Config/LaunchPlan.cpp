@@ -18,23 +18,6 @@ int64_t saturatingProduct(int64_t left, int64_t right) {
                                                        : product;
 }
 
-int64_t rowTileBound(const Manifest &manifest, const Sizes &sizes) {
-  int64_t rows = int64_t{manifest.config.tileM} * manifest.config.clusterM;
-  switch (manifest.problem.kind) {
-  case GroupKind::Dense:
-  case GroupKind::Indices:
-    return ceilDiv(sizes.m, rows);
-  case GroupKind::Masked:
-  case GroupKind::KOffsets:
-  case GroupKind::Table:
-    return sizes.groups * ceilDiv(sizes.m, rows);
-  case GroupKind::Offsets:
-    break;
-  }
-  int64_t slack = rows - 1 + manifest.rowAlignment - 1;
-  return (sizes.m + std::min(sizes.groups, sizes.m) * slack) / rows;
-}
-
 /// Every tile counts for at least one step, since even an empty K range has a result to store.
 int64_t stepBound(const Manifest &manifest, const Sizes &sizes, int64_t tiles) {
   int tileK = manifest.config.tileK;
@@ -48,6 +31,24 @@ int64_t stepBound(const Manifest &manifest, const Sizes &sizes, int64_t tiles) {
 
 } // namespace
 
+int64_t rowTileBound(GroupKind kind, const KernelConfig &config, int rowAlignment,
+                     const Sizes &sizes) {
+  int64_t rows = int64_t{config.tileM} * config.clusterM;
+  switch (kind) {
+  case GroupKind::Dense:
+  case GroupKind::Indices:
+    return ceilDiv(sizes.m, rows);
+  case GroupKind::Masked:
+  case GroupKind::KOffsets:
+  case GroupKind::Table:
+    return sizes.groups * ceilDiv(sizes.m, rows);
+  case GroupKind::Offsets:
+    break;
+  }
+  int64_t slack = rows - 1 + rowAlignment - 1;
+  return (sizes.m + std::min(sizes.groups, sizes.m) * slack) / rows;
+}
+
 Result<LaunchPlan> planLaunch(const Manifest &manifest, const Sizes &sizes, int computeUnits) {
   if (sizes.m < 0 || sizes.m > kMaxExtent)
     return fail("M is ", sizes.m, "; allowed: 0 to ", kMaxExtent);
@@ -59,7 +60,8 @@ Result<LaunchPlan> planLaunch(const Manifest &manifest, const Sizes &sizes, int 
   const KernelConfig &config = manifest.config;
   int64_t columnTiles = ceilDiv(manifest.problem.n, int64_t{config.tileN} * config.clusterN);
   int64_t tiles =
-      saturatingProduct(rowTileBound(manifest, sizes), columnTiles * config.clusterSize());
+      saturatingProduct(rowTileBound(manifest.problem.kind, config, manifest.rowAlignment, sizes),
+                        columnTiles * config.clusterSize());
   LaunchPlan plan;
   if (tiles == 0)
     return plan;

@@ -1,5 +1,7 @@
 #include "tilegemm/Runtime/Kernel.h"
 
+#include "tilegemm/Config/Legality.h"
+
 #include "tilegemm/Runtime/Image.h"
 
 #include <algorithm>
@@ -47,6 +49,12 @@ Result<std::unique_ptr<Kernel>> Kernel::load(std::shared_ptr<const Driver> drive
   kernel->imageBytes = std::move(image);
   kernel->parsedManifest = std::move(*manifest);
   kernel->manifestText = toJson(kernel->parsedManifest);
+  const Problem &problem = kernel->parsedManifest.problem;
+  if (const KernelConfig &config = kernel->parsedManifest.config; config.split == WorkSplit::Walk) {
+    const Target &chip = *kernel->driver().info().target;
+    TILEGEMM_TRY(verifyConfig(problem, config, chip));
+    kernel->workgroupsPerUnit = residentPerUnit(problem, config, chip);
+  }
   auto module = kernel->driver().load(kernel->imageBytes, kernel->parsedManifest);
   TILEGEMM_TRY(module);
   kernel->module = std::move(*module);
@@ -56,7 +64,7 @@ Result<std::unique_ptr<Kernel>> Kernel::load(std::shared_ptr<const Driver> drive
 Result<LaunchPlan> Kernel::plan(const Matmul &matmul, const Call &call) const {
   const KernelConfig &config = manifest().config;
   TILEGEMM_TRY(verifyRequest(matmul, config));
-  int units = driver().info().computeUnits;
+  int units = driver().info().computeUnits * workgroupsPerUnit;
   if (matmul.maxWorkgroups) {
     if (!config.isPersistent() && config.split != WorkSplit::Walk)
       return fail("the kernel's work split is ", nameOf(config.split),

@@ -107,6 +107,11 @@ TEST(CostModel, DefaultsFollowTheHardware) {
   // Short phases cannot hide their reads, and halves of 16 columns would waste half of each store.
   EXPECT_EQ(defaultFor("gfx950", 128, 7168, 2048).schedule, ScheduleKind::Simple);
   EXPECT_EQ(defaultFor("gfx950", 8192, 8192, 8192).split, WorkSplit::Tiles);
+  // Room for 1024 rows in each group, of which one is used.
+  const Problem masked{.kind = GroupKind::Masked, .n = 4096, .k = 1024};
+  EXPECT_EQ(
+      selectConfig(masked, gfx950(), {.m = 1024, .k = 1024, .groups = 16, .expectedM = 1})->split,
+      WorkSplit::Walk);
   const KernelConfig large = defaultFor("gfx1250", 8192, 8192, 8192);
   EXPECT_EQ(large.tileM * large.tileN, 256 * 256);
   EXPECT_EQ(large.split, WorkSplit::Walk);

@@ -31,4 +31,8 @@ struct LaunchPlan {
 /// workgroups, threads or (under stream-K) K steps do not fit the kernel's 32-bit arithmetic.
 Result<LaunchPlan> planLaunch(const Manifest &manifest, const Sizes &sizes, int computeUnits);
 
+/// The row tiles above.
+int64_t rowTileBound(GroupKind kind, const KernelConfig &config, int rowAlignment,
+                     const Sizes &sizes);
+
 } // namespace tilegemm

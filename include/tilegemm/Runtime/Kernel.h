@@ -31,6 +31,7 @@ private:
   std::string imageBytes;
   Manifest parsedManifest;
   std::string manifestText;
+  int workgroupsPerUnit = 1; ///< Where the grid is sized by the chip.
   std::unique_ptr<Module> module;
 };
 

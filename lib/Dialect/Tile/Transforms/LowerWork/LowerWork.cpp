@@ -76,21 +76,25 @@ private:
     });
   }
 
-  /// Each cluster takes every so-manyth tile, until it finds none.
+  /// Each cluster takes every so-manyth tile. A chip with one die needs no remap, and so no count
+  /// of the tiles: it goes on until it finds none.
   void lowerWalk() {
     const Int clusters = builder(op.getWorkgroups()) / config.clusterSize();
-    const bool remapped = kernel.target.dies > 1;
-    const Int total = remapped ? space.total() : clusters;
+    const std::optional<Int> total =
+        kernel.target.dies > 1 ? std::optional(space.total()) : std::nullopt;
     builder.loopWhile(
-        static_cast<Value>(cluster), [&](ValueRange tile) { return builder(tile[0]) > -1; },
+        static_cast<Value>(cluster),
         [&](ValueRange tile) {
-          const TileSpace::Found found =
-              space.find(remapped ? remap(builder(tile[0]), total) : builder(tile[0]));
+          return total ? builder(tile[0]).isBelow(*total) : builder(tile[0]) > -1;
+        },
+        [&](ValueRange tile) {
+          const Int index = builder(tile[0]);
+          const TileSpace::Found found = space.find(total ? remap(index, *total) : index);
           builder.when(found.exists, [&] {
             const Segment segment = space.segment(found.segment);
             emitBody(segment, found.unit, builder.i32(0), space.steps(segment), {});
           });
-          return Builder::Values{found.exists.select(builder(tile[0]) + clusters, -1)};
+          return Builder::Values{found.exists.select(index + clusters, -1)};
         });
   }
 
