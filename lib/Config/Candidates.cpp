@@ -72,9 +72,10 @@ std::vector<ScheduleKind> schedulesFor(const Problem &problem, const KernelConfi
 std::vector<WorkSplit> splitsFor(const Problem &problem, const Target &target) {
   using enum WorkSplit;
   // A walk deals its tiles out blindly. That pays where most of a grid would find nothing to do, or
-  // where starting a workgroup is slow beside a tile's work and no tile is padding.
+  // where starting a workgroup is slow beside a tile's work and all tiles take equally long.
+  const bool evenTiles = problem.kind != GroupKind::Indices && !hasLaunchK(problem.kind);
   if (problem.kind == GroupKind::Masked ||
-      (target.copyEngine == CopyEngine::TensorMover && problem.kind != GroupKind::Indices))
+      (target.copyEngine == CopyEngine::TensorMover && evenTiles))
     return {Tiles, Walk, SplitK, StreamK};
   return {Tiles, SplitK, StreamK};
 }

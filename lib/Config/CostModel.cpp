@@ -148,7 +148,9 @@ double CostModel::nanoseconds(const KernelConfig &config) {
   if (unsplit != loop) {
     loop = unsplit;
     step = costOfStep(problem, loop, target, rows);
-    resident = residentPerUnit(problem, loop, target);
+    resident =
+        residentPerUnit(target, loop.waves(), estimateRegisters(problem, loop, target).total(),
+                        sharedBytes(problem, loop, target));
   }
 
   const Rates &rates = machine.rates;

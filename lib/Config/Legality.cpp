@@ -1,6 +1,5 @@
 #include "tilegemm/Config/Legality.h"
 
-#include "tilegemm/Config/Machine.h"
 #include "tilegemm/Config/Manifest.h"
 #include "tilegemm/Config/Staging.h"
 #include "tilegemm/Config/WarpGroups.h"
@@ -192,14 +191,6 @@ RegisterEstimate estimateRegisters(const Problem &problem, const KernelConfig &c
       estimate.others += addresses + copies * (tile.mayEndInsideStep ? 2 : 1);
   }
   return estimate;
-}
-
-int residentPerUnit(const Problem &problem, const KernelConfig &config, const Target &target) {
-  const int registers = estimateRegisters(problem, config, target).total();
-  const int wavesThatFit =
-      std::min(target.registersPerSimdLane / registers, machineOf(target).maxWavesPerSimd);
-  return std::max(1, std::min(target.shared.bytes / sharedBytes(problem, config, target),
-                              wavesThatFit * target.simdsPerUnit / config.waves()));
 }
 
 } // namespace tilegemm

@@ -1,5 +1,7 @@
 #include "tilegemm/Config/Machine.h"
 
+#include "tilegemm/Support/Math.h"
+
 #include <algorithm>
 #include <array>
 
@@ -58,6 +60,7 @@ constexpr std::array kMachines{
             .calibrated = true,
             .issueCycles = 4,
             .maxWavesPerSimd = 8,
+            .registerGranule = 8,
             .ldsGranuleBytes = 1280,
             .lastLevelCacheBytes = 256 << 20,
             .ldsPipes = 1,
@@ -70,6 +73,7 @@ constexpr std::array kMachines{
             .calibrated = false,
             .issueCycles = 1,
             .maxWavesPerSimd = 16,
+            .registerGranule = 16,
             .ldsGranuleBytes = 2048,
             .lastLevelCacheBytes = 192 << 20,
             .ldsPipes = 2,
@@ -90,6 +94,19 @@ bool hasMachine(const Target &target) {
 
 const Machine &machineOf(const Target &target) {
   return *std::ranges::find(kMachines, target.name, &Machine::target);
+}
+
+int residentPerUnit(const Target &target, int waves, int registersPerLane, int sharedBytes) {
+  const Machine &machine = machineOf(target);
+  auto timesThatFit = [](int room, int each, int granule) {
+    return room / granule / std::max(ceilDiv(each, granule), 1);
+  };
+  const int wavesPerSimd =
+      std::min(machine.maxWavesPerSimd, timesThatFit(target.registersPerSimdLane, registersPerLane,
+                                                     machine.registerGranule));
+  return std::max(
+      1, std::min(wavesPerSimd * target.simdsPerUnit / waves,
+                  timesThatFit(target.shared.bytes, sharedBytes, machine.ldsGranuleBytes)));
 }
 
 } // namespace tilegemm

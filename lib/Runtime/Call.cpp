@@ -14,6 +14,7 @@ static_assert(TileGemmKindGroupOffsets == static_cast<int>(GroupKind::Offsets) &
               TileGemmLayoutTN == static_cast<int>(Layout::TN));
 
 constexpr int64_t kOperandAlignment = 16;
+constexpr int kLargestDefaultCluster = 4;
 
 int64_t addressOf(const Tensor &tensor) { return reinterpret_cast<intptr_t>(tensor.data); }
 
@@ -366,8 +367,13 @@ Result<ConfigRequest> configRequest(const Matmul &matmul) {
     request->splitCount = 1;
   }
   if (!KernelConfig{.split = *request->split}.loopsOverWork())
-    return fail("the work split is ", nameOf(*request->split),
-                "; allowed with a workgroup cap: stream-k, stream-k-atomic, walk");
+    return fail(
+        "the work split is ", nameOf(*request->split),
+        "; allowed with a workgroup cap: stream-k, stream-k-atomic, or walk on an AMD chip");
+  if (matmul.maxWorkgroups < kLargestDefaultCluster) {
+    request->clusterM = request->clusterM.value_or(1);
+    request->clusterN = request->clusterN.value_or(1);
+  }
   return request;
 }
 

@@ -1,6 +1,7 @@
 #include "tilegemm/Runtime/Kernel.h"
 
 #include "tilegemm/Config/Legality.h"
+#include "tilegemm/Config/Machine.h"
 
 #include "tilegemm/Runtime/Image.h"
 
@@ -52,8 +53,10 @@ Result<std::unique_ptr<Kernel>> Kernel::load(std::shared_ptr<const Driver> drive
   const Problem &problem = kernel->parsedManifest.problem;
   if (const KernelConfig &config = kernel->parsedManifest.config; config.split == WorkSplit::Walk) {
     const Target &chip = *kernel->driver().info().target;
-    TILEGEMM_TRY(verifyConfig(problem, config, chip));
-    kernel->workgroupsPerUnit = residentPerUnit(problem, config, chip);
+    TILEGEMM_TRY(verifyConfigShape(config, chip));
+    kernel->workgroupsPerUnit =
+        residentPerUnit(chip, config.waves(), estimateRegisters(problem, config, chip).total(),
+                        kernel->parsedManifest.sharedBytes);
   }
   auto module = kernel->driver().load(kernel->imageBytes, kernel->parsedManifest);
   TILEGEMM_TRY(module);
@@ -67,8 +70,9 @@ Result<LaunchPlan> Kernel::plan(const Matmul &matmul, const Call &call) const {
   int units = driver().info().computeUnits * workgroupsPerUnit;
   if (matmul.maxWorkgroups) {
     if (!config.isPersistent() && config.split != WorkSplit::Walk)
-      return fail("the kernel's work split is ", nameOf(config.split),
-                  "; allowed with a workgroup cap: stream-k, stream-k-atomic, walk");
+      return fail(
+          "the kernel's work split is ", nameOf(config.split),
+          "; allowed with a workgroup cap: stream-k, stream-k-atomic, or walk on an AMD chip");
     if (matmul.maxWorkgroups < config.clusterSize())
       return fail("the workgroup cap is ", matmul.maxWorkgroups, "; allowed: at least ",
                   config.clusterSize(), ", one cluster");

@@ -60,7 +60,9 @@ public:
   }
 
   Result<Trace> run() {
-    trace.grid.residentPerUnit = residentPerUnit();
+    trace.grid.residentPerUnit = residentPerUnit(target, static_cast<int>(launch.waves),
+                                                 static_cast<int>(launch.vectorRegisters),
+                                                 static_cast<int>(launch.ldsBytes));
     recordBusyWorkgroup();
     if (!trace.busy.empty()) {
       measureSharing();
@@ -75,18 +77,6 @@ public:
   }
 
 private:
-  int64_t residentPerUnit() const {
-    const Machine &machine = machineOf(target);
-    int64_t registers = std::max<int64_t>(launch.vectorRegisters, 1);
-    int64_t wavesPerSimd =
-        std::min<int64_t>(machine.maxWavesPerSimd, target.registersPerSimdLane / registers);
-    int64_t resident = wavesPerSimd * target.simdsPerUnit / launch.waves;
-    if (int64_t granules =
-            (launch.ldsBytes + machine.ldsGranuleBytes - 1) / machine.ldsGranuleBytes)
-      resident = std::min(resident, target.shared.bytes / machine.ldsGranuleBytes / granules);
-    return std::max<int64_t>(resident, 1);
-  }
-
   int dieOf(int64_t index) const {
     return static_cast<int>(index / std::max(launch.clusterSize, 1U) % target.dies);
   }

@@ -72,7 +72,7 @@ void addProblemFlags(CLI::App &app, ProblemOptions &options) {
       ->check(oneOf(std::array{"bf16", "f16", "f32"}));
   app.add_flag("--accumulate", options.accumulate, "Add the product to what out holds");
   app.add_option("--max-workgroups", options.maxWorkgroups,
-                 "Use stream-K on at most this many workgroups")
+                 "Use stream-K, or walk if that is asked for, on at most this many workgroups")
       ->check(from(1, kMaxExtent));
   app.add_option("--expected-m", options.expectedM,
                  "With masked_m, the likely rows in a group (a tuning hint)")

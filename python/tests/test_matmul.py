@@ -130,7 +130,8 @@ def test_work_splits_with_a_dirty_workspace_and_result(split):
 
 @pytest.mark.parametrize("target", ["gfx950", "gfx1250"])
 @pytest.mark.parametrize("layout", ["nt", "tn"])
-def test_lists_of_groups(layout, target):
+@pytest.mark.parametrize("split", [{}, {"work_split": "walk", "max_workgroups": 2}], ids=str)
+def test_lists_of_groups(split, layout, target):
     sizes = [0, 1, 70, 32, 160]
     a = [elements(size, 96) if layout == "nt" else elements(48, size) for size in sizes]
     b = [elements(32, data.shape[1]) for data in a]
@@ -146,7 +147,7 @@ def test_lists_of_groups(layout, target):
     if layout == "tn":
         lists = [[x.mT.clone(memory_format=torch.contiguous_format) for x in xs] for xs in lists]
     out = [torch.full(part.shape, torch.nan) for part in expected]
-    tilegemm.matmul_groups(*lists, out=out, bias=bias, layout=layout, target=target)
+    tilegemm.matmul_groups(*lists, out=out, bias=bias, layout=layout, target=target, **split)
     for found, wanted in zip(out, expected, strict=True):
         assert_equal(found, wanted)
 

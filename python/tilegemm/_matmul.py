@@ -80,7 +80,7 @@ def matmul(
         out_dtype: bfloat16 (the default), float16 or float32.
         accumulate: Adds the result to `out`.
         expected_m: With `masked_m`, the likely rows in a group. It steers only the config.
-        max_workgroups: Runs stream-K on at most this many workgroups.
+        max_workgroups: Runs stream-K, or "walk" if that is asked for, on at most this many.
         config, work_split: Fix the kernel's config, whole or in part. Applied or refused.
         workspace: uint8, of at least `workspace_size` bytes. By default each call allocates one.
         target: The chip to emulate, or that the GPU must be.

@@ -115,6 +115,11 @@ TEST(CostModel, DefaultsFollowTheHardware) {
   const KernelConfig large = defaultFor("gfx1250", 8192, 8192, 8192);
   EXPECT_EQ(large.tileM * large.tileN, 256 * 256);
   EXPECT_EQ(large.split, WorkSplit::Walk);
+  // Groups along K may differ in length, which a walk cannot even out.
+  const Problem gradients{.kind = GroupKind::KOffsets, .n = 2048};
+  EXPECT_EQ(
+      selectConfig(gradients, **findTarget("gfx1250"), {.m = 4096, .k = 8192, .groups = 8})->split,
+      WorkSplit::Tiles);
 }
 
 TEST_F(Tuning, TakesTheNearestSizeWithinAQuarter) {

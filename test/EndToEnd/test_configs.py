@@ -69,6 +69,20 @@ def test_hand_written_example(commands):
     assert_same(load_out(commands.result), problem.expected())
 
 
+def test_a_hand_written_walk_answers_for_its_own_memory(commands, tmp_path):
+    """Generated rings for this config would not fit. Each group is one row of tiles either way."""
+    text = (EXAMPLES / "hand_written_kernel.mlir").read_text()
+    config = '[64, 16, 512], waves = [1, 1], buffers = 8, split = "walk"'
+    source = tmp_path / "walk.mlir"
+    source.write_text(text.replace("[16, 16, 128], waves = [1, 1]", config))
+    assert config in source.read_text()
+    problem = Problem(Spec("group_offsets", (16, 0, 1, 9), 64, 512))
+    commands.call("gemm-compile", source, "--target=gfx950", "-o", "kernel.hsaco")
+    path = commands.save(problem.tensors())
+    commands.call("gemm-run", path, "--kernel=kernel.hsaco", "-o", commands.result)
+    assert_same(load_out(commands.result), problem.expected())
+
+
 @pytest.mark.parametrize(
     ("scaling", "element", "config"),
     [

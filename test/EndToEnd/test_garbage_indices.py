@@ -35,13 +35,13 @@ def allow_races(device):
     device.hip_call("tilegemmEmuSetOption", b"checks", b"on")
 
 
-@pytest.mark.parametrize("split", ["tiles", "splitk2", "streamk"])
+@pytest.mark.parametrize("split", ["tiles", "walk", "splitk2", "streamk"])
 @pytest.mark.parametrize("kind", SPECS)
 def test_garbage(device, kind, split):
     problem = Problem(SPECS[kind], seed=1)
     tensors = problem.tensors()
     options = {"layout": problem.spec.layout, "config": f"t32x64x128_{split}"}
-    cap = 5 if split == "streamk" else 0
+    cap = 5 if split in ("walk", "streamk") else 0
     with Resident(device, tensors, max_workgroups=cap, **options) as resident:
         for values in garbage(np.random.default_rng(0), tensors[kind]):
             print(kind, "=", values)

@@ -141,6 +141,26 @@ def test_stream_k_shares_the_steps_evenly(commands, target, kind, cap):
     assert instructions["max"] - instructions["mean"] <= per_step
 
 
+@pytest.mark.parametrize(
+    "tile", ["t64x128x128_w1x4_b2", "t64x64x128_w2x2_b2", "t16x64x128_w1x4_b3"]
+)
+def test_a_walk_launches_no_more_than_fit(commands, target, tile):
+    problem = Problem(Spec("masked_m", (1, *[0] * 63), 1024, 128, SCALINGS["block"], spare=640))
+    flags = [f"--target={target}", f"--config={tile}_simple_walk_c1x1"]
+    out, report = commands.report(problem.tensors(), *flags)
+    assert_same(out, problem.expected())
+    units = Device(target, "emulator").compute_units
+    assert units <= report["grid"][0] <= units * report["occupancy"]["workgroups_per_cu"]
+
+
+@pytest.mark.parametrize("split", ["walk", "stream-k"])
+@pytest.mark.parametrize("cap", [1, 3])
+def test_a_small_cap_gets_no_cluster_by_default(device, split, cap):
+    problem = Problem(Spec("dense", (512,), 512, 512))
+    found = device.solve(problem, config="t128x128", work_split=split, max_workgroups=cap)
+    assert_same(found, problem.expected())
+
+
 def test_a_cap_needs_stream_k(device):
     with pytest.raises(Refused, match="allowed with a workgroup cap: stream-k"):
         device.solve(Problem(SPEC), work_split="tiles", max_workgroups=4)

@@ -27,8 +27,9 @@ struct LaunchPlan {
   int64_t workspaceBytes = 0;
 };
 
-/// `computeUnits` is the device's count, or the caller's cap if that is lower. Refuses sizes whose
-/// workgroups, threads or (under stream-K) K steps do not fit the kernel's 32-bit arithmetic.
+/// `computeUnits` is the device's count (under `walk`, times the workgroups that fit on each), or
+/// the caller's cap if that is lower. Refuses sizes whose workgroups, threads or (under stream-K) K
+/// steps do not fit the kernel's 32-bit arithmetic.
 Result<LaunchPlan> planLaunch(const Manifest &manifest, const Sizes &sizes, int computeUnits);
 
 /// The row tiles above.

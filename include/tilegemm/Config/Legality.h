@@ -31,7 +31,4 @@ RegisterEstimate estimateRegisters(const Problem &problem, const KernelConfig &c
 /// The fewest elements of K between two promotions, or 0 if no scale is promoted.
 int promotionInterval(const Problem &problem, const Target &target);
 
-/// The workgroups that fit on a compute unit of an AMD chip together, by that estimate.
-int residentPerUnit(const Problem &problem, const KernelConfig &config, const Target &target);
-
 } // namespace tilegemm

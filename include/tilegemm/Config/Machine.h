@@ -70,6 +70,7 @@ struct Machine {
   bool calibrated;
   int issueCycles; ///< Between two instructions of one wave.
   int maxWavesPerSimd;
+  int registerGranule;
   int ldsGranuleBytes;
   double lastLevelCacheBytes;
   double ldsPipes; ///< LDS cycles that are served in one clock.
@@ -86,5 +87,8 @@ struct Machine {
 
 bool hasMachine(const Target &target);
 const Machine &machineOf(const Target &target);
+
+/// The workgroups that fit on a compute unit together, and at least one.
+int residentPerUnit(const Target &target, int waves, int registersPerLane, int sharedBytes);
 
 } // namespace tilegemm

@@ -10,9 +10,9 @@ def Tile_ForEachWorkOp : Tile_Op<"for_each_work",
   let description = [{
     The kind says how the output divides into tiles, and the kernel's config says how tiles and
     their K steps divide among workgroups. `groups` is the index tensor and its number of groups.
-    Stream-K needs `workgroups`, the size of the grid, and a split that combines partial results
-    needs `workspace`. A ragged group's tiles start at a multiple of `row_alignment`, and a group
-    along K at a multiple of `k_alignment`.
+    Stream-K and a walk need `workgroups`, the size of the grid, and a split that combines partial
+    results needs `workspace`. A ragged group's tiles start at a multiple of `row_alignment`, and a
+    group along K at a multiple of `k_alignment`.
 
     ```mlir
     tile.for_each_work <group_offsets> m %m n 4096 k %k groups(%offsets, %count : i32) {
