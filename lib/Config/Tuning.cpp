@@ -25,8 +25,8 @@ double distance(const Sizes &first, const Sizes &second) {
          ratio(first.k, second.k);
 }
 
-bool isFor(const TunedConfig &entry, const Problem &problem, std::string_view target,
-           const Sizes &sizes) {
+bool isFor(const TunedConfig &entry, Problem problem, std::string_view target, const Sizes &sizes) {
+  problem.indexType = entry.problem.indexType; // It has no bearing on speed.
   return entry.problem == problem && entry.target == target && entry.sizes.groups == sizes.groups;
 }
 

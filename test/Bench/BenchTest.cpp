@@ -50,6 +50,8 @@ TEST(Workloads, NamesTheLineOfAMalformedRow) {
 TEST(Workloads, AnUnknownFormatSpoilsOnlyItsRow) {
   EXPECT_EQ(onlyRow("m,n,k,b_type\n1,16,16,bf16\n").workload.error().message,
             "b_type is 'bf16'; allowed: e4m3, e5m2, e2m1");
+  EXPECT_EQ(onlyRow("m,n,k,out_type\n1,16,16,e4m3\n").workload.error().message,
+            "out_type is 'e4m3'; allowed: bf16, f16, f32");
 }
 
 TEST(Workloads, RooflineIsThePublishedPeak) {
@@ -128,6 +130,8 @@ TEST_F(Tuning, TakesTheNearestSizeWithinAQuarter) {
   EXPECT_EQ(find(104), configs[1]);
   EXPECT_EQ(find(150), configs[2]);
   EXPECT_EQ(find(151), std::nullopt);
+  problem.indexType = ElementType::I64;
+  EXPECT_EQ(find(104), configs[1]);
   problem.n = 2048;
   EXPECT_EQ(find(100), std::nullopt);
 }

@@ -12,8 +12,8 @@ HEADER = "name,kind,groups,m,n,k,a_type,b_type,scaling,target,peer,peer_us\n"
 
 @pytest.fixture
 def bench(tmp_path):
-    def run(rows, *flags, status=0, **environment):
-        (tmp_path / "rows.csv").write_text(HEADER + rows)
+    def run(rows, *flags, status=0, header=HEADER, **environment):
+        (tmp_path / "rows.csv").write_text(header + rows)
         done = subprocess.run(
             [BUILD / "bin/gemm-bench", "rows.csv", "--json=out.json", "--device=emulator", *flags],
             cwd=tmp_path,
@@ -70,6 +70,25 @@ def test_the_runtime_uses_what_the_tuner_saved(bench, tmp_path):
     assert "version is 9" in bench(row, status=1, TILEGEMM_TUNING_FILE="tuning.json")
     assert "version is 9" in bench(row, "--tune", status=1)
     assert (tmp_path / "tuning.json").read_text() == '{"version": 9}'
+
+
+@pytest.mark.parametrize("target", ["gfx950", "gfx1250"])
+def test_every_layout_and_epilogue_can_be_tuned(bench, tmp_path, target):
+    rows = bench(
+        "forward,grouped_masked,2,40,96,256,f32_1x128_128x128,,f16,bf16,\n"
+        "dgrad,grouped_offsets,2,40,96,256,e8m0_1x32,NN,,f32,no\n"
+        "wgrad,grouped_k,2,48,96,512,e8m0_1x32,tn,f32,,TRUE\n",
+        *("--tune", "--candidates=2", "--prepared-a-scales", f"--target={target}"),
+        header="name,kind,groups,m,n,k,scaling,layout,out_type,bias_type,accumulate\n",
+    )
+    assert [len(row["candidates"]) for row in rows.values()] == [2, 2, 2]
+    entries = json.loads((tmp_path / "tuning.json").read_text())["entries"]
+    fields = ("layout", "out_type", "bias_type", "accumulate")
+    assert [tuple(map(entry["problem"].get, fields)) for entry in entries] == [
+        ("nt", "f16", "bf16", False),
+        ("nn", "bf16", "f32", False),
+        ("tn", "f32", None, True),
+    ]
 
 
 def test_a_gpu_is_timed_with_events(bench):

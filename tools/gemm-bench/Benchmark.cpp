@@ -114,8 +114,8 @@ private:
     TILEGEMM_TRY(timer.prepare(tensors));
     if (options.tune)
       return tune(matmul, timer, outcome);
-    return selectKernel(matmul, target())
-        .and_then([&](const CacheKey &key) { return loadKernel(*driver, key); })
+    return obtainKernel(matmul, target())
+        .and_then([&](const ObtainedImage &found) { return Kernel::load(*driver, found.image); })
         .and_then([&](const auto &kernel) { return timer.time(*kernel); });
   }
 

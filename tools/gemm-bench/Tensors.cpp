@@ -55,6 +55,15 @@ Tensor inFastestOrder(Tensor tensor, const Scale &scale, const Target &target) {
   return tensor;
 }
 
+/// Shuffled scales have K last in every layout.
+Tensor transposedIf(bool isTransposed, Tensor tensor) {
+  if (isTransposed && tensor.rank >= 2 && tensor.order == TileGemmOrderPlain) {
+    std::swap(tensor.shape[tensor.rank - 2], tensor.shape[tensor.rank - 1]);
+    setDenseStrides(tensor);
+  }
+  return tensor;
+}
+
 std::vector<int32_t> evenOffsets(int64_t total, int64_t groups, int64_t multiple) {
   std::vector<int32_t> offsets;
   for (int64_t group = 0; group < groups; ++group)
@@ -83,7 +92,8 @@ std::vector<int32_t> indexValues(const Workload &workload) {
 } // namespace
 
 Tensors::Tensors(const Workload &workload, const Target &target, Prepared prepared)
-    : indices(indexValues(workload)), kind(workload.kind) {
+    : indices(indexValues(workload)), kind(workload.kind), layout(workload.layout),
+      accumulate(workload.accumulate) {
   int64_t m = workload.m, n = workload.n, k = workload.k;
   if (kind == GroupKind::Indices)
     m = std::ssize(indices);
@@ -98,23 +108,31 @@ Tensors::Tensors(const Workload &workload, const Target &target, Prepared prepar
   Tensor b = dense(workload.b.type, bGroups, {n, k});
   // Both operands of a weight gradient are activations, so neither can be prepared in advance.
   bool preparesB = prepared != Prepared::Nothing && !alongK;
-  if (preparesB && !target.hasWarpGroups() && n % 16 == 0 && rowBytes(b) % 32 == 0)
+  if (preparesB && layout == Layout::NT && !target.hasWarpGroups() && n % 16 == 0 &&
+      rowBytes(b) % 32 == 0)
     b.order = TileGemmOrderTiled16;
   auto scaleOf = [&](const Operand &operand, int64_t groups, int64_t rows, bool isPrepared) {
     Tensor tensor = scaleTensor(operand.scale, groups, rows, k);
     return isPrepared && operand.scale ? inFastestOrder(tensor, *operand.scale, target) : tensor;
   };
-  all = {dense(workload.a.type, aGroups, {m, k}), b,
-         dense(ElementType::BF16, alongK ? workload.groups : aGroups, {m, n}),
-         scaleOf(workload.a, aGroups, m, preparesB && prepared == Prepared::WeightsAndAScales),
-         scaleOf(workload.b, bGroups, n, preparesB)};
+  bool preparesA = preparesB && prepared == Prepared::WeightsAndAScales;
+  bool transposesA = layout == Layout::TN, transposesB = layout != Layout::NT;
+  all = {transposedIf(transposesA, dense(workload.a.type, aGroups, {m, k})),
+         transposedIf(transposesB, b),
+         dense(workload.outType, alongK ? workload.groups : aGroups, {m, n}),
+         transposedIf(transposesA, scaleOf(workload.a, aGroups, m, preparesA)),
+         transposedIf(transposesB, scaleOf(workload.b, bGroups, n, preparesB)),
+         workload.biasType ? dense(*workload.biasType, bGroups, {n}) : Tensor{}};
   if (kind != GroupKind::Dense)
     index() = dense(ElementType::I32, 0, {std::ssize(indices)});
 }
 
 Matmul Tensors::matmul() const {
-  Matmul matmul{
-      .structSize = sizeof(Matmul), .kind = static_cast<int32_t>(kind), .expectedM = expectedM};
+  Matmul matmul{.structSize = sizeof(Matmul),
+                .kind = static_cast<int32_t>(kind),
+                .layout = static_cast<int32_t>(layout),
+                .accumulate = accumulate,
+                .expectedM = expectedM};
   for (size_t field = 0; field < all.size(); ++field)
     if (all[field].rank)
       matmul.*kTensorFields[field].member = &all[field];

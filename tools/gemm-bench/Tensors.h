@@ -28,6 +28,8 @@ public:
 
 private:
   GroupKind kind;
+  Layout layout;
+  bool accumulate;
   int64_t expectedM = 0;
 };
 

@@ -29,6 +29,13 @@ constexpr std::array<Blocks, 5> kBlocks{{{"per_tensor", kWholeAxis, kWholeAxis, 
                                          {"1x128", 1, 1, 128},
                                          {"1x32", 1, 1, 32}}};
 
+struct Answer {
+  std::string_view name;
+  bool isYes;
+};
+constexpr std::array<Answer, 6> kAnswers{
+    {{"yes", true}, {"true", true}, {"1", true}, {"no", false}, {"false", false}, {"0", false}}};
+
 template <typename Entry, size_t Size>
 Result<Entry> lookUp(const std::array<Entry, Size> &entries, std::string_view name,
                      std::string_view what) {
@@ -118,7 +125,35 @@ private:
       operand->type = *type;
     }
     TILEGEMM_TRY(addScales(word("scaling", "f32_per_tensor"), workload));
+    auto layout = parseName<Layout>(word("layout", "nt"), "layout");
+    TILEGEMM_TRY(layout);
+    workload.layout = *layout;
+    TILEGEMM_TRY(readEpilogue(workload));
     return workload;
+  }
+
+  Result<ElementType> floatType(std::string_view column) const {
+    using enum ElementType;
+    std::string name = word(column, "bf16");
+    for (ElementType type : {BF16, F16, F32})
+      if (nameOf(type) == name)
+        return type;
+    return fail(column, " is '", name, "'; allowed: bf16, f16, f32");
+  }
+
+  Result<> readEpilogue(Workload &workload) const {
+    auto outType = floatType("out_type");
+    TILEGEMM_TRY(outType);
+    workload.outType = *outType;
+    if (word("bias_type", "none") != "none") {
+      auto biasType = floatType("bias_type");
+      TILEGEMM_TRY(biasType);
+      workload.biasType = *biasType;
+    }
+    auto accumulate = lookUp(kAnswers, word("accumulate", "no"), "accumulate");
+    TILEGEMM_TRY(accumulate);
+    workload.accumulate = accumulate->isYes;
+    return {};
   }
 
   const CsvTable &table;
@@ -153,7 +188,8 @@ double rooflineMicroseconds(const Workload &workload, const Target &target) {
   auto k = static_cast<double>(workload.k), groups = static_cast<double>(workload.groups);
   bool alongK = workload.kind == GroupKind::KOffsets;
   double weights = alongK ? 1 : std::min(groups, m), outputs = alongK ? groups : 1;
-  double bytes = k * (m * aBits + weights * n * bBits) / 8 + outputs * m * n * 2;
+  int outBits = bitWidth(workload.outType) * (workload.accumulate ? 2 : 1);
+  double bytes = (k * (m * aBits + weights * n * bBits) + outputs * m * n * outBits) / 8;
   return std::max(workload.flops() / flopsPerNs, bytes / target.memoryBytesPerNs) / 1000;
 }
 

@@ -15,6 +15,10 @@ struct Workload {
   int64_t n = 0;
   int64_t k = 0; ///< For `KOffsets`, of all groups.
   Operand a, b;
+  Layout layout = Layout::NT;
+  ElementType outType = ElementType::BF16;
+  std::optional<ElementType> biasType;
+  bool accumulate = false;
 
   double flops() const {
     return 2.0 * static_cast<double>(m) * static_cast<double>(n) * static_cast<double>(k);
