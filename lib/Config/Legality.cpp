@@ -140,8 +140,7 @@ int sharedBytes(const Problem &problem, const KernelConfig &config, const Target
   int rings = 0;
   for (const StagedTile &tile : stagedTiles(problem, config, target))
     rings += ringBytes(tile, config, target);
-  const bool plainStore =
-      !problem.accumulate && config.split != WorkSplit::StreamKAtomic && rowAlignment(problem) == 1;
+  const bool plainStore = config.split != WorkSplit::StreamKAtomic && rowAlignment(problem) == 1;
   const int staged = plainStore ? stagedStoreBytes(config, target, bitWidth(problem.outType) / 8,
                                                    problem.outAlignment)
                                 : 0;

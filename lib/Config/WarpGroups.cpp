@@ -133,8 +133,7 @@ bool storesBoxes(const KernelConfig &config, int elementBytes, int alignment) {
 }
 
 bool storesBoxes(const Problem &problem, const KernelConfig &config) {
-  return !problem.accumulate &&
-         storesBoxes(config, bitWidth(problem.outType) / 8, problem.outAlignment);
+  return storesBoxes(config, bitWidth(problem.outType) / 8, problem.outAlignment);
 }
 
 FactorSlot factorSlot(const StagedTile &tile) {

@@ -31,6 +31,9 @@ gpu.module @gfx950 attributes {tile.target = "gfx950"} {
     %d = tile.scaled_mma f8E5M2 %a, f4E2M1FN %b, %c scales(%zero, %zero) : vector<8xi32>, vector<4xi32>, vector<4xf32>
     // CHECK: rocdl.raw.ptr.buffer.store
     tile.buffer_store %d, %buffer[%i] : vector<4xf32>
+    %pair = arith.constant dense<[1.0, 2.0]> : vector<2xf32>
+    // CHECK-COUNT-2: rocdl.raw.ptr.buffer.atomic.fadd {{.*}} : f32
+    tile.buffer_store atomic_add %pair, %buffer[%i] : vector<2xf32>
     gpu.return
   }
 }

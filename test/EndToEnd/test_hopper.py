@@ -44,6 +44,10 @@ SPECS = {
     "mx": Spec("group_offsets", (40, 70), 96, 352, (MX, MX), a="e5m2"),
     "mixed scales": Spec("dense", (150,), 140, 288, (Scale("f16", 128, 128), Scale("f32", 1, 128))),
     "accumulation": Spec("group_offsets", (9, 30), 40, 256, ROWS, accumulate=True, out="bf16"),
+    "large accumulation": Spec("group_offsets", (300, 57), 264, 512, BLOCKS, accumulate=True),
+    "boxed accumulation": Spec(
+        "masked_m", (260, 0, 9), 264, 512, ROWS, accumulate=True, out="bf16", bias="f32", spare=3
+    ),
     "five steps": Spec("dense", (70,), 264, 640, BLOCKS, out="bf16"),
     "one step": Spec("dense", (300,), 328, 112, (Scale("f32", 1, 32), ROW), out="bf16"),
     "no K": Spec("dense", (5,), 16, 0, bias="f32"),
@@ -69,6 +73,15 @@ CASES = [(name, "auto") for name in SPECS] + [
     ("mx", "t64x32x256_w4x1_b2_streamkatomic"),
     ("mixed scales", "t48x64_w1x4_tiles"),
     ("accumulation", "t64x32_w4x1_tiles"),
+    ("large accumulation", "t256x128_w8x1_tiles_c1x2"),
+    ("large accumulation", "t128x256_w8x1_tiles"),
+    ("large accumulation", "t192x128_w12x1_tiles"),
+    ("large accumulation", "t32x128_w1x8_splitk2_c1x1x2"),
+    ("large accumulation", "t128x128_w8x1_streamk"),
+    ("boxed accumulation", "t128x176_w8x1_splitk2_c1x1"),
+    ("boxed accumulation", "t64x96_w4x1_splitk4_c1x1x4"),
+    ("boxed accumulation", "t192x128_w12x1_streamk"),
+    ("boxed accumulation", "t48x64_w1x4_tiles"),
     ("five steps", "t128x176_w8x1_tiles_c1x2"),
     ("five steps", "t192x128_w12x1_tiles_c1x1"),
     ("one step", "t128x256_w8x1_tiles_c1x1"),
@@ -108,7 +121,11 @@ def check(problem, replaced=None, **options):
     assert_same(gpu_for(tensors, **options).run(tensors, **options), problem.expected())
 
 
-@pytest.mark.parametrize(("name", "config"), CASES)
+# Beside a bias and scales for each column, the old values make its epilogue spill a few registers.
+SPILLING = ("boxed accumulation", "t256x128_w8x1_tiles_c1x2")
+
+
+@pytest.mark.parametrize(("name", "config"), [*CASES, SPILLING])
 def test_product(name, config):
     problem = Problem(SPECS[name], seed=1)
     if "atomic" in config:
@@ -143,6 +160,7 @@ def test_random_problem(seed):
         out=draw.choice(["bf16", "f32"]),
         bias=draw.choice([None, "f16"]),
         spare=0 if kind == "dense" else draw.randint(1, 40),
+        accumulate=seed % 2 == 1,
     )
     check(Problem(spec, seed), work_split=draw.choice(["tiles", "split-k", "stream-k"]))
 

@@ -82,6 +82,7 @@ private:
   Int lane();
   Int shared(mlir::Value address);
   mlir::Value advance(mlir::Value pointer, mlir::Value bytes);
+  mlir::Value addressIn(BufferOp buffer, mlir::Value offset);
   /// A value as the words, or the one half word, that a load or a store names.
   Values toWords(mlir::Value value);
   void syncWave();

@@ -3,6 +3,8 @@
 
 #include "tilegemm/Config/WarpGroups.h"
 
+#include "mlir/IR/Matchers.h"
+
 using namespace mlir;
 
 namespace tilegemm::tile::nvvm {
@@ -81,10 +83,28 @@ Lowering::Values Lowering::toWords(Value value) {
   return words;
 }
 
+/// Right only for an offset inside the bound. Without its mask and its constant part, which the
+/// instruction can hold, neighbouring accesses share one pair of registers.
+Value Lowering::addressIn(BufferOp buffer, Value offset) {
+  APInt constant;
+  if (auto mask = offset.getDefiningOp<arith::SelectOp>();
+      mask && matchPattern(mask.getFalseValue(), m_ConstantInt(&constant)) && constant.isNegative())
+    offset = mask.getTrueValue();
+  int64_t immediate = 0;
+  if (auto sum = offset.getDefiningOp<arith::AddIOp>();
+      sum && matchPattern(sum.getRhs(), m_ConstantInt(&constant)) && constant.isNonNegative()) {
+    offset = sum.getLhs();
+    immediate = constant.getSExtValue();
+  }
+  const Value start = advance(buffer.getBase(), buffer.getOffset());
+  return advance(advance(start, arith::ExtSIOp::create(*this, getI64Type(), offset)),
+                 i64(immediate));
+}
+
 Lowering::Values Lowering::lower(BufferLoadOp op) {
   auto buffer = op.getBuffer().getDefiningOp<BufferOp>();
   const Int offset = (*this)(op.getOffset());
-  const Value pointer = advance(advance(buffer.getBase(), buffer.getOffset()), offset.wide());
+  const Value pointer = addressIn(buffer, offset);
   const int bytes = byteSize(op.getType());
   const SmallVector<Type> types(std::max(bytes / 4, 1), bytes < 4 ? getI16Type() : getI32Type());
   const size_t count = types.size();
@@ -104,10 +124,11 @@ Lowering::Values Lowering::lower(BufferLoadOp op) {
 Lowering::Values Lowering::lower(BufferStoreOp op) {
   auto buffer = op.getBuffer().getDefiningOp<BufferOp>();
   const Int offset = (*this)(op.getOffset());
-  Values operands{offset.isBelow((*this)(buffer.getBound())),
-                  advance(advance(buffer.getBase(), buffer.getOffset()), offset.wide())};
-  operands.append(op.getAtomicAdd() ? Values{op.getValue()} : toWords(op.getValue()));
-  ptx(op.getAtomicAdd() ? "@$0 red.global.add.f32 [$1], $2;"
+  Values operands{offset.isBelow((*this)(buffer.getBound())), addressIn(buffer, offset)};
+  operands.append(toWords(op.getValue()));
+  const char *add = operands.size() == 3 ? "@$0 red.global.add.f32 [$1], $2;"
+                                         : "@$0 red.global.add.v2.f32 [$1], {$2, $3};";
+  ptx(op.getAtomicAdd() ? add
                         : concat("@$0 st.global", accessSuffix(byteSize(op.getValue().getType())),
                                  " [$1], ", listOf(2, operands.size() - 2), ";"),
       operands);

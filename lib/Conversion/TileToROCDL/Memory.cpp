@@ -91,14 +91,18 @@ Lowering::Values Lowering::lower(BufferLoadOp op) {
 
 Lowering::Values Lowering::lower(BufferStoreOp op) {
   const Value zero = i32(0), resource = resourceOf(op.getBuffer());
-  if (op.getAtomicAdd())
-    ROCDL::RawPtrBufferAtomicFaddOp::create(*this, op.getValue(), resource, op.getOffset(), zero,
-                                            i32(target.deviceScopeAtomicBits), nullptr, nullptr,
-                                            nullptr);
-  else
-    ROCDL::RawPtrBufferStoreOp::create(
-        *this, reinterpret(op.getValue(), wireType(op.getValue().getType())), resource,
-        op.getOffset(), zero, zero, nullptr, nullptr, nullptr);
+  const Value value = op.getValue();
+  if (!op.getAtomicAdd()) {
+    ROCDL::RawPtrBufferStoreOp::create(*this, reinterpret(value, wireType(value.getType())),
+                                       resource, op.getOffset(), zero, zero, nullptr, nullptr,
+                                       nullptr);
+    return {};
+  }
+  for (int byte = 0; byte < byteSize(value.getType()); byte += 4)
+    ROCDL::RawPtrBufferAtomicFaddOp::create(
+        *this, value.getType().isF32() ? value : slice(value, byte / 4, 1), resource,
+        (*this)(op.getOffset()) + byte, zero, i32(target.deviceScopeAtomicBits), nullptr, nullptr,
+        nullptr);
   return {};
 }
 

@@ -20,8 +20,9 @@ LogicalResult WaitCountOp::verify() {
 }
 
 LogicalResult BufferStoreOp::verify() {
-  if (getAtomicAdd() && !getValue().getType().isF32())
-    return emitOpError() << "adds " << getValue().getType() << " atomically; allowed: f32";
+  const Type type = getValue().getType(), f32 = Float32Type::get(getContext());
+  if (getAtomicAdd() && type != f32 && type != VectorType::get(2, f32))
+    return emitOpError() << "adds " << type << " atomically; allowed: f32 or vector<2xf32>";
   return success();
 }
 

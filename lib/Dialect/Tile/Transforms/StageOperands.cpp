@@ -71,7 +71,8 @@ bool canStage(StoreOp store, const Kernel &kernel) {
   const FragType part = store.getValue().getType();
   const ViewType view = store.getView().getType();
   // Staging starts at byte 0, where memory that the kernel declared for itself would be.
-  return declaredSharedBytes(kernel) == 0 && store.getMode() == StoreMode::Overwrite &&
+  return declaredSharedBytes(kernel) == 0 &&
+         (store.getMode() == StoreMode::Overwrite || store.getMode() == StoreMode::Accumulate) &&
          !store.getView().getDefiningOp<ViewOp>().getSkip() &&
          part.getRows() * parts == config.tileM && part.getColumns() * parts == config.tileN &&
          store.getRow() % part.getRows() == 0 && store.getRow() < config.tileM &&
@@ -80,13 +81,23 @@ bool canStage(StoreOp store, const Kernel &kernel) {
                           view.getAlignment()) != 0;
 }
 
+void stage(StoreOp store) {
+  if (store.getMode() == StoreMode::Accumulate) {
+    Builder builder(store);
+    const Value old = LoadOp::create(builder, store.getValue().getType(), store.getView(),
+                                     store.getRow(), store.getColumn(), nullptr);
+    store.getValueMutable().assign(AddOp::create(builder, store.getValue(), old));
+  }
+  store.setMode(StoreMode::Staged);
+}
+
 LogicalResult stageOperands(const Kernel &kernel) {
   SmallVector<StoreOp> stores = kernel.all<StoreOp>();
   if (llvm::all_of(stores, [&](StoreOp store) {
         return canStage(store, kernel) && store.getView() == stores.front().getView();
       }))
     for (StoreOp store : stores)
-      store.setMode(StoreMode::Staged);
+      stage(store);
   return stageLoads(kernel);
 }
 

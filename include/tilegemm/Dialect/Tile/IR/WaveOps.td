@@ -50,7 +50,7 @@ def Tile_BufferLoadOp : Tile_Op<"buffer_load", [MemoryEffects<[MemRead]>]> {
 def Tile_BufferStoreOp : Tile_Op<"buffer_store", [MemoryEffects<[MemWrite]>]> {
   let summary = "Stores to a buffer, or does nothing outside it";
   let description = [{
-    With `atomic_add`, it adds one f32 atomically instead.
+    With `atomic_add`, it adds one or two f32 values instead, each atomically.
 
     ```mlir
     tile.buffer_store %x, %buffer[%offset] : vector<8xbf16>

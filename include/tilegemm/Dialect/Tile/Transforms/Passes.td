@@ -35,7 +35,8 @@ def StageOperandsPass : TilePass<"tile-stage-operands"> {
   let summary = "Sends the K loop's loads through rings in shared memory";
   let description = [{
     Each `tile.load` that has a step becomes a `tile.copy` and a `tile.read`, with one ring for each
-    part that the schedule copies. Where the target has a tensor mover, stores become `staged`.
+    part that the schedule copies. Where the target has a tensor mover, stores become `staged`, and
+    one that accumulates gets a load and a sum in front of it.
   }];
 }
 

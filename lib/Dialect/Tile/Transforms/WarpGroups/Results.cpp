@@ -33,8 +33,11 @@ public:
   void store(ArrayRef<Value> sums, StoreMode mode) {
     if (swapped && mode == StoreMode::Overwrite && elementBytes == 2 && holdsPairs())
       return storeTransposed(sums);
+    // No load can pass a store, so each would wait out a trip to memory. L2 can add f32 itself.
+    if (mode == StoreMode::Accumulate && element.isF32())
+      mode = StoreMode::Atomic;
     const bool atomic = mode == StoreMode::Atomic;
-    const int length = atomic ? 1 : runLength();
+    const int length = runLength();
     for (int index = 0; index < std::ssize(sums); index += length) {
       Wave::Values run(sums.slice(index, length));
       if (mode == StoreMode::Accumulate)
