@@ -11,6 +11,7 @@ namespace {
 
 constexpr int kWordBytes = 4;
 constexpr int kStepsPerSpan = 4;
+constexpr int kMostUnitsInSpan = 8;
 constexpr int kMaxPadIntervalBytes = 1024;
 /// Below this the trip through shared memory costs more than the wider writes save.
 constexpr int kMinStagedStoreRows = 64;
@@ -22,13 +23,15 @@ int rowsSharingScale(const StagedTile &tile) {
   return tile.side == Side::A ? 1 : std::gcd(tile.rows, tile.rowBlock);
 }
 
-bool fetchesSpans(const StagedTile &tile, const ScaleSlot &slot, const Target &target) {
-  const bool wholeWords = tile.storage == Storage::Words ||
-                          (tile.storage == Storage::Strided && tile.elementBits == 32);
-  return target.copyEngine == CopyEngine::LaneLoads && wholeWords && tile.rowBlock == 1 &&
-         tile.depth >= 2 && slot.unitsAlongK <= 2 &&
-         tile.rows % (kStepsPerSpan * target.atom.rows) == 0 &&
-         slot.units % (slot.instructions * target.waveSize) == 0;
+/// The steps that lanes fetch for at once. Each unit takes a word of shared memory however small it
+/// is, so where a step has many, longer spans would crowd out the operands.
+int laneSpanSteps(const StagedTile &tile, const ScaleSlot &slot, const Target &target) {
+  const int steps = std::min(kStepsPerSpan, kMostUnitsInSpan / slot.unitsAlongK);
+  const bool pays = target.copyEngine == CopyEngine::LaneLoads && tile.storage <= Storage::Words &&
+                    tile.rowBlock == 1 && tile.depth >= 2 && steps > 1 &&
+                    tile.rows % (kStepsPerSpan * target.atom.rows) == 0 &&
+                    slot.units % (slot.instructions * target.waveSize) == 0;
+  return pays ? steps : 1;
 }
 
 } // namespace
@@ -123,10 +126,10 @@ ScaleSlot scaleSlot(const StagedTile &tile, const Target &target, int waves) {
     }
     slot.instructions = 1;
     slot.bytes = ceilDiv(ring, tile.depth * kChunkBytes) * kChunkBytes;
-  } else if (fetchesSpans(tile, slot, target)) {
+  } else if (const int steps = laneSpanSteps(tile, slot, target); steps > 1) {
     // A span is whole before its first step is read, and busy until its last one has been.
-    slot.stepsPerSpan = kStepsPerSpan;
-    slot.spans = 2 + ceilDiv(tile.depth - 2, kStepsPerSpan);
+    slot.stepsPerSpan = steps;
+    slot.spans = 2 + ceilDiv(tile.depth - 2, steps);
     const int pieces = slot.spans * slot.stepsPerSpan;
     const int ring = (pieces - 1) * slot.units * slot.unitPitch + slot.bytes;
     slot.bytes = ceilDiv(ring, tile.depth * kChunkBytes) * kChunkBytes;

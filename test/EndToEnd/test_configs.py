@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from commands import load_out
 from conftest import TARGETS
-from problems import SCALINGS, Problem, Spec, assert_same
+from problems import SCALINGS, Problem, Scale, Spec, assert_same
 from runtime import Device, Refused
 from test_properties import draw_spec, draw_storage
 
@@ -90,11 +90,15 @@ def test_a_hand_written_walk_answers_for_its_own_memory(commands, tmp_path):
         ("block", "e4m3", "t192x64_w2x2_b4_lookahead_splitk2"),
         ("mx", "e4m3", "t128x128_b3_interleave_splitk3"),
         ("mx", "e2m1", "t64x64x256_b2_simple_streamk"),
+        ("e8m0", "e4m3", "t256x256x128_b2_interleave_splitk3"),
+        ("bf16", "e4m3", "t64x128x128_b3_simple_streamk"),
     ],
 )
-def test_scales_fetched_for_several_steps_at_once(scaling, element, config):
+@pytest.mark.parametrize("k", [11 * 128, 11 * 128 - 32])
+def test_scales_fetched_for_several_steps_at_once(k, scaling, element, config):
     """The splits start inside a run of steps, and K ends inside one."""
-    spec = Spec("group_offsets", (70, 0, 131), 144, 11 * 128, SCALINGS[scaling], element, element)
+    scales = SCALINGS.get(scaling) or (Scale(scaling, 1, 128),) * 2
+    spec = Spec("group_offsets", (70, 0, 131), 144, k, scales, element, element)
     problem = Problem(spec)
     options = {"max_workgroups": 5} if "streamk" in config else {}
     assert_same(Device("gfx950").solve(problem, config=config, **options), problem.expected())
