@@ -25,6 +25,11 @@ func.func private @f(!tile.view<f32, n32k8, column_block = 32>)
 
 // -----
 
+// expected-error @+1 {{allowed with words storage}}
+func.func private @f(!tile.ring<2 x <per_row, 16x128xf8E8M0FNU, column_block = 128>, words>)
+
+// -----
+
 // expected-error @+1 {{the depth is 0}}
 func.func private @f(!tile.ring<0 x <a, 64x128xf8E4M3FN>, rows>)
 

@@ -54,6 +54,16 @@ LogicalResult verifyBlocks(function_ref<InFlightDiagnostic()> emitError, bool is
   return success();
 }
 
+LogicalResult verifyScaleStorage(function_ref<InFlightDiagnostic()> emitError, Storage storage,
+                                 Type type, int rowBlock, int columnBlock) {
+  if (storage > Storage::Strided && (!isa<Float8E8M0FNUType>(type) || columnBlock != 32 ||
+                                     (storage != Storage::Words && rowBlock != 1)))
+    return emitError() << "the scales are " << type << " in blocks of " << rowBlock << " by "
+                       << columnBlock << "; allowed with " << nameOf(storage)
+                       << " storage: f8E8M0FNU in blocks of 1 by 32";
+  return success();
+}
+
 } // namespace
 
 #include "tilegemm/Dialect/Tile/IR/TileDialect.cpp.inc"
@@ -126,11 +136,8 @@ LogicalResult ViewType::verify(function_ref<InFlightDiagnostic()> emitError, Typ
                                Storage storage, int rowBlock, int columnBlock, int alignment) {
   if (failed(verifyBlocks(emitError, isScaleStorage(storage), elementType, rowBlock, columnBlock)))
     return failure();
-  if (storage > Storage::Strided && (!isa<Float8E8M0FNUType>(elementType) || columnBlock != 32 ||
-                                     (storage != Storage::Words && rowBlock != 1)))
-    return emitError() << "the scales are " << elementType << " in blocks of " << rowBlock << " by "
-                       << columnBlock << "; allowed with " << nameOf(storage)
-                       << " storage: f8E8M0FNU in blocks of 1 by 32";
+  if (failed(verifyScaleStorage(emitError, storage, elementType, rowBlock, columnBlock)))
+    return failure();
   const bool fits = isScaleStorage(storage) ||
                     (storage == Storage::Rows && isWideFloat(elementType)) ||
                     (isOperandType(elementType) &&
@@ -189,7 +196,8 @@ LogicalResult RingType::verify(function_ref<InFlightDiagnostic()> emitError, int
   if (storage >= Storage::N32K8 && tile.getRows() % 32 != 0)
     return emitError() << "the slots hold " << tile.getRows()
                        << " rows; allowed for shuffled scales: a multiple of 32";
-  return success();
+  return verifyScaleStorage(emitError, storage, tile.getElementType(), tile.getRowBlock(),
+                            tile.getColumnBlock());
 }
 
 StagedTile RingType::getStagedTile() const {
