@@ -81,6 +81,16 @@ bool canStage(StoreOp store, const Kernel &kernel) {
                           view.getAlignment()) != 0;
 }
 
+/// A staged store finishes late, so nothing else in the kernel may touch what it writes.
+bool isSoleAccess(StoreOp store) {
+  return llvm::none_of(store.getView().getUsers(), [&](Operation *user) {
+    if (auto other = dyn_cast<StoreOp>(user))
+      return other != store && other.getRow() == store.getRow() &&
+             other.getColumn() == store.getColumn();
+    return isa<LoadOp>(user);
+  });
+}
+
 void stage(StoreOp store) {
   if (store.getMode() == StoreMode::Accumulate) {
     Builder builder(store);
@@ -94,7 +104,8 @@ void stage(StoreOp store) {
 LogicalResult stageOperands(const Kernel &kernel) {
   SmallVector<StoreOp> stores = kernel.all<StoreOp>();
   if (llvm::all_of(stores, [&](StoreOp store) {
-        return canStage(store, kernel) && store.getView() == stores.front().getView();
+        return canStage(store, kernel) && isSoleAccess(store) &&
+               store.getView() == stores.front().getView();
       }))
     for (StoreOp store : stores)
       stage(store);

@@ -36,7 +36,8 @@ def StageOperandsPass : TilePass<"tile-stage-operands"> {
   let description = [{
     Each `tile.load` that has a step becomes a `tile.copy` and a `tile.read`, with one ring for each
     part that the schedule copies. Where the target has a tensor mover, stores become `staged`, and
-    one that accumulates gets a load and a sum in front of it.
+    one that accumulates gets a load and a sum in front of it. They stay direct if the kernel loads
+    from their view, or stores to a part twice.
   }];
 }
 
