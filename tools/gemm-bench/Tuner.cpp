@@ -58,8 +58,10 @@ Result<> checkKernel(const Kernel &kernel, Workload workload, Prepared prepared)
     tensor = host.view;
     if (&tensor == &tensors.index())
       std::memcpy(host.data(), tensors.indices.data(), spanBytes(tensor));
-    else if (&tensor != &tensors.out())
+    else if (&tensor != &tensors.out() || workload.accumulate)
       fillRandomly(std::span(host.data(), spanBytes(tensor)), typeOf(tensor), storage.size());
+    if (&tensor == &tensors.out())
+      std::memcpy(initialOut.data(), host.data(), spanBytes(tensor));
   }
   TILEGEMM_TRY(runOnHostTensors(kernel, tensors.matmul()));
   auto call = describeCall(tensors.matmul(), kernel.manifest());
