@@ -94,7 +94,7 @@ typedef struct TileGemmMatmul {
   int32_t kind;                 ///< TileGemmKind
   int32_t layout;               ///< TileGemmLayout
   int32_t accumulate;           ///< If not 0, adds the result to what out holds.
-  int32_t maxWorkgroups;        ///< If not 0, caps a walk or stream-K, and makes that the default.
+  int32_t maxWorkgroups;        ///< If not 0, caps a walk or stream-K (then the default split).
   int64_t expectedM;            ///< For MaskedM, the likely rows in a group. Only a tuning hint.
   const char *config;           ///< A config or kernel name, whole or in part, or null.
   const char *workSplit; ///< auto, tiles, walk, split-k, stream-k or stream-k-atomic, or null.
