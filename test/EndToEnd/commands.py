@@ -4,6 +4,7 @@ import json
 import os
 import struct
 import subprocess
+import sys
 
 import ml_dtypes
 import numpy as np
@@ -13,6 +14,11 @@ from runtime import BUILD
 
 BAD_INPUT, BAD_USAGE, KERNEL_FAULT = 1, 2, 3
 OUT_DTYPES = {"BF16": ml_dtypes.bfloat16, "F16": np.float16, "F32": np.float32}
+REPORT_PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL, timeout=300)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def load_out(path):
@@ -63,6 +69,11 @@ class Commands:
                 process.kill()
         assert process.returncode == status, self.stderr
         return self.stderr
+
+    def peak_kib(self, tool, *arguments):
+        """Linux counts a parent's peak memory in its child's, so a small process starts it."""
+        command = [sys.executable, "-c", REPORT_PEAK, BUILD / "bin" / tool, *arguments]
+        return int(subprocess.check_output(command, cwd=self.folder, env=self.environment))
 
     def _path_of(self, problem):
         return self.save(problem) if isinstance(problem, dict) else problem

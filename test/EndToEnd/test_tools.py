@@ -115,10 +115,8 @@ def test_sparse_file_with_an_expert_beyond_4_gib(commands):
     with write_raw(path, header, data).open("r+b") as file:
         file.seek((groups - 1) * n * k, os.SEEK_END)
         file.write(last_expert)
-    with commands.start("gemm-run", path, "--check", "-o", commands.result) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0, process.stderr.read()
-    assert usage.ru_maxrss < 1 << 20, "KiB: the unused experts were read"
+    peak = commands.peak_kib("gemm-run", path, "--check", "-o", commands.result)
+    assert peak < 1 << 20, "the unused experts were read"
     assert_same(commands.run(path), problem.expected())
 
 
