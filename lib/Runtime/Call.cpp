@@ -13,7 +13,6 @@ static_assert(TileGemmKindGroupOffsets == static_cast<int>(GroupKind::Offsets) &
               TileGemmKindKOffsets == static_cast<int>(GroupKind::KOffsets) &&
               TileGemmLayoutTN == static_cast<int>(Layout::TN));
 
-constexpr int64_t kOperandAlignment = 16;
 constexpr int kLargestDefaultCluster = 4;
 
 int64_t addressOf(const Tensor &tensor) { return reinterpret_cast<intptr_t>(tensor.data); }
@@ -357,6 +356,14 @@ Result<Tensor> outputTensor(const Matmul &matmul, ElementType type) {
   return denseOutput(call, type);
 }
 
+Result<> verifyTakesCap(std::string_view name, WorkSplit split) {
+  if (!KernelConfig{.split = split}.loopsOverWork())
+    return fail(
+        name, " is ", nameOf(split),
+        "; allowed with a workgroup cap: stream-k, stream-k-atomic, or walk on an AMD chip");
+  return {};
+}
+
 Result<ConfigRequest> configRequest(const Matmul &matmul) {
   auto request = parseConfigRequest(matmul.config ? matmul.config : "",
                                     matmul.workSplit ? matmul.workSplit : "");
@@ -366,10 +373,7 @@ Result<ConfigRequest> configRequest(const Matmul &matmul) {
     request->split = WorkSplit::StreamK;
     request->splitCount = 1;
   }
-  if (!KernelConfig{.split = *request->split}.loopsOverWork())
-    return fail(
-        "the work split is ", nameOf(*request->split),
-        "; allowed with a workgroup cap: stream-k, stream-k-atomic, or walk on an AMD chip");
+  TILEGEMM_TRY(verifyTakesCap("the work split", *request->split));
   if (matmul.maxWorkgroups < kLargestDefaultCluster) {
     request->clusterM = request->clusterM.value_or(1);
     request->clusterN = request->clusterN.value_or(1);

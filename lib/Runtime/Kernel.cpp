@@ -69,10 +69,7 @@ Result<LaunchPlan> Kernel::plan(const Matmul &matmul, const Call &call) const {
   TILEGEMM_TRY(verifyRequest(matmul, config));
   int units = driver().info().computeUnits * workgroupsPerUnit;
   if (matmul.maxWorkgroups) {
-    if (!config.isPersistent() && config.split != WorkSplit::Walk)
-      return fail(
-          "the kernel's work split is ", nameOf(config.split),
-          "; allowed with a workgroup cap: stream-k, stream-k-atomic, or walk on an AMD chip");
+    TILEGEMM_TRY(verifyTakesCap("the kernel's work split", config.split));
     if (matmul.maxWorkgroups < config.clusterSize())
       return fail("the workgroup cap is ", matmul.maxWorkgroups, "; allowed: at least ",
                   config.clusterSize(), ", one cluster");

@@ -13,8 +13,6 @@ namespace {
 /// Bounds the host's work for each candidate.
 constexpr int64_t kMostCheckedProducts = int64_t{1} << 32;
 constexpr int64_t kFewestCheckedRows = 19;
-/// Where M is the contiguous axis, it is a multiple of this.
-constexpr int64_t kContiguousRows = 16;
 
 } // namespace
 
@@ -42,8 +40,8 @@ Result<> checkKernel(const Kernel &kernel, Workload workload, Prepared prepared)
     workload.k = std::min<int64_t>(workload.k, 2048);
   int64_t affordable = std::max(kMostCheckedProducts / workload.n / workload.k, kFewestCheckedRows);
   workload.m = std::min({workload.m, int64_t{kernel.manifest().config.tileM} + 3, affordable});
-  if (workload.layout == Layout::TN)
-    workload.m = divideRoundingUp(workload.m, kContiguousRows) * kContiguousRows;
+  if (workload.layout == Layout::TN) // M is the contiguous axis.
+    workload.m = divideRoundingUp(workload.m, kOperandAlignment) * kOperandAlignment;
 
   const DeviceInfo &device = kernel.driver().info();
   Tensors tensors(workload, *device.target, prepared);

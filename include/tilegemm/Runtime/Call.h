@@ -7,6 +7,9 @@
 
 namespace tilegemm {
 
+/// In bytes. An operand's contiguous axis and its strides are multiples of it.
+constexpr int64_t kOperandAlignment = 16;
+
 /// One product, checked and in the terms of the kernel's arguments.
 struct Call {
   Problem problem;
@@ -63,6 +66,9 @@ std::string explainMismatch(const Problem &found, const Problem &wanted, std::st
 
 /// A dense tensor of the result's shape, without data. Ignores `matmul.out`.
 Result<Tensor> outputTensor(const Matmul &matmul, ElementType type);
+
+/// Refuses a split that cannot run on a capped number of workgroups.
+Result<> verifyTakesCap(std::string_view name, WorkSplit split);
 
 /// The parts of the config that `matmul` fixes.
 Result<ConfigRequest> configRequest(const Matmul &matmul);
