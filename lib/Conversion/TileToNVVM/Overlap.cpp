@@ -51,7 +51,8 @@ void delayReads(AwaitOp await, GroupMmaOp product) {
     Operation *current = std::exchange(op, op->getPrevNode());
     if (isa<SharedReadOp>(current) && llvm::all_of(current->getUsers(), comesLater))
       current->moveAfter(product);
-    else if (!isa<SharedReadOp>(current) && !isMemoryEffectFree(current))
+    else if (!isa<SharedReadOp>(current) && !isMemoryEffectFree(current) &&
+             !readsOnlyActiveLanes(current))
       return;
   }
 }

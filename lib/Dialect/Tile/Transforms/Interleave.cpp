@@ -25,7 +25,7 @@ bool isMemoryInstruction(Operation *op) {
 /// Ops that are free to move within a phase.
 bool isMovable(Operation *op) {
   return op->getNumRegions() == 0 && !op->hasTrait<OpTrait::IsTerminator>() &&
-         (isMemoryInstruction(op) || isMemoryEffectFree(op));
+         (isMemoryInstruction(op) || isMemoryEffectFree(op) || readsOnlyActiveLanes(op));
 }
 
 /// Whether the op is integer arithmetic on values that all lanes share, as far as a short search

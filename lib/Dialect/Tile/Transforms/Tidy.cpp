@@ -84,11 +84,36 @@ void carry(IRRewriter &rewriter, scf::ForOp loop, const Addresses &addresses) {
       });
 }
 
+/// To MLIR's CSE, any store or fence between two such ops might change the active lanes.
+bool mergeCrossLaneOps(const Kernel &kernel) {
+  bool merged = false;
+  kernel.function.walk([&](Block *block) {
+    llvm::DenseMap<size_t, Operation *> earlier;
+    for (Operation &op : llvm::make_early_inc_range(*block)) {
+      if (!readsOnlyActiveLanes(&op))
+        continue;
+      const size_t hash = OperationEquivalence::computeHash(
+          &op, OperationEquivalence::directHashValue, OperationEquivalence::ignoreHashValue,
+          OperationEquivalence::IgnoreLocations);
+      const auto [first, isNew] = earlier.try_emplace(hash, &op);
+      if (isNew || !OperationEquivalence::isEquivalentTo(first->second, &op,
+                                                         OperationEquivalence::IgnoreLocations))
+        continue;
+      op.replaceAllUsesWith(first->second);
+      op.erase();
+      merged = true;
+    }
+  });
+  return merged;
+}
+
 LogicalResult tidy(const Kernel &kernel) {
   kernel.function.walk([](scf::ForOp loop) { moveLoopInvariantCode(loop); });
   IRRewriter rewriter(kernel.function.getContext());
-  DominanceInfo dominance;
-  eliminateCommonSubExpressions(rewriter, dominance, kernel.function);
+  do {
+    DominanceInfo dominance;
+    eliminateCommonSubExpressions(rewriter, dominance, kernel.function);
+  } while (mergeCrossLaneOps(kernel));
   kernel.function.walk([&](scf::ForOp loop) { carry(rewriter, loop, readAddresses(loop)); });
   if (kernel.spansBanks())
     kernel.function.walk([&](scf::ForOp loop) { carry(rewriter, loop, slotOffsets(loop)); });

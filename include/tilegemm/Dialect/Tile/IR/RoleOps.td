@@ -215,15 +215,17 @@ def Tile_MatrixWriteOp : Tile_Op<"matrix_write", [MemoryEffects<[MemWrite]>]> {
   let assemblyFormat = "$value `,` $address attr-dict `:` type($value)";
 }
 
-def Tile_TransposeOp : Tile_Op<"transpose", [NoMemoryEffect]> {
+def Tile_TransposeOp : Tile_Op<"transpose", [Tile_Convergent]> {
   let summary = "Transposes an 8x8 matrix of 16-bit elements across the lanes";
-  let description = "Lane `l` holds elements `2 * (l % 4)` and the next of row `l / 4`.";
+  let description = [{
+    Lane `l` holds elements `2 * (l % 4)` and the next of row `l / 4`. All lanes must be active.
+  }];
   let arguments = (ins I32:$value);
   let results = (outs I32:$result);
   let assemblyFormat = "$value attr-dict";
 }
 
-def Tile_ShuffleOp : Tile_Op<"shuffle", [NoMemoryEffect]> {
+def Tile_ShuffleOp : Tile_Op<"shuffle", [Tile_Convergent]> {
   let summary = "Gives each lane the value of the lane that it names";
   let description = "All lanes must be active.";
   let arguments = (ins I32:$value, I32:$lane);

@@ -17,6 +17,15 @@ constexpr llvm::StringLiteral kConfigAttr = "tile.config";
 constexpr llvm::StringLiteral kSharedBytesAttr = "tile.shared_bytes";
 constexpr llvm::StringLiteral kManifestAttr = "tile.manifest";
 
+/// The mask of a wave's active lanes, which an op reads if it involves other lanes.
+struct ActiveLanes : mlir::SideEffects::Resource::Base<ActiveLanes> {
+  llvm::StringRef getName() final { return "<ActiveLanes>"; }
+};
+
+/// Whether the op has no effect but to read `ActiveLanes`. All of a block runs in the same lanes,
+/// so there it is as free to move as an op with no effect.
+bool readsOnlyActiveLanes(mlir::Operation *op);
+
 bool isGlobalPointer(mlir::Type type);
 bool isLaneData(mlir::Type type);
 /// The size of a scalar or vector.

@@ -14,6 +14,8 @@ def Tile_Dialect : Dialect {
     The dialect has two levels, which may be mixed in one kernel. At the workgroup level, values
     are whole tiles: views of global memory, rings in shared memory and fragments in registers.
     At the wave level, values are what one lane holds, and each op is about one instruction.
+    An op that involves other lanes stays under the branch where it stands: no pass moves it to
+    another block, or merges it with an op there.
 
     A kernel is a `gpu.func` with a `tile.config` attribute, in a `gpu.module` whose `tile.target`
     names the chip. Its `tile.shared_bytes` gives the size of the shared memory that wave-level
@@ -27,6 +29,11 @@ def Tile_Dialect : Dialect {
 }
 
 class Tile_Op<string mnemonic, list<Trait> traits = []> : Op<Tile_Dialect, mnemonic, traits>;
+
+// MLIR has no notion of convergence, and would move or merge an op without effects across a branch
+// that only some lanes take. So an op that involves other lanes says that it reads their mask.
+def Tile_ActiveLanes : Resource<"::tilegemm::tile::ActiveLanes">;
+def Tile_Convergent : MemoryEffects<[MemRead<Tile_ActiveLanes>]>;
 
 // A C++ enum, spelled as its `Names` table says.
 class NamedEnum<string type, string default = ""> : AttrOrTypeParameter<type, "a keyword"> {

@@ -188,12 +188,13 @@ def Tile_SwizzleOp : Tile_Op<"swizzle", [Pure]> {
   let hasVerifier = 1;
 }
 
-def Tile_ScaledMmaOp : Tile_Op<"scaled_mma", [Pure, AllTypesMatch<["acc", "result"]>]> {
+def Tile_ScaledMmaOp : Tile_Op<"scaled_mma",
+    [Tile_Convergent, AllTypesMatch<["acc", "result"]>]> {
   let summary = "One 16x16x128 matrix instruction, MFMA or WMMA";
   let description = [{
     Lane `l` holds row `l % 16` of `a`, of `b` and of the result. With `g = l / 16` and `G` such
     groups in a wave, its `j`th 16 bytes of `a` and `b` are those at `16 * (j * G + g)` in the row,
-    and it holds the `g`th run of `16 / G` columns of the result.
+    and it holds the `g`th run of `16 / G` columns of the result. All lanes must be active.
 
     The optional scales are E8M0, one for each 32 elements of K. With 64 lanes, group `g` gives
     block `g`'s scale, in the byte that `a_byte` or `b_byte` names. With 32 lanes, a word holds
@@ -219,11 +220,12 @@ def Tile_ScaledMmaOp : Tile_Op<"scaled_mma", [Pure, AllTypesMatch<["acc", "resul
   let hasVerifier = 1;
 }
 
-def Tile_LaneSwapOp : Tile_Op<"lane_swap", [NoMemoryEffect]> {
+def Tile_LaneSwapOp : Tile_Op<"lane_swap", [Tile_Convergent]> {
   let summary = "Trades words between neighbouring groups of 16 lanes";
   let description = [{
     Each odd group's `first` trades places with the `second` of the even group below it. Two
-    accumulators then give each lane twice as many consecutive columns to store.
+    accumulators then give each lane twice as many consecutive columns to store. All lanes must be
+    active.
 
     ```mlir
     %low, %high = tile.lane_swap %x, %y
@@ -234,7 +236,7 @@ def Tile_LaneSwapOp : Tile_Op<"lane_swap", [NoMemoryEffect]> {
   let assemblyFormat = "$first `,` $second attr-dict";
 }
 
-def Tile_PrefixSumOp : Tile_Op<"prefix_sum", [NoMemoryEffect]> {
+def Tile_PrefixSumOp : Tile_Op<"prefix_sum", [Tile_Convergent]> {
   let summary = "Sums a value over this lane and those below it";
   let description = "All lanes must be active.";
   let arguments = (ins I32:$value);
@@ -242,17 +244,22 @@ def Tile_PrefixSumOp : Tile_Op<"prefix_sum", [NoMemoryEffect]> {
   let assemblyFormat = "$value attr-dict";
 }
 
-def Tile_FirstLaneOp : Tile_Op<"first_lane", [NoMemoryEffect]> {
-  let summary = "Finds the lowest lane in which a condition holds";
-  let description = "It gives the wave's size if there is none.";
+def Tile_FirstLaneOp : Tile_Op<"first_lane", [Tile_Convergent]> {
+  let summary = "Finds the lowest active lane in which a condition holds";
+  let description = [{
+    It gives the wave's size if there is none. On a chip with warp groups, all lanes must be active.
+  }];
   let arguments = (ins I1:$condition);
   let results = (outs I32:$result);
   let assemblyFormat = "$condition attr-dict";
 }
 
-def Tile_ReadLaneOp : Tile_Op<"read_lane", [NoMemoryEffect]> {
+def Tile_ReadLaneOp : Tile_Op<"read_lane", [Tile_Convergent]> {
   let summary = "Gives every lane one lane's value";
-  let description = "`lane` is the same in all lanes, and below the wave's size.";
+  let description = [{
+    `lane` is the same in all lanes, and names an active one. On a chip with warp groups, all lanes
+    must be active.
+  }];
   let arguments = (ins I32:$value, I32:$lane);
   let results = (outs I32:$result);
   let assemblyFormat = "$value `[` $lane `]` attr-dict";

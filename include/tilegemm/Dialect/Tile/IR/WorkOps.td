@@ -73,7 +73,8 @@ def Tile_CombineOp : Tile_Op<"combine", [SingleBlock, NoTerminator]> {
   let hasVerifier = 1;
 }
 
-def Tile_GroupScanOp : Tile_Op<"group_scan", [RecursiveMemoryEffects, SingleBlock]> {
+def Tile_GroupScanOp : Tile_Op<"group_scan",
+    [Tile_Convergent, RecursiveMemoryEffects, SingleBlock]> {
   let summary = "Finds the group that holds a unit of work";
   let description = [{
     The body yields the weight of one group, such as its number of tiles. `group` is the first
