@@ -26,6 +26,7 @@ tilegemm_pass_tablegen(Dialect/Gemm/Transforms Gemm)
 tilegemm_pass_tablegen(Dialect/Tile/Transforms Tile)
 tilegemm_pass_tablegen(Conversion Conversion)
 tilegemm_pass_tablegen(Target Target)
+tilegemm_pass_tablegen(Pipelines Pipelines)
 
 file(CONFIGURE OUTPUT Precompiled.cpp CONTENT "")
 add_library(TileGEMMPch OBJECT ${CMAKE_CURRENT_BINARY_DIR}/Precompiled.cpp)

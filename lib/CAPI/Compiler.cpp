@@ -1,8 +1,7 @@
 #include "tilegemm-c/Compiler.h"
 
-#include "tilegemm/Config/Selection.h"
 #include "tilegemm/Config/Spills.h"
-#include "tilegemm/Dialect/Gemm/IR/Gemm.h"
+#include "tilegemm/Dialect/Gemm/Transforms/Passes.h"
 #include "tilegemm/Pipelines/Pipelines.h"
 #include "tilegemm/Target/Passes.h"
 
@@ -38,50 +37,41 @@ public:
     return gemm::buildModule(&context, problem);
   }
 
-  /// Where the config was left to the cost model and its choice spills, the next best are tried.
   Compiled<std::string> compile(OwningOpRef<ModuleOp> module, PipelineOptions options,
                                 TileGemmEmit emit) {
     if (!module)
       return reported();
-    Compiled<std::string> output = compileCopy(*module, options, emit);
-    if (!spills(output))
-      return output;
-    const CompileError spill = output.error();
-    auto attempt = [&](const KernelConfig &config) {
-      options.config = configName(config);
-      options.workSplit = "auto";
-      output = compileCopy(*module, options, emit);
-      return output.map([](const std::string &) {});
-    };
-    return retryAfterSpill(spill, openConfigs(*module, options), attempt)
-        .map([&](const KernelConfig &) { return std::move(*output); });
-  }
-
-private:
-  /// The configs that the pipeline chose among, from the best. None if the input fixes its own.
-  static std::vector<KernelConfig> openConfigs(ModuleOp module, const PipelineOptions &options) {
-    gemm::MatmulOp matmul;
-    module.walk([&](gemm::MatmulOp op) { matmul = op; });
-    const Result<const Target *> target = findTarget(options.target);
-    const Result<ConfigRequest> request = parseConfigRequest(options.config, options.workSplit);
-    if (!matmul || matmul.getConfig() || matmul.getKernel() || !target || !request)
-      return {};
-    return rankConfigs(matmul.getProblem(), **target, matmul.getTypicalSizes(), *request)
-        .value_or(std::vector<KernelConfig>());
-  }
-
-  Compiled<std::string> compileCopy(ModuleOp source, PipelineOptions options, TileGemmEmit emit) {
-    diagnostics.clear();
-    const OwningOpRef<ModuleOp> module = source.clone();
     if (emit < TileGemmEmitObject || emit > TileGemmEmitTile)
       return fail("emit is ", static_cast<int>(emit), "; allowed: a TileGemmEmit");
-    const bool serialized =
-        emit == TileGemmEmitObject || emit == TileGemmEmitAssembly || emit == TileGemmEmitLlvm;
     options.format = emit == TileGemmEmitObject ? "object"
                      : emit == TileGemmEmitLlvm ? "llvm"
                                                 : "asm";
+    options.launcherZeroes = true;
+    // Machine code shows a spill by itself, and spills are rare, so it first does without trials.
+    const bool showsSpills = emit == TileGemmEmitObject || emit == TileGemmEmitAssembly;
+    const Compiled<std::string> output = compileCopy(*module, options, emit, !showsSpills);
+    return spills(output) && leavesConfigOpen(options) ? compileCopy(*module, options, emit, true)
+                                                       : output;
+  }
+
+private:
+  static bool leavesConfigOpen(const PipelineOptions &options) {
+    const Result<ConfigRequest> request = parseConfigRequest(options.config, options.workSplit);
+    return request && !request->complete();
+  }
+
+  Compiled<std::string> compileCopy(ModuleOp source, const PipelineOptions &options,
+                                    TileGemmEmit emit, bool avoidsSpills) {
+    diagnostics.clear();
+    const OwningOpRef<ModuleOp> module = source.clone();
+    const bool serialized =
+        emit == TileGemmEmitObject || emit == TileGemmEmitAssembly || emit == TileGemmEmitLlvm;
     PassManager passes(&context);
-    buildConfigurePipeline(passes, options);
+    if (avoidsSpills)
+      buildConfigurePipeline(passes, options);
+    else
+      passes.addPass(
+          gemm::createSelectConfigPass({options.target, options.config, options.workSplit}));
     if (emit != TileGemmEmitGemm)
       buildTilePipeline(passes, options);
     if (serialized || emit == TileGemmEmitMlir)

@@ -3,11 +3,13 @@
 #include "tilegemm/Conversion/Passes.h"
 #include "tilegemm/Dialect/Gemm/Transforms/Passes.h"
 #include "tilegemm/Dialect/Tile/Transforms/Passes.h"
+#include "tilegemm/Pipelines/Passes.h"
 #include "tilegemm/Target/Passes.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 #include <mutex>
@@ -47,7 +49,8 @@ void registerPipeline(StringRef name, StringRef description,
 void registerDialects(DialectRegistry &registry) {
   registry.insert<gemm::GemmDialect, tile::TileDialect, arith::ArithDialect, func::FuncDialect,
                   gpu::GPUDialect, LLVM::LLVMDialect, memref::MemRefDialect, scf::SCFDialect,
-                  vector::VectorDialect, cf::ControlFlowDialect, ROCDL::ROCDLDialect>();
+                  vector::VectorDialect, cf::ControlFlowDialect, ROCDL::ROCDLDialect,
+                  linalg::LinalgDialect>();
 }
 
 void registerPasses() {
@@ -57,6 +60,7 @@ void registerPasses() {
     tile::registerTilePasses();
     registerConversionPasses();
     registerTargetPasses();
+    registerPipelinesPasses();
     registerPipeline("gemm-configure-pipeline", "Attach configs", buildConfigurePipeline);
     registerPipeline("gemm-tile-pipeline", "Create wave-level kernels", buildTilePipeline);
     registerPipeline("gemm-lower-pipeline", "Lower kernels to the LLVM dialect",
@@ -67,11 +71,12 @@ void registerPasses() {
 }
 
 void buildConfigurePipeline(OpPassManager &passes, const PipelineOptions &options) {
+  passes.addPass(createAvoidSpillsPass({options.target, options.config, options.workSplit}));
   passes.addPass(gemm::createSelectConfigPass({options.target, options.config, options.workSplit}));
 }
 
 void buildTilePipeline(OpPassManager &passes, const PipelineOptions &options) {
-  passes.addPass(gemm::createOutlineKernelsPass());
+  passes.addPass(gemm::createOutlineKernelsPass({options.launcherZeroes}));
   passes.addPass(createConvertGemmToTilePass());
 
   OpPassManager &workgroup = passes.nest<gpu::GPUModuleOp>();

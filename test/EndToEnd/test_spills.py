@@ -59,10 +59,11 @@ def test_both_kinds_of_input_end_at_the_same_config(commands):
     spec = Spec("dense", (rows,), 1024, 2048, SCALINGS["mx"], out="bf16")
     file, source = commands.save(Problem(spec).tensors()), commands.folder / "problem.mlir"
     for request in TIGHT_REQUESTS:
-        # A problem file's IR shows the config that was taken, and MLIR's the first choice.
         taken = output(file, request, "gemm")
         source.write_text(CONFIG.sub("", taken).replace("{, ", "{").replace("<?x", f"<{rows}x"))
-        if CONFIG.findall(output(source, request, "gemm")) != CONFIG.findall(taken):
+        commands.call("gemm-opt", source, f"--gemm-select-config=target=gfx1250 config={request}")
+        if CONFIG.findall(commands.stdout) != CONFIG.findall(taken):
+            assert CONFIG.findall(output(source, request, "gemm")) == CONFIG.findall(taken)
             names = {KERNEL.findall(output(path, request, "asm"))[0] for path in (file, source)}
             assert len(names) == 1
             return

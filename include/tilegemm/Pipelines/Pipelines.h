@@ -13,6 +13,7 @@ struct PipelineOptions {
   std::string config;             ///< A config's name, whole or in part.
   std::string workSplit = "auto"; ///< As the flag `--work-split`.
   std::string format = "object";  ///< `object`, `asm` or `llvm`.
+  bool launcherZeroes = false;    ///< As the option of `gemm-outline-kernels`.
 };
 
 /// Adds `gemm`, `tile` and the upstream dialects that they are written with.
@@ -23,7 +24,7 @@ void registerPasses();
 
 // The stages, in order. Each takes a pass manager for `builtin.module`.
 
-/// Attaches a config to each `gemm.matmul`.
+/// Attaches a config to each `gemm.matmul`, and passes over those that would spill.
 void buildConfigurePipeline(mlir::OpPassManager &passes, const PipelineOptions &options);
 /// Creates the kernels and takes them to the wave level of `tile`.
 void buildTilePipeline(mlir::OpPassManager &passes, const PipelineOptions &options);

@@ -1,7 +1,6 @@
 #include "tilegemm/Dialect/Gemm/Transforms/Passes.h"
 
 #include "tilegemm/Config/Legality.h"
-#include "tilegemm/Config/Selection.h"
 
 using namespace mlir;
 
@@ -40,10 +39,9 @@ LogicalResult configure(MatmulOp op, const Target &target, const ConfigRequest &
       return verifyConfig(op.getProblem(), config, target);
     });
   } else {
-    verdict = selectConfig(op.getProblem(), target, op.getTypicalSizes(), request)
-                  .map([&](const KernelConfig &config) {
-                    op.setConfigAttr(tile::ConfigAttr::get(op.getContext(), config));
-                  });
+    verdict = rankConfigsFor(op, target, request).map([&](const std::vector<KernelConfig> &ranked) {
+      op.setConfigAttr(tile::ConfigAttr::get(op.getContext(), ranked.front()));
+    });
   }
   if (!verdict)
     return op.emitError(verdict.error().message);

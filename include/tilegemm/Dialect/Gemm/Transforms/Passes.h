@@ -1,6 +1,7 @@
 // The passes that go between a gemm.matmul and its kernel.
 #pragma once
 
+#include "tilegemm/Config/Target.h"
 #include "tilegemm/Dialect/Gemm/IR/Gemm.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -14,6 +15,11 @@ namespace tilegemm::gemm {
 
 /// The kernel that `op` names. Reports an error if there is none.
 mlir::FailureOr<mlir::gpu::GPUFuncOp> findKernel(MatmulOp op);
+
+/// The configs that `op` may take, from the best: the tuning file's if nothing is requested, then
+/// the cost model's.
+Result<std::vector<KernelConfig>> rankConfigsFor(MatmulOp op, const Target &target,
+                                                 const ConfigRequest &request);
 
 /// What each of a kernel's arguments stands for. Reports an error if one does not say.
 mlir::FailureOr<std::vector<Argument>> argumentsOf(mlir::gpu::GPUFuncOp kernel);

@@ -4,8 +4,8 @@ def SelectConfigPass : Pass<"gemm-select-config", "::mlir::ModuleOp"> {
   let summary = "Gives each `gemm.matmul` a legal config";
   let description = [{
     A config that is already there is checked, against the target and against the options.
-    Otherwise the cost model chooses whatever the options leave open. No other pass has heuristics
-    that depend on the problem's size.
+    Otherwise the cost model chooses whatever the options leave open. If they leave all of it open,
+    an entry in the file that `TILEGEMM_TUNING_FILE` names comes first.
   }];
   let options = [
     Option<"target", "target", "std::string", "\"gfx950\"", "The chip">,
@@ -19,8 +19,15 @@ def OutlineKernelsPass : Pass<"gemm-outline-kernels", "::mlir::ModuleOp"> {
   let summary = "Creates an empty kernel for each `gemm.matmul` that names none";
   let description = [{
     Each goes in a `gpu.module` of its own, and takes the arguments that its problem needs.
+
+    A `stream-k-atomic` kernel can only add to `out`. An op that overwrites `out` therefore becomes
+    a `linalg.fill` of zeros and an op that accumulates. With groups of rows it is refused, since
+    the rows of no group must keep their contents.
   }];
-  let dependentDialects = ["::mlir::gpu::GPUDialect"];
+  let options = [
+    Option<"launcherZeroes", "launcher-zeroes", "bool", "false",
+           "Only the kernel is kept, so whoever launches it zeroes `out` for atomics">,
+  ];
 }
 
 def AttachManifestPass : Pass<"gemm-attach-manifest", "::mlir::ModuleOp"> {
