@@ -28,6 +28,15 @@ const char *tilegemmLastError(void);
 
 const char *tilegemmVersion(void);
 
+/// Runs on the thread whose call warns, before that call returns. It must not throw. `message` is
+/// valid until it returns or calls the runtime.
+typedef void (*TileGemmWarningHandler)(const char *message, void *context);
+
+/// Sends every warning in the process to `handler`, repeated ones too. Null restores the default,
+/// which prints each distinct warning once to standard error. A call that is under way on another
+/// thread may still use the handler from before.
+void tilegemmSetWarningHandler(TileGemmWarningHandler handler, void *context);
+
 //===--- Describing a product --------------------------------------------------------------===//
 
 typedef enum TileGemmType {
@@ -99,6 +108,12 @@ typedef struct TileGemmMatmul {
   const char *config;           ///< A config or kernel name, whole or in part, or null.
   const char *workSplit; ///< auto, tiles, walk, split-k, stream-k or stream-k-atomic, or null.
   int64_t groupCount;    ///< For GroupTable.
+  /// What each value of aScale covers: tensor, row, 1x128, 128x128, mx (or 1x32), 128x32, 128xall,
+  /// allx128 or allx32. A shape that does not fit is refused. With null the shape decides, and if
+  /// it has two readings, then verifying, compiling and launching warn.
+  const char *aScaling;
+  const char *bScaling;
+  int64_t checkIndices; ///< If not 0, tilegemmLaunch checks the values of `groups`.
 } TileGemmMatmul;
 
 /// Sets the rank and shape of `out` to the result's, and its strides to dense ones for the type
@@ -199,11 +214,15 @@ TileGemmStatus tilegemmVerifyTensors(const TileGemmKernel *kernel, const TileGem
 /// GPU runtime's own handle or null. It does not synchronise or allocate, so a graph can capture
 /// it. The workspace is device memory at a multiple of 16 bytes. It may hold anything, but launches
 /// that can overlap in time must not share one.
+///
+/// With `checkIndices`, it first waits for the stream, and refuses bad index values. That cannot be
+/// done under stream capture, where the launch is refused. TILEGEMM_CHECK_INDICES=1 asks for the
+/// check in every launch; a captured one then gets a warning and no check.
 TileGemmStatus tilegemmLaunch(const TileGemmKernel *kernel, const TileGemmMatmul *matmul,
                               void *workspace, size_t workspaceBytes, void *stream);
 
 /// Runs the kernel on tensors in host memory, and waits for it. The emulator works on them in
-/// place and a GPU on copies. Unlike tilegemmLaunch, it refuses bad index values.
+/// place and a GPU on copies. It always refuses bad index values.
 TileGemmStatus tilegemmRunOnHostTensors(const TileGemmKernel *kernel, const TileGemmMatmul *matmul);
 
 #ifdef __cplusplus

@@ -5,6 +5,7 @@
 #include "tilegemm/Runtime/CompilerLibrary.h"
 #include "tilegemm/Runtime/Device.h"
 #include "tilegemm/Runtime/Image.h"
+#include "tilegemm/Runtime/Warnings.h"
 #include "tilegemm/Support/Version.h"
 
 #include <algorithm>
@@ -121,6 +122,10 @@ const char *tilegemmLastError(void) { return lastError.c_str(); }
 
 const char *tilegemmVersion(void) { return projectVersion(); }
 
+void tilegemmSetWarningHandler(TileGemmWarningHandler handler, void *context) {
+  setWarningHandler(handler, context);
+}
+
 TileGemmStatus tilegemmOutputShape(const TileGemmMatmul *given, TileGemmTensor *out) {
   return withMatmul(given, {{"out", out}}, [&](const Matmul &matmul) -> Result<> {
     TILEGEMM_TRY(verifyTensor("out", Tensor{.type = out->type}));
@@ -139,7 +144,7 @@ TileGemmStatus tilegemmFillGroupTable(const TileGemmMatmul *given, int64_t *tabl
 
 TileGemmStatus tilegemmVerify(const TileGemmMatmul *given) {
   return withMatmul(given, {}, [&](const Matmul &matmul) -> Result<> {
-    TILEGEMM_TRY(describeCall(matmul));
+    TILEGEMM_TRY(describeCall(matmul).map(warnOfAmbiguousScales));
     TILEGEMM_TRY(configRequest(matmul));
     return {};
   });
@@ -167,6 +172,7 @@ TileGemmStatus tilegemmCompile(const TileGemmMatmul *given, const char *target, 
                     [&](const Matmul &matmul) -> Result<> {
                       auto chip = findTarget(target);
                       TILEGEMM_TRY(chip);
+                      TILEGEMM_TRY(describeCall(matmul).map(warnOfAmbiguousScales));
                       if (emit != TileGemmEmitObject)
                         return deliverBlob(compileKernel(matmul, **chip, emit), output);
                       auto obtained = obtainKernel(matmul, **chip);

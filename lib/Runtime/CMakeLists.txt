@@ -4,6 +4,7 @@ add_library(TileGEMMRuntimeCore STATIC
   CompilerLibrary.cpp
   CudaDriver.cpp
   Device.cpp
+  DeviceIndices.cpp
   Driver.cpp
   Files.cpp
   GroupTable.cpp
@@ -15,8 +16,10 @@ add_library(TileGEMMRuntimeCore STATIC
   KernelCache.cpp
   Replays.cpp
   Scales.cpp
+  Scaling.cpp
   SharedLibrary.cpp
-  Tensor.cpp)
+  Tensor.cpp
+  Warnings.cpp)
 target_link_libraries(TileGEMMRuntimeCore
   PUBLIC TileGEMMConfig TileGEMMVersion
   PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

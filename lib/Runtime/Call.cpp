@@ -186,36 +186,6 @@ Result<> describeOperand(const OperandArguments &arguments, const Tensor &tensor
   return {};
 }
 
-Result<> describeScales(const Matmul &matmul, const Problem *preferred, Call &call) {
-  Problem &problem = call.problem;
-  auto describe = [&](const Tensor &tensor, const ScaledOperand &scaled,
-                      Operand &operand) -> Result<> {
-    TILEGEMM_TRY(verifyTensor(scaled.arguments.scaleName, tensor));
-    auto scale = describeScale(tensor, scaled, call);
-    TILEGEMM_TRY(scale);
-    operand.scale = *scale;
-    return {};
-  };
-  const Scale *likelyA = preferred && preferred->a.scale ? &*preferred->a.scale : nullptr;
-  const Scale *likelyB = preferred && preferred->b.scale ? &*preferred->b.scale : nullptr;
-  if (matmul.bScale)
-    TILEGEMM_TRY(
-        describe(*matmul.bScale,
-                 {kArgumentsOfB, matmul.b->rank, problem.layout != Layout::NT, problem.n, likelyB},
-                 problem.b));
-  // At M = 1, [M] looks like a scale for the whole operand. Beside a scale per channel it is a
-  // scale per token, and gets the kernel that every other M gets.
-  if (!likelyA && problem.b.scale && problem.b.scale->rowBlock == 1 &&
-      problem.b.scale->kBlock == kWholeAxis)
-    likelyA = &*problem.b.scale;
-  if (matmul.aScale)
-    TILEGEMM_TRY(describe(
-        *matmul.aScale,
-        {kArgumentsOfA, matmul.a->rank, problem.layout == Layout::TN, call.sizes.m, likelyA},
-        problem.a));
-  return {};
-}
-
 Tensor denseOutput(const Call &call, ElementType type) {
   Tensor out{.type = static_cast<int32_t>(type)};
   if (call.problem.kind == GroupKind::Masked || call.problem.kind == GroupKind::KOffsets)

@@ -66,6 +66,7 @@ struct LaunchConfig {
   X(cuStreamDestroy_v2, void *)                                                                    \
   X(cuStreamSynchronize, void *)                                                                   \
   X(cuStreamBeginCapture_v2, void *, int)                                                          \
+  X(cuStreamIsCapturing, void *, int *)                                                            \
   X(cuStreamEndCapture, void *, void **)                                                           \
   X(cuGraphInstantiateWithFlags, void **, void *, unsigned long long)                              \
   X(cuGraphLaunch, void *, void *)                                                                 \

@@ -223,6 +223,14 @@ public:
     return TILEGEMM_CUDA_CALL(cuStreamSynchronize, stream);
   }
 
+  Result<bool> isCapturing(void *stream) const override {
+    CurrentContext current(api, context);
+    int status = 0;
+    return TILEGEMM_CUDA_CALL(cuStreamIsCapturing, stream, &status).map([&] {
+      return status != 0;
+    });
+  }
+
   Result<std::vector<double>> timeReplays(const std::function<Result<>(void *stream)> &enqueue,
                                           int replays) const override {
     CurrentContext current(api, context);

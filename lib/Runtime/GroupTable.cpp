@@ -52,9 +52,9 @@ Result<std::vector<Call>> describeGroups(const Matmul &matmul, const Problem *pr
 /// A small group's scales fit several block sizes, so the largest groups decide.
 Result<Problem> likelyProblem(const Matmul &matmul) {
   Problem mx;
-  if (matmul.aScale && matmul.aScale->type == TileGemmTypeE8M0)
+  if (matmul.aScale && !matmul.aScaling && matmul.aScale->type == TileGemmTypeE8M0)
     mx.a.scale = Scale{.rowBlock = 1, .kBlock = kMxBlock};
-  if (matmul.bScale && matmul.bScale->type == TileGemmTypeE8M0)
+  if (matmul.bScale && !matmul.bScaling && matmul.bScale->type == TileGemmTypeE8M0)
     mx.b.scale = Scale{.rowBlock = 1, .kBlock = kMxBlock};
   auto calls = describeGroups(matmul, &mx);
   TILEGEMM_TRY(calls);

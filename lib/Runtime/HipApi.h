@@ -69,6 +69,7 @@ struct LaunchConfig {
   X(Status, hipStreamCreate, void **)                                                              \
   X(Status, hipStreamDestroy, void *)                                                              \
   X(Status, hipStreamBeginCapture, void *, int)                                                    \
+  X(Status, hipStreamIsCapturing, void *, int *)                                                   \
   X(Status, hipStreamEndCapture, void *, void **)                                                  \
   X(Status, hipGraphInstantiate, void **, void *, void **, char *, size_t)                         \
   X(Status, hipGraphLaunch, void *, void *)                                                        \

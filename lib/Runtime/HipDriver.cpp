@@ -209,6 +209,14 @@ public:
     return TILEGEMM_HIP_CALL(hipStreamSynchronize, stream);
   }
 
+  Result<bool> isCapturing(void *stream) const override {
+    CurrentDevice current(hip, ordinal);
+    int status = 0;
+    return TILEGEMM_HIP_CALL(hipStreamIsCapturing, stream, &status).map([&] {
+      return status != 0;
+    });
+  }
+
   Result<std::vector<double>> timeReplays(const std::function<Result<>(void *stream)> &enqueue,
                                           int replays) const override {
     CurrentDevice current(hip, ordinal);

@@ -77,6 +77,7 @@ Result<> runOnHostTensors(const Kernel &kernel, const Matmul &matmul) {
   const Driver &driver = kernel.driver();
   Staging staging(driver);
   Matmul staged = matmul;
+  staged.checkIndices = 0; // They were checked above.
   std::vector<Tensor> tensors;
   tensors.reserve(kTensorFields.size() * std::max<int64_t>(matmul.groupCount, 1));
   for (const TensorField &field : kTensorFields) {

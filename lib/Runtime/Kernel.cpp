@@ -1,5 +1,6 @@
 #include "tilegemm/Runtime/Kernel.h"
 
+#include "DeviceIndices.h"
 #include "tilegemm/Config/Legality.h"
 #include "tilegemm/Config/Machine.h"
 
@@ -104,6 +105,8 @@ Result<> Kernel::launch(const Matmul &matmul, void *workspace, size_t workspaceB
   TILEGEMM_TRY(verifyHasData(matmul));
   if (matmul.kind == TileGemmKindGroupTable && !matmul.groups)
     return fail("the tensor group_table is missing");
+  warnOfAmbiguousScales(*call);
+  TILEGEMM_TRY(checkDeviceIndices(driver(), matmul, *call, stream));
   if (planned->workgroups == 0)
     return {};
 

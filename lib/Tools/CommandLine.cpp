@@ -3,6 +3,7 @@
 #include "Options.h"
 #include "ToolMain.h"
 #include "tilegemm/Config/Target.h"
+#include "tilegemm/Runtime/Scaling.h"
 #include "tilegemm/Tools/Main.h"
 
 #include <CLI/CLI.hpp>
@@ -77,6 +78,10 @@ void addProblemFlags(CLI::App &app, ProblemOptions &options) {
   app.add_option("--expected-m", options.expectedM,
                  "With masked_m, the likely rows in a group (a tuning hint)")
       ->check(from(1, kMaxExtent));
+  for (std::string name : {"a", "b"})
+    app.add_option("--" + name + "-scaling", name == "a" ? options.aScaling : options.bScaling,
+                   "What each value of " + name + "_scale covers, such as row, 128x128 or mx")
+        ->check(parsedBy([](const std::string &text) { return findScaling(text, "the value"); }));
   app.add_option("--b-order", options.orders["b"], "The order that b is stored in")
       ->check(oneOf(std::array{"plain", "tiled16"}));
   for (std::string name : {"a", "b"})

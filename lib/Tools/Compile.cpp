@@ -13,6 +13,7 @@ Result<std::string> compileProblemFile(const CompileOptions &options, const Targ
   TILEGEMM_TRY(file);
   auto problem = file->describe(target);
   TILEGEMM_TRY(problem);
+  TILEGEMM_TRY(describeCall(problem->matmul()).map(warnOfAmbiguousScales));
   if (options.fillCache) {
     auto obtained = obtainKernel(problem->matmul(), target);
     TILEGEMM_TRY(obtained);

@@ -15,6 +15,7 @@ struct ProblemOptions {
   std::string config;
   std::string workSplit;
   std::string outType;
+  std::string aScaling, bScaling;
   bool accumulate = false;
   int maxWorkgroups = 0;
   int64_t expectedM = 0;

@@ -190,7 +190,9 @@ Result<Matmul> ProblemFile::settings() const {
                 .maxWorkgroups = options->maxWorkgroups,
                 .expectedM = options->expectedM,
                 .config = orNull(options->config),
-                .workSplit = orNull(options->workSplit)};
+                .workSplit = orNull(options->workSplit),
+                .aScaling = orNull(options->aScaling),
+                .bScaling = orNull(options->bScaling)};
   for (int kind = 1; kind <= TileGemmKindKOffsets; ++kind) {
     if (!file.tensors.contains(Names<GroupKind>::all[kind]))
       continue;

@@ -1,5 +1,6 @@
 """The runtime's C API on NumPy arrays, through ctypes."""
 
+import contextlib
 import ctypes
 import functools
 import json
@@ -46,6 +47,10 @@ class Matmul(ctypes.Structure):
         ("expected_m", c_int64),
         ("config", c_char_p),
         ("work_split", c_char_p),
+        ("group_count", c_int64),
+        ("a_scaling", c_char_p),
+        ("b_scaling", c_char_p),
+        ("check_indices", c_int64),
     )
 
 
@@ -68,6 +73,20 @@ def library():
 def call(name, *arguments):
     if status := getattr(library(), f"tilegemm{name}")(*arguments):
         raise (KernelFault if status == 3 else Refused)(library().tilegemmLastError().decode())
+
+
+@contextlib.contextmanager
+def caught_warnings():
+    """A list that receives the runtime's warnings."""
+    caught = []
+    handler = ctypes.CFUNCTYPE(None, c_char_p, c_void_p)(
+        lambda text, _: caught.append(text.decode())
+    )
+    library().tilegemmSetWarningHandler(handler, None)
+    try:
+        yield caught
+    finally:
+        library().tilegemmSetWarningHandler(None, None)
 
 
 def describe(tensors, layout="nt", orders=None, config=None, work_split=None, **numbers):

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tilegemm/Config/Manifest.h"
+#include "tilegemm/Runtime/Scaling.h"
 #include "tilegemm/Runtime/Tensor.h"
 
 namespace tilegemm {
@@ -16,6 +17,7 @@ struct Call {
   Sizes sizes;
   /// By `Argument`. The workspace and the workgroup count are filled in at launch.
   std::array<int64_t, Names<Argument>::all.size()> values{};
+  std::optional<AmbiguousScale> ambiguousAScale, ambiguousBScale;
 
   int64_t &operator[](Argument argument) { return values[static_cast<size_t>(argument)]; }
   int64_t operator[](Argument argument) const { return values[static_cast<size_t>(argument)]; }
@@ -28,13 +30,14 @@ struct Call {
 
 /// The arguments that belong to a or to b.
 struct OperandArguments {
-  const char *name, *scaleName, *rowAxis;
+  const char *name, *scaleName, *scalingName, *rowAxis;
   Argument data, groupStride, rowStride;
   Argument scale, scaleGroupStride, scaleRowStride, scaleKStride;
 };
 
 constexpr OperandArguments kArgumentsOfA{"a",
                                          "a_scale",
+                                         "a_scaling",
                                          "M",
                                          Argument::A,
                                          Argument::AGroupStride,
@@ -45,6 +48,7 @@ constexpr OperandArguments kArgumentsOfA{"a",
                                          Argument::AScaleKStride};
 constexpr OperandArguments kArgumentsOfB{"b",
                                          "b_scale",
+                                         "b_scaling",
                                          "N",
                                          Argument::B,
                                          Argument::BGroupStride,
@@ -60,6 +64,9 @@ Result<Call> describeCall(const Matmul &matmul, const Problem *preferred = nullp
 
 /// Also refuses a call that the manifest's kernel does not compute.
 Result<Call> describeCall(const Matmul &matmul, const Manifest &manifest);
+
+/// Gives both readings of each scale that has two.
+void warnOfAmbiguousScales(const Call &call);
 
 /// Names the first fact in which the problems differ: "N is 8; <why>: 16".
 std::string explainMismatch(const Problem &found, const Problem &wanted, std::string_view why);

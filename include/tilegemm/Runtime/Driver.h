@@ -52,6 +52,7 @@ public:
   virtual Result<void *> createStream() const = 0;
   virtual Result<> destroyStream(void *stream) const = 0;
   virtual Result<> synchronize(void *stream) const = 0;
+  virtual Result<bool> isCapturing(void *stream) const = 0;
 
   /// Captures what `enqueue` puts on a new stream as a graph, and gives the microseconds that each
   /// of `replays` replays takes.

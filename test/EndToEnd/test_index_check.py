@@ -1,0 +1,73 @@
+"""The opt-in check of index values that lie on the device."""
+
+import os
+import re
+import subprocess
+import sys
+from ctypes import byref, c_void_p
+from pathlib import Path
+
+import numpy as np
+import pytest
+from problems import UNTOUCHED, Problem, Spec, assert_same
+from runtime import Refused, Resident
+
+RAGGED = Spec("group_offsets", (5, 3), 16, 128, index="i64")
+WITH_THE_VARIABLE = """
+import numpy as np, pytest, sys
+from problems import Problem, assert_same
+from runtime import Device, Refused, Resident
+from test_index_check import RAGGED
+device, problem = Device(sys.argv[1]), Problem(RAGGED, seed=1)
+assert_same(device.solve(problem), problem.expected())
+with Resident(device, problem.tensors()) as resident:
+    stream = device.new_stream()
+    resident.capture(stream)()
+    assert_same(resident.result(stream), problem.expected())
+    resident.upload("group_offsets", np.array([0, 9, 8]))
+    with pytest.raises(Refused, match="is 9"):
+        resident.launch()
+"""
+
+
+@pytest.mark.parametrize(
+    ("spec", "values", "message"),
+    [
+        (Spec("m_indices", (128, 0), 16, 128), [0] * 64 + [1] * 64, "m_indices[64] is 1 after 0"),
+        (RAGGED, [0, 9, 8], "group_offsets[1] is 9; allowed: 0 (the entry before it) to 8"),
+        (Spec("masked_m", (4, 2, 1), 16, 128), [4, 2, 5], "masked_m[2] is 5; allowed: 0 to 4"),
+        (Spec("k_offsets", (64, 64), 16, 8), [0, 48, 128], "k_offsets[1] is 48"),
+    ],
+)
+def test_names_the_first_bad_value_and_launches_nothing(device, spec, values, message):
+    problem = Problem(spec, seed=1)
+    tensors = problem.tensors()
+    with Resident(device, tensors, check_indices=1) as resident:
+        resident.upload(spec.kind, np.array(values, tensors[spec.kind].dtype))
+        with pytest.raises(Refused, match=re.escape(message)):
+            resident.launch()
+        assert (resident.result() == UNTOUCHED).all()
+        resident.upload(spec.kind, tensors[spec.kind])
+        resident.launch()
+        assert_same(resident.result(), problem.expected())
+
+
+def test_is_refused_under_capture_which_stays_valid(device):
+    with Resident(device, Problem(RAGGED).tensors(), check_indices=1) as resident:
+        stream = device.new_stream()
+        with pytest.raises(Refused, match="cannot run under stream capture"):
+            resident.capture(stream)
+        device.hip_call("hipStreamEndCapture", stream, byref(c_void_p()))
+
+
+def test_the_variable_checks_every_launch_but_captured_ones(target):
+    done = subprocess.run(
+        [sys.executable, "-c", WITH_THE_VARIABLE, target],
+        cwd=Path(__file__).parent,
+        env=os.environ | {"TILEGEMM_CHECK_INDICES": "1"},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 0, done.stderr
+    assert "cannot run under stream capture" in done.stderr
