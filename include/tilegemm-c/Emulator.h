@@ -8,6 +8,9 @@
 // Work on a stream runs in the background. A fault ends the launch, drops the work queued behind
 // it, and is returned once, by the next call that synchronises with that stream, as
 // hipErrorIllegalAddress (700) or hipErrorLaunchFailure (719). The device is then usable again.
+//
+// A process that is forked while a kernel or another thread's call is running cannot use the
+// emulator: every HIP call there returns hipErrorIllegalState (401).
 #pragma once
 
 #include <stddef.h>
@@ -61,6 +64,11 @@ const char *tilegemmEmuLastReport(void);
 /// Workgroups finished, and workgroups in all, over the launches that are running. Both are 0
 /// when none is.
 void tilegemmEmuProgress(uint64_t *finished, uint64_t *total);
+
+/// Lets this thread cancel the kernels that it waits for. While it synchronises with a stream, an
+/// event or the device, it calls `check` every 50 ms. A result other than 0 ends the work on the
+/// awaited streams as a fault would, with a text that starts with "cancelled". Null removes it.
+void tilegemmEmuSetInterruptCheck(int (*check)(void *user), void *user);
 
 typedef struct TilegemmEmuRange {
   uint64_t address;

@@ -1,5 +1,6 @@
 // Checks, caches, loads and launches kernels. It is in libtilegemm_runtime.so, which links neither
 // LLVM nor a GPU runtime. Any thread may call any function, on the same handles at once.
+// In a process that was forked during another thread's call, they return TileGemmStatusUnavailable.
 //
 //   tilegemmDeviceOpen(TileGemmDeviceGpu, NULL, 0, &device);
 //   tilegemmKernelGet(device, &matmul, &kernel);
@@ -181,6 +182,12 @@ TileGemmStatus tilegemmCopyToHost(TileGemmDevice *device, void *to, const void *
 
 /// Waits for the stream, and reports a fault in any kernel that ran on it.
 TileGemmStatus tilegemmSynchronize(TileGemmDevice *device, void *stream);
+
+/// Lets this thread cancel an emulated kernel that it waits for, in tilegemmSynchronize or
+/// tilegemmRunOnHostTensors. The wait calls `check` every 50 ms. A result other than 0 stops the
+/// kernel, whose output is then partly written, and the wait returns TileGemmStatusKernelFault.
+/// The check serves all emulated devices until null removes it. A GPU's kernels cannot be stopped.
+void tilegemmSetInterruptCheck(const TileGemmDevice *device, int (*check)(void *user), void *user);
 
 //===--- Kernels ---------------------------------------------------------------------------===//
 

@@ -1,6 +1,7 @@
 // tilegemm-c/Runtime.h over the C++ classes. No exception leaves this file.
 #include "tilegemm-c/Runtime.h"
 
+#include "Fork.h"
 #include "GroupTable.h"
 #include "tilegemm/Runtime/CompilerLibrary.h"
 #include "tilegemm/Runtime/Device.h"
@@ -56,7 +57,12 @@ struct Required {
 
 template <typename Body>
 TileGemmStatus guarded(std::initializer_list<Required> required, Body body) noexcept {
+  const RunningCall running;
   try {
+    if (wasForkedDuringCall())
+      return report({"TileGEMM cannot be used in this process, which was forked during another "
+                     "thread's call; fork before or after, or spawn the process",
+                     Error::Kind::Unavailable});
     for (const Required &argument : required)
       if (!argument.pointer)
         return report({concat("the argument ", argument.name, " is null")});
@@ -201,7 +207,11 @@ TileGemmStatus tilegemmDeviceOpen(TileGemmDeviceKind kind, const char *target, i
   });
 }
 
-void tilegemmDeviceClose(TileGemmDevice *device) { delete device; }
+void tilegemmDeviceClose(TileGemmDevice *device) {
+  const RunningCall running;
+  if (!wasForkedDuringCall())
+    delete device;
+}
 
 const char *tilegemmDeviceTarget(const TileGemmDevice *device) {
   return device->targetName.c_str();
@@ -242,6 +252,12 @@ TileGemmStatus tilegemmCopyToHost(TileGemmDevice *device, void *to, const void *
 
 TileGemmStatus tilegemmSynchronize(TileGemmDevice *device, void *stream) {
   return guarded({{"device", device}}, [&] { return device->driver()->synchronize(stream); });
+}
+
+void tilegemmSetInterruptCheck(const TileGemmDevice *device, int (*check)(void *), void *user) {
+  const EmulatorControls *emulator = device->driver()->info().emulator;
+  if (emulator && emulator->setInterruptCheck)
+    emulator->setInterruptCheck(check, user);
 }
 
 TileGemmStatus tilegemmKernelGet(TileGemmDevice *device, const TileGemmMatmul *given,

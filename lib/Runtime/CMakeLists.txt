@@ -24,7 +24,7 @@ target_link_libraries(TileGEMMRuntimeCore
   PUBLIC TileGEMMConfig TileGEMMVersion
   PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
-add_library(tilegemm_runtime SHARED CApi.cpp)
+add_library(tilegemm_runtime SHARED CApi.cpp Fork.cpp)
 target_link_libraries(tilegemm_runtime PRIVATE TileGEMMRuntimeCore)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(tilegemm_runtime PRIVATE LINKER:--version-script=${exports} LINKER:-z,defs)

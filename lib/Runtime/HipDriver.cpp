@@ -65,6 +65,7 @@ Result<HipLibrary> loadEmulatorLibrary() {
   TILEGEMM_TRY(library->require("tilegemmEmuLastReport", controls.lastReport));
   TILEGEMM_TRY(library->require("tilegemmEmuProgress", controls.progress));
   TILEGEMM_TRY(library->require("tilegemmEmuSetTracer", controls.setTracer));
+  library->find("tilegemmEmuSetInterruptCheck", controls.setInterruptCheck);
   return hip;
 }
 

@@ -25,6 +25,7 @@ struct EmulatorControls {
   decltype(&tilegemmEmuLastReport) lastReport = nullptr;
   decltype(&tilegemmEmuProgress) progress = nullptr;
   decltype(&tilegemmEmuSetTracer) setTracer = nullptr;
+  decltype(&tilegemmEmuSetInterruptCheck) setInterruptCheck = nullptr; ///< Null if it is old.
 };
 
 struct DeviceInfo {

@@ -6,7 +6,6 @@ namespace tilegemm::emu {
 namespace {
 
 // A word's stamp is the id of the last store to it, above a mask of the bytes that it wrote.
-constexpr u64 kMaxStores = u64{1} << 28;
 
 template <typename T>
 T loadRelaxed(T &cell) {
@@ -116,7 +115,7 @@ void GlobalRaces::checkLoad(Wave &wave, Region &region, u64 address, u32 count, 
       if (!(stamp & byteMask(start, size)) || stamp == checked)
         return;
       checked = stamp;
-      if (const Store &store = stores.ifMapped()[stamp >> 4]; !isOwnWorkgroup(wave, store.wave))
+      if (const Store &store = storeWithId(stamp >> 4); !isOwnWorkgroup(wave, store.wave))
         requireVisible(wave, store, start, kind);
     });
   }
@@ -130,8 +129,7 @@ u32 GlobalRaces::addStore(const Wave &wave, AccessKind kind) {
     fault("the race check can follow ", kMaxStores, " store instructions in one launch; turn the ",
           "emulator's checks off to run more");
   Queue queue = wave.current->queue;
-  stores.get(kMaxStores)[id] = {wave.serial(), wave.current->index, wave.issued[queue], queue,
-                                kind};
+  storeWithId(id) = {wave.serial(), wave.current->index, wave.issued[queue], queue, kind};
   return id;
 }
 
@@ -139,13 +137,14 @@ void GlobalRaces::checkStore(Wave &wave, Region &region, u64 address, u32 count,
                              u32 id) {
   checkReaders(wave, region, address, count);
   u32 *stamps = region.stores.get(region.size / 4 + 2);
-  const Store *table = stores.ifMapped();
   forEachUnit<4>(region, address, count, [&](u64 word, u64 start, u64 size) {
     std::atomic_ref cell(stamps[word]);
     u32 stamp = cell.load(std::memory_order_acquire), bytes = byteMask(start, size);
     cell.store(id << 4 | bytes | (stamp >> 4 == id ? stamp & 15 : 0), std::memory_order_release);
-    const Store &earlier = table[stamp >> 4];
-    if (!(stamp & bytes) || isOwnWorkgroup(wave, earlier.wave))
+    if (!(stamp & bytes))
+      return;
+    const Store &earlier = storeWithId(stamp >> 4);
+    if (isOwnWorkgroup(wave, earlier.wave))
       return;
     // Two stores of one value may land in either order, and the last to arrive at a counter may
     // clear it.
@@ -153,7 +152,7 @@ void GlobalRaces::checkStore(Wave &wave, Region &region, u64 address, u32 count,
         (earlier.kind == AccessKind::Atomic ||
          !std::memcmp(hostPointer(start), static_cast<const u8 *>(data) + (start - address), size)))
       return;
-    requireVisible(wave, earlier, start, std::max(table[id].kind, AccessKind::Coherent));
+    requireVisible(wave, earlier, start, std::max(storeWithId(id).kind, AccessKind::Coherent));
   });
 }
 

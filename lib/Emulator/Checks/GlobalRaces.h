@@ -65,10 +65,16 @@ private:
     AccessKind kind;
   };
 
+  /// Address space is taken a chunk at a time, so that a small launch needs little.
+  static constexpr u64 kChunkStores = u64{1} << 18, kMaxStores = u64{1} << 28;
+
+  Store &storeWithId(u32 id) {
+    return stores[id / kChunkStores].get(kChunkStores)[id % kChunkStores];
+  }
   void requireVisible(Wave &wave, const Store &store, u64 address, AccessKind kind) const;
 
   std::array<Shard, 64> shards;
-  Shadow<Store> stores;
+  std::array<Shadow<Store>, kMaxStores / kChunkStores> stores;
   std::atomic<u64> storeCount = 0;
 };
 

@@ -1,6 +1,7 @@
 #include "Code/CodeObject.h"
 
 #include <llvm/BinaryFormat/MsgPackDocument.h>
+#include <llvm/BinaryFormat/MsgPackReader.h>
 #include <llvm/Object/ELF.h>
 #include <llvm/Support/AMDHSAKernelDescriptor.h>
 
@@ -166,6 +167,28 @@ void applyMetadata(Node *entry, Kernel &kernel) {
   kernel.kernargBytes = end;
 }
 
+/// LLVM's Document crashes on a key that it cannot order, such as a map, so this looks first.
+void checkMetadata(llvm::StringRef blob) {
+  using llvm::msgpack::Type;
+  struct Container {
+    u64 itemsLeft;
+    bool isMap;
+  };
+  llvm::msgpack::Reader reader(blob);
+  for (std::vector<Container> open{{1, false}}; !open.empty();) {
+    llvm::msgpack::Object item;
+    if (!llvm::expectedToOptional(reader.read(item)).value_or(false) ||
+        item.Kind == Type::Extension)
+      damaged("its metadata is not valid MessagePack");
+    if (open.back().itemsLeft-- % 2 == 0 && open.back().isMap && item.Kind != Type::String)
+      damaged("its metadata has a map key that is not a string");
+    if (bool isMap = item.Kind == Type::Map; isMap || item.Kind == Type::Array)
+      open.push_back({item.Length * (isMap ? 2 : 1), isMap});
+    while (!open.empty() && open.back().itemsLeft == 0)
+      open.pop_back();
+  }
+}
+
 void readMetadata(const ElfFile &file, const ElfFile::Elf_Shdr &section,
                   std::vector<Kernel> &kernels) {
   std::vector<llvm::StringRef> blobs;
@@ -176,6 +199,7 @@ void readMetadata(const ElfFile &file, const ElfFile::Elf_Shdr &section,
   if (error)
     damaged(llvm::toString(std::move(error)));
   for (llvm::StringRef blob : blobs) {
+    checkMetadata(blob);
     llvm::msgpack::Document document;
     if (!document.readFromBlob(blob, /*Multi=*/false))
       damaged("its metadata is not valid MessagePack");
@@ -242,6 +266,8 @@ CodeObject::CodeObject(const Chip &chip, std::span<const u8> bytes) : chip(chip)
   }
   if (codeStart >= codeEnd)
     damaged("it has no code");
+  if (codeEnd - codeStart > bytes.size())
+    damaged("its code spans ", codeEnd - codeStart, " bytes, and the file has ", bytes.size());
   program = Program(chip, std::span(image).subspan(codeStart, codeEnd - codeStart), codeStart);
 
   for (const auto &section : sections) {

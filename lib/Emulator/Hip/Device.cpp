@@ -2,7 +2,21 @@
 
 #include <algorithm>
 
+#include <pthread.h>
+
 namespace tilegemm::emu {
+namespace {
+
+std::atomic<unsigned> runningCalls = 0;
+bool forkedInUse = false;
+
+// A child has only the thread that forked. The locks of the others stay held, and their work stays
+// half done.
+[[maybe_unused]] const int kForkHandler = pthread_atfork(nullptr, nullptr, [] {
+  forkedInUse = forkedInUse || runningCalls != 0 || device().scheduler.hadThreadsAtFork();
+});
+
+} // namespace
 
 Device &device() {
   // Never destroyed: its threads may outlive main.
@@ -53,14 +67,23 @@ Status &lastStatus() {
   return status;
 }
 
-Status guard(const std::function<void()> &body) noexcept {
+std::string lastErrorText() {
+  if (forkedInUse)
+    return "the emulator cannot be used in this process, which was forked while a kernel or "
+           "another thread's call was running; fork before or after, or spawn the process";
+  std::lock_guard lock(device().mutex);
+  return device().lastError;
+}
+
+static Status statusOf(const std::function<void()> &body) {
   auto record = [](Status status, const char *text) {
     if (status == Status::NotReady)
       return status;
     std::lock_guard lock(device().mutex);
     device().lastError = text;
     // Names from a damaged code object may be any bytes.
-    std::ranges::replace_if(device().lastError, [](char letter) { return letter & 0x80; }, '?');
+    std::ranges::replace_if(
+        device().lastError, [](char letter) { return letter & 0x80; }, '?');
     return lastStatus() = status;
   };
   try {
@@ -73,6 +96,15 @@ Status guard(const std::function<void()> &body) noexcept {
   } catch (const std::exception &error) {
     return record(Status::Unknown, error.what());
   }
+}
+
+Status guard(const std::function<void()> &body) noexcept {
+  if (forkedInUse)
+    return lastStatus() = Status::IllegalState;
+  ++runningCalls;
+  Status status = statusOf(body);
+  --runningCalls;
+  return status;
 }
 
 } // namespace tilegemm::emu

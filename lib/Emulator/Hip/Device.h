@@ -111,6 +111,7 @@ void traceLaunch(const Tracer &tracer, LaunchRequest request);
 Status guard(const std::function<void()> &body) noexcept;
 /// What hipGetLastError returns.
 Status &lastStatus();
+std::string lastErrorText();
 
 template <typename T>
 T &deref(T *pointer) {

@@ -34,6 +34,8 @@ public:
 
   bool isOver() const { return running == 0 && (failure || finished == launch.clusterCount()); }
   bool hasWaitingClusters() const { return !waiting.empty(); }
+  /// Stops the running clusters, and keeps the first cause.
+  void fail(const Failure &cause);
   void failAsDeadlocked();
   u64 finishedWorkgroups() const { return finished * volume(launch.request.cluster); }
   std::string report();
@@ -42,7 +44,6 @@ public:
 
 private:
   bool canStartAnother() const;
-  void fail(const Failure &cause);
 
   std::chrono::steady_clock::time_point began = std::chrono::steady_clock::now();
   /// Cluster i of the seeded order is (first + i * step) % count.

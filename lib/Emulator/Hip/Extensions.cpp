@@ -91,14 +91,13 @@ TILEGEMM_EXPORT int tilegemmEmuSetOption(const char *name, const char *value) {
 
 TILEGEMM_EXPORT const char *tilegemmEmuLastError() {
   thread_local std::string text;
-  std::lock_guard lock(device().mutex);
-  text = device().lastError;
+  text = lastErrorText();
   return text.c_str();
 }
 
 TILEGEMM_EXPORT const char *tilegemmEmuLastReport() {
   thread_local std::string text;
-  text = device().scheduler.lastReport();
+  guard([] { text = device().scheduler.lastReport(); });
   return text.c_str();
 }
 
@@ -108,6 +107,12 @@ TILEGEMM_EXPORT void tilegemmEmuProgress(uint64_t *finished, uint64_t *total) {
 
 TILEGEMM_EXPORT void tilegemmEmuSetTracer(void (*tracer)(void *, const TilegemmEmuLaunch *),
                                           void *user) {
-  std::lock_guard lock(device().mutex);
-  device().tracer = {tracer, user};
+  guard([&] {
+    std::lock_guard lock(device().mutex);
+    device().tracer = {tracer, user};
+  });
+}
+
+TILEGEMM_EXPORT void tilegemmEmuSetInterruptCheck(int (*check)(void *), void *user) {
+  interruptCheck() = {check, user};
 }

@@ -3,8 +3,10 @@
 namespace tilegemm::emu {
 namespace {
 
-/// Address space that belongs to nothing, so that an overrun cannot land in another allocation.
-constexpr u64 kGapBytes = 16 << 20;
+/// Address space that belongs to nothing, so that an overrun does not land in another allocation.
+/// It follows the size, since a process may be allowed little address space.
+u64 gapAround(u64 size) { return roundUp(std::clamp<u64>(16 * size, 1, 16 << 20), 64 << 10); }
+
 /// Fresh device memory is not zero. Filling more than this would spoil sparse allocations.
 constexpr u64 kMostBytesToDirty = 4 << 20;
 
@@ -14,8 +16,8 @@ void *Memory::allocate(u64 size, bool onHost, u64 capacity) {
   if (u64 room = capacity - std::min(capacity, allocatedBytes()); size > room)
     refuse(Status::OutOfMemory, "cannot allocate ", std::to_string(size), " bytes; ", room,
            " are free");
-  auto mapping = std::make_shared<Mapping>(size + 2 * kGapBytes);
-  u8 *start = mapping->as<u8>() + kGapBytes;
+  auto mapping = std::make_shared<Mapping>(size + 2 * gapAround(size));
+  u8 *start = mapping->as<u8>() + gapAround(size);
   if (size <= kMostBytesToDirty)
     std::memset(start, 0xCD, size);
   std::lock_guard lock(mutex);

@@ -22,7 +22,17 @@ void throwFailure(Stream &stream) {
     throw Failure(*failure);
 }
 
+bool canBegin(Task &task) {
+  std::erase_if(task.prerequisites, [](const auto &other) { return other->done.load(); });
+  return !task.begun && task.prerequisites.empty();
+}
+
 } // namespace
+
+InterruptCheck &interruptCheck() {
+  thread_local InterruptCheck check;
+  return check;
+}
 
 std::shared_ptr<Stream> Scheduler::createStream(bool blocking) {
   Lock lock(mutex);
@@ -54,59 +64,105 @@ std::shared_ptr<Task> Scheduler::enqueue(const std::shared_ptr<Stream> &stream,
       prerequisites.push_back(other->tasks.back());
 
   u64 useful = threads + 1;
-  for (Work &item : works) {
+  for (const Work &item : works)
     if (const auto *request = std::get_if<LaunchRequest>(&item))
       useful += volume(request->grid) / volume(request->cluster) - 1;
+  startThreads(std::min<u64>(useful, options.threads ? options.threads : availableCores()));
+  for (Work &item : works) {
     stream->tasks.push_back(
         std::make_shared<Task>(std::move(item), stream, std::exchange(prerequisites, {})));
     ++unfinishedTasks;
   }
-  // Threads end when the work does, so an idle process has none.
-  for (useful = std::min<u64>(useful, options.threads ? options.threads : availableCores());
-       threads < useful; ++threads)
-    std::thread(&Scheduler::work, this).detach();
   changed.notify_all();
   return stream->tasks.back();
 }
 
-void Scheduler::waitFor(Lock &lock, const Task &task) {
-  ++blockedCallers;
-  changed.wait(lock, [&] { return task.done.load(); });
-  --blockedCallers;
+/// Threads end when the work does, so an idle process has none. One is enough to do the work.
+void Scheduler::startThreads(u64 wanted) {
+  try {
+    for (; threads < wanted; ++threads)
+      std::thread(&Scheduler::work, this).detach();
+  } catch (const std::system_error &error) {
+    if (threads == 0)
+      refuse(Status::OutOfMemory, "the host cannot start a thread: ", error.what());
+  }
 }
 
-void Scheduler::waitFor(Lock &lock, const std::vector<std::shared_ptr<Stream>> &awaited) {
+bool Scheduler::waitFor(Lock &lock, const Task &task, InterruptCheck check) {
+  constexpr std::chrono::milliseconds kCheckInterval(50);
+  bool interrupted = false;
+  ++blockedCallers;
+  while (!interrupted &&
+         !changed.wait_for(lock, kCheckInterval, [&] { return task.done.load(); })) {
+    lock.unlock();
+    interrupted = check.function && check.function(check.user);
+    lock.lock();
+  }
+  --blockedCallers;
+  return !interrupted;
+}
+
+void Scheduler::waitFor(Lock &lock, const Streams &awaited, InterruptCheck check) {
   std::vector<std::shared_ptr<Task>> last;
   for (const auto &stream : awaited)
     if (!stream->tasks.empty())
       last.push_back(stream->tasks.back());
-  for (const auto &task : last)
+  for (const auto &task : last) {
+    if (waitFor(lock, *task, check))
+      continue;
+    for (const auto &stream : awaited)
+      cancel(*stream);
+    check = {};
     waitFor(lock, *task);
+  }
   // Waiting for idle threads to end lets the caller fork, or change how many there are.
   changed.wait(lock, [&] { return unfinishedTasks != 0 || threads == 0; });
 }
 
+void Scheduler::cancel(Stream &stream) {
+  Failure cancelled(Status::LaunchFailure, "cancelled: the caller interrupted its wait");
+  if (Dispatch *dispatch = stream.dispatch()) {
+    dispatch->fail(cancelled);
+    if (dispatch->isOver())
+      finish(stream);
+  } else if (!stream.tasks.empty() && !stream.failure) {
+    stream.failure = cancelled;
+  }
+  dropFailedWork(stream);
+}
+
+/// This needs no turn on a thread, for which other streams' workgroups could make it wait long.
+void Scheduler::dropFailedWork(Stream &stream) {
+  while (stream.failure && !stream.tasks.empty() && canBegin(*stream.tasks.front()))
+    finish(stream);
+}
+
 void Scheduler::synchronize(const Task &task) {
   Lock lock(mutex);
-  waitFor(lock, task);
-  if (auto stream = task.stream.lock())
+  bool interrupted = !waitFor(lock, task, interruptCheck());
+  std::shared_ptr<Stream> stream = task.stream.lock();
+  if (stream && interrupted) {
+    cancel(*stream);
+    waitFor(lock, Streams{stream});
+  }
+  if (stream)
     throwFailure(*stream);
 }
 
 void Scheduler::synchronize(const std::shared_ptr<Stream> &stream) {
   Lock lock(mutex);
-  std::vector<std::shared_ptr<Stream>> awaited{stream};
+  Streams awaited{stream};
   for (const auto &other : streams)
     if (stream == nullStream && waitsFor(*stream, *other))
       awaited.push_back(other);
-  waitFor(lock, awaited);
+  waitFor(lock, awaited, interruptCheck());
   for (const auto &each : awaited)
     throwFailure(*each);
 }
 
 void Scheduler::synchronizeAll() {
   Lock lock(mutex);
-  waitFor(lock, streams);
+  waitFor(lock, streams, interruptCheck());
   for (const auto &stream : streams)
     throwFailure(*stream);
 }
@@ -119,6 +175,11 @@ void Scheduler::drain() {
 bool Scheduler::isIdle(const Stream &stream) {
   Lock lock(mutex);
   return stream.tasks.empty();
+}
+
+bool Scheduler::hadThreadsAtFork() {
+  Lock lock(mutex, std::try_to_lock);
+  return !lock || threads != 0;
 }
 
 std::string Scheduler::lastReport() {
@@ -158,8 +219,7 @@ std::vector<Stream *> Scheduler::readyStreams() {
     if (stream->tasks.empty())
       continue;
     Task &task = *stream->tasks.front();
-    std::erase_if(task.prerequisites, [](const auto &other) { return other->done.load(); });
-    if (task.dispatch ? task.dispatch->hasTurn(epoch) : !task.begun && task.prerequisites.empty())
+    if (task.dispatch ? task.dispatch->hasTurn(epoch) : canBegin(task))
       ready.push_back(stream.get());
   }
   return ready;
@@ -192,6 +252,7 @@ void Scheduler::advance(Lock &lock, Stream &stream) {
     finish(stream);
   else if (task.dispatch->hasWaitingClusters())
     changed.notify_all();
+  dropFailedWork(stream);
 }
 
 void Scheduler::finish(Stream &stream) {

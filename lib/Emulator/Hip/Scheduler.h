@@ -38,6 +38,15 @@ struct Stream {
   Dispatch *dispatch() const { return tasks.empty() ? nullptr : tasks.front()->dispatch.get(); }
 };
 
+/// See tilegemmEmuSetInterruptCheck.
+struct InterruptCheck {
+  int (*function)(void *) = nullptr;
+  void *user = nullptr;
+};
+
+/// The calling thread's.
+InterruptCheck &interruptCheck();
+
 class Scheduler {
 public:
   explicit Scheduler(const Memory &memory) : memory(memory) {}
@@ -50,13 +59,16 @@ public:
   std::shared_ptr<Task> enqueue(const std::shared_ptr<Stream> &stream, std::vector<Work> works,
                                 std::shared_ptr<Task> after = nullptr);
 
-  /// Each waits for the work that has been enqueued so far, and throws a fault in it once.
+  /// Each waits for the work that has been enqueued so far, and throws a fault in it once. The
+  /// thread's interrupt check may cancel that work.
   void synchronize(const Task &task);
   void synchronize(const std::shared_ptr<Stream> &stream);
   void synchronizeAll();
-  /// Waits likewise, and leaves faults for a later call.
+  /// Waits likewise, but cancels nothing, and leaves faults for a later call.
   void drain();
   bool isIdle(const Stream &stream);
+  /// For the child of a fork, in which the thread that holds the lock may be gone.
+  bool hadThreadsAtFork();
 
   std::string lastReport();
   /// Finished workgroups, and all workgroups, of the running launches.
@@ -64,10 +76,15 @@ public:
 
 private:
   using Lock = std::unique_lock<std::mutex>;
+  using Streams = std::vector<std::shared_ptr<Stream>>;
 
   bool waitsFor(const Stream &stream, const Stream &other) const;
-  void waitFor(Lock &lock, const Task &task);
-  void waitFor(Lock &lock, const std::vector<std::shared_ptr<Stream>> &awaited);
+  void startThreads(u64 wanted);
+  /// Returns false if the check interrupts the wait.
+  bool waitFor(Lock &lock, const Task &task, InterruptCheck check = {});
+  void waitFor(Lock &lock, const Streams &awaited, InterruptCheck check = {});
+  void cancel(Stream &stream);
+  void dropFailedWork(Stream &stream);
   void work();
   std::vector<Stream *> readyStreams();
   void advance(Lock &lock, Stream &stream);
@@ -77,7 +94,7 @@ private:
   const Memory &memory;
   std::mutex mutex;
   std::condition_variable changed;
-  std::vector<std::shared_ptr<Stream>> streams{nullStream};
+  Streams streams{nullStream};
   Random random{0};
   u64 unfinishedTasks = 0;
   unsigned threads = 0;
