@@ -1,6 +1,8 @@
 // The JSON form of problems and manifests. Readers ignore fields that they do not know.
 #include "tilegemm/Config/Manifest.h"
 
+#include "tilegemm/Config/JsonLimits.h"
+
 #include <nlohmann/json.hpp>
 
 namespace tilegemm {
@@ -206,9 +208,8 @@ std::string toJson(const Manifest &manifest) {
 }
 
 Result<Problem> parseProblem(std::string_view json) {
-  Json root = Json::parse(json, nullptr, /*allow_exceptions=*/false);
-  if (root.is_discarded())
-    return fail("the problem is not valid JSON");
+  TILEGEMM_TRY(verifyJsonLimits(json, "the problem"));
+  Json root = Json::parse(json);
   std::optional<Error> error;
   Problem problem = readProblem(Fields(root, "problem", error));
   if (error)
@@ -218,9 +219,8 @@ Result<Problem> parseProblem(std::string_view json) {
 }
 
 Result<Manifest> parseManifest(std::string_view json) {
-  Json root = Json::parse(json, nullptr, /*allow_exceptions=*/false);
-  if (root.is_discarded())
-    return fail("the manifest is not valid JSON");
+  TILEGEMM_TRY(verifyJsonLimits(json, "the manifest"));
+  Json root = Json::parse(json);
   std::optional<Error> error;
   Fields fields(root, "manifest", error);
   if (int version = fields.integer("version", 1, kMaxBlock); version > kManifestVersion)

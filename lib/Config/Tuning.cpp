@@ -1,11 +1,13 @@
 #include "tilegemm/Config/Tuning.h"
 
+#include "tilegemm/Config/JsonLimits.h"
 #include "tilegemm/Config/Legality.h"
 #include "tilegemm/Config/Manifest.h"
 
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <cmath>
 
 namespace tilegemm {
 namespace {
@@ -30,8 +32,19 @@ bool isFor(const TunedConfig &entry, Problem problem, std::string_view target, c
   return entry.problem == problem && entry.target == target && entry.sizes.groups == sizes.groups;
 }
 
+/// The library would turn `true`, 1.5 or 1e300 into an integer without a word.
+Result<> verifySizes(const Json &entry) {
+  for (const char *key : {"m", "k", "groups", "expected_m"})
+    if (auto size = entry.find(key); size != entry.end())
+      if (double value = size->is_number() ? size->get<double>() : -1;
+          value < 0 || value > kMaxExtent || value != std::floor(value))
+        return fail(key, " is ", *size, "; allowed: a whole number from 0 to ", kMaxExtent);
+  return {};
+}
+
 /// Throws if a field is missing or of the wrong type.
 Result<TunedConfig> parseEntry(const Json &json) {
+  TILEGEMM_TRY(verifySizes(json));
   auto problem = parseProblem(json.at("problem").dump());
   TILEGEMM_TRY(problem);
   auto request = parseConfigRequest(json.at("config").get<std::string>());
@@ -49,9 +62,12 @@ Result<TunedConfig> parseEntry(const Json &json) {
 } // namespace
 
 Result<TuningTable> TuningTable::parse(std::string_view text) try {
+  TILEGEMM_TRY(verifyJsonLimits(text, "it"));
   Json json = Json::parse(text);
   if (json.at("version") != kTuningVersion)
     return fail("version is ", json.at("version"), "; allowed: ", kTuningVersion);
+  if (!json.at("entries").is_array())
+    return fail("entries is a JSON ", json.at("entries").type_name(), "; allowed: an array");
   TuningTable table;
   for (const Json &item : json.at("entries")) {
     auto entry = parseEntry(item);
