@@ -1,8 +1,11 @@
 add_library(TileGEMMTools STATIC
   Checkpoint.cpp
+  CheckpointOperands.cpp
   CommandLine.cpp
   Compile.cpp
+  Destination.cpp
   HostMemory.cpp
+  OutputFile.cpp
   ProblemFile.cpp
   Products.cpp
   Progress.cpp
@@ -10,7 +13,10 @@ add_library(TileGEMMTools STATIC
   Reference.cpp
   Report.cpp
   Run.cpp
-  Safetensors.cpp)
+  Safetensors.cpp
+  SafetensorsHeader.cpp
+  StoredShapes.cpp
+  UsedBytes.cpp)
 target_link_libraries(TileGEMMTools
   PUBLIC TileGEMMRuntimeCore
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json Threads::Threads)

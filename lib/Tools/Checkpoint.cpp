@@ -40,10 +40,10 @@ std::vector<fs::path> filesEndingIn(const fs::path &folder, std::string_view end
   return files;
 }
 
-Result<StoredTensor> sliceFirstAxis(const std::string &name, StoredTensor tensor,
-                                    const ExpertRange &experts) {
-  int64_t count = tensor.shape.empty() ? 0 : tensor.shape[0];
-  int64_t end = experts.end.value_or(count);
+} // namespace
+
+Result<> sliceExperts(const std::string &name, const ExpertRange &experts, StoredTensor &tensor) {
+  int64_t count = tensor.shape[0], end = experts.end.value_or(count);
   if (experts.first >= end || end > count)
     return fail("the experts are ", experts.first, ":", end, "; allowed for ", name, " ",
                 formatShape(tensor.shape), ": within 0:", count);
@@ -54,10 +54,8 @@ Result<StoredTensor> sliceFirstAxis(const std::string &name, StoredTensor tensor
   tensor.shape[0] = end - experts.first;
   if (!experts.keepsAxis)
     tensor.shape.erase(tensor.shape.begin());
-  return tensor;
+  return {};
 }
-
-} // namespace
 
 Result<ExpertRange> parseExpertRange(std::string_view text) {
   size_t colon = text.find(':');
@@ -159,10 +157,9 @@ Result<StoredTensor> Checkpoint::findOne(const std::string &tensor) {
 }
 
 Result<StoredTensor> Checkpoint::stack(const std::string &pattern, const ExpertRange &experts) {
-  std::vector<int64_t> present = expertsMatching(pattern);
-  if (present.empty())
+  if (!has(pattern))
     return fail(name, " has no tensor that matches ", pattern);
-  int64_t end = std::max(experts.end.value_or(std::ranges::max(present) + 1), experts.first + 1);
+  int64_t end = std::max(experts.end.value_or(countExperts(pattern)), experts.first + 1);
   StoredTensor stacked;
   for (int64_t expert = experts.first; expert < end; ++expert) {
     std::string member = pattern;
@@ -187,16 +184,14 @@ Result<StoredTensor> Checkpoint::stack(const std::string &pattern, const ExpertR
   return stacked;
 }
 
-Result<StoredTensor> Checkpoint::find(const std::string &pattern,
-                                      const std::optional<ExpertRange> &experts) {
+Result<StoredTensor> Checkpoint::find(const std::string &pattern, const ExpertRange &experts) {
   if (std::ranges::count(pattern, '*') > 1)
     return fail("the pattern is ", pattern, "; allowed: at most one *");
-  if (pattern.find('*') != std::string::npos)
-    return stack(pattern, experts.value_or(ExpertRange{}));
-  auto tensor = findOne(pattern);
-  if (!tensor || !experts)
-    return tensor;
-  return sliceFirstAxis(pattern, std::move(*tensor), *experts);
+  return pattern.find('*') == std::string::npos ? findOne(pattern) : stack(pattern, experts);
+}
+
+int64_t Checkpoint::countExperts(const std::string &pattern) const {
+  return std::ranges::max(expertsMatching(pattern)) + 1;
 }
 
 } // namespace tilegemm

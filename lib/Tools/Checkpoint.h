@@ -15,6 +15,9 @@ struct ExpertRange {
 /// Reads `FIRST:END`, in which either may be left out, or `INDEX`.
 Result<ExpertRange> parseExpertRange(std::string_view text);
 
+/// Keeps those `experts` on the first axis of `tensor`, which lies in one piece.
+Result<> sliceExperts(const std::string &name, const ExpertRange &experts, StoredTensor &tensor);
+
 /// The names under which a checkpoint stores one layer's operands. Missing ones are empty.
 struct LayerNames {
   std::string weights, scale, bias;
@@ -29,9 +32,12 @@ public:
   /// Tries the suffixes that the known model families put after `prefix`.
   Result<LayerNames> findLayer(const std::string &prefix) const;
 
-  /// A `*` in `pattern` stands for the expert's number, and the experts are stacked. Without one,
-  /// `experts`, if given, selects along the tensor's first axis.
-  Result<StoredTensor> find(const std::string &pattern, const std::optional<ExpertRange> &experts);
+  /// A `*` in `pattern` stands for the expert's number, and `experts` are stacked. Without one,
+  /// the tensor is given whole.
+  Result<StoredTensor> find(const std::string &pattern, const ExpertRange &experts);
+
+  /// One more than the highest number that matches `pattern`. Some number must match.
+  int64_t countExperts(const std::string &pattern) const;
 
 private:
   std::vector<int64_t> expertsMatching(const std::string &pattern) const;

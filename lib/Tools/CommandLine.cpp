@@ -120,6 +120,15 @@ void verifyProblemFlags(const ProblemOptions &options) {
     throw CLI::ValidationError("--checkpoint and --experts need --weights or --tensor");
 }
 
+void verifyReportFlag(const RunOptions &options) {
+  for (const auto &[what, path] : {std::pair{"-o", options.output},
+                                   {"the problem", options.problem.file},
+                                   {"--kernel", options.kernel}})
+    if (!options.report.empty() && !path.empty() &&
+        Destination(options.report).clashesWith(Destination(path)))
+      throw CLI::ValidationError(concat(what, " and --report name the same file"));
+}
+
 } // namespace
 
 int gemmRunMain(int argc, char **argv) {
@@ -155,8 +164,7 @@ int gemmRunMain(int argc, char **argv) {
       options.seed = seed;
     if (options.output.empty() && !options.check && options.report.empty())
       throw CLI::ValidationError("one of -o, --check and --report is required");
-    if (!options.report.empty() && options.report == options.output)
-      throw CLI::ValidationError("-o and --report name the same file");
+    verifyReportFlag(options);
     if (app.count("--gpu") && options.device == TileGemmDeviceEmulator)
       throw CLI::ValidationError("--gpu excludes --device=emulator");
     if (app.count("--gpu"))

@@ -1,4 +1,5 @@
 // gemm-compile, after its command line.
+#include "OutputFile.h"
 #include "ProblemFile.h"
 #include "tilegemm/Runtime/CompilerLibrary.h"
 #include "tilegemm/Runtime/Device.h"
@@ -58,7 +59,7 @@ Result<> compileInput(const CompileOptions &options) {
   auto output = looksLikeSafetensors(options.problem.file) ? compileProblemFile(options, **target)
                                                            : compileMlir(options, **target);
   TILEGEMM_TRY(output);
-  return options.output.empty() ? Result<>() : writeFile(options.output, *output);
+  return options.output.empty() ? Result<>() : writeOutput(options.output, *output);
 }
 
 } // namespace tilegemm

@@ -30,11 +30,21 @@ Result<std::shared_ptr<HostMemory>> HostMemory::map(int descriptor, int64_t offs
   memory->reservedBytes = total;
   char *start = static_cast<char *>(reserved) + kGuardBytes;
   memory->first = start + lead;
+  memory->size = bytes;
   int flags = kPrivate | MAP_FIXED | (descriptor < 0 ? MAP_ANONYMOUS : 0);
   if (bytes > 0 && mmap(start, lead + bytes, PROT_READ | PROT_WRITE, flags, descriptor,
                         offset - lead) == MAP_FAILED)
     return refuse();
+  if (descriptor >= 0)
+    for (auto [first, end] : dataInFile(descriptor, {offset, offset + bytes}))
+      memory->fromFile.add(memory->first + (first - offset), end - first);
   return memory;
+}
+
+UsedBytes HostMemory::used() const {
+  UsedBytes used = fromFile;
+  used.addTouchedPages(first, size);
+  return used;
 }
 
 HostMemory::~HostMemory() {

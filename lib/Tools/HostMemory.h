@@ -1,6 +1,7 @@
 // Host memory for tensors. Pages cost nothing until they are touched.
 #pragma once
 
+#include "UsedBytes.h"
 #include "tilegemm/Runtime/Tensor.h"
 
 #include <memory>
@@ -22,10 +23,15 @@ public:
 
   char *data() const { return first; }
 
+  /// What the file held and what has been touched so far.
+  UsedBytes used() const;
+
 private:
   void *reserved = nullptr;
   size_t reservedBytes = 0;
   char *first = nullptr;
+  int64_t size = 0;
+  UsedBytes fromFile;
 };
 
 /// Without memory, it only describes a tensor.

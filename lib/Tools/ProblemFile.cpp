@@ -1,7 +1,8 @@
 #include "ProblemFile.h"
 
-#include "Checkpoint.h"
+#include "CheckpointOperands.h"
 #include "Rearrange.h"
+#include "StoredShapes.h"
 #include "tilegemm/Runtime/Call.h"
 
 #include <algorithm>
@@ -41,102 +42,13 @@ Result<const Role *> findRole(std::string_view name) {
   return fail("a tensor is named '", name, "'; allowed: ", allowed);
 }
 
-/// gpt-oss stores each row of FP4 as blocks of 16 bytes, one for each scale.
-void mergeBlocks(StoredTensor &weights, size_t matrixRank) {
-  if (weights.dtype != "U8" || weights.shape.size() != matrixRank + 1 || weights.shape.back() != 16)
-    return;
-  weights.shape.pop_back();
-  weights.shape.back() *= 16;
-}
-
-/// Adds the tensors that --weights and --tensor name.
-class CheckpointReader {
-public:
-  CheckpointReader(const ProblemOptions &options, StoredTensors &tensors)
-      : options(options), tensors(tensors) {}
-
-  Result<> read() {
-    if (!options.experts.empty()) {
-      auto range = parseExpertRange(options.experts);
-      TILEGEMM_TRY(range);
-      experts = *range;
-    }
-    for (const std::string &text : options.tensors) {
-      size_t equals = text.find('=');
-      TILEGEMM_TRY(findRole(text.substr(0, equals)));
-      TILEGEMM_TRY(add(text.substr(0, equals), text.substr(equals + 1)));
-    }
-    return options.weights.empty() ? Result<>() : addLayer();
-  }
-
-private:
-  struct Source {
-    Checkpoint *checkpoint;
-    std::string pattern;
-  };
-
-  /// Reads [FILE:]PATTERN.
-  Result<Source> locate(const std::string &text) {
-    size_t colon = text.rfind(':');
-    bool namesFile = colon != std::string::npos;
-    std::string path = namesFile ? text.substr(0, colon) : options.checkpoint;
-    if (path.empty())
-      return fail("'", text, "' names no file; allowed: FILE:", text, ", or --checkpoint=FILE");
-    if (!checkpoints.contains(path)) {
-      auto checkpoint = Checkpoint::open(path);
-      TILEGEMM_TRY(checkpoint);
-      checkpoints.emplace(path, std::move(*checkpoint));
-    }
-    return Source{&checkpoints.at(path), namesFile ? text.substr(colon + 1) : text};
-  }
-
-  Result<> add(const std::string &name, const Source &source) {
-    if (tensors.contains(name))
-      return fail("the tensor ", name, " is given twice, the second time as ", source.pattern);
-    bool belongsToExperts = name == "b" || name == "b_scale" || name == "bias" ||
-                            source.pattern.find('*') != std::string::npos;
-    auto tensor =
-        source.checkpoint->find(source.pattern, belongsToExperts ? experts : std::nullopt);
-    TILEGEMM_TRY(tensor);
-    if (name == "b")
-      mergeBlocks(*tensor, experts && !experts->keepsAxis ? 2 : 3);
-    tensors.emplace(name, std::move(*tensor));
-    return {};
-  }
-
-  Result<> add(const std::string &name, const std::string &text) {
-    auto source = locate(text);
-    TILEGEMM_TRY(source);
-    return add(name, *source);
-  }
-
-  Result<> addLayer() {
-    auto source = locate(options.weights);
-    TILEGEMM_TRY(source);
-    auto names = source->checkpoint->findLayer(source->pattern);
-    TILEGEMM_TRY(names);
-    TILEGEMM_TRY(add("b", Source{source->checkpoint, names->weights}));
-    if (!names->scale.empty())
-      TILEGEMM_TRY(add("b_scale", Source{source->checkpoint, names->scale}));
-    else if (!tensors.contains("b_scale"))
-      return fail(names->weights, " has no scale under a known name; give it with --tensor");
-    if (!names->bias.empty())
-      TILEGEMM_TRY(add("bias", Source{source->checkpoint, names->bias}));
-    return {};
-  }
-
-  const ProblemOptions &options;
-  StoredTensors &tensors;
-  std::optional<ExpertRange> experts;
-  std::map<std::string, Checkpoint> checkpoints;
-};
-
 Result<Tensor> interpret(const Role &role, const StoredTensor &stored) {
   if (concat(", ", role.dtypes, ",").find(concat(" ", stored.dtype, ",")) == std::string::npos ||
       (stored.dtype != "U8" && !typeOfDtype(stored.dtype)))
     return fail(role.name, " has dtype ", stored.dtype, "; allowed: ", role.dtypes);
   if (stored.shape.size() > TILEGEMM_MAX_RANK)
-    return fail(role.name, " has shape ", formatShape(stored.shape), "; allowed: at most 3 axes");
+    return fail(role.name, " has shape ", formatShape(stored.shape),
+                "; allowed: at most 3 axes, or a shape from shuffle_weight or shuffle_scale");
   bool holdsPairs = stored.dtype == "U8" && (role.name == "a" || role.name == "b");
   ElementType byteType = holdsPairs ? ElementType::E2M1 : ElementType::E8M0;
   Tensor tensor{.type = static_cast<int32_t>(typeOfDtype(stored.dtype).value_or(byteType)),
@@ -164,9 +76,15 @@ Result<ProblemFile> ProblemFile::open(const ProblemOptions &options) {
   TILEGEMM_TRY(file);
   ProblemFile problem(options);
   problem.file = std::move(*file);
-  for (const auto &entry : problem.file.tensors)
-    TILEGEMM_TRY(findRole(entry.first));
-  TILEGEMM_TRY(CheckpointReader(options, problem.file.tensors).read());
+  for (auto &[name, tensor] : problem.file.tensors) {
+    TILEGEMM_TRY(findRole(name));
+    mergeTiles(name, tensor);
+  }
+  for (const std::string &text : options.tensors)
+    TILEGEMM_TRY(findRole(text.substr(0, text.find('='))));
+  auto layout = problem.layout();
+  TILEGEMM_TRY(layout);
+  TILEGEMM_TRY(addCheckpointOperands(options, *layout, problem.file.tensors));
   for (const auto &[name, order] : options.orders)
     if (!order.empty() && !problem.file.tensors.contains(name))
       return fail("the order of ", name, " is given, but the tensor is missing");
@@ -181,6 +99,25 @@ Result<std::string> ProblemFile::setting(const std::string &key, const std::stri
     return fail("the command line gives ", key, " as ", flag, ", but the metadata of ",
                 options->file, " says ", stored->second);
   return stored->second;
+}
+
+Result<Layout> ProblemFile::layout() const {
+  auto name = setting("layout", options->layout);
+  TILEGEMM_TRY(name);
+  return parseName<Layout>(name->empty() ? "nt" : *name, "the layout");
+}
+
+Result<TileGemmOrder> ProblemFile::orderOf(const std::string &name) const {
+  auto flag = options->orders.find(name);
+  auto stated = setting(name + ".order", flag == options->orders.end() ? "" : flag->second);
+  TILEGEMM_TRY(stated);
+  TileGemmOrder byShape = file.tensors.at(name).order;
+  if (stated->empty())
+    return byShape;
+  if (byShape != TileGemmOrderPlain && *stated != nameOf(byShape))
+    return fail("the order of ", name, " is given as ", *stated, ", but its shape says ",
+                nameOf(byShape));
+  return parseName<TileGemmOrder>(*stated, "the order of " + name);
 }
 
 Result<Matmul> ProblemFile::settings() const {
@@ -201,11 +138,7 @@ Result<Matmul> ProblemFile::settings() const {
                   Names<GroupKind>::all[kind], "; allowed: at most one index tensor");
     matmul.kind = kind;
   }
-  auto name = setting("layout", options->layout);
-  TILEGEMM_TRY(name);
-  auto layout = parseName<Layout>(name->empty() ? "nt" : *name, "the layout");
-  TILEGEMM_TRY(layout);
-  matmul.layout = static_cast<int32_t>(*layout);
+  matmul.layout = static_cast<int32_t>(*layout()); // `open` has checked it.
   return matmul;
 }
 
@@ -213,11 +146,7 @@ Result<HostTensor> ProblemFile::tensor(const std::string &name, bool withData) c
   const StoredTensor &stored = file.tensors.at(name);
   auto view = interpret(**findRole(name), stored);
   TILEGEMM_TRY(view);
-  auto flag = options->orders.find(name);
-  auto orderName = setting(name + ".order", flag == options->orders.end() ? "" : flag->second);
-  TILEGEMM_TRY(orderName);
-  auto order =
-      parseName<TileGemmOrder>(orderName->empty() ? "plain" : *orderName, "the order of " + name);
+  auto order = orderOf(name);
   TILEGEMM_TRY(order);
   view->order = *order;
   if (!withData)

@@ -31,6 +31,8 @@ private:
   explicit ProblemFile(const ProblemOptions &options) : options(&options) {}
 
   Result<HostProblem> build(const Target &target, bool withData) const;
+  Result<Layout> layout() const;
+  Result<TileGemmOrder> orderOf(const std::string &name) const;
   Result<Matmul> settings() const;
   Result<HostTensor> tensor(const std::string &name, bool withData) const;
   Result<> addOut(HostProblem &problem, bool withData) const;

@@ -16,18 +16,25 @@ constexpr int64_t kMaxFilledGap = 256;
 int64_t groupCount(const Tensor &tensor) { return tensor.rank == 3 ? tensor.shape[0] : 1; }
 int64_t rowCount(const Tensor &tensor) { return tensor.shape[tensor.rank - 2]; }
 
+int64_t groupBytes(const Tensor &tensor) {
+  return tensor.rank == 3 ? tensor.strides[0] : spanBytes(tensor);
+}
+
 char *groupStart(const HostTensor &tensor, int64_t group) {
   return tensor.data() + group * tensor.view.strides[0];
 }
 
-/// Replaces `tensor` by one with the description `view`, which `fill(from, to)` fills.
+/// Replaces `tensor` by one with the description `view`. `fill(from, to)` fills one group of it.
+/// A group that is a hole in the file stays one.
 template <typename Fill>
 Result<> replace(HostTensor &tensor, const Tensor &view, Fill fill) {
   HostTensor replacement{view};
   if (tensor.memory) {
     TILEGEMM_TRY(replacement.allocate());
-    if (!isEmpty(view))
-      fill(tensor, replacement);
+    UsedBytes used = tensor.memory->used();
+    for (int64_t group = 0; !isEmpty(view) && group < groupCount(view); ++group)
+      if (!used.isZero(groupStart(tensor, group), groupBytes(tensor.view)))
+        fill(groupStart(tensor, group), groupStart(replacement, group));
   }
   tensor = std::move(replacement);
   return {};
@@ -37,11 +44,10 @@ Result<> shuffleWeights(HostTensor &weights) {
   Tensor view = weights.view;
   view.order = TileGemmOrderTiled16;
   int64_t stride = rowBytes(view);
-  return replace(weights, view, [&](const HostTensor &from, const HostTensor &to) {
-    for (int64_t row = 0; row < groupCount(view) * rowCount(view); ++row)
+  return replace(weights, view, [&](const char *from, char *to) {
+    for (int64_t row = 0; row < rowCount(view); ++row)
       for (int64_t column = 0; column < stride; column += 16)
-        std::memcpy(to.data() + tiled16Offset(row, column, stride),
-                    from.data() + row * stride + column, 16);
+        std::memcpy(to + tiled16Offset(row, column, stride), from + row * stride + column, 16);
   });
 }
 
@@ -55,13 +61,12 @@ Result<> shuffleScale(HostTensor &scale, const OperandArguments &arguments, int6
   view.shape[view.rank - 1] = divideRoundingUp(columns, multiple) * multiple;
   setDenseStrides(view);
   int64_t rowStride = call[arguments.scaleRowStride], kStride = call[arguments.scaleKStride];
-  return replace(scale, view, [&](const HostTensor &from, const HostTensor &to) {
-    std::memset(to.data(), kPaddingByte, spanBytes(view));
-    for (int64_t group = 0; group < groupCount(view); ++group)
-      for (int64_t row = 0; row < rows; ++row)
-        for (int64_t column = 0; column < columns; ++column)
-          groupStart(to, group)[shuffledScaleOffset(order, row, column, rowBytes(view))] =
-              groupStart(from, group)[row * rowStride + column * kStride];
+  return replace(scale, view, [&](const char *from, char *to) {
+    std::memset(to, kPaddingByte, groupBytes(view));
+    for (int64_t row = 0; row < rows; ++row)
+      for (int64_t column = 0; column < columns; ++column)
+        to[shuffledScaleOffset(order, row, column, rowBytes(view))] =
+            from[row * rowStride + column * kStride];
   });
 }
 
@@ -92,27 +97,26 @@ Result<> storeByColumns(HostTensor &scale) {
   int64_t unit = unitBytes(view), rows = rowCount(view), columns = view.shape[view.rank - 1];
   view.strides[view.rank - 2] = unit;
   view.strides[view.rank - 1] = unit * rows;
-  return replace(scale, view, [&](const HostTensor &from, const HostTensor &to) {
-    for (int64_t group = 0; group < groupCount(view); ++group)
-      for (int64_t row = 0; row < rows; ++row)
-        for (int64_t column = 0; column < columns; ++column)
-          std::memcpy(groupStart(to, group) + (column * rows + row) * unit,
-                      groupStart(from, group) + (row * columns + column) * unit, unit);
+  return replace(scale, view, [&](const char *from, char *to) {
+    for (int64_t row = 0; row < rows; ++row)
+      for (int64_t column = 0; column < columns; ++column)
+        std::memcpy(to + (column * rows + row) * unit, from + (row * columns + column) * unit,
+                    unit);
   });
 }
 
 Result<> spreadRows(const std::string &name, HostTensor &tensor, int64_t stride) {
   Tensor view = tensor.view;
-  int64_t bytes = rowBytes(view), rows = groupCount(view) * rowCount(view);
+  int64_t bytes = rowBytes(view), rows = rowCount(view);
   if (stride < bytes || stride > kMaxRowStrideBytes)
     return fail(name, " has a row stride of ", stride, " bytes; allowed: ", bytes, " to ",
                 kMaxRowStrideBytes);
-  view.strides[0] = stride * rowCount(view);
+  view.strides[0] = stride * rows;
   view.strides[view.rank - 2] = stride;
-  return replace(tensor, view, [&](const HostTensor &from, const HostTensor &to) {
+  return replace(tensor, view, [&](const char *from, char *to) {
     for (int64_t row = 0; row < rows; ++row) {
-      char *start = to.data() + row * stride;
-      std::memcpy(start, from.data() + row * bytes, bytes);
+      char *start = to + row * stride;
+      std::memcpy(start, from + row * bytes, bytes);
       if (row + 1 < rows)
         std::memset(start + bytes, kPaddingByte, std::min(stride - bytes, kMaxFilledGap));
     }

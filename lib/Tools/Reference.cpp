@@ -200,18 +200,29 @@ public:
     return {};
   }
 
-  Result<> checkIdleRows() const {
+  /// `usedNow` and `usedAtFirst` are of out and of its initial copy.
+  Result<> checkIdleRows(const UsedBytes &usedNow, const UsedBytes &usedAtFirst) const {
+    int64_t rows = call.sizes.m, bytes = rowBytes(initialOut);
+    auto checkRows = [&](int64_t group, int64_t first, int64_t end) -> Result<> {
+      if (usedNow.isZero(outRow(call, group, first),
+                         (end - first) * call[Argument::OutRowStride]) &&
+          usedAtFirst.isZero(initialRow(group, first), (end - first) * bytes))
+        return {};
+      for (int64_t row = first; row < end; ++row)
+        if (std::memcmp(outRow(call, group, row), initialRow(group, row), bytes) != 0)
+          return fail("out[", position(group, row), "] belongs to no group, but was written");
+      return {};
+    };
+    // The products are in the order of their rows in out, so the idle rows lie between them.
     bool isStacked = initialOut.rank == 3;
-    std::vector<bool> isWritten((isStacked ? call.sizes.groups : 1) * call.sizes.m);
-    for (const Product &product : products)
-      std::fill_n(isWritten.begin() + (isStacked ? product.group * call.sizes.m : 0) +
-                      product.firstRow,
-                  product.rows, true);
-    for (int64_t index = 0; index < std::ssize(isWritten); ++index) {
-      int64_t group = index / call.sizes.m, row = index % call.sizes.m;
-      if (!isWritten[index] &&
-          std::memcmp(outRow(call, group, row), initialRow(group, row), rowBytes(initialOut)) != 0)
-        return fail("out[", position(group, row), "] belongs to no group, but was written");
+    auto product = products.begin();
+    for (int64_t group = 0; group < (isStacked ? call.sizes.groups : 1); ++group) {
+      int64_t first = 0;
+      for (; product != products.end() && (!isStacked || product->group == group); ++product) {
+        TILEGEMM_TRY(checkRows(group, first, product->firstRow));
+        first = product->firstRow + product->rows;
+      }
+      TILEGEMM_TRY(checkRows(group, first, rows));
     }
     return {};
   }
@@ -311,11 +322,11 @@ private:
 
 } // namespace
 
-Result<> checkResult(const Call &call, const Tensor &initialOut, double tolerance,
-                     std::atomic<double> &fractionDone) {
-  Checker checker(call, initialOut, tolerance);
+Result<> checkResult(const Call &call, const HostTensor &out, const HostTensor &initialOut,
+                     double tolerance, std::atomic<double> &fractionDone) {
+  Checker checker(call, initialOut.view, tolerance);
   TILEGEMM_TRY(checker.checkProducts(fractionDone));
-  return checker.checkIdleRows();
+  return checker.checkIdleRows(out.memory->used(), initialOut.memory->used());
 }
 
 } // namespace tilegemm

@@ -1,4 +1,5 @@
 // gemm-run, after its command line.
+#include "OutputFile.h"
 #include "ProblemFile.h"
 #include "Products.h"
 #include "Progress.h"
@@ -38,9 +39,10 @@ public:
     auto call = describeCall(matmul, kernel->manifest());
     TILEGEMM_TRY(call);
     TILEGEMM_TRY(launch(matmul, *call));
+    const HostTensor &out = problem->tensors.at("out");
     if (options.check)
-      TILEGEMM_TRY(check(*file, *call, *matmul.out));
-    return writeResults(*call, *matmul.out);
+      TILEGEMM_TRY(check(*file, *call, out));
+    return writeResults(*call, out);
   }
 
 private:
@@ -130,40 +132,36 @@ private:
                     call.problem.n * bitWidth(call.problem.outType) / 8);
   }
 
-  Result<> check(const ProblemFile &file, const Call &call, const Tensor &out) const {
-    auto initialOut = file.loadInitialOut(out);
+  Result<> check(const ProblemFile &file, const Call &call, const HostTensor &out) const {
+    auto initialOut = file.loadInitialOut(out.view);
     TILEGEMM_TRY(initialOut);
     std::atomic<double> fractionDone = 0;
     std::optional<Progress> progress;
     if (!options.quiet)
       progress.emplace("gemm-run: checking", [&] { return fractionDone.load(); });
-    auto checked = checkResult(call, initialOut->view,
+    auto checked = checkResult(call, out, *initialOut,
                                emulator ? kEmulatorTolerance : kGpuTolerance, fractionDone);
     progress.reset();
     if (!checked)
       return tl::unexpected<Error>(
           {"the check failed: " + checked.error().message, Error::Kind::KernelFault});
-    say("the check passed: out ", formatShape(shapeOf(out)), " matches the host reference");
+    say("the check passed: out ", formatShape(shapeOf(out.view)), " matches the host reference");
     return {};
   }
 
   /// The report appears only once the result has, and the result only if the report can.
-  Result<> writeResults(const Call &call, const Tensor &out) const {
+  Result<> writeResults(const Call &call, const HostTensor &out) const {
     OutputFile reportFile(options.report);
-    std::string table;
     if (!options.report.empty()) {
       auto report = makeReport(counts, kernel->manifest(), call);
       TILEGEMM_TRY(report);
       TILEGEMM_TRY(reportFile.append(report->json));
-      table = report->table;
+      if (!options.quiet)
+        TILEGEMM_TRY(printBeside({options.output, options.report}, report->table));
     }
     if (!options.output.empty())
       TILEGEMM_TRY(writeSafetensors(options.output, "out", out));
-    if (options.report.empty())
-      return {};
-    if (!options.quiet)
-      (options.output == "-" || options.report == "-" ? std::cerr : std::cout) << table;
-    return reportFile.commit();
+    return options.report.empty() ? Result<>() : reportFile.commit();
   }
 
   const RunOptions &options;

@@ -31,6 +31,7 @@ struct StoredTensor {
   std::string dtype;
   std::vector<int64_t> shape;
   std::vector<Piece> pieces;
+  TileGemmOrder order = TileGemmOrderPlain; ///< Another if the stored shape told of it.
 
   /// Maps the bytes where they lie together at a multiple of 16, and otherwise copies them.
   Result<std::shared_ptr<HostMemory>> load() const;
@@ -43,6 +44,7 @@ struct SafetensorsFile {
   std::map<std::string, std::string> metadata;
 };
 
+/// Refuses what the safetensors library refuses, except a dtype that is newer than this code.
 Result<SafetensorsFile> openSafetensors(const std::filesystem::path &path);
 
 /// Whether the file starts as a safetensors file does, even if it is cut short.
@@ -53,7 +55,7 @@ std::optional<ElementType> typeOfDtype(std::string_view dtype);
 
 /// A file of one tensor of rank 2 or 3, whose rows may have gaps between them.
 Result<> writeSafetensors(const std::filesystem::path &path, const std::string &name,
-                          const Tensor &tensor);
+                          const HostTensor &tensor);
 
 /// The file that holds each tensor, from a sharded checkpoint's index.
 Result<std::map<std::string, std::string>> readShardIndex(const std::filesystem::path &path);

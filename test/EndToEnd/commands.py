@@ -14,10 +14,11 @@ from runtime import BUILD
 
 BAD_INPUT, BAD_USAGE, KERNEL_FAULT = 1, 2, 3
 OUT_DTYPES = {"BF16": ml_dtypes.bfloat16, "F16": np.float16, "F32": np.float32}
-REPORT_PEAK = """
+REPORT_USAGE = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL, timeout=300)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_maxrss, usage.ru_minflt + usage.ru_majflt)
 """
 
 
@@ -70,10 +71,14 @@ class Commands:
         assert process.returncode == status, self.stderr
         return self.stderr
 
-    def peak_kib(self, tool, *arguments):
+    def usage(self, tool, *arguments):
         """Linux counts a parent's peak memory in its child's, so a small process starts it."""
-        command = [sys.executable, "-c", REPORT_PEAK, BUILD / "bin" / tool, *arguments]
-        return int(subprocess.check_output(command, cwd=self.folder, env=self.environment))
+        command = [sys.executable, "-c", REPORT_USAGE, BUILD / "bin" / tool, *arguments]
+        counts = subprocess.check_output(command, cwd=self.folder, env=self.environment).split()
+        return dict(zip(("peak_kib", "page_faults"), map(int, counts), strict=True))
+
+    def peak_kib(self, tool, *arguments):
+        return self.usage(tool, *arguments)["peak_kib"]
 
     def _path_of(self, problem):
         return self.save(problem) if isinstance(problem, dict) else problem

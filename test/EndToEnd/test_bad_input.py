@@ -147,7 +147,6 @@ def test_truncated_problem_file(commands):
         ({"dtype": 7}, "lacks a valid dtype, shape or data_offsets"),
         ({"shape": [1, 1, 1, 8, 256]}, "at most 3 axes"),
         ({"data_offsets": [0, 2048]}, "overlap"),
-        ({"shape": [2**40, 0], "data_offsets": [0, 0]}, "allowed: extents from 0 to 1073741824"),
     ],
 )
 def test_malformed_header(commands, entry, message):
@@ -155,6 +154,11 @@ def test_malformed_header(commands, entry, message):
     header, data = split_raw(path)
     header["a"] |= entry
     assert message in commands.refuse(write_raw(path, header, data))
+
+
+def test_extent_past_the_limit(commands):
+    tensors = Problem(RAGGED).tensors() | {"a": ones("e4m3", 2**40, 0)}
+    assert "allowed: extents from 0 to 1073741824" in commands.refuse(tensors)
 
 
 def test_damaged_headers_never_crash(commands):

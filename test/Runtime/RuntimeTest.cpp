@@ -211,10 +211,11 @@ TEST_F(InFolder, CacheRemembersASpill) {
   EXPECT_EQ(error.message, "12 bytes of scratch");
 }
 
-TEST_F(InFolder, FileChangesOnlyOnCommit) {
+TEST_F(InFolder, FileIsReplacedWholeAndLeavesNothingBeside) {
   std::string zerosAtBothEnds = std::string(200000, '\0').replace(100000, 1, "x");
+  ASSERT_TRUE(writeFile(folder / "file", "old"));
   ASSERT_TRUE(writeFile(folder / "file", zerosAtBothEnds));
-  EXPECT_TRUE(OutputFile(folder / "file").append("abandoned"));
+  EXPECT_FALSE(writeFile(folder / ".", "a folder cannot be replaced"));
   EXPECT_EQ(*readFile(folder / "file"), zerosAtBothEnds);
   EXPECT_EQ(std::distance(fs::directory_iterator(folder), {}), 1);
 }

@@ -1,7 +1,9 @@
 #include "Benchmark.h"
 
+#include "OutputFile.h"
 #include "Progress.h"
 #include "Tuner.h"
+#include "TuningFile.h"
 #include "tilegemm/Config/Machine.h"
 #include "tilegemm/Config/Selection.h"
 #include "tilegemm/Runtime/Device.h"
@@ -23,9 +25,7 @@ public:
     auto rows = readRows();
     TILEGEMM_TRY(rows);
     Table table(*rows);
-    // The JSON may take standard output.
-    std::ostream &out = options.json == "-" || options.plot == "-" ? std::cerr : std::cout;
-    out << describeSource() << "\n" << table.header() << std::flush;
+    TILEGEMM_TRY(print(describeSource() + "\n" + table.header()));
 
     std::vector<Outcome> outcomes;
     for (const Row &row : *rows) {
@@ -34,36 +34,44 @@ public:
       if (!outcome.timing && outcome.timing.error().kind == Error::Kind::KernelFault)
         return tl::unexpected(Error{concat(row.name, ": ", outcome.timing.error().message),
                                     Error::Kind::KernelFault});
-      out << table.line(outcome) << std::flush;
       // Saving after each row keeps the work of a search that is interrupted.
       if (options.tune && outcome.timing)
-        TILEGEMM_TRY(writeFile(options.tuningFile, tuned.toJson()));
+        TILEGEMM_TRY(addToTuningFile(options.tuningFile, tuned));
+      TILEGEMM_TRY(print(table.line(outcome)));
     }
-    out << Table::footer(outcomes);
-    if (options.tune && std::filesystem::exists(options.tuningFile))
-      out << "To use these configs, set TILEGEMM_TUNING_FILE=" << options.tuningFile << "\n";
-    if (!options.json.empty())
-      TILEGEMM_TRY(writeFile(options.json, toJson(outcomes, target())));
-    if (!options.plot.empty())
-      TILEGEMM_TRY(writeFile(options.plot, toSvg(outcomes, target())));
-    return {};
+    TILEGEMM_TRY(print(Table::footer(outcomes)));
+    if (options.tune && std::filesystem::is_regular_file(options.tuningFile))
+      TILEGEMM_TRY(
+          print("To use these configs, set TILEGEMM_TUNING_FILE=" + options.tuningFile + "\n"));
+    return writeResults(outcomes);
   }
 
 private:
+  Result<> print(std::string_view text) const {
+    return printBeside({options.json, options.plot, options.tuningFile}, text);
+  }
+
+  /// The JSON appears only once the plot has, and the plot only if the JSON can.
+  Result<> writeResults(std::span<const Outcome> outcomes) const {
+    OutputFile json(options.json);
+    if (!options.json.empty())
+      TILEGEMM_TRY(json.append(toJson(outcomes, target())));
+    if (!options.plot.empty())
+      TILEGEMM_TRY(writeOutput(options.plot, toSvg(outcomes, target())));
+    return options.json.empty() ? Result<>() : json.commit();
+  }
+
   const Target &target() const { return *chip; }
   const DeviceInfo &device() const { return (*driver)->info(); }
 
   /// Fails before the long part, if it is going to.
   Result<> open() {
-    for (const std::string &path : {options.json, options.plot, options.tuningFile})
+    for (const std::string &path : {options.json, options.plot})
       if (!path.empty())
         TILEGEMM_TRY(OutputFile::verifyWritable(path));
-    if (options.tune && std::filesystem::exists(options.tuningFile)) {
-      auto table = readTuningFile(options.tuningFile);
-      TILEGEMM_TRY(table);
-      tuned = std::move(*table);
-    }
-    if (!options.tune)
+    if (options.tune)
+      TILEGEMM_TRY(verifyTuningFile(options.tuningFile));
+    else
       TILEGEMM_TRY(tuningTable());
     driver = openDriver(options.device, options.target);
     // A chip that is neither here nor modelled gives skipped rows, unless a device was asked for.
@@ -131,6 +139,7 @@ private:
     Progress progress(concat("tuning ", outcome.row.name, " over ", candidates.size(), " configs"),
                       [&] { return fractionDone.load(); });
     Result<Timing> best = fail("no candidate could be compiled and gave the right result");
+    KernelConfig fastest;
     for (const KernelConfig &config : candidates) {
       Result<Timing> timing =
           loadKernel(*driver, {call.problem, &target(), config}).and_then([&](const auto &kernel) {
@@ -150,16 +159,18 @@ private:
       if (best && best->microseconds <= timing->microseconds)
         continue;
       best = timing;
-      tuned.add({std::string(target().name), call.problem, call.sizes, config, best->microseconds,
-                 best->measured});
+      fastest = config;
     }
+    if (best)
+      tuned.push_back({std::string(target().name), call.problem, call.sizes, fastest,
+                       best->microseconds, best->measured});
     return best;
   }
 
   const Options &options;
   Result<std::shared_ptr<const Driver>> driver;
   const Target *chip = nullptr;
-  TuningTable tuned;
+  std::vector<TunedConfig> tuned; ///< By this run.
 };
 
 } // namespace

@@ -1,5 +1,5 @@
 add_library(TileGEMMBench STATIC
-  Benchmark.cpp Csv.cpp Report.cpp Tensors.cpp Timer.cpp Tuner.cpp Workload.cpp)
+  Benchmark.cpp Csv.cpp Report.cpp Tensors.cpp Timer.cpp Tuner.cpp TuningFile.cpp Workload.cpp)
 target_link_libraries(TileGEMMBench
   PUBLIC TileGEMMTools TileGEMMTiming
   PRIVATE nlohmann_json::nlohmann_json)

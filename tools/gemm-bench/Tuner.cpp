@@ -48,6 +48,7 @@ Result<> checkKernel(const Kernel &kernel, Workload workload, Prepared prepared)
   HostTensor initialOut{tensors.out()};
   TILEGEMM_TRY(initialOut.allocate());
   std::vector<HostTensor> storage;
+  HostTensor out;
   for (Tensor &tensor : tensors.all) {
     if (tensor.rank == 0)
       continue;
@@ -59,13 +60,14 @@ Result<> checkKernel(const Kernel &kernel, Workload workload, Prepared prepared)
     else if (&tensor != &tensors.out() || workload.accumulate)
       fillRandomly(std::span(host.data(), spanBytes(tensor)), typeOf(tensor), storage.size());
     if (&tensor == &tensors.out())
-      std::memcpy(initialOut.data(), host.data(), spanBytes(tensor));
+      out = host;
   }
+  std::memcpy(initialOut.data(), out.data(), spanBytes(out.view));
   TILEGEMM_TRY(runOnHostTensors(kernel, tensors.matmul()));
   auto call = describeCall(tensors.matmul(), kernel.manifest());
   TILEGEMM_TRY(call);
   std::atomic<double> fractionDone;
-  return checkResult(*call, initialOut.view, device.emulator ? kEmulatorTolerance : kGpuTolerance,
+  return checkResult(*call, out, initialOut, device.emulator ? kEmulatorTolerance : kGpuTolerance,
                      fractionDone);
 }
 

@@ -61,14 +61,15 @@ int main(int argc, char **argv) {
       const char *inUse = std::getenv("TILEGEMM_TUNING_FILE");
       options.tuningFile = inUse && *inUse ? inUse : "tuning.json";
     }
-    std::set<std::filesystem::path> files;
+    std::vector<Destination> files;
     for (const std::string &path :
          {options.workloads, options.json, options.plot, options.tuningFile}) {
-      std::error_code ignored;
-      auto whole =
-          std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
-      if (!whole.empty() && !files.insert(whole).second)
-        throw CLI::ValidationError(concat(path, " is named as two different files"));
+      if (path.empty())
+        continue;
+      for (const Destination &earlier : files)
+        if (earlier.clashesWith(Destination(path)))
+          throw CLI::ValidationError(concat(path, " is named as two different files"));
+      files.emplace_back(path);
     }
   };
   return runTool(app, argc, argv, finish, [&] { return bench::runBenchmark(options); });
