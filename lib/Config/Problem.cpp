@@ -76,9 +76,6 @@ Result<> verifyWeightOrder(const Problem &problem) {
     return fail("b has the order tiled16; allowed with ", nameOf(problem.kind), ": plain");
   if (problem.n % 16)
     return fail("b is tiled16 with N = ", problem.n, "; allowed: a multiple of 16");
-  int64_t rowBytes = problem.k * bitWidth(problem.b.type) / 8;
-  if (rowBytes % 32)
-    return fail("b is tiled16 with rows of ", rowBytes, " bytes; allowed: a multiple of 32");
   return {};
 }
 

@@ -14,6 +14,7 @@ static_assert(TileGemmKindGroupOffsets == static_cast<int>(GroupKind::Offsets) &
               TileGemmLayoutTN == static_cast<int>(Layout::TN));
 
 constexpr int kLargestDefaultCluster = 4;
+constexpr int64_t kShuffledRowBytes = 32;
 
 int64_t addressOf(const Tensor &tensor) { return reinterpret_cast<intptr_t>(tensor.data); }
 
@@ -95,6 +96,13 @@ Result<> describeGroups(const Tensor &groups, Call &call) {
   return {};
 }
 
+/// aiter's shuffle takes rows of whole 32 bytes, so weights may have been padded to those. Kernels
+/// step over the padding by the row stride, and never read it.
+int64_t paddedK(const Tensor &b, int64_t k) {
+  int64_t multiple = kShuffledRowBytes * 8 / bitWidth(typeOf(b));
+  return b.order == TileGemmOrderTiled16 ? divideRoundingUp(k, multiple) * multiple : k;
+}
+
 /// Finds the kind, M, N, K and G, and checks that a, b and the index tensor agree on them.
 Result<> describeSizes(const Matmul &matmul, Call &call) {
   TILEGEMM_TRY(verifyFields(matmul));
@@ -118,7 +126,7 @@ Result<> describeSizes(const Matmul &matmul, Call &call) {
   call.sizes.groups = stacksB ? b.shape[0] : 1;
   problem.n = b.shape[b.rank - 2 + swapsB];
   problem.k = kind == GroupKind::KOffsets ? 0 : call.sizes.k;
-  if (int64_t k = b.shape[b.rank - 1 - swapsB]; k != call.sizes.k)
+  if (int64_t k = b.shape[b.rank - 1 - swapsB]; k != call.sizes.k && k != paddedK(b, call.sizes.k))
     return fail("b has shape ", formatShape(shapeOf(b)), ", so K = ", k, " in layout ",
                 nameOf(problem.layout), "; allowed: ", call.sizes.k, ", the K of a");
   if (problem.n < 1)

@@ -52,8 +52,8 @@ TEST(Problem, RefusesWhatNoTargetComputes) {
       failsWith(verdict([](Problem &p) { p.a.type = ElementType::E2M1, p.layout = Layout::NN; }),
                 "e2m1: nt"));
   EXPECT_TRUE(failsWith(verdict([](Problem &p) { p.a.order = WeightOrder::Tiled16; }), "plain"));
-  EXPECT_TRUE(failsWith(verdict([](Problem &p) { p.b.order = WeightOrder::Tiled16, p.k = 48; }),
-                        "rows of 48 bytes"));
+  EXPECT_TRUE(
+      failsWith(verdict([](Problem &p) { p.b.order = WeightOrder::Tiled16, p.n = 24; }), "N = 24"));
   EXPECT_TRUE(failsWith(
       verdict([](Problem &p) { p.b.scale = {ElementType::F32, 1, 32, ScaleOrder::N32K8}; }),
       "needs e8m0"));

@@ -133,6 +133,26 @@ def test_shuffled_weights_and_scales(device, order):
     assert_same(device.solve(problem, shuffled, orders=orders), problem.expected())
 
 
+@pytest.mark.parametrize(
+    ("b", "k", "config"),
+    [
+        ("e2m1", 1440, "auto"),
+        ("e2m1", 1440, "t128x128_interleave_splitk2"),
+        ("e2m1", 32, "auto"),
+        ("e4m3", 272, "t32x32x256_streamk"),
+    ],
+)
+def test_shuffled_weights_whose_rows_are_an_odd_multiple_of_16_bytes(device, b, k, config):
+    problem = Problem(Spec("group_offsets", (45, 0, 30), 80, k, MXS, b=b), seed=7)
+    plain = problem.tensors()["b"]
+    padded = np.pad(plain.view(np.uint8), [(0, 0), (0, 0), (0, 16)], constant_values=0xFF)
+    for stored in (plain, padded.view(plain.dtype)):
+        out = device.solve(
+            problem, {"b": tile_weights(stored)}, orders={"b": "tiled16"}, config=config
+        )
+        assert_same(out, problem.expected())
+
+
 @pytest.mark.parametrize("schedule", ["simple", "lookahead", "interleave", "pingpong"])
 def test_every_schedule(device, schedule):
     problem = Problem(Spec("group_offsets", (200, 70), 264, 656, (TENSOR, ROW), out="bf16"), seed=8)

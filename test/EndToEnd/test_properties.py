@@ -86,7 +86,7 @@ def draw_storage(rng, spec, tensors):
     """Stores some tensors in another way, and returns the orders."""
     orders = {}
     shuffles = spec.layout == "nt" and spec.kind != "k_offsets"
-    if shuffles and spec.n % 16 == 0 and tensors["b"].shape[-1] % 32 == 0 and rng.random() < 0.6:
+    if shuffles and spec.n % 16 == 0 and rng.random() < 0.6:
         tensors["b"], orders["b"] = tile_weights(tensors["b"]), "tiled16"
     for name, scale in zip(("a_scale", "b_scale"), spec.scales, strict=True):
         if shuffles and scale == MX and rng.random() < 0.5:
