@@ -138,7 +138,7 @@ size_t tilegemmBlobSize(const TileGemmBlob *blob);
 void tilegemmBlobDestroy(TileGemmBlob *blob);
 
 /// The name of the config that tilegemmKernelGet tries first; it moves on only if that kernel
-/// spills registers. Needs no compiler and no device.
+/// spills registers, or has clusters that the device cannot take. Needs no compiler and no device.
 TileGemmStatus tilegemmSelectConfig(const TileGemmMatmul *matmul, const char *target,
                                     TileGemmBlob **name);
 

@@ -2,10 +2,12 @@
 add_library(TileGEMMRuntimeCore STATIC
   Call.cpp
   CompilerLibrary.cpp
+  CudaContext.cpp
   CudaDriver.cpp
   Device.cpp
   DeviceIndices.cpp
   Driver.cpp
+  DriverErrors.cpp
   Files.cpp
   GroupTable.cpp
   HipDriver.cpp

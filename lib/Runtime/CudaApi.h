@@ -1,5 +1,5 @@
 // The part of the CUDA driver's interface that the runtime uses, declared here so that building
-// needs no CUDA toolkit.
+// needs no CUDA toolkit. A test compares these declarations with cuda.h.
 #pragma once
 
 #include <cstddef>
@@ -10,11 +10,9 @@ namespace tilegemm::cuda {
 using Status = int;
 
 constexpr Status kSuccess = 0;
-constexpr Status kOutOfMemory = 2;
-constexpr Status kNoDevice = 100;
-constexpr Status kUnsupportedPtxVersion = 222;
-constexpr Status kFirstKernelFault = 700; // CUDA_ERROR_ILLEGAL_ADDRESS
-constexpr Status kLastKernelFault = 719;  // CUDA_ERROR_LAUNCH_FAILED
+constexpr Status kInvalidClusterSize = 912;
+
+constexpr uintptr_t kLastImplicitStream = 2; // Null, CU_STREAM_LEGACY and CU_STREAM_PER_THREAD
 
 // CUdevice_attribute
 constexpr int kMultiprocessorCount = 16;
@@ -26,6 +24,8 @@ constexpr int kErrorLog = 5;
 constexpr int kErrorLogBytes = 6;
 
 constexpr int kMaxDynamicSharedBytes = 8;     // CUfunction_attribute
+constexpr int kSmResource = 1;                // CUdevResourceType
+constexpr int kClusterDimension = 4;          // CUlaunchAttributeID
 constexpr int kProgrammaticSerialization = 6; // CUlaunchAttributeID
 constexpr int kCaptureThreadLocal = 1;        // CUstreamCaptureMode
 constexpr int kTensorOfBytes = 0;             // CUtensorMapDataType
@@ -47,6 +47,14 @@ struct LaunchConfig {
   unsigned attributeCount;
 };
 
+/// CUdevResource
+struct alignas(8) Resource {
+  int type;
+  char unusedBeforeCount[92];
+  unsigned smCount;
+  char unusedAfterCount[44];
+};
+
 /// Calls X(name, parameters...) for each function. All are in every driver since CUDA 12.0.
 #define TILEGEMM_CUDA_FUNCTIONS(X)                                                                 \
   X(cuInit, unsigned)                                                                              \
@@ -56,6 +64,8 @@ struct LaunchConfig {
   X(cuDeviceGetName, char *, int, int)                                                             \
   X(cuDeviceGetAttribute, int *, int, int)                                                         \
   X(cuDevicePrimaryCtxRetain, void **, int)                                                        \
+  X(cuCtxGetCurrent, void **)                                                                      \
+  X(cuCtxGetDevice, int *)                                                                         \
   X(cuCtxPushCurrent_v2, void *)                                                                   \
   X(cuCtxPopCurrent_v2, void **)                                                                   \
   X(cuMemAlloc_v2, void **, size_t)                                                                \
@@ -64,6 +74,7 @@ struct LaunchConfig {
   X(cuMemsetD8Async, void *, unsigned char, size_t, void *)                                        \
   X(cuStreamCreate, void **, unsigned)                                                             \
   X(cuStreamDestroy_v2, void *)                                                                    \
+  X(cuStreamGetCtx, void *, void **)                                                               \
   X(cuStreamSynchronize, void *)                                                                   \
   X(cuStreamBeginCapture_v2, void *, int)                                                          \
   X(cuStreamIsCapturing, void *, int *)                                                            \
@@ -80,6 +91,7 @@ struct LaunchConfig {
   X(cuModuleUnload, void *)                                                                        \
   X(cuModuleGetFunction, void **, void *, const char *)                                            \
   X(cuFuncSetAttribute, void *, int, int)                                                          \
+  X(cuOccupancyMaxActiveClusters, int *, void *, const LaunchConfig *)                             \
   X(cuTensorMapEncodeTiled, void *, int, uint32_t, void *, const uint64_t *, const uint64_t *,     \
     const uint32_t *, const uint32_t *, int, int, int, int)                                        \
   X(cuLaunchKernelEx, const LaunchConfig *, void *, void **, void **)
@@ -88,6 +100,10 @@ struct Api {
 #define TILEGEMM_CUDA_DECLARE(name, ...) Status (*name)(__VA_ARGS__) = nullptr;
   TILEGEMM_CUDA_FUNCTIONS(TILEGEMM_CUDA_DECLARE)
 #undef TILEGEMM_CUDA_DECLARE
+
+  // Drivers before CUDA 12.4 lack these, and have no green contexts.
+  Status (*cuStreamGetGreenCtx)(void *, void **) = nullptr;
+  Status (*cuCtxGetDevResource)(void *, Resource *, int) = nullptr;
 };
 
 } // namespace tilegemm::cuda

@@ -1,65 +1,28 @@
 #include "CudaDriver.h"
 
-#include "CudaApi.h"
+#include "CudaContext.h"
 #include "Replays.h"
 #include "SharedLibrary.h"
 
+#include <algorithm>
 #include <bit>
 
 namespace tilegemm {
 namespace {
 
-struct CudaLibrary : cuda::Api {
-  Result<> check(cuda::Status status, const char *call) const {
-    if (status == cuda::kSuccess)
-      return {};
-    const char *detail = nullptr;
-    if (cuGetErrorString(status, &detail) != cuda::kSuccess)
-      detail = "unknown error";
-    if (status >= cuda::kFirstKernelFault && status <= cuda::kLastKernelFault)
-      return tl::unexpected<Error>(
-          {concat("the kernel faulted: ", detail), Error::Kind::KernelFault});
-    bool isMissing = status == cuda::kOutOfMemory || status == cuda::kNoDevice ||
-                     status == cuda::kUnsupportedPtxVersion;
-    return tl::unexpected<Error>({concat(call, " failed with error ", status, ": ", detail),
-                                  isMissing ? Error::Kind::Unavailable : Error::Kind::BadInput});
-  }
-};
-
-#define TILEGEMM_CUDA_CALL(name, ...) api.check(api.name(__VA_ARGS__), #name)
 /// A checked call as a function, with its last arguments fixed.
 #define TILEGEMM_CUDA_CALLER(name, ...)                                                            \
   [this](auto... first) { return TILEGEMM_CUDA_CALL(name, first... __VA_OPT__(, ) __VA_ARGS__); }
 
-Result<CudaLibrary> loadLibrary() {
-  auto library = SharedLibrary::open("TILEGEMM_CUDA_LIBRARY", {"libcuda.so.1"});
-  if (!library)
-    return unavailable("CUDA cannot be loaded: ", library.error().message);
-  CudaLibrary api;
-#define TILEGEMM_CUDA_BIND(name, ...) TILEGEMM_TRY(library->require(#name, api.name));
-  TILEGEMM_CUDA_FUNCTIONS(TILEGEMM_CUDA_BIND)
-#undef TILEGEMM_CUDA_BIND
-  if (auto started = TILEGEMM_CUDA_CALL(cuInit, 0); !started)
-    return unavailable("CUDA finds no NVIDIA GPU: ", started.error().message);
-  return api;
+/// Lets the next kernel in the stream start early, if that was launched to. Without it, the signal
+/// is the kernel's end.
+constexpr std::string_view kSignalToDependents = "griddepcontrol.launch_dependents;";
+
+std::string withoutEarlySignal(std::string ptx) {
+  for (size_t at = 0; (at = ptx.find(kSignalToDependents, at)) != std::string::npos;)
+    ptx.erase(at, kSignalToDependents.size());
+  return ptx;
 }
-
-/// Makes a context current for this thread, and puts the caller's back afterwards.
-class CurrentContext {
-public:
-  CurrentContext(const CudaLibrary &api, void *context)
-      : api(api), pushed(api.cuCtxPushCurrent_v2(context) == cuda::kSuccess) {}
-  CurrentContext(const CurrentContext &) = delete;
-  CurrentContext &operator=(const CurrentContext &) = delete;
-  ~CurrentContext() {
-    if (void *context = nullptr; pushed)
-      api.cuCtxPopCurrent_v2(&context);
-  }
-
-private:
-  const CudaLibrary &api;
-  bool pushed;
-};
 
 /// A tensor as its map sees it: planes of rows of bytes.
 struct MappedTensor {
@@ -82,21 +45,23 @@ MappedTensor mappedTensor(Argument map, const Call &call) {
 
 class CudaModule final : public Module {
 public:
-  CudaModule(const CudaLibrary &api, void *context, const Manifest &manifest)
-      : api(api), context(context), manifest(manifest) {}
+  CudaModule(const CudaContexts &contexts, const Manifest &manifest)
+      : api(contexts.api), contexts(contexts), manifest(manifest) {}
   CudaModule(const CudaModule &) = delete;
   CudaModule &operator=(const CudaModule &) = delete;
   ~CudaModule() override {
-    CurrentContext current(api, context);
+    CurrentContext current = contexts.enterPrimary();
     if (module)
       api.cuModuleUnload(module);
   }
 
-  Result<> load(const std::string &ptx) {
+  Result<> load(std::string ptx) {
     if (manifest.arguments.size() > Names<Argument>::all.size())
       return fail("the manifest lists ", manifest.arguments.size(), " arguments; allowed: at most ",
                   Names<Argument>::all.size());
-    CurrentContext current(api, context);
+    CurrentContext current = contexts.enterPrimary();
+    if (!allowsOverlap)
+      ptx = withoutEarlySignal(std::move(ptx));
     char log[1024] = "";
     int options[] = {cuda::kErrorLog, cuda::kErrorLogBytes};
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
@@ -111,8 +76,21 @@ public:
                               manifest.sharedBytes);
   }
 
+  Result<bool> fitsCluster(void *stream) const override {
+    int size = workgroupsInCluster(manifest.config), resident = 0;
+    if (size == 1)
+      return true;
+    CurrentContext current = contexts.enterFor(stream);
+    cuda::LaunchAttribute cluster{cuda::kClusterDimension, {size, 1, 1}};
+    cuda::LaunchConfig config = launchConfig(size, stream, &cluster);
+    cuda::Status status = api.cuOccupancyMaxActiveClusters(&resident, function, &config);
+    if (status != cuda::kInvalidClusterSize)
+      TILEGEMM_TRY(api.check(status, "cuOccupancyMaxActiveClusters"));
+    return resident > 0;
+  }
+
   Result<> launch(const Call &call, void *stream) const override {
-    CurrentContext current(api, context);
+    CurrentContext current = contexts.enterFor(stream);
     alignas(sizeOf(Argument::AMap)) char block[kMaxArgumentBytes];
     packArguments(manifest, call, block);
     std::array<void *, Names<Argument>::all.size()> parameters{};
@@ -124,16 +102,23 @@ public:
     // The kernel may then set itself up while the one before it ends. It waits for that kernel
     // before it touches memory, but could not wait for the clearing of a workspace.
     cuda::LaunchAttribute overlap{cuda::kProgrammaticSerialization, {1}};
-    cuda::LaunchConfig config{.grid = {static_cast<unsigned>(call[Argument::Workgroups]), 1, 1},
-                              .block = {static_cast<unsigned>(manifest.threads), 1, 1},
-                              .sharedBytes = static_cast<unsigned>(manifest.sharedBytes),
-                              .stream = stream,
-                              .attributes = &overlap,
-                              .attributeCount = overlaps ? 1U : 0U};
+    bool overlaps = allowsOverlap && !manifest.config.needsWorkspace();
+    cuda::LaunchConfig config =
+        launchConfig(call[Argument::Workgroups], stream, overlaps ? &overlap : nullptr);
     return TILEGEMM_CUDA_CALL(cuLaunchKernelEx, &config, function, parameters.data(), nullptr);
   }
 
 private:
+  cuda::LaunchConfig launchConfig(int64_t workgroups, void *stream,
+                                  cuda::LaunchAttribute *attribute) const {
+    return {.grid = {static_cast<unsigned>(workgroups), 1, 1},
+            .block = {static_cast<unsigned>(manifest.threads), 1, 1},
+            .sharedBytes = static_cast<unsigned>(manifest.sharedBytes),
+            .stream = stream,
+            .attributes = attribute,
+            .attributeCount = attribute ? 1U : 0U};
+  }
+
   Result<> encodeMap(const ArgumentSlot &slot, const Call &call, char *map) const {
     MappedTensor tensor = mappedTensor(slot.argument, call);
     // A map cannot be empty, and with K = 0 none is used.
@@ -155,31 +140,35 @@ private:
   }
 
   const CudaLibrary &api;
-  void *context;
+  CudaContexts contexts;
   const Manifest &manifest;
-  bool overlaps = !manifest.config.needsWorkspace() && environment("TILEGEMM_CUDA_OVERLAP") != "0";
+  bool allowsOverlap = environment("TILEGEMM_CUDA_OVERLAP") != "0";
   void *module = nullptr;
   void *function = nullptr;
 };
 
-/// It works in the device's primary context, which the CUDA runtime and PyTorch also use. That is
-/// never released, since memory and kernels may outlive this object.
 class CudaDriver final : public Driver {
 public:
-  CudaDriver(const CudaLibrary &api, void *context, DeviceInfo device)
-      : api(api), context(context), device(std::move(device)) {}
+  CudaDriver(const CudaContexts &contexts, DeviceInfo device)
+      : api(contexts.api), contexts(contexts), device(std::move(device)) {}
 
   const DeviceInfo &info() const override { return device; }
 
   Result<std::unique_ptr<Module>> load(std::string_view image,
                                        const Manifest &manifest) const override {
-    auto module = std::make_unique<CudaModule>(api, context, manifest);
+    auto module = std::make_unique<CudaModule>(contexts, manifest);
     TILEGEMM_TRY(module->load(std::string(image)));
     return module;
   }
 
+  Result<int> unitsFor(void *stream) const override {
+    TILEGEMM_TRY(contexts.verifyStream(stream));
+    return std::min(contexts.partitionOf(stream).value_or(device.computeUnits),
+                    device.computeUnits);
+  }
+
   Result<void *> allocate(size_t bytes) const override {
-    CurrentContext current(api, context);
+    CurrentContext current = contexts.enterPrimary();
     void *memory = nullptr;
     if (bytes != 0)
       TILEGEMM_TRY(TILEGEMM_CUDA_CALL(cuMemAlloc_v2, &memory, bytes));
@@ -187,7 +176,7 @@ public:
   }
 
   Result<> release(void *memory) const override {
-    CurrentContext current(api, context);
+    CurrentContext current = contexts.enterPrimary();
     return TILEGEMM_CUDA_CALL(cuMemFree_v2, memory);
   }
 
@@ -197,34 +186,34 @@ public:
   }
 
   Result<> copyToHost(void *to, const void *from, size_t bytes) const override {
-    CurrentContext current(api, context);
+    CurrentContext current = contexts.enterFor(nullptr);
     return TILEGEMM_CUDA_CALL(cuMemcpy, to, from, bytes);
   }
 
   Result<> clear(void *memory, size_t bytes, void *stream) const override {
-    CurrentContext current(api, context);
+    CurrentContext current = contexts.enterFor(stream);
     return TILEGEMM_CUDA_CALL(cuMemsetD8Async, memory, 0, bytes, stream);
   }
 
   Result<void *> createStream() const override {
-    CurrentContext current(api, context);
+    CurrentContext current = contexts.enterPrimary();
     void *stream = nullptr;
     TILEGEMM_TRY(TILEGEMM_CUDA_CALL(cuStreamCreate, &stream, 0));
     return stream;
   }
 
   Result<> destroyStream(void *stream) const override {
-    CurrentContext current(api, context);
+    CurrentContext current = contexts.enterPrimary();
     return TILEGEMM_CUDA_CALL(cuStreamDestroy_v2, stream);
   }
 
   Result<> synchronize(void *stream) const override {
-    CurrentContext current(api, context);
+    CurrentContext current = contexts.enterFor(stream);
     return TILEGEMM_CUDA_CALL(cuStreamSynchronize, stream);
   }
 
   Result<bool> isCapturing(void *stream) const override {
-    CurrentContext current(api, context);
+    CurrentContext current = contexts.enterFor(stream);
     int status = 0;
     return TILEGEMM_CUDA_CALL(cuStreamIsCapturing, stream, &status).map([&] {
       return status != 0;
@@ -233,7 +222,7 @@ public:
 
   Result<std::vector<double>> timeReplays(const std::function<Result<>(void *stream)> &enqueue,
                                           int replays) const override {
-    CurrentContext current(api, context);
+    CurrentContext current = contexts.enterPrimary();
     GraphCalls calls{.beginCapture =
                          TILEGEMM_CUDA_CALLER(cuStreamBeginCapture_v2, cuda::kCaptureThreadLocal),
                      .endCapture = TILEGEMM_CUDA_CALLER(cuStreamEndCapture),
@@ -257,14 +246,14 @@ private:
   }
 
   const CudaLibrary &api;
-  void *context;
+  CudaContexts contexts;
   DeviceInfo device;
 };
 
 } // namespace
 
 Result<std::shared_ptr<const Driver>> openCudaGpu(const Target *target, int ordinal) {
-  static const Result<CudaLibrary> library = loadLibrary();
+  const Result<CudaLibrary> &library = CudaLibrary::get();
   TILEGEMM_TRY(library);
   const CudaLibrary &api = *library;
   int count = 0;
@@ -291,7 +280,7 @@ Result<std::shared_ptr<const Driver>> openCudaGpu(const Target *target, int ordi
       void *context = nullptr;
       TILEGEMM_TRY(TILEGEMM_CUDA_CALL(cuDevicePrimaryCtxRetain, &context, device));
       return std::make_shared<CudaDriver>(
-          api, context,
+          CudaContexts{api, device, context},
           DeviceInfo{.target = *found,
                      .computeUnits = units,
                      .description = concat("GPU ", candidate, " (", name, ", ", chip, ")")});

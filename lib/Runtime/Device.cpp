@@ -5,11 +5,54 @@
 #include "tilegemm/Runtime/CompilerLibrary.h"
 #include "tilegemm/Runtime/Files.h"
 
+#include <algorithm>
+
 namespace tilegemm {
 namespace {
 
 // A server sees a new M at almost every step. Forgetting an answer costs only the cost model.
 constexpr size_t kMaxAnswers = size_t{1} << 15;
+
+/// The configs that meet the request, best first. If any is within the limit, then only those.
+Result<std::vector<KernelConfig>> rankWithin(const Matmul &matmul, const CacheKey &key,
+                                             int clusterLimit) {
+  auto ranked =
+      rankConfigs(key.problem, *key.target, describeCall(matmul)->sizes, *configRequest(matmul));
+  auto exceeds = [&](const KernelConfig &config) {
+    return workgroupsInCluster(config) > clusterLimit;
+  };
+  if (ranked && !std::ranges::all_of(*ranked, exceeds))
+    std::erase_if(*ranked, exceeds);
+  return ranked;
+}
+
+Compiled<ObtainedKernel> loadKernel(const CacheKey &key,
+                                    const std::shared_ptr<const Driver> &driver) {
+  auto obtained = findOrCompile(key);
+  if (!obtained)
+    return tl::unexpected(obtained.error());
+  auto kernel = Kernel::load(driver, std::move(obtained->image));
+  TILEGEMM_TRY(kernel);
+  return ObtainedKernel{std::move(*kernel), obtained->wasCached, obtained->storeError};
+}
+
+/// Only a loaded kernel tells whether its clusters fit, so this loads ones with ever smaller
+/// clusters until one does. If the request allows none that does, the last one's launch says so.
+Result<const Kernel *>
+loadFitting(const Matmul &matmul, const DeviceInfo &device,
+            const std::function<Compiled<const Kernel *>(const CacheKey &)> &load) {
+  const Kernel *kernel = nullptr;
+  auto attempt = [&](const CacheKey &key) {
+    return load(key).map([&](const Kernel *loaded) { kernel = loaded; });
+  };
+  for (int limit = device.capturesClusters ? INT_MAX : 1;;) {
+    TILEGEMM_TRY(tryKernels(matmul, *device.target, attempt, limit));
+    int size = workgroupsInCluster(kernel->manifest().config);
+    if (kernel->fitsDevice() || size > limit)
+      return kernel;
+    limit = size - 1;
+  }
+}
 
 } // namespace
 
@@ -40,15 +83,19 @@ Result<CacheKey> selectKernel(const Matmul &matmul, const Target &target) {
 }
 
 Result<CacheKey> tryKernels(const Matmul &matmul, const Target &target,
-                            const std::function<Compiled<>(const CacheKey &)> &attempt) {
+                            const std::function<Compiled<>(const CacheKey &)> &attempt,
+                            int clusterLimit) {
   auto key = selectKernel(matmul, target);
   TILEGEMM_TRY(key);
+  if (workgroupsInCluster(key->config) > clusterLimit)
+    TILEGEMM_TRY(rankWithin(matmul, *key, clusterLimit).map([&](const auto &ranked) {
+      key->config = ranked.front();
+    }));
   Compiled<> first = attempt(*key);
   if (!spills(first))
     return first.map([&] { return *key; });
 
-  auto ranked =
-      rankConfigs(key->problem, target, describeCall(matmul)->sizes, *configRequest(matmul));
+  auto ranked = rankWithin(matmul, *key, clusterLimit);
   TILEGEMM_TRY(ranked);
   ranked->insert(ranked->begin(), key->config); // It may have come from the tuning table.
   TILEGEMM_TRY(retryAfterSpill(first.error(), *ranked, [&](const KernelConfig &config) {
@@ -82,6 +129,17 @@ Result<ObtainedImage> obtainKernel(const Matmul &matmul, const Target &target) {
   return obtained;
 }
 
+Result<ObtainedKernel> obtainKernel(const Matmul &matmul,
+                                    const std::shared_ptr<const Driver> &driver) {
+  Compiled<ObtainedKernel> obtained;
+  TILEGEMM_TRY(loadFitting(matmul, driver->info(), [&](const CacheKey &key) {
+    obtained = loadKernel(key, driver);
+    return obtained.map(
+        [](const ObtainedKernel &loaded) -> const Kernel * { return loaded.kernel.get(); });
+  }));
+  return std::move(*obtained);
+}
+
 size_t Device::QuestionHash::operator()(const Question &question) const {
   size_t hash = 0;
   for (int64_t part :
@@ -105,14 +163,13 @@ Result<const Kernel *> Device::kernelFor(const Matmul &matmul) {
       return answer->second;
   }
 
-  const Kernel *kernel = nullptr;
-  TILEGEMM_TRY(tryKernels(matmul, *driver()->info().target, [&](const CacheKey &key) {
-    return load(key).map([&](const Kernel *loaded) { kernel = loaded; });
-  }));
+  auto kernel =
+      loadFitting(matmul, driver()->info(), [&](const CacheKey &key) { return load(key); });
+  TILEGEMM_TRY(kernel);
   std::unique_lock lock(mutex);
   if (answers.size() >= kMaxAnswers)
     answers.clear();
-  answers.emplace(question, kernel);
+  answers.emplace(question, *kernel);
   return kernel;
 }
 
@@ -126,14 +183,12 @@ Compiled<const Kernel *> Device::load(const CacheKey &key) {
   if (slot.spill)
     return tl::unexpected(*slot.spill);
   if (!slot.kernel) {
-    auto obtained = findOrCompile(key);
+    auto obtained = loadKernel(key, driver());
     if (spills(obtained))
       slot.spill = obtained.error();
     if (!obtained)
       return tl::unexpected(obtained.error());
-    auto kernel = Kernel::load(driver(), std::move(obtained->image));
-    TILEGEMM_TRY(kernel);
-    slot.kernel = std::move(*kernel);
+    slot.kernel = std::move(obtained->kernel);
   }
   return slot.kernel.get();
 }

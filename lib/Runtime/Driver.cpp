@@ -22,13 +22,16 @@ Result<const Target *> emulatedTarget() {
 }
 
 /// The first vendor's GPU that matches. `target` may be null.
-Result<std::shared_ptr<const Driver>> openGpu(const Target *target, int ordinal) {
-  if (target)
-    return target->hasWarpGroups() ? openCudaGpu(target, ordinal) : openHipGpu(target, ordinal);
-  return openHipGpu(nullptr, ordinal).or_else([&](const Error &hip) {
-    return openCudaGpu(nullptr, ordinal).map_error([&](const Error &cuda) {
-      return Error{concat(hip.message, "; ", cuda.message), Error::Kind::Unavailable};
-    });
+OpenedGpu openGpu(const Target *target, int ordinal) {
+  if (target && target->hasWarpGroups())
+    return openCudaGpu(target, ordinal);
+  OpenedGpu hip = openHipGpu(target, ordinal);
+  if (hip || target)
+    return hip;
+  return openCudaGpu(nullptr, ordinal).map_error([&](const Error &cuda) {
+    if (hip.error().isPresent)
+      return hip.error();
+    return GpuError({concat(hip.error().message, "; ", cuda.message), Error::Kind::Unavailable});
   });
 }
 
@@ -38,13 +41,16 @@ Result<std::shared_ptr<const Driver>> openDriver(TileGemmDeviceKind kind, std::s
                                                  int ordinal) {
   if (ordinal < kAnyOrdinal)
     return fail("the GPU's number is ", ordinal, "; allowed: 0 or more, or -1 for any");
+  if (const RefusedStepping *stepping = findRefusedStepping(name, std::nullopt))
+    return unavailable(name, " is ", stepping->reason);
   Result<const Target *> target = name.empty() ? nullptr : findTarget(name);
   TILEGEMM_TRY(target);
   if (kind != TileGemmDeviceEmulator) {
     auto gpu = openGpu(*target, ordinal);
     if (gpu)
-      return gpu;
-    if (kind == TileGemmDeviceGpu || (*target && (*target)->hasWarpGroups()))
+      return *gpu;
+    if (kind == TileGemmDeviceGpu || gpu.error().isPresent ||
+        (*target && (*target)->hasWarpGroups()))
       return unavailable("no GPU is available: ", gpu.error().message);
   }
   if (!*target)
@@ -56,8 +62,11 @@ Result<std::shared_ptr<const Driver>> openDriver(TileGemmDeviceKind kind, std::s
 }
 
 Result<const Target *> defaultTarget() {
-  if (auto gpu = openGpu(nullptr, kAnyOrdinal))
+  OpenedGpu gpu = openGpu(nullptr, kAnyOrdinal);
+  if (gpu)
     return (*gpu)->info().target;
+  if (gpu.error().isPresent)
+    return tl::unexpected<Error>(gpu.error());
   return emulatedTarget();
 }
 

@@ -9,10 +9,6 @@ namespace tilegemm::hip {
 using Status = int;
 
 constexpr Status kSuccess = 0;
-constexpr Status kOutOfMemory = 2;
-constexpr Status kNoDevice = 100;
-constexpr Status kFirstKernelFault = 700; // hipErrorIllegalAddress
-constexpr Status kLastKernelFault = 719;  // hipErrorLaunchFailure
 
 constexpr int kHostToDevice = 1;
 constexpr int kDeviceToHost = 2;
@@ -26,6 +22,12 @@ constexpr size_t kParamEnd = 3;
 
 constexpr int kClusterDimensionAttribute = 4;
 
+constexpr int version(int major, int minor) { return major * 10'000'000 + minor * 100'000; }
+
+/// An older hipDrvLaunchKernelEx runs at once on a stream that is being captured, so the graph
+/// lacks the kernel. That was fixed during 7.14, whose builds all report one version.
+constexpr int kFirstToCaptureClusters = version(7, 15);
+
 /// hipDeviceProp_tR0600
 struct alignas(8) DeviceProperties {
   char name[256];
@@ -33,7 +35,8 @@ struct alignas(8) DeviceProperties {
   int multiProcessorCount;
   char unusedBeforeArch[768];
   char gcnArchName[256];
-  char unusedAfterArch[56];
+  char unusedAfterArch[52];
+  int asicRevision;
 };
 
 /// hipLaunchAttribute
@@ -55,6 +58,7 @@ struct LaunchConfig {
 /// Calls X(result, name, parameters...) for each function that every HIP since 6.0 has.
 #define TILEGEMM_HIP_FUNCTIONS(X)                                                                  \
   X(const char *, hipGetErrorString, Status)                                                       \
+  X(Status, hipRuntimeGetVersion, int *)                                                           \
   X(Status, hipGetDeviceCount, int *)                                                              \
   X(Status, hipGetDevice, int *)                                                                   \
   X(Status, hipSetDevice, int)                                                                     \

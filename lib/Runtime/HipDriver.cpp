@@ -4,6 +4,7 @@
 #include "Replays.h"
 #include "SharedLibrary.h"
 
+#include <algorithm>
 #include <cstring>
 #include <mutex>
 
@@ -11,20 +12,22 @@ namespace tilegemm {
 namespace {
 
 struct HipLibrary : hip::Api {
+  int version = 0;
   std::optional<EmulatorControls> emulator;
 
   Result<> check(hip::Status status, const char *call) const {
     if (status == hip::kSuccess)
       return {};
-    bool isFault = status >= hip::kFirstKernelFault && status <= hip::kLastKernelFault;
     std::string detail = emulator ? emulator->lastError() : "";
-    if (detail.empty())
-      detail = hipGetErrorString(status);
-    if (isFault)
+    // The emulator's own account of a fault says more than a code could.
+    if (!detail.empty() && kindOfStatus(status) == Error::Kind::KernelFault)
       return tl::unexpected<Error>({"the kernel faulted: " + detail, Error::Kind::KernelFault});
-    bool isMissing = status == hip::kOutOfMemory || status == hip::kNoDevice;
-    return tl::unexpected<Error>({concat(call, " failed with error ", status, ": ", detail),
-                                  isMissing ? Error::Kind::Unavailable : Error::Kind::BadInput});
+    return tl::unexpected(
+        driverError(status, call, detail.empty() ? hipGetErrorString(status) : detail));
+  }
+
+  bool capturesClusters() const {
+    return hipDrvLaunchKernelEx && (emulator || version >= hip::kFirstToCaptureClusters);
   }
 };
 
@@ -39,6 +42,7 @@ Result<HipLibrary> bindHip(const SharedLibrary &library) {
   TILEGEMM_HIP_FUNCTIONS(TILEGEMM_HIP_BIND)
 #undef TILEGEMM_HIP_BIND
   library.find("hipDrvLaunchKernelEx", hip.hipDrvLaunchKernelEx);
+  hip.hipRuntimeGetVersion(&hip.version); // It fails only where there is no GPU.
   return hip;
 }
 
@@ -101,6 +105,11 @@ private:
   std::optional<int> previous;
 };
 
+std::string formatVersion(int version) {
+  return concat(version / hip::version(1, 0), ".",
+                version % hip::version(1, 0) / hip::version(0, 1));
+}
+
 class HipModule final : public Module {
 public:
   HipModule(const HipLibrary &hip, int ordinal, const Manifest &manifest)
@@ -138,12 +147,25 @@ public:
     if (clusterSize == 1)
       return TILEGEMM_HIP_CALL(hipModuleLaunchKernel, function, workgroups, 1, 1, threads, 1, 1, 0,
                                stream, nullptr, extra);
+    if (!hip.capturesClusters())
+      TILEGEMM_TRY(refuseCapture(stream));
     hip::LaunchAttribute cluster{hip::kClusterDimensionAttribute, {clusterSize, 1, 1}};
     hip::LaunchConfig config{workgroups, 1, 1, threads, 1, 1, 0, stream, &cluster, 1};
     return TILEGEMM_HIP_CALL(hipDrvLaunchKernelEx, &config, function, nullptr, extra);
   }
 
 private:
+  Result<> refuseCapture(void *stream) const {
+    int status = 0;
+    TILEGEMM_TRY(TILEGEMM_HIP_CALL(hipStreamIsCapturing, stream, &status));
+    if (status == 0)
+      return {};
+    return unavailable("the kernel uses clusters, which HIP ", formatVersion(hip.version),
+                       " would leave out of a captured graph; allowed: HIP ",
+                       formatVersion(hip::kFirstToCaptureClusters),
+                       " or later, or the config c1x1");
+  }
+
   const HipLibrary &hip;
   int ordinal;
   const Manifest &manifest;
@@ -249,6 +271,13 @@ private:
   DeviceInfo device;
 };
 
+constexpr std::array kRefusedSteppings{
+    RefusedStepping{.target = "gfx1250",
+                    .ownName = "gfx1250-strict",
+                    .revision = 0,
+                    .reason = "stepping A0 of gfx1250, which lacks WMMA instructions that the "
+                              "kernels use; allowed: stepping B0 or later"}};
+
 template <size_t Size>
 std::string_view textOf(const char (&field)[Size]) {
   return {field, strnlen(field, Size)};
@@ -256,7 +285,14 @@ std::string_view textOf(const char (&field)[Size]) {
 
 } // namespace
 
-Result<std::shared_ptr<const Driver>> openHipGpu(const Target *target, int ordinal) {
+const RefusedStepping *findRefusedStepping(std::string_view chip, std::optional<int> revision) {
+  auto found = std::ranges::find_if(kRefusedSteppings, [&](const RefusedStepping &stepping) {
+    return chip == stepping.ownName || (chip == stepping.target && revision == stepping.revision);
+  });
+  return found == kRefusedSteppings.end() ? nullptr : &*found;
+}
+
+OpenedGpu openHipGpu(const Target *target, int ordinal) {
   static const Result<HipLibrary> library = loadGpuLibrary();
   TILEGEMM_TRY(library);
   const HipLibrary &hip = *library;
@@ -266,7 +302,7 @@ Result<std::shared_ptr<const Driver>> openHipGpu(const Target *target, int ordin
   if (ordinal >= count)
     return unavailable("the GPU's number is ", ordinal, "; allowed: 0 to ", count - 1);
 
-  std::string seen;
+  std::string seen, refusal;
   for (int candidate = 0; candidate < count; ++candidate) {
     if (ordinal != kAnyOrdinal && candidate != ordinal)
       continue;
@@ -275,15 +311,22 @@ Result<std::shared_ptr<const Driver>> openHipGpu(const Target *target, int ordin
     // Features follow the chip's name, as in gfx950:sramecc+:xnack-.
     std::string_view chip = textOf(properties.gcnArchName);
     chip = chip.substr(0, chip.find(':'));
-    if (auto found = findTarget(chip); found && (!target || target == *found))
-      return std::make_shared<HipDriver>(
-          hip, candidate,
-          DeviceInfo{.target = *found,
-                     .computeUnits = properties.multiProcessorCount,
-                     .description = concat("GPU ", candidate, " (", textOf(properties.name), ", ",
-                                           chip, ")")});
+    std::string description =
+        concat("GPU ", candidate, " (", textOf(properties.name), ", ", chip, ")");
+    if (const RefusedStepping *stepping = findRefusedStepping(chip, properties.asicRevision)) {
+      if (!target || target->name == stepping->target)
+        refusal = concat(description, " is ", stepping->reason);
+    } else if (auto found = findTarget(chip); found && (!target || target == *found)) {
+      return std::make_shared<HipDriver>(hip, candidate,
+                                         DeviceInfo{.target = *found,
+                                                    .computeUnits = properties.multiProcessorCount,
+                                                    .description = description,
+                                                    .capturesClusters = hip.capturesClusters()});
+    }
     seen += concat(seen.empty() ? "" : ", ", chip);
   }
+  if (!refusal.empty())
+    return tl::unexpected(GpuError({refusal, Error::Kind::Unavailable}, /*isPresent=*/true));
   return unavailable("HIP finds only ", seen, ", not ",
                      target ? target->name : "a supported target");
 }

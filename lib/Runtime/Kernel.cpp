@@ -1,6 +1,7 @@
 #include "tilegemm/Runtime/Kernel.h"
 
 #include "DeviceIndices.h"
+#include "SharedLibrary.h"
 #include "tilegemm/Config/Legality.h"
 #include "tilegemm/Config/Machine.h"
 
@@ -62,13 +63,34 @@ Result<std::unique_ptr<Kernel>> Kernel::load(std::shared_ptr<const Driver> drive
   auto module = kernel->driver().load(kernel->imageBytes, kernel->parsedManifest);
   TILEGEMM_TRY(module);
   kernel->module = std::move(*module);
+  auto fits = kernel->module->fitsCluster(nullptr);
+  TILEGEMM_TRY(fits);
+  kernel->hasRoomForCluster = *fits;
   return kernel;
 }
 
+Result<int> Kernel::unitsFor(void *stream) const {
+  auto units = driver().unitsFor(stream);
+  TILEGEMM_TRY(units);
+  bool isWholeDevice = *units == driver().info().computeUnits;
+  auto fits = isWholeDevice && fitsDevice() ? Result<bool>(true) : module->fitsCluster(stream);
+  TILEGEMM_TRY(fits);
+  if (!*fits)
+    return unavailable("the kernel has clusters of ", workgroupsInCluster(manifest().config),
+                       " workgroups, which do not fit on the ", *units,
+                       " compute units that the stream has of ", driver().info().description,
+                       "; allowed: a config with smaller clusters, such as c1x1x1");
+  return units;
+}
+
 Result<LaunchPlan> Kernel::plan(const Matmul &matmul, const Call &call) const {
+  return plan(matmul, call, driver().info().computeUnits);
+}
+
+Result<LaunchPlan> Kernel::plan(const Matmul &matmul, const Call &call, int computeUnits) const {
   const KernelConfig &config = manifest().config;
   TILEGEMM_TRY(verifyRequest(matmul, config));
-  int units = driver().info().computeUnits * workgroupsPerUnit;
+  int units = computeUnits * workgroupsPerUnit;
   if (matmul.maxWorkgroups) {
     TILEGEMM_TRY(verifyTakesCap("the kernel's work split", config.split));
     if (matmul.maxWorkgroups < config.clusterSize())
@@ -100,7 +122,8 @@ Result<> Kernel::launch(const Matmul &matmul, void *workspace, size_t workspaceB
                         void *stream) const {
   auto call = describeCall(matmul, manifest());
   TILEGEMM_TRY(call);
-  auto planned = plan(matmul, *call);
+  // Fewer units never need more workspace than tilegemmWorkspaceSize gave for the whole device.
+  auto planned = unitsFor(stream).and_then([&](int units) { return plan(matmul, *call, units); });
   TILEGEMM_TRY(planned);
   TILEGEMM_TRY(verifyHasData(matmul));
   if (matmul.kind == TileGemmKindGroupTable && !matmul.groups)

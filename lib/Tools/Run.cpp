@@ -82,12 +82,13 @@ private:
 
   Result<> loadKernel(const Matmul &matmul) {
     if (options.kernel.empty()) {
-      auto obtained = obtainKernel(matmul, *driver->info().target);
+      auto obtained = obtainKernel(matmul, driver);
       TILEGEMM_TRY(obtained);
       if (obtained->storeError)
         say("warning: the kernel is not cached: ", obtained->storeError->message);
-      image = std::move(obtained->image);
+      kernel = std::move(obtained->kernel);
       origin = obtained->wasCached ? "from the cache" : "compiled now";
+      return {};
     }
     auto loaded = Kernel::load(driver, std::move(image));
     TILEGEMM_TRY(loaded);

@@ -122,9 +122,9 @@ private:
     TILEGEMM_TRY(timer.prepare(tensors));
     if (options.tune)
       return tune(matmul, timer, outcome);
-    return obtainKernel(matmul, target())
-        .and_then([&](const ObtainedImage &found) { return Kernel::load(*driver, found.image); })
-        .and_then([&](const auto &kernel) { return timer.time(*kernel); });
+    return obtainKernel(matmul, *driver).and_then([&](const ObtainedKernel &found) {
+      return timer.time(*found.kernel);
+    });
   }
 
   Result<Timing> tune(const Matmul &matmul, const Timer &timer, Outcome &outcome) {

@@ -5,6 +5,7 @@
 #include "tilegemm/Runtime/Kernel.h"
 #include "tilegemm/Runtime/KernelCache.h"
 
+#include <climits>
 #include <mutex>
 #include <shared_mutex>
 #include <unordered_map>
@@ -22,15 +23,27 @@ const Result<TuningTable> &tuningTable();
 Result<CacheKey> selectKernel(const Matmul &matmul, const Target &target);
 
 /// Attempts the selected kernel, and others that meet the request for as long as they spill. Gives
-/// the key that succeeded.
+/// the key that succeeded. Clusters have at most `clusterLimit` workgroups, unless the request
+/// allows no such config.
 Result<CacheKey> tryKernels(const Matmul &matmul, const Target &target,
-                            const std::function<Compiled<>(const CacheKey &)> &attempt);
+                            const std::function<Compiled<>(const CacheKey &)> &attempt,
+                            int clusterLimit = INT_MAX);
 
 /// The kernel that `tryKernels` ends at, in any form. Does not use the cache.
 Result<std::string> compileKernel(const Matmul &matmul, const Target &target, TileGemmEmit emit);
 
 /// The same kernel's image, through the cache.
 Result<ObtainedImage> obtainKernel(const Matmul &matmul, const Target &target);
+
+struct ObtainedKernel {
+  std::unique_ptr<Kernel> kernel;
+  bool wasCached = false;
+  std::optional<Error> storeError;
+};
+
+/// The best kernel whose clusters the device can run, loaded on it.
+Result<ObtainedKernel> obtainKernel(const Matmul &matmul,
+                                    const std::shared_ptr<const Driver> &driver);
 
 class Device {
 public:

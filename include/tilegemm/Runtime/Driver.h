@@ -10,6 +10,10 @@
 
 namespace tilegemm {
 
+inline int workgroupsInCluster(const KernelConfig &config) {
+  return config.clusterSize() * config.clusterK;
+}
+
 /// An image that is loaded on a device.
 class Module {
 public:
@@ -17,6 +21,9 @@ public:
 
   /// `call` holds every argument, the workspace and the workgroup count included.
   virtual Result<> launch(const Call &call, void *stream) const = 0;
+
+  /// Whether the compute units that `stream` runs on have room for one of the kernel's clusters.
+  virtual Result<bool> fitsCluster(void * /*stream*/) const { return true; }
 };
 
 struct EmulatorControls {
@@ -33,6 +40,8 @@ struct DeviceInfo {
   int computeUnits = 0;
   std::string description;
   const EmulatorControls *emulator = nullptr; ///< Null for a GPU.
+  /// If not, configs with clusters are taken only when they are asked for.
+  bool capturesClusters = true;
 };
 
 class Driver {
@@ -44,6 +53,9 @@ public:
   /// The image and the manifest outlive the module.
   virtual Result<std::unique_ptr<Module>> load(std::string_view image,
                                                const Manifest &manifest) const = 0;
+
+  /// The compute units that work on `stream` gets. Refuses a stream that our kernels cannot run on.
+  virtual Result<int> unitsFor(void * /*stream*/) const { return info().computeUnits; }
 
   virtual Result<void *> allocate(size_t bytes) const = 0;
   virtual Result<> release(void *memory) const = 0;

@@ -20,6 +20,9 @@ public:
   /// `call` is `matmul` as described for this kernel's manifest.
   Result<LaunchPlan> plan(const Matmul &matmul, const Call &call) const;
 
+  /// Whether the device has room for one of its clusters. A MIG slice may not.
+  bool fitsDevice() const { return hasRoomForCluster; }
+
   /// See tilegemmVerifyTensors.
   Result<LaunchPlan> verifyTensors(const Matmul &matmul, bool areOnHost) const;
 
@@ -27,11 +30,16 @@ public:
   Result<> launch(const Matmul &matmul, void *workspace, size_t workspaceBytes, void *stream) const;
 
 private:
+  Result<LaunchPlan> plan(const Matmul &matmul, const Call &call, int computeUnits) const;
+  /// The compute units that `stream` has, if the kernel can run there.
+  Result<int> unitsFor(void *stream) const;
+
   std::shared_ptr<const Driver> loadedOn;
   std::string imageBytes;
   Manifest parsedManifest;
   std::string manifestText;
   int workgroupsPerUnit = 1; ///< Where the grid is sized by the chip.
+  bool hasRoomForCluster = true;
   std::unique_ptr<Module> module;
 };
 

@@ -5,7 +5,7 @@ using namespace tilegemm::emu;
 
 namespace {
 
-constexpr int kHipVersion = 70100000;
+constexpr int kHipVersion = 71500000; // The first whose graphs capture launches with clusters.
 
 /// hipDeviceProp_tR0600, with the fields that the emulator leaves zero run together.
 struct Properties {
@@ -39,7 +39,8 @@ struct Properties {
   char reserved[384];
   char gcnArchName[256];
   size_t maxSharedMemoryPerMultiProcessor;
-  char rest[48];
+  char rest[44];
+  int asicRevision;
 };
 static_assert(sizeof(Properties) == 1472 && offsetof(Properties, gcnArchName) == 1160);
 
@@ -72,6 +73,7 @@ Properties propertiesOf(const Chip &chip) {
   properties.l2CacheSize = static_cast<int>(chip.l2Bytes);
   properties.maxThreadsPerMultiProcessor =
       static_cast<int>(chip.wavesPerSimd * chip.simdsPerUnit * chip.lanes);
+  properties.asicRevision = 1; // Stepping B0. A0 of gfx1250 lacks some matrix instructions.
   properties.clusterLaunch = chip.maxClusterSize > 1;
   return properties;
 }
