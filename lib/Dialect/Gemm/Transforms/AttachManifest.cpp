@@ -13,6 +13,15 @@ namespace tilegemm::gemm {
 
 namespace {
 
+/// Stored MLIR may hold a manifest from another build of the compiler.
+bool agreesWith(Attribute existing, const Manifest &manifest) {
+  const auto text = dyn_cast<StringAttr>(existing);
+  Result<Manifest> stored = parseManifest(text ? text.getValue() : StringRef());
+  if (stored)
+    stored->compilerVersion = manifest.compilerVersion;
+  return stored == manifest;
+}
+
 LogicalResult attachManifest(MatmulOp op) {
   FailureOr<gpu::GPUFuncOp> function = findKernel(op);
   if (failed(function))
@@ -41,13 +50,12 @@ LogicalResult attachManifest(MatmulOp op) {
     manifest.arguments.push_back({argument, offset, boxOf(argument, kernel.config)});
     manifest.argumentBytes = offset + sizeOf(argument);
   }
-  const auto text = StringAttr::get(op.getContext(), toJson(manifest));
   for (auto other : (*function)->getParentOfType<gpu::GPUModuleOp>().getOps<gpu::GPUFuncOp>())
     if (const Attribute existing = other->getAttr(tile::kManifestAttr);
-        existing && existing != text)
+        existing && !agreesWith(existing, manifest))
       return op.emitOpError("shares its gpu.module with another problem or kernel; allowed: one of "
                             "each, since a code object has one manifest");
-  (*function)->setAttr(tile::kManifestAttr, text);
+  (*function)->setAttr(tile::kManifestAttr, StringAttr::get(op.getContext(), toJson(manifest)));
   return success();
 }
 
