@@ -1,0 +1,1 @@
+"""The parts of record.py. They run on a release's build, and no test imports them."""
