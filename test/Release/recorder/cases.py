@@ -34,6 +34,8 @@ ON_BOTH_AMD_CHIPS = [
     ("nn", "t32x32x128_w1x1_b2_interleave_tiles"),
     ("gradient", "t32x32x128_w1x1_b2_simple_tiles"),
 ]
+# gfx1250's usual config for decoding, with the most tensor copies in flight.
+DEEP_RINGS = ("fp8_by_fp4", "t16x16x128_w1x1_b8_simple_tiles")
 KERNELS = {
     "gfx950": [
         *ON_BOTH_AMD_CHIPS,
@@ -42,8 +44,7 @@ KERNELS = {
     ],
     "gfx1250": [
         *ON_BOTH_AMD_CHIPS,
-        # The usual config for decoding, with the most tensor copies in flight.
-        ("fp8_by_fp4", "t16x16x128_w1x1_b8_simple_tiles"),
+        DEEP_RINGS,
         ("fp4_n32k4", "t32x32x128_w1x1_b8_simple_tiles"),
         ("dense", "t16x16x128_w1x1_b2_simple_tiles_c2x2"),
     ],
@@ -57,6 +58,9 @@ KERNELS = {
         ("unscaled", "t64x16_w4x1_streamkatomic"),
     ],
 }
+
+# Lowered MLIR has its waits already, so today's passes may not get to bound those copies.
+EMITTED = {("gfx1250", "tile"): DEEP_RINGS, ("gfx1250", "mlir"): DEEP_RINGS}
 
 # The kind has no problem file, so programs/launcher.c launches this kernel.
 GROUP_TABLE = """

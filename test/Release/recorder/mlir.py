@@ -68,7 +68,7 @@ def between_passes(folder, target, points):
 def between_stages(folder, target):
     """What `gemm-compile --emit` writes, to be finished by the named pipelines."""
     for done, emit in enumerate(("gemm", "tile", "mlir"), start=1):
-        problem, config = cases.KERNELS[target][done]
+        problem, config = cases.EMITTED.get((target, emit), cases.KERNELS[target][done])
         text = compile_problem(folder, problem, target, f"--config={config}", f"--emit={emit}")
         passes = [f"--gemm-{stage}-pipeline=target={target}" for stage in STAGES[done:]]
         facts = {"target": target, "problem": problem, "passes": passes}
