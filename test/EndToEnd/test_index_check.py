@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from problems import UNTOUCHED, Problem, Spec, assert_same
-from runtime import Refused, Resident
+from runtime import Refused, Resident, call, describe
 
 RAGGED = Spec("group_offsets", (5, 3), 16, 128, index="i64")
+GROUP_TABLE = 5
 WITH_THE_VARIABLE = """
 import numpy as np, pytest, sys
 from problems import Problem, assert_same
@@ -50,6 +51,25 @@ def test_names_the_first_bad_value_and_launches_nothing(device, spec, values, me
         resident.upload(spec.kind, tensors[spec.kind])
         resident.launch()
         assert_same(resident.result(), problem.expected())
+
+
+def test_a_group_table_must_be_that_of_the_tensors(device):
+    problem, table = Problem(Spec("dense", (5,), 16, 128), seed=1), np.zeros((1, 8), np.int64)
+    with Resident(device, problem.tensors(), check_indices=1) as resident:
+        matmul = resident.matmul
+        matmul.kind, matmul.group_count = GROUP_TABLE, 1
+        call("FillGroupTable", byref(matmul), c_void_p(table.ctypes.data))
+        resident._allocate("table", table.nbytes)
+        matmul.groups = describe({"groups": table}).groups
+        matmul.groups.contents.data = resident.memory["table"]
+        resident.kernel = device.kernel(matmul)
+        resident.upload("table", table)
+        resident.launch()
+        assert_same(resident.result(), problem.expected())
+        table[0, 6] = 4
+        resident.upload("table", table)
+        with pytest.raises(Refused, match=re.escape("group_table[0, 6] is 4; allowed: 5")):
+            resident.launch()
 
 
 def test_is_refused_under_capture_which_stays_valid(device):
