@@ -23,6 +23,7 @@ add_library(tilegemm_hipemu SHARED
   Instructions/Addressing.cpp
   Instructions/Arithmetic.cpp
   Instructions/Control.cpp
+  Instructions/Conversions.cpp
   Instructions/CrossLane.cpp
   Instructions/Decoder.cpp
   Instructions/FloatOperations.cpp
@@ -30,6 +31,7 @@ add_library(tilegemm_hipemu SHARED
   Instructions/LaneData.cpp
   Instructions/LdsInstructions.cpp
   Instructions/Matrix.cpp
+  Instructions/RealOperations.cpp
   Instructions/ScalarAlu.cpp
   Instructions/ScalarMemory.cpp
   Instructions/Tensor.cpp

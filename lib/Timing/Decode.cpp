@@ -1,6 +1,7 @@
 // Sorts instructions by the unit that runs them.
 #include "tilegemm/Timing/Trace.h"
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 
@@ -66,8 +67,16 @@ private:
   void decodeVector() {
     bool packed = !isWmmaChip() && is("v_pk_") && mnemonic.ends_with("_f32");
     result.unit = packed ? Unit::PackedVector : Unit::Vector;
-    if (is("v_rcp") || is("v_exp") || is("v_mul_lo") || is("v_mul_hi") || is("v_mad_u64"))
+    if (isTranscendental() || is("v_mul_lo") || is("v_mul_hi") || is("v_mad_u64"))
       result.slots = 4;
+    else if (has("_pk8_"))
+      result.slots = 4; // Assumed: two values in each slot, as in the other packed conversions.
+  }
+
+  bool isTranscendental() const {
+    constexpr std::array kPrefixes{"v_rcp", "v_exp", "v_log",  "v_rsq", "v_sqrt",
+                                   "v_sin", "v_cos", "v_tanh", "v_s_"};
+    return std::ranges::any_of(kPrefixes, [&](const char *prefix) { return is(prefix); });
   }
 
   void allow(Counter counter, int count) {

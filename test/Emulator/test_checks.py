@@ -156,7 +156,7 @@ GFX950 = {
     ),
     "LDS out of range": ("ds_write_b32 v1, v0 offset:<3584|3588>", "LDS out of range"),
     "register out of range": ("v_mov_b32 v<127|128>, 0", "v128 is used.*allocates 128"),
-    "unknown instruction": ("<s_nop 0|v_sin_f32 v8, v0>", "does not have v_sin_f32"),
+    "unknown instruction": ("<s_nop 0|v_cubeid_f32 v8, v0, v0, v0>", "does not have v_cubeid_f32"),
     "not an instruction": ("<s_nop 0|.long 0xffffffff>", "encode none"),
     "spin": ("again:; s_cmp_lt_u32 s3, <0|1>; s_cbranch_scc1 again", "spin can never end"),
     "spin around a barrier": (

@@ -96,7 +96,8 @@ Kernel readDescriptor(const CodeObject &object, const std::string &name, u64 add
   u32 firstAccumulator = (bitField(fields.compute_pgm_rsrc3, 0, 6) + 1) * 4;
   kernel.vgprs = chip.isCdna4() ? std::min(registers, firstAccumulator) : registers;
   kernel.agprs = registers - kernel.vgprs;
-  kernel.mode = bitField(fields.compute_pgm_rsrc1, 12, 8);
+  kernel.mode = bitField(fields.compute_pgm_rsrc1, 12, 8) |
+                bitField(fields.compute_pgm_rsrc1, 26, 1) << kClampsOverflowBit;
   kernel.userSgprCount = bitField(fields.compute_pgm_rsrc2, 1, chip.isCdna4() ? 5 : 6);
   for (unsigned axis = 0; axis < 3; ++axis)
     kernel.wantsWorkgroupId[axis] = bitField(fields.compute_pgm_rsrc2, 7 + axis, 1);

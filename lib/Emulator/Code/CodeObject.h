@@ -30,6 +30,9 @@ enum class UserSgpr : u8 {
   ScratchSize
 };
 
+/// FP16_OVFL, in the MODE register.
+inline constexpr unsigned kClampsOverflowBit = 23;
+
 struct Kernel {
   const CodeObject *object = nullptr;
   std::string name;

@@ -51,8 +51,6 @@ template <typename Real>
 Real maxNumber(Real a, Real b) {
   return a > b || std::isnan(b) || (a == b && !std::signbit(a)) ? a : b;
 }
-inline float minimum(float a, float b) { return std::isunordered(a, b) ? a + b : minNumber(a, b); }
-inline float maximum(float a, float b) { return std::isunordered(a, b) ? a + b : maxNumber(a, b); }
 
 constexpr u64 reverseBits(u64 value, unsigned width) {
   u64 reversed = 0;

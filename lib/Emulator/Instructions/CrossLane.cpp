@@ -112,6 +112,47 @@ void decodePermuteInRows(Decoder &decoder) {
   };
 }
 
+/// Each active lane reads the lane that `choose(wave, lane)` gives, whether that is active or not.
+template <typename Choose>
+void defineGather(Decoder &decoder, Choose choose) {
+  Operand result = decoder.write(decoder.syntax.operand(0));
+  Operand source = decoder.read(decoder.syntax.operand(1), Slot::Source0);
+  decoder.instruction.execute = [=](Wave &wave) {
+    Snapshot from(wave, source), to;
+    forEachLane(wave.exec(),
+                [&](unsigned lane) { to.set(lane, from[choose(wave, lane) % wave.lanes]); });
+    to.write(wave, result, wave.exec());
+  };
+}
+
+template <unsigned RowFlip>
+void decodePermuteByLane(Decoder &decoder) {
+  Operand selects = decoder.read(decoder.syntax.operand(2), Slot::Source1);
+  defineGather(decoder, [=](Wave &wave, unsigned lane) {
+    unsigned index = wave.resolve(selects);
+    if (const u32 *undefined = wave.undefinedBits(index); undefined && undefined[lane] % kRow)
+      wave.faultUndefined("a lane number");
+    return ((lane & kRow) ^ RowFlip) | wave.vector(index)[lane] % kRow;
+  });
+}
+
+enum class GroupMove : u8 { Broadcast, Up, Down, Xor };
+
+/// Moves data inside groups of lanes. A lane whose source is outside its group keeps its own.
+template <GroupMove Move>
+void decodePermuteInGroups(Decoder &decoder) {
+  Operand amount = readSelect(decoder, 2), size = readSelect(decoder, 3);
+  defineGather(decoder, [=](Wave &wave, unsigned lane) {
+    u64 n = static_cast<u32>(wave.requireScalar(amount, "a lane number"));
+    u32 width = wave.requireScalar(size, "a number of lanes");
+    if (!std::has_single_bit(width) || width > wave.lanes)
+      fault("a group of ", width, " lanes; it must be a power of two up to ", wave.lanes);
+    u64 own = lane % width;
+    u64 other = std::array{n % width, own - n, own + n, own ^ n}[static_cast<size_t>(Move)];
+    return other < width ? lane - own + other : lane;
+  });
+}
+
 /// These use the LDS unit's crossbar, but not its memory.
 void useCrossbar(Decoder &decoder) {
   decoder.instruction.kind = Class::Lds;
@@ -183,6 +224,12 @@ constexpr Row kRows[] = {
     {"v_permlane32_swap_b32", decodeSwap<32>},
     {"v_permlane16_b32", decodePermuteInRows<0>},
     {"v_permlanex16_b32", decodePermuteInRows<kRow>},
+    {"v_permlane16_var_b32", decodePermuteByLane<0>},
+    {"v_permlanex16_var_b32", decodePermuteByLane<kRow>},
+    {"v_permlane_bcast_b32", decodePermuteInGroups<GroupMove::Broadcast>},
+    {"v_permlane_up_b32", decodePermuteInGroups<GroupMove::Up>},
+    {"v_permlane_down_b32", decodePermuteInGroups<GroupMove::Down>},
+    {"v_permlane_xor_b32", decodePermuteInGroups<GroupMove::Xor>},
     {"ds_permute_b32", decodeLdsPermute<false>},
     {"ds_bpermute_b32", decodeLdsPermute<true>},
     {"ds_bpermute_fi_b32", decodeLdsPermute<true, true>},

@@ -14,12 +14,20 @@ constexpr T median(T a, T b, T c) {
   return std::max(std::min(a, b), std::min(std::max(a, b), c));
 }
 
-template <typename Byte>
-constexpr u32 dotBytes(u32 a, u32 b) {
+template <unsigned Width>
+constexpr u32 dot(u32 a, u32 b, bool aIsSigned, bool bIsSigned) {
+  auto element = [](u32 word, unsigned shift, bool isSigned) {
+    return isSigned ? signExtend(word >> shift, Width) : bitField(word, shift, Width);
+  };
   u32 sum = 0;
-  for (unsigned shift = 0; shift < 32; shift += 8)
-    sum += static_cast<Byte>(a >> shift) * static_cast<Byte>(b >> shift);
+  for (unsigned shift = 0; shift < 32; shift += Width)
+    sum += element(a, shift, aIsSigned) * element(b, shift, bIsSigned);
   return sum;
+}
+
+template <typename Byte>
+constexpr u16 packBytes(i64 low, i64 high) {
+  return static_cast<u8>(saturate<Byte>(low)) | static_cast<u8>(saturate<Byte>(high)) << 8;
 }
 
 constexpr u32 truthTable(u32 a, u32 b, u32 c, u32 table) {
@@ -83,8 +91,17 @@ constexpr LaneOperation kOperations[] = {
     op("v_add_nc_u64", [](u64 a, u64 b) { return a + b; }),
     op("v_sub_nc_u64", [](u64 a, u64 b) { return a - b; }),
 
-    op("v_dot4_u32_u8", [](u32 a, u32 b, u32 c) { return dotBytes<u8>(a, b) + c; }),
-    op("v_dot4_i32_i8", [](u32 a, u32 b, u32 c) { return dotBytes<i8>(a, b) + c; }),
+    op("v_dot2_u32_u16", [](u32 a, u32 b, u32 c) { return dot<16>(a, b, false, false) + c; }),
+    op("v_dot2_i32_i16", [](u32 a, u32 b, u32 c) { return dot<16>(a, b, true, true) + c; }),
+    op("v_dot4_u32_u8", [](u32 a, u32 b, u32 c) { return dot<8>(a, b, false, false) + c; }),
+    op("v_dot4_i32_i8", [](u32 a, u32 b, u32 c) { return dot<8>(a, b, true, true) + c; }),
+    op(
+        "v_dot4c_i32_i8", [](u32 a, u32 b, u32 c) { return dot<8>(a, b, true, true) + c; },
+        LaneTrait::Accumulates),
+    op(
+        "v_dot4_i32_iu8",
+        [](u32 a, u32 b, u32 c, u32 signs) { return dot<8>(a, b, signs & 1, signs & 2) + c; },
+        LaneTrait::Signs),
     op("v_mul_lo_u32", [](u32 a, u32 b) { return a * b; }),
     op("v_mul_hi_u32", [](u32 a, u32 b) -> u32 { return u64{a} * b >> 32; }),
     op("v_mul_hi_i32", [](i32 a, i32 b) -> u32 { return i64{a} * b >> 32; }),
@@ -165,6 +182,10 @@ constexpr LaneOperation kOperations[] = {
     op("v_ffbh_u32 v_clz_i32_u32", [](u32 a) { return leadingZeros(a); }),
     op("v_ffbl_b32 v_ctz_i32_b32", [](u32 a) { return trailingZeros(a); }),
     op("v_ffbh_i32 v_cls_i32", [](i32 a) { return leadingSignBits(a); }),
+    op("v_permlane_idx_gen_b32",
+       [](u32 a, u32 width, LaneId lane) {
+         return 4 * ((a % 64 & (width - 1)) + (static_cast<u32>(lane) & -width));
+       }),
     op("v_mbcnt_lo_u32_b32", [](u32 a, u32 b, LaneId lane) { return countBelow(a, lane) + b; }),
     op("v_mbcnt_hi_u32_b32",
        [](u32 a, u32 b, LaneId lane) { return countBelow(u64{a} << 32, lane) + b; }),
@@ -189,6 +210,10 @@ constexpr LaneOperation kOperations[] = {
     op("v_max3_i16", [](i16 a, i16 b, i16 c) { return std::max(std::max(a, b), c); }),
     op("v_med3_u16", [](u16 a, u16 b, u16 c) { return median(a, b, c); }),
     op("v_med3_i16", [](i16 a, i16 b, i16 c) { return median(a, b, c); }),
+    op("v_add_min_u16", [](u16 a, u16 b, u16 c) { return std::min(saturate<u16>(a + b), c); }),
+    op("v_add_max_u16", [](u16 a, u16 b, u16 c) { return std::max(saturate<u16>(a + b), c); }),
+    op("v_add_min_i16", [](i16 a, i16 b, i16 c) { return std::min(saturate<i16>(a + b), c); }),
+    op("v_add_max_i16", [](i16 a, i16 b, i16 c) { return std::max(saturate<i16>(a + b), c); }),
     op("v_not_b16", [](u16 a) -> u16 { return ~a; }),
     op("v_and_b16", [](u16 a, u16 b) -> u16 { return a & b; }),
     op("v_or_b16", [](u16 a, u16 b) -> u16 { return a | b; }),
@@ -206,6 +231,11 @@ constexpr LaneOperation kOperations[] = {
        [](u32 a, u32 b) { return packHalves(saturate<u16>(a), saturate<u16>(b)); }),
     op("v_cvt_pk_i16_i32",
        [](i32 a, i32 b) { return packHalves(saturate<i16>(a), saturate<i16>(b)); }),
+    op("v_ashr_pk_u8_i32",
+       [](i32 a, i32 b, u32 c) { return packBytes<u8>(a >> c % 32, b >> c % 32); }),
+    op("v_ashr_pk_i8_i32",
+       [](i32 a, i32 b, u32 c) { return packBytes<i8>(a >> c % 32, b >> c % 32); }),
+    op("v_sat_pk_u8_i16", [](i32 a) { return packBytes<u8>(signExtend(a, 16), a >> 16); }),
 
     // The condition is taken out of the name and becomes the last source.
     op("v_cmp_u16", [](u16 a, u16 b, u32 condition) { return compare(a, b, condition); }),

@@ -43,13 +43,13 @@ u64 select(bool first, u64 a, u64 b, bool &scc) {
   return first ? a : b;
 }
 
-// The sources are a, b and c as u32; x and y as u64; i and j as signed; and f, g and h as floats.
+// The sources are a, b and c as u32; x and y as u64; i and j as signed; and f and g as floats.
 #define OP(...)                                                                                    \
   [](const Sources &sources, bool &scc) -> u64 {                                                   \
     [[maybe_unused]] u64 x = sources[0], y = sources[1];                                           \
     [[maybe_unused]] u32 a = x, b = y, c = sources[2];                                             \
     [[maybe_unused]] i64 i = signExtend(a, 32), j = signExtend(b, 32);                             \
-    [[maybe_unused]] float f = asFloat(a), g = asFloat(b), h = asFloat(c);                         \
+    [[maybe_unused]] float f = asFloat(a), g = asFloat(b);                                         \
     return __VA_ARGS__;                                                                            \
   }
 
@@ -128,6 +128,7 @@ constexpr Row kRows[] = {
     {"s_flbit_i32_b32 s_clz_i32_u32", None, OP(leadingZeros(a))},
     {"s_flbit_i32_b64 s_clz_i32_u64", None, OP(leadingZeros(x))},
     {"s_flbit_i32 s_cls_i32", None, OP(leadingSignBits(a))},
+    {"s_flbit_i32_i64 s_cls_i32_i64", None, OP(leadingZeros(x ^ -(x >> 63)))},
     {"s_bitset0_b32", ReadsResult, OP(b & ~(1U << a % 32))},
     {"s_bitset1_b32", ReadsResult, OP(b | 1U << a % 32)},
     {"s_bitset0_b64", ReadsResult, OP(y & ~(u64{1} << a % 64))},
@@ -150,32 +151,8 @@ constexpr Row kRows[] = {
     {"s_cmpk_i32", Tests, OP(compare(i, signExtend(b, 16), c))},
     {"s_cmpk_u32", Tests, OP(compare(a, b & 0xFFFF, c))},
 
-    {"s_add_f32", None, OP(asBits(f + g))},
-    {"s_sub_f32", None, OP(asBits(f - g))},
-    {"s_mul_f32", None, OP(asBits(f * g))},
-    {"s_fmaak_f32 s_fmamk_f32", None, OP(asBits(std::fma(f, g, h)))},
-    {"s_fmac_f32", ReadsResult, OP(asBits(std::fma(f, g, h)))},
-    {"s_min_num_f32", None, OP(asBits(minNumber(f, g)))},
-    {"s_max_num_f32", None, OP(asBits(maxNumber(f, g)))},
-    {"s_minimum_f32", None, OP(asBits(minimum(f, g)))},
-    {"s_maximum_f32", None, OP(asBits(maximum(f, g)))},
-    {"s_floor_f32", None, OP(asBits(std::floor(f)))},
-    {"s_ceil_f32", None, OP(asBits(std::ceil(f)))},
-    {"s_trunc_f32", None, OP(asBits(std::trunc(f)))},
-    {"s_rndne_f32", None, OP(asBits(std::nearbyint(f)))},
-    {"s_cvt_f32_i32", None, OP(asBits(i))},
-    {"s_cvt_f32_u32", None, OP(asBits(a))},
-    {"s_cvt_i32_f32", None, OP(toInteger<i32>(f))},
-    {"s_cvt_u32_f32", None, OP(toInteger<u32>(f))},
-    {"s_cvt_f16_f32", None, OP(toHalf(f))},
-    {"s_cvt_f32_f16", None, OP(asBits(fromHalf(a)))},
+    // The other float instructions have the rows of the VALU.
     {"s_cvt_hi_f32_f16", None, OP(asBits(fromHalf(a >> 16)))},
-    {"s_cvt_pk_rtz_f16_f32", None, OP(packHalves(toHalfTowardZero(f), toHalfTowardZero(g)))},
-    {"v_s_rcp_f32", None, OP(asBits(1 / f))},
-    {"v_s_sqrt_f32", None, OP(asBits(std::sqrt(f)))},
-    {"v_s_rsq_f32", None, OP(asBits(1 / std::sqrt(f)))},
-    {"v_s_exp_f32", None, OP(asBits(std::exp2(f)))},
-    {"v_s_log_f32", None, OP(asBits(std::log2(f)))},
 };
 
 #undef OP
@@ -237,7 +214,7 @@ bool decodeScalarAlu(Decoder &decoder) {
   if (!row)
     return false;
 
-  decoder.instruction.kind = name.starts_with("v_") ? Class::Valu : Class::Salu;
+  decoder.instruction.kind = Class::Salu;
   ScalarOperation operation{row};
   if (!(row->effects & Tests)) {
     operation.result = decoder.write(decoder.syntax.operand(0));

@@ -83,16 +83,36 @@ u64 lanesWithSource(const Dpp &dpp, u64 exec, unsigned lanes) {
   return valid;
 }
 
+/// Applies the output multiplier and `clamp` to a float, or to each of a pair.
+u64 modifyResult(const LanePart &part, u64 bits, Overflow overflow) {
+  auto modify = [&](double value) {
+    value *= part.multiplier;
+    return part.clamp ? minNumber(maxNumber(value, 0.0), 1.0) : value;
+  };
+  const LaneType &type = part.operation->result;
+  if (type.width == 64)
+    return std::bit_cast<u64>(modify(std::bit_cast<double>(bits)));
+  if (!type.narrow)
+    return asBits(static_cast<float>(modify(asFloat(bits))));
+  auto modifyHalf = [&](u16 half) {
+    return type.narrow == Format::F16
+               ? encodeElement<Format::F16>(modify(fromHalf(half)), overflow)
+               : encodeElement<Format::BF16>(modify(fromBf16(half)), overflow);
+  };
+  return packHalves(modifyHalf(bits), type.width == 32 ? modifyHalf(bits >> 16) : 0);
+}
+
 /// The sources of one part and its results.
 class Evaluation {
 public:
   void compute(Wave &wave, const LanePart &part, const Dpp *dpp) {
-    lanes = wave.lanes;
+    lanes = part.result.isScalar() ? 1 : wave.lanes;
+    overflow = static_cast<Overflow>(bitField(wave.mode, kClampsOverflowBit, 1));
     hasUndefined = false;
-    LaneSources sources{};
+    LaneSources sources{.overflow = overflow};
     for (unsigned i = 0; i < part.operation->sourceCount; ++i) {
-      fetch(wave, part.sources[i], i == 0 ? dpp : nullptr, words[i]);
-      sources[i] = {words[i][0].values, words[i][1].values};
+      fetch(wave, part.sources[i], part.sources[i].takesDpp ? dpp : nullptr, words[i]);
+      sources.values[i] = {words[i][0].values, words[i][1].values};
     }
     apply(part, sources, results);
     if (hasUndefined)
@@ -100,7 +120,9 @@ public:
   }
 
   void commit(Wave &wave, const LanePart &part, u64 active) {
-    if (part.result.isPresent()) {
+    if (part.result.isScalar()) {
+      wave.writeScalar(part.result, {results.low[0], hasUndefined ? undefined.low[0] : 0});
+    } else if (part.result.isPresent()) {
       unsigned index = wave.resolve(part.result);
       if (!part.field.isWhole()) {
         place(part, results.low);
@@ -154,11 +176,11 @@ private:
     part.operation->apply(sources, into, lanes);
     if (!part.clamp && part.multiplier == 1)
       return;
-    bool half = part.operation->result.width == 16;
-    for (u32 &bits : std::span(into.low).first(lanes)) {
-      float value = (half ? fromHalf(bits) : asFloat(bits)) * part.multiplier;
-      value = part.clamp ? minNumber(maxNumber(value, 0.0F), 1.0F) : value;
-      bits = half ? toHalf(value) : asBits(value);
+    for (unsigned lane = 0; lane < lanes; ++lane) {
+      u32 high = part.operation->result.width == 64 ? into.high[lane] : 0;
+      u64 bits = modifyResult(part, joinWords(into.low[lane], high), overflow);
+      into.low[lane] = bits;
+      into.high[lane] = bits >> 32;
     }
   }
 
@@ -172,9 +194,9 @@ private:
           store[lane] = trialValue({word.values[lane], word.undefined[lane]}, trial);
         return word.undefined ? store.data() : word.values;
       };
-      LaneSources sources{};
+      LaneSources sources{.overflow = overflow};
       for (unsigned i = 0; i < operation.sourceCount; ++i)
-        sources[i] = {vary(words[i][0], tried[i][0]), vary(words[i][1], tried[i][1])};
+        sources.values[i] = {vary(words[i][0], tried[i][0]), vary(words[i][1], tried[i][1])};
       LaneResults other;
       apply(part, sources, other);
       auto compare = [&](bool written, Lanes LaneResults::*output) {
@@ -202,6 +224,7 @@ private:
   }
 
   unsigned lanes;
+  Overflow overflow;
   bool hasUndefined;
   std::array<std::array<Word, 2>, kMaxSources> words;
   LaneResults results;
@@ -215,7 +238,7 @@ void VectorOperation::operator()(Wave &wave) const {
   if (dpp)
     active &=
         dpp->writableLanes & (dpp->readsZero ? ~u64{0} : lanesWithSource(*dpp, active, wave.lanes));
-  std::array<Evaluation, 2> evaluations;
+  std::array<Evaluation, kMaxParts> evaluations;
   for (size_t i = 0; i < parts.size(); ++i)
     evaluations[i].compute(wave, parts[i], dpp ? &*dpp : nullptr);
   for (size_t i = 0; i < parts.size(); ++i)

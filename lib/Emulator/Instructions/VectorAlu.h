@@ -1,5 +1,5 @@
-// A decoded VALU instruction. Packed and dual instructions have two parts, which both read before
-// either writes.
+// A decoded VALU instruction. Packed and dual instructions and conversions have several parts,
+// which all read before any writes.
 #pragma once
 
 #include "Instructions/LaneOperation.h"
@@ -25,9 +25,10 @@ struct LaneSource {
   LaneType type;
   Field field;
   Widening widening = Widening::None;
+  bool takesDpp = false;
 };
 
-/// Data-parallel primitives: the first source comes from another lane.
+/// Data-parallel primitives: a source, most often the first, comes from another lane.
 struct Dpp {
   static constexpr u8 kNoLane = 0xFF;
 
@@ -44,6 +45,7 @@ struct LanePart {
 
   const LaneOperation *operation;
   std::array<LaneSource, kMaxSources> sources;
+  /// If it is a scalar register, one lane is computed, whatever EXEC holds.
   Operand result;
   Field field;
   Rest rest = Rest::Zero;
@@ -55,6 +57,8 @@ struct LanePart {
 };
 
 struct VectorOperation {
+  static constexpr unsigned kMaxParts = 8;
+
   std::vector<LanePart> parts;
   std::optional<Dpp> dpp;
 
@@ -63,5 +67,8 @@ struct VectorOperation {
 
 class Syntax;
 std::optional<Dpp> decodeDpp(Syntax &syntax, unsigned lanes);
+Field sdwaField(Syntax &syntax, std::string_view name, Field absent);
+/// Null if the mnemonic is no conversion to or from FP8 or FP4.
+std::optional<VectorOperation> decodeConversion(Syntax &syntax);
 
 } // namespace tilegemm::emu

@@ -6,10 +6,28 @@ namespace tilegemm::emu {
 namespace {
 
 const LaneOperation *findOperation(std::string_view name) {
-  static const MnemonicTable<LaneOperation> kInteger(integerOperations());
-  static const MnemonicTable<LaneOperation> kFloat(floatOperations());
-  const LaneOperation *operation = kInteger.find(name);
-  return operation ? operation : kFloat.find(name);
+  using Table = MnemonicTable<LaneOperation>;
+  static const auto kTables = [] {
+    std::vector<std::pair<std::string_view, Table>> tables{{"", integerOperations()},
+                                                           {"", floatOperations()}};
+    for (const TypedOperations &typed : realOperations())
+      tables.emplace_back(typed.suffix, typed.operations);
+    return tables;
+  }();
+  for (const auto &[suffix, table] : kTables)
+    if (std::string_view stem = name; consumeSuffix(stem, suffix) && table.find(stem))
+      return table.find(stem);
+  return nullptr;
+}
+
+/// An inline constant is an f32 even for a bf16 source, so op_sel must pick its upper half (CDNA5
+/// ISA 7.7.2). LLVM 22 picks the lower, and the chip would compute with 0.
+void checkBf16Constant(const LaneSource &source) {
+  bool isBf16 =
+      source.type.narrow == Format::BF16 || source.widening == LaneSource::Widening::FromBf16;
+  if (isBf16 && source.operand.kind == Operand::Kind::Float && source.field.offset == 0)
+    throw Unsupported("the lower half of an inline constant as bf16, which the chip reads as 0; "
+                      "LLVM 22 miscompiles bf16 arithmetic with constants, so compute in f32");
 }
 
 Operand encodeConstant(Operand operand, LaneType type) {
@@ -18,19 +36,12 @@ Operand encodeConstant(Operand operand, LaneType type) {
   bool isLiteral32 = operand.kind == Operand::Kind::Integer && operand.value > 64 &&
                      operand.value >> 32 == 0 && type.width == 64;
   if (operand.kind == Operand::Kind::Float)
-    operand.value = constantBits(operand, type.isFloat ? type.width : std::max<u8>(type.width, 32));
+    operand.value =
+        constantBits(operand, type.narrow == Format::F16 ? 16 : std::max<u8>(type.width, 32));
   else if (isLiteral32 && type.isFloat)
     operand.value <<= 32;
   operand.kind = Operand::Kind::Integer;
   return operand;
-}
-
-Field sdwaField(Syntax &syntax, std::string_view name, Field absent) {
-  unsigned choice = syntax.choice(
-      name, {"BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1", "DWORD"}, /*absent=*/7);
-  if (choice < 4)
-    return {static_cast<u8>(8 * choice), 8};
-  return choice < 6 ? Field::half(choice == 5) : choice == 6 ? Field() : absent;
 }
 
 /// Adds the operands that the text leaves out, and finds the row.
@@ -52,7 +63,7 @@ const LaneOperation *completeOperands(const Decoder &decoder, Syntax &syntax, La
   if (!operation)
     return nullptr;
   if (syntax.flag("clamp")) {
-    part.clamp = operation->result.isFloat && operation->result.width <= 32;
+    part.clamp = operation->result.isFloat;
     operation = part.clamp ? operation : findOperation(name + "_clamp");
     if (!operation)
       throw Unsupported("'clamp'");
@@ -61,6 +72,8 @@ const LaneOperation *completeOperands(const Decoder &decoder, Syntax &syntax, La
     operands.push_back(syntax.operand(0));
   if (operation->trait == LaneTrait::TruthTable)
     operands.push_back(Operand::integer(syntax.number("bitop3")));
+  if (operation->trait == LaneTrait::Signs)
+    operands.push_back(Operand::integer(syntax.bits("neg_lo")));
   if (name == "v_cndmask_b32" && operands.size() == 3)
     operands.push_back(decoder.laneMask(kVcc));
   return operation;
@@ -90,8 +103,9 @@ std::optional<LanePart> decodeOperands(const Decoder &decoder, Syntax &syntax) {
     if (source.type.width)
       source.operand = syntax.operand(next++);
     source.operand.slot = sourceSlot(operation, i);
+    source.takesDpp = i == 0;
   }
-  if (operation.result.isFloat && operation.result.width <= 32)
+  if (operation.result.isFloat)
     part.multiplier =
         static_cast<float>(syntax.number("mul", 1)) / static_cast<float>(syntax.number("div", 1));
   return part;
@@ -102,7 +116,7 @@ void selectMixedSources(Syntax &syntax, LanePart &part) {
   bool bf16 = syntax.mnemonic.ends_with("bf16");
   for (unsigned i = 0; i < 3; ++i) {
     LaneSource &source = part.sources[i];
-    if (!bitField(narrow, i, 1) || source.operand.kind == Operand::Kind::Float)
+    if (!bitField(narrow, i, 1) || (source.operand.kind == Operand::Kind::Float && !bf16))
       continue;
     source.field = Field::half(bitField(high, i, 1));
     source.widening = bf16 ? LaneSource::Widening::FromBf16 : LaneSource::Widening::FromHalf;
@@ -128,8 +142,6 @@ void selectFields(const Decoder &decoder, Syntax &syntax, LanePart &part) {
     if (source.operand.signExtended)
       source.widening = LaneSource::Widening::Sign;
   }
-  if (i64 byte = syntax.number("byte_sel"))
-    part.sources[0].field = {static_cast<u8>(8 * byte), 8};
 
   if (operation.result.width == 16) {
     // CDNA4 clears the upper half in the encodings that have no op_sel.
@@ -221,8 +233,28 @@ std::vector<LanePart> decodeSwap(Decoder &decoder) {
   return parts;
 }
 
+/// CDNA5's scalar float instructions compute what the VALU's do: s_add_f32 is v_add_f32, and
+/// v_s_exp_f32 is v_exp_f32.
+std::vector<LanePart> decodeScalarFloat(const Decoder &decoder, Syntax &syntax) {
+  syntax.mnemonic.replace(0, syntax.mnemonic.find("s_") + 2, "v_");
+  return decodePlain(decoder, syntax);
+}
+
+VectorOperation decodeParts(Decoder &decoder) {
+  Syntax &syntax = decoder.syntax;
+  if (std::optional<VectorOperation> conversion = decodeConversion(syntax))
+    return *conversion;
+  auto is = [&](std::string_view prefix) { return syntax.mnemonic.starts_with(prefix); };
+  return {is("v_dual_")            ? decodeDual(decoder)
+          : is("v_pk_")            ? decodePacked(decoder, syntax)
+          : is("v_swap_")          ? decodeSwap(decoder)
+          : is("v_s_") || is("s_") ? decodeScalarFloat(decoder, syntax)
+                                   : decodePlain(decoder, syntax)};
+}
+
 void recordUses(Decoder &decoder, LanePart &part) {
   for (LaneSource &source : std::span(part.sources).first(part.operation->sourceCount)) {
+    checkBf16Constant(source);
     Slot slot = std::exchange(source.operand.slot, Slot::Fixed);
     source.operand = decoder.read(encodeConstant(source.operand, source.type), slot,
                                   source.type.width == 1 ? Role::Mask : Role::Plain);
@@ -231,27 +263,35 @@ void recordUses(Decoder &decoder, LanePart &part) {
   part.result = decoder.write(part.result, slot == Slot::Fixed ? Slot::Result : slot);
   decoder.write(part.mask);
   decoder.write(part.exec);
-  decoder.instruction.timing.transcendental |= part.operation->trait == LaneTrait::Transcendental;
+  decoder.instruction.timing.transcendental |=
+      part.operation->trait == LaneTrait::Transcendental && part.result.isVector();
 }
 
 } // namespace
 
+Field sdwaField(Syntax &syntax, std::string_view name, Field absent) {
+  unsigned choice = syntax.choice(
+      name, {"BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1", "DWORD"}, /*absent=*/7);
+  if (choice < 4)
+    return {static_cast<u8>(8 * choice), 8};
+  return choice < 6 ? Field::half(choice == 5) : choice == 6 ? Field() : absent;
+}
+
 bool decodeVectorAlu(Decoder &decoder) {
   Syntax &syntax = decoder.syntax;
   std::string name = syntax.mnemonic;
-  if (!name.starts_with("v_"))
+  bool isScalarFloat =
+      name.starts_with("s_") && (name.find("_f32") != std::string::npos || name.ends_with("_f16"));
+  if (!name.starts_with("v_") && !isScalarFloat)
     return false;
-  VectorOperation operation;
-  operation.parts = name.starts_with("v_dual_")   ? decodeDual(decoder)
-                    : name.starts_with("v_pk_")   ? decodePacked(decoder, syntax)
-                    : name.starts_with("v_swap_") ? decodeSwap(decoder)
-                                                  : decodePlain(decoder, syntax);
+  VectorOperation operation = decodeParts(decoder);
   if (operation.parts.empty())
     return false;
-  decoder.instruction.kind = Class::Valu;
+  decoder.instruction.kind = isScalarFloat ? Class::Salu : Class::Valu;
   for (LanePart &part : operation.parts)
     recordUses(decoder, part);
-  operation.dpp = decodeDpp(syntax, decoder.chip.lanes);
+  if (!operation.dpp)
+    operation.dpp = decodeDpp(syntax, decoder.chip.lanes);
   decoder.instruction.timing.packedFloat = name.starts_with("v_pk_") && name.ends_with("_f32");
   decoder.instruction.timing.crossLane = operation.dpp.has_value();
   decoder.instruction.execute = std::move(operation);

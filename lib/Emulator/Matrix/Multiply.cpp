@@ -25,9 +25,7 @@ bool hasModerateScales(const Panel &panel, unsigned blocks) {
 } // namespace
 
 float decodeElement(Format format, u32 bits) {
-  constexpr unsigned kExponentBits[] = {4, 5, 2, 3, 2, 5, 8};
-  unsigned exponentBits = kExponentBits[static_cast<size_t>(format)];
-  unsigned mantissaBits = bitsOf(format) - 1 - exponentBits;
+  unsigned exponentBits = exponentBitsOf(format), mantissaBits = mantissaBitsOf(format);
   u32 mantissa = bitField(bits, 0, mantissaBits);
   u32 exponent = bitField(bits, mantissaBits, exponentBits);
   float sign = bitField(bits, bitsOf(format) - 1, 1) ? -1 : 1;

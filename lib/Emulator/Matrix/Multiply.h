@@ -18,6 +18,14 @@ constexpr unsigned bitsOf(Format format) {
   return kBits[static_cast<size_t>(format)];
 }
 
+constexpr unsigned exponentBitsOf(Format format) {
+  constexpr unsigned kBits[] = {4, 5, 2, 3, 2, 5, 8};
+  return kBits[static_cast<size_t>(format)];
+}
+constexpr unsigned mantissaBitsOf(Format format) {
+  return bitsOf(format) - 1 - exponentBitsOf(format);
+}
+
 inline constexpr unsigned kTile = 16;
 inline constexpr unsigned kMaxDepth = 128;
 inline constexpr unsigned kMaxBlocks = 8;
