@@ -82,6 +82,14 @@ def test_lost_output_is_a_failure(commands, shell, line, redirection):
     assert added_to_log(commands) == b""
 
 
+def test_gemm_opt_appends_and_keeps_its_output_on_a_failure(commands, shell):
+    shell("gemm-opt rows.csv -o log", BAD_INPUT)
+    shell("echo 'module {}' | gemm-opt > /dev/full", BAD_INPUT)
+    assert "cannot write" in shell("echo 'module {}' | gemm-opt -o /dev/full", BAD_INPUT)
+    shell("echo 'module {}' | gemm-opt -o link >> log")
+    assert added_to_log(commands).split() == [b"module", b"{", b"}"]
+
+
 def test_one_failed_output_keeps_the_other_file(commands, shell):
     shell("gemm-bench rows.csv --json=log --plot=/dev/full", BAD_INPUT)
     shell("gemm-bench rows.csv --json=/dev/full --plot=log", BAD_INPUT)

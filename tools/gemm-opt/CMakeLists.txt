@@ -1,3 +1,3 @@
 add_executable(gemm-opt gemm-opt.cpp)
 tilegemm_use_mlir(gemm-opt)
-target_link_libraries(gemm-opt PRIVATE TileGEMMPipelines)
+target_link_libraries(gemm-opt PRIVATE TileGEMMPipelines TileGEMMTools)
