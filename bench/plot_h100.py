@@ -2,45 +2,47 @@
 
 import argparse
 import json
-import math
+import sys
 from pathlib import Path
 
+import matplotlib
+from matplotlib.figure import Figure
+
 OURS = "TileGEMM"
-WIDTH, TOP, ROW = 760, 44, 15
-# Where a speed-up of 1 lies, and how far right each doubling goes.
-PARITY, OCTAVE = 330, 260
+TICKS = (0.9, 1, 1.25, 1.5, 2, 2.5)
+# Text stays text, and the same times give the same file.
+STYLE = {"font.size": 8, "svg.fonttype": "none", "svg.hashsalt": OURS, "text.parse_math": False}
 
 
-def place(speedup: float) -> float:
-    return round(PARITY + OCTAVE * math.log2(speedup), 1)
+def speedup(times: dict[str, float]) -> float:
+    return min(us for name, us in times.items() if name != OURS) / times[OURS]
 
 
-def text(x: float, y: float, content: str, anchor: str) -> str:
-    return f'<text x="{x}" y="{y}" text-anchor="{anchor}">{content}</text>'
+def draw(gpu: str, names: list[str], speedups: list[float]) -> Figure:
+    figure = Figure(figsize=(8, 0.7 + 0.16 * len(names)), layout="constrained")
+    figure.suptitle(f"The fastest rival's time over TileGEMM's, measured on an {gpu}")
+    axes = figure.subplots()
+    colours = ["#2a6fb0" if ratio >= 1 else "#c8602a" for ratio in speedups]
+    lengths = [ratio - 1 for ratio in speedups]
+    bars = axes.barh(range(len(names)), lengths, left=1, color=colours, tick_label=names, zorder=2)
+    axes.bar_label(bars, [f"{ratio:.2f}" for ratio in speedups], padding=3)
+    axes.set_xscale("log")
+    axes.set_xticks(TICKS, [str(tick) for tick in TICKS])
+    axes.minorticks_off()
+    axes.set_xlim(min(*TICKS, *speedups) / 1.03, max(*TICKS, *speedups) * 1.08)
+    axes.set_ylim(len(names), -1)
+    axes.grid(axis="x", color="#ccc")
+    return figure
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("times", type=Path)
-    times = json.loads(parser.parse_args().times.read_text())
-    bottom = TOP + ROW * len(times["rows"])
-    size = f'width="{WIDTH}" height="{bottom + 10}"'
-    print(
-        f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="11">'
-    )
-    print(f'<rect {size} fill="white"/>')
-    title = f"The fastest rival's time over TileGEMM's, measured on an {times['gpu']}"
-    print(text(WIDTH / 2, 16, title, "middle"))
-    for tick in (0.9, 1, 1.25, 1.5, 2, 2.5):
-        print(f'<path d="M{place(tick)} {TOP - 4}V{bottom}" stroke="#ccc"/>')
-        print(text(place(tick), TOP - 8, f"{tick}", "middle"))
-    for index, row in enumerate(times["rows"]):
-        speedup = min(us for name, us in row["us"].items() if name != OURS) / row["us"][OURS]
-        y, colour = TOP + ROW * index + 7, "#2a6fb0" if speedup >= 1 else "#c8602a"
-        print(f'<path d="M{PARITY} {y}H{place(speedup)}" stroke="{colour}" stroke-width="10"/>')
-        print(text(PARITY - 60, y + 4, row["name"].removeprefix("h100_"), "end"))
-        print(text(place(max(speedup, 1)) + 4, y + 4, f"{speedup:.2f}", "start"))
-    print("</svg>")
+    times = json.loads(parser.parse_args().times.read_bytes())
+    names = [row["name"].removeprefix("h100_") for row in times["rows"]]
+    with matplotlib.rc_context(STYLE):
+        figure = draw(times["gpu"], names, [speedup(row["us"]) for row in times["rows"]])
+        figure.savefig(sys.stdout, format="svg", metadata={"Date": None, "Creator": None})
 
 
 if __name__ == "__main__":
