@@ -17,36 +17,6 @@ Row onlyRow(std::string_view csv) {
   return rows.at(0);
 }
 
-TEST(Workloads, ReadsFilesAsSpreadsheetsSaveThem) {
-  std::string utf16 = "\xFF\xFE";
-  for (char c : std::string("name\tm\tn\tk\tpeer_us\r\nx\t4096\t64\t128\t1.5\r\n"))
-    utf16 += {c, '\0'};
-  for (const std::string &csv : std::vector<std::string>{
-           "name,m,n,k,peer_us\nx,4096,64,128,1.5",
-           "\xEF\xBB\xBFName, M, N, K, "
-           "Peer_us,,\r\n\r\n\"x\",\"4,096\",64.0,1.28E+02,1.5,,\r\n,,,,\r\n",
-           "k,n,m,peer_us,name,note\r128,64,4096,1.5,x,\"two\r\nlines, \"\"quoted\"\"\"\r",
-           "sep=;\nname;m;n;k;peer_us\nx;4.096;64;128;1,5\n",
-           "name;m;n;k;peer_us\nx;4096;64;128;1.5\n", utf16}) {
-    Row row = onlyRow(csv);
-    EXPECT_EQ(row.name, "x") << csv;
-    EXPECT_EQ(row.workload->flops(), 2.0 * 4096 * 64 * 128) << csv;
-    EXPECT_EQ(row.peerMicroseconds, 1.5) << csv;
-  }
-}
-
-TEST(Workloads, NamesTheLineOfAMalformedRow) {
-  auto error = [](const char *csv) { return parseWorkloads(csv).error().message; };
-  EXPECT_EQ(error("m,n,k\n1,2,3\n\n1,2.5,3\n"),
-            "line 4: n is '2.5'; allowed: a whole number from 1 to 1073741824");
-  EXPECT_EQ(error("m,n,k\n1,2\n"), "line 2: k is ''; allowed: a whole number from 1 to 1073741824");
-  EXPECT_EQ(error("m,n,k,peer_us\n1,2,3,nan\n"),
-            "line 2: peer_us is 'nan'; allowed: a number above 0, or nothing");
-  EXPECT_EQ(error("m,n,k\n\"1,2,3\n"), "line 2: a quoted cell is never closed");
-  EXPECT_EQ(error("m,k\n"), "the first row names no column 'n'; m, n and k are required");
-  EXPECT_EQ(error("\n"), "the file is empty; its first row must name the columns");
-}
-
 TEST(Workloads, AnUnknownFormatSpoilsOnlyItsRow) {
   EXPECT_EQ(onlyRow("m,n,k,b_type\n1,16,16,bf16\n").workload.error().message,
             "b_type is 'bf16'; allowed: e4m3, e5m2, e2m1");

@@ -1,1 +1,1 @@
-tilegemm_add_unit_test(BenchTests SOURCES BenchTest.cpp LIBRARIES TileGEMMBench)
+tilegemm_add_unit_test(BenchTests SOURCES BenchTest.cpp CsvTest.cpp LIBRARIES TileGEMMBench)

@@ -12,8 +12,8 @@ HEADER = "name,kind,groups,m,n,k,a_type,b_type,scaling,target,peer,peer_us\n"
 
 @pytest.fixture
 def bench(tmp_path):
-    def run(rows, *flags, status=0, header=HEADER, **environment):
-        (tmp_path / "rows.csv").write_text(header + rows)
+    def run(rows, *flags, status=0, header=HEADER, encoding="utf-8", **environment):
+        (tmp_path / "rows.csv").write_text(header + rows, encoding)
         done = subprocess.run(
             [BUILD / "bin/gemm-bench", "rows.csv", "--json=out.json", "--device=emulator", *flags],
             cwd=tmp_path,
@@ -49,6 +49,45 @@ def test_rows_are_modelled_skipped_or_left_out(bench, tmp_path, target):
         assert row["model"]["calibrated"] == (target == "gfx950")
     words = "".join(ElementTree.parse(tmp_path / "plot.svg").getroot().itertext())
     assert "a<b" in words and "modelled" in words
+
+
+@pytest.mark.parametrize(
+    ("encoding", "flags", "name", "shown"),
+    [
+        ("utf-8-sig", [], "é𝛼\x01\x1b\uffff&", "é𝛼␁␛\ufffd&"),
+        ("utf-16-le", [], "é𝛼", "é𝛼"),
+        ("utf-16-be", [], "é𝛼", "é𝛼"),
+        ("cp1252", ["--encoding=cp1252"], "café €", "café €"),
+    ],
+)
+def test_names_stay_text(bench, tmp_path, encoding, flags, name, shown):
+    header = "\ufeff" * ("16" in encoding) + "name,m,n,k,peer,peer_us\n"
+    row = f"{name},1,16,128,{name},9\n"
+    rows = bench(row, "--plot=plot.svg", *flags, header=header, encoding=encoding)
+    assert rows[name]["peer"] == name
+    words = "".join(ElementTree.parse(tmp_path / "plot.svg").getroot().itertext())
+    assert words.count(shown) == 2
+
+
+def test_name_in_an_unknown_encoding(bench, tmp_path):
+    assert list(bench("café,,,1,16,128\n", "--plot=plot.svg", encoding="cp1252")) == ["caf\ufffd"]
+    assert "caf\ufffd" in ElementTree.parse(tmp_path / "plot.svg").getroot().itertext()
+    assert "--encoding=cp1252" in bench("café,,,0,16,128\n", encoding="cp1252", status=1)
+    assert "the encoding is 'morse'" in bench("", "--encoding=morse", status=2)
+
+
+def test_tuning_runs_share_one_file(tmp_path):
+    (tmp_path / "tuning.json").touch()
+    command = [BUILD / "bin/gemm-bench", "--device=emulator", "--tune", "--candidates=1"]
+    command += ["--config=t16x64x128_w1x4_b2_simple_tiles", "--tuning-file=tuning.json"]
+    runs = []
+    for first in range(1, 5):
+        rows = "".join(f"{m},16,128\n" for m in range(first, 17, 4))
+        (tmp_path / f"{first}.csv").write_text("m,n,k\n" + rows)
+        runs.append(subprocess.Popen([*command, f"{first}.csv"], cwd=tmp_path))
+    assert [run.wait(timeout=300) for run in runs] == [0] * 4
+    entries = json.loads((tmp_path / "tuning.json").read_text())["entries"]
+    assert sorted(entry["m"] for entry in entries) == list(range(1, 17))
 
 
 def test_time_follows_the_work(bench):

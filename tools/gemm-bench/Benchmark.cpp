@@ -2,6 +2,7 @@
 
 #include "OutputFile.h"
 #include "Progress.h"
+#include "Text.h"
 #include "Tuner.h"
 #include "TuningFile.h"
 #include "tilegemm/Config/Machine.h"
@@ -81,12 +82,24 @@ private:
     return {};
   }
 
+  Result<std::string> decode(const std::string &bytes) const {
+    if (!options.encoding.empty())
+      return toUtf8(bytes, options.encoding);
+    if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) // A byte order mark.
+      return toUtf8(bytes, "UTF-16");
+    std::string text = withValidUtf8(bytes);
+    if (text != bytes || text.find('\0') != std::string::npos)
+      std::cerr << "gemm-bench: warning: " << options.workloads
+                << " is not UTF-8 text; name its encoding, as in --encoding=cp1252\n";
+    return text;
+  }
+
   Result<std::vector<Row>> readRows() const {
-    auto text = readFile(options.workloads);
-    TILEGEMM_TRY(text);
-    auto rows = parseWorkloads(*text);
+    auto bytes = readFile(options.workloads);
+    TILEGEMM_TRY(bytes);
+    auto rows = decode(*bytes).and_then(parseWorkloads);
     if (!rows)
-      return fail(options.workloads, ": ", rows.error().message);
+      return fail(options.workloads, ": ", printable(rows.error().message));
     std::erase_if(*rows, [&](const Row &row) {
       auto isInName = [&](const std::string &part) {
         return row.name.find(part) != std::string::npos;
@@ -136,8 +149,9 @@ private:
     std::vector<KernelConfig> candidates = shortlist(*ranked, options.candidates);
 
     std::atomic<double> fractionDone = 0;
-    Progress progress(concat("tuning ", outcome.row.name, " over ", candidates.size(), " configs"),
-                      [&] { return fractionDone.load(); });
+    Progress progress(
+        concat("tuning ", printable(outcome.row.name), " over ", candidates.size(), " configs"),
+        [&] { return fractionDone.load(); });
     Result<Timing> best = fail("no candidate could be compiled and gave the right result");
     KernelConfig fastest;
     for (const KernelConfig &config : candidates) {

@@ -10,6 +10,7 @@ namespace tilegemm::bench {
 /// An empty string means "not given".
 struct Options {
   std::string workloads;
+  std::string encoding; ///< Of the workloads file.
   std::string target;
   std::string json, plot;
   std::string config, workSplit;

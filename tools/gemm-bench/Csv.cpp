@@ -1,55 +1,49 @@
 #include "Csv.h"
 
+#include "Text.h"
+
 #include <algorithm>
-#include <charconv>
-#include <cmath>
+#include <array>
+#include <utility>
 
 namespace tilegemm::bench {
 namespace {
 
-std::string toUtf8(std::string_view text) {
-  if (text.starts_with("\xEF\xBB\xBF"))
-    return std::string(text.substr(3));
-  bool bigEndian = text.starts_with("\xFE\xFF");
-  if (!bigEndian && !text.starts_with("\xFF\xFE"))
-    return std::string(text);
-  auto unitAt = [&](size_t at) {
-    return static_cast<uint8_t>(text[at + !bigEndian]) << 8 |
-           static_cast<uint8_t>(text[at + bigEndian]);
-  };
-  std::string utf8;
-  for (size_t at = 2; at + 1 < text.size(); at += 2) {
-    int code = unitAt(at);
-    if (code >> 10 == 0x36 && at + 3 < text.size())
-      code = 0x10000 + ((code & 0x3FF) << 10) + (unitAt(at += 2) & 0x3FF);
-    int trailing = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    utf8 += static_cast<char>(trailing ? 0xFF80 >> trailing | code >> 6 * trailing : code);
-    while (trailing--)
-      utf8 += static_cast<char>(0x80 | (code >> 6 * trailing & 0x3F));
+constexpr std::string_view kSeparators = ",;\t";
+
+/// Cells pasted from a web page, or from another file's start, bring the last three along.
+constexpr std::array<std::string_view, 5> kBlanks{" ", "\t", "\u00A0", "\u200B", "\uFEFF"};
+
+std::string_view trim(std::string_view text) {
+  for (size_t before = 0; before != text.size();) {
+    before = text.size();
+    for (std::string_view blank : kBlanks) {
+      text.remove_prefix(text.starts_with(blank) ? blank.size() : 0);
+      text.remove_suffix(text.ends_with(blank) ? blank.size() : 0);
+    }
   }
-  return utf8;
+  return text;
 }
 
-std::string trim(const std::string &text) {
-  size_t first = text.find_first_not_of(" \t");
-  return first == std::string::npos ? ""
-                                    : text.substr(first, text.find_last_not_of(" \t") + 1 - first);
+std::string keyOf(std::string_view column) {
+  std::string key = toLower(replaceAll(replaceAll(column, "µ", "u"), "\u00A0", ""));
+  std::erase_if(key,
+                [](char c) { return std::string_view(" \n_-/()[]").find(c) != std::string::npos; });
+  return key;
 }
 
-/// A header has no separator inside a name, so the first one in the file is the file's. That also
-/// holds for the `sep=;` line that some programs put first.
-char findSeparator(std::string_view text) {
-  size_t at = text.find_first_of(",;\t");
-  return at == std::string_view::npos ? ',' : text[at];
-}
-
-Result<std::vector<CsvRow>> splitRows(std::string text, char separator) {
-  text += '\n';
+struct Split {
   std::vector<CsvRow> rows;
+  int unclosedLine = 0; ///< Of a row with a quoted cell that runs to the end.
+};
+
+Split splitRows(std::string text, char separator) {
+  text += '\n';
+  Split split;
   int line = 1;
   CsvRow row{line};
   std::string cell;
-  bool quoted = false;
+  bool quoted = false, hasQuote = false;
   for (size_t at = 0; at < text.size(); ++at) {
     char c = text[at];
     if (c == '\r' && text[at + 1] == '\n')
@@ -58,85 +52,88 @@ Result<std::vector<CsvRow>> splitRows(std::string text, char separator) {
     line += endsLine;
     if (c == '"' && quoted && text[at + 1] == '"') {
       cell += text[++at];
-    } else if (c == '"' && (quoted || trim(cell).empty())) {
+    } else if (c == '"' && (quoted || (!std::exchange(hasQuote, true) && trim(cell).empty()))) {
       quoted = !quoted;
     } else if (quoted || (c != separator && !endsLine)) {
       cell += c;
     } else {
-      row.cells.push_back(trim(cell));
+      row.cells.emplace_back(trim(cell));
       cell.clear();
+      hasQuote = false;
       if (!endsLine)
         continue;
       if (!std::ranges::all_of(row.cells, &std::string::empty))
-        rows.push_back(row);
+        split.rows.push_back(std::move(row));
       row = {line};
     }
   }
-  if (quoted)
-    return fail("line ", row.line, ": a quoted cell is never closed");
-  return rows;
+  split.unclosedLine = quoted ? row.line : 0;
+  return split;
 }
 
-/// Whether each `separator` is followed by exactly three digits.
-bool groupsThousands(const std::string &text, char separator) {
-  for (size_t at = text.find(separator); at != std::string::npos; at = text.find(separator, at + 1))
-    if (std::min(text.find_first_not_of("0123456789", at + 1), text.size()) != at + 4)
-      return false;
-  return true;
+/// A row may have a name that starts with #, but then it has sizes too.
+bool isComment(const CsvRow &row) {
+  return row.cells[0].starts_with('#') && std::ranges::none_of(row.cells, [](const auto &cell) {
+           return !cell.empty() && std::isdigit(static_cast<unsigned char>(cell[0]));
+         });
 }
 
 } // namespace
 
-std::string toLower(std::string text) {
-  for (char &c : text)
-    c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return text;
-}
-
-bool CsvTable::has(std::string_view column) const {
-  return std::ranges::find(columns, column) != columns.end();
+std::span<const size_t> CsvTable::placesOf(std::string_view column) const {
+  auto places = placesByKey.find(keyOf(column));
+  return places == placesByKey.end() ? std::span<const size_t>() : places->second;
 }
 
 std::string CsvTable::cell(const CsvRow &row, std::string_view column) const {
-  size_t index = std::ranges::find(columns, column) - columns.begin();
-  return index < std::min(columns.size(), row.cells.size()) ? row.cells[index] : "";
+  std::span<const size_t> places = placesOf(column);
+  return !places.empty() && places[0] < row.cells.size() ? row.cells[places[0]] : "";
 }
 
-Result<double> CsvTable::number(const CsvRow &row, std::string_view column) const {
-  std::string text = cell(row, column);
-  if (char thousands = decimalComma ? '.' : ','; groupsThousands(text, thousands))
-    std::erase(text, thousands);
-  std::ranges::replace(text, ',', '.');
-  double value = 0;
-  auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size() || !std::isfinite(value))
-    return fail(column, " is '", cell(row, column), "'; allowed: a number");
-  return value;
+void CsvTable::nameColumns(const CsvRow &header) {
+  placesByKey.clear();
+  for (size_t place = 0; place < header.cells.size(); ++place)
+    placesByKey[keyOf(header.cells[place])].push_back(place);
 }
 
-Result<CsvTable> parseCsv(std::string_view bytes) {
-  std::string text = toUtf8(bytes);
-  char separator = findSeparator(text);
-  auto rows = splitRows(text, separator);
-  TILEGEMM_TRY(rows);
-  auto header = rows->begin();
-  if (header != rows->end() && header->cells[0] == "sep=")
-    ++header;
-  if (header == rows->end())
-    return fail("the file is empty; its first row must name the columns");
+Result<> CsvTable::addRows(const CsvRow &header, std::span<const CsvRow> below) {
+  for (const CsvRow &row : below) {
+    if (isComment(row) || row.cells == header.cells)
+      continue;
+    for (size_t place = header.cells.size(); place < row.cells.size(); ++place)
+      if (!row.cells[place].empty())
+        return fail("line ", row.line, ": the cell '", row.cells[place],
+                    "' is surplus; allowed: ", header.cells.size(),
+                    " cells, as in the header. A cell that holds '", separator, "' needs quotes");
+    rows.push_back(row);
+  }
+  return {};
+}
 
-  CsvTable table{.rows = {header + 1, rows->end()}};
-  for (const std::string &name : header->cells)
-    table.columns.push_back(toLower(name));
-  // Locales with a decimal comma divide by semicolons, but so do some people who have none.
-  auto hasPointFraction = [](const std::string &cell) {
-    return cell.find_first_not_of("0123456789.") == std::string::npos &&
-           !groupsThousands(cell, '.');
-  };
-  table.decimalComma = separator == ';' && std::ranges::none_of(table.rows, [&](const CsvRow &row) {
-                         return std::ranges::any_of(row.cells, hasPointFraction);
-                       });
-  return table;
+Result<CsvTable> CsvTable::parse(std::string_view text, std::span<const char *const> required,
+                                 std::string_view rule) {
+  CsvTable table;
+  auto isAbsent = [&](const char *column) { return table.placesOf(column).empty(); };
+  Error nearest{"the file is empty; its first row must name the columns"};
+  auto fewestAbsent = std::ssize(required) + 1;
+  for (char separator : kSeparators) {
+    table.separator = separator;
+    auto [rows, unclosedLine] = splitRows(std::string(text), separator);
+    for (auto header = rows.begin(); header != rows.end(); ++header) {
+      table.nameColumns(*header);
+      auto absent = std::ranges::count_if(required, isAbsent);
+      if (absent == 0 && unclosedLine)
+        return fail("line ", unclosedLine, ": a quoted cell is never closed");
+      if (absent == 0)
+        return table.addRows(*header, {header + 1, rows.end()}).map([&] { return table; });
+      if (absent < fewestAbsent)
+        nearest.message =
+            concat(header == rows.begin() ? "the first row" : concat("line ", header->line),
+                   " names no column '", *std::ranges::find_if(required, isAbsent), "'; ", rule);
+      fewestAbsent = std::min(fewestAbsent, absent);
+    }
+  }
+  return tl::unexpected(nearest);
 }
 
 } // namespace tilegemm::bench

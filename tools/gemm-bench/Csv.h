@@ -3,6 +3,8 @@
 
 #include "tilegemm/Support/Result.h"
 
+#include <map>
+#include <span>
 #include <vector>
 
 namespace tilegemm::bench {
@@ -12,22 +14,29 @@ struct CsvRow {
   std::vector<std::string> cells;
 };
 
-struct CsvTable {
-  std::vector<std::string> columns; ///< In lower case.
-  std::vector<CsvRow> rows;
-  bool decimalComma = false;
+class CsvTable {
+public:
+  /// Takes UTF-8 with any line ending, quoted cells, and commas, semicolons or tabs between cells.
+  /// The header is the first row that names all of `required`; what is above it is dropped. So are
+  /// blank rows, comments, repeats of the header and the spaces around a cell. `rule` ends the
+  /// message if there is no header.
+  static Result<CsvTable> parse(std::string_view text, std::span<const char *const> required,
+                                std::string_view rule);
 
-  bool has(std::string_view column) const;
+  /// `Peer Us`, `peer-us` and `Peer (µs)` all name the column `peer_us`.
+  std::span<const size_t> placesOf(std::string_view column) const;
+
   /// Empty if the table or the row lacks the column.
   std::string cell(const CsvRow &row, std::string_view column) const;
-  /// Takes thousands separators, exponents and, in a file divided by semicolons, decimal commas.
-  Result<double> number(const CsvRow &row, std::string_view column) const;
+
+  std::vector<CsvRow> rows;
+  char separator = ',';
+
+private:
+  void nameColumns(const CsvRow &header);
+  Result<> addRows(const CsvRow &header, std::span<const CsvRow> below);
+
+  std::map<std::string, std::vector<size_t>> placesByKey;
 };
-
-/// Takes UTF-8 or UTF-16 with a byte order mark, any line ending, quoted cells, and commas,
-/// semicolons or tabs between cells. Blank rows and the spaces around a cell are dropped.
-Result<CsvTable> parseCsv(std::string_view text);
-
-std::string toLower(std::string text);
 
 } // namespace tilegemm::bench

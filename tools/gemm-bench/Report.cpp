@@ -1,5 +1,7 @@
 #include "Report.h"
 
+#include "Text.h"
+
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -9,13 +11,20 @@
 namespace tilegemm::bench {
 namespace {
 
+/// A longer name pushes its own row to the right, and no other.
+constexpr int kWidestColumn = 80;
+
 const char *sourceOf(const Timing &timing) { return timing.measured ? "measured" : "modelled"; }
 
 std::string fixed(std::optional<double> value, int digits) {
   return value ? concat(std::fixed, std::setprecision(digits), *value) : "-";
 }
+/// In characters, each of which has one byte that is not of the form 10xxxxxx.
+int widthOf(std::string_view text) {
+  return static_cast<int>(std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; }));
+}
 std::string left(std::string_view text, int width) {
-  return concat(std::left, std::setw(width + 2), text);
+  return printable(text) + std::string(std::max(width - widthOf(text), 0) + 2, ' ');
 }
 std::string right(std::string_view text, int width) { return concat(std::setw(width), text, "  "); }
 
@@ -46,7 +55,7 @@ std::string describeMean(std::span<const Outcome> outcomes, const char *what, Ot
 
 std::string escapeXml(std::string_view text) {
   std::string escaped;
-  for (char c : text)
+  for (char c : printable(text))
     escaped += c == '<' ? "&lt;" : c == '>' ? "&gt;" : c == '&' ? "&amp;" : std::string(1, c);
   return escaped;
 }
@@ -55,8 +64,8 @@ std::string escapeXml(std::string_view text) {
 
 Table::Table(std::span<const Row> rows) {
   for (const Row &row : rows) {
-    nameWidth = std::max(nameWidth, static_cast<int>(row.name.size()));
-    peerWidth = std::max(peerWidth, static_cast<int>(row.peer.size()));
+    nameWidth = std::max(nameWidth, std::min(widthOf(row.name), kWidestColumn));
+    peerWidth = std::max(peerWidth, std::min(widthOf(row.peer), kWidestColumn));
   }
 }
 
@@ -69,7 +78,8 @@ std::string Table::header() const {
 std::string Table::line(const Outcome &outcome) const {
   const Row &row = outcome.row;
   if (!outcome.timing)
-    return concat(left(row.name, nameWidth), "skipped: ", outcome.timing.error().message, "\n");
+    return concat(left(row.name, nameWidth), "skipped: ", printable(outcome.timing.error().message),
+                  "\n");
   const Timing &timing = *outcome.timing;
   return concat(
       left(row.name, nameWidth), right(fixed(timing.microseconds, 1), 8), left(sourceOf(timing), 8),
@@ -111,7 +121,7 @@ std::string toJson(std::span<const Outcome> outcomes, const Target &target) {
     if (!outcome.timing->model.empty())
       entry["model"] = Json::parse(outcome.timing->model);
   }
-  // A spreadsheet may have saved a name in a legacy code page.
+  // A message may quote a path, which can hold any bytes.
   return list.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 

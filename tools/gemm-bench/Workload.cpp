@@ -1,6 +1,7 @@
 #include "Workload.h"
 
-#include "Csv.h"
+#include "CsvNumbers.h"
+#include "Text.h"
 #include "tilegemm/Config/Names.h"
 
 #include <algorithm>
@@ -8,6 +9,18 @@
 
 namespace tilegemm::bench {
 namespace {
+
+constexpr std::array kColumns{"name",     "kind",       "groups",     "m",       "n",
+                              "k",        "a_type",     "b_type",     "scaling", "layout",
+                              "out_type", "bias_type",  "accumulate", "target",  "peer",
+                              "peer_us",  "peer_tflops"};
+constexpr std::array kRequiredColumns{"m", "n", "k"};
+constexpr std::array<NumberColumn, 6> kNumberColumns{{{"m", true},
+                                                      {"n", true},
+                                                      {"k", true},
+                                                      {"groups", true},
+                                                      {"peer_us", false},
+                                                      {"peer_tflops", false}}};
 
 struct KindName {
   std::string_view name;
@@ -64,7 +77,8 @@ Result<> addScales(const std::string &scaling, Workload &workload) {
 
 class RowReader {
 public:
-  RowReader(const CsvTable &table, const CsvRow &row) : table(table), row(row) {}
+  RowReader(const CsvTable &table, const CsvNumbers &numbers, const CsvRow &row)
+      : table(table), numbers(numbers), row(row) {}
 
   Result<Row> read() const {
     Workload workload;
@@ -90,11 +104,13 @@ private:
   }
 
   Result<> readSize(std::string_view column, int64_t most, int64_t &size) const {
-    auto value = table.number(row, column);
-    if (!value || *value < 1 || *value > static_cast<double>(most) || *value != std::floor(*value))
+    auto number = numbers.read(row, {column, /*isWhole=*/true});
+    TILEGEMM_TRY(number);
+    double value = number->value_or(0);
+    if (value < 1 || value > static_cast<double>(most) || value != std::floor(value))
       return fail(column, " is '", table.cell(row, column), "'; allowed: a whole number from 1 to ",
                   most);
-    size = static_cast<int64_t>(*value);
+    size = static_cast<int64_t>(value);
     return {};
   }
 
@@ -102,11 +118,13 @@ private:
     for (std::string_view column : {"peer_us", "peer_tflops"}) {
       if (table.cell(row, column).empty())
         continue;
-      auto value = table.number(row, column);
-      if (!value || *value <= 0)
+      auto number = numbers.read(row, {column, /*isWhole=*/false});
+      TILEGEMM_TRY(number);
+      double value = number->value_or(0);
+      if (value <= 0)
         return fail(column, " is '", table.cell(row, column),
                     "'; allowed: a number above 0, or nothing");
-      return column == "peer_us" ? *value : workload.flops() / *value / 1e6;
+      return column == "peer_us" ? value : workload.flops() / value / 1e6;
     }
     return std::nullopt;
   }
@@ -157,20 +175,34 @@ private:
   }
 
   const CsvTable &table;
+  const CsvNumbers &numbers;
   const CsvRow &row;
 };
+
+/// A column that is named twice may not say two things.
+Result<> verifyOneValueEach(const CsvTable &table, const CsvRow &row) {
+  for (const char *column : kColumns)
+    for (size_t place : table.placesOf(column)) {
+      if (place >= row.cells.size())
+        break;
+      if (!row.cells[place].empty() && row.cells[place] != table.cell(row, column))
+        return fail(column, " is both '", table.cell(row, column), "' and '", row.cells[place],
+                    "'; allowed: one column of that name");
+    }
+  return {};
+}
 
 } // namespace
 
 Result<std::vector<Row>> parseWorkloads(std::string_view csv) {
-  auto table = parseCsv(csv);
+  auto table = CsvTable::parse(csv, kRequiredColumns, "m, n and k are required");
   TILEGEMM_TRY(table);
-  for (const char *column : {"m", "n", "k"})
-    if (!table->has(column))
-      return fail("the first row names no column '", column, "'; m, n and k are required");
+  CsvNumbers numbers(*table, kNumberColumns);
   std::vector<Row> rows;
   for (const CsvRow &cells : table->rows) {
-    auto row = RowReader(*table, cells).read();
+    auto row = verifyOneValueEach(*table, cells).and_then([&] {
+      return RowReader(*table, numbers, cells).read();
+    });
     if (!row)
       return fail("line ", cells.line, ": ", row.error().message);
     rows.push_back(std::move(*row));

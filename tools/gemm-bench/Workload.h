@@ -34,7 +34,7 @@ struct Row {
   Result<Workload> workload;
 };
 
-/// Refuses a file that is malformed, or whose sizes are not whole numbers in range.
+/// Takes UTF-8. Refuses a file that is malformed, or whose sizes are not whole numbers in range.
 Result<std::vector<Row>> parseWorkloads(std::string_view csv);
 
 /// The least time that the chip's published peaks allow, if each operand is read once.

@@ -1,4 +1,5 @@
 #include "Benchmark.h"
+#include "Text.h"
 #include "ToolMain.h"
 #include "tilegemm/Config/Target.h"
 
@@ -16,6 +17,8 @@ int main(int argc, char **argv) {
   const std::vector<std::string> devices{"auto", "gpu", "emulator"}; // By TileGemmDeviceKind.
   app.add_option("workloads", options.workloads, "A CSV file with the columns m, n and k at least")
       ->required();
+  app.add_option("--encoding", options.encoding,
+                 "Of the CSV file, such as cp1252 (default: UTF-8, or UTF-16 if marked so)");
   app.add_option("--target", options.target, "The chip (default: the GPU present, else gfx950)");
   app.add_option("--device", device, "auto measures on a matching GPU, else models")
       ->check(CLI::IsMember(devices));
@@ -52,6 +55,8 @@ int main(int argc, char **argv) {
       if (!result)
         throw CLI::ValidationError(result.error().message);
     };
+    if (!options.encoding.empty())
+      refuseIfBad(bench::toUtf8("", options.encoding));
     if (!options.target.empty())
       refuseIfBad(findTarget(options.target));
     refuseIfBad(parseConfigRequest(options.config, options.workSplit));
