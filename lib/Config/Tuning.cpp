@@ -16,6 +16,17 @@ using Json = nlohmann::ordered_json;
 
 constexpr double kFarthestRatio = 1.25;
 
+/// What every entry has. It may also have expected_m.
+constexpr std::array<std::pair<const char *, std::string_view>, 8> kFieldTypes{
+    {{"target", "string"},
+     {"problem", "object"},
+     {"m", "number"},
+     {"k", "number"},
+     {"groups", "number"},
+     {"config", "string"},
+     {"us", "number"},
+     {"source", "string"}}};
+
 double ratio(int64_t first, int64_t second) {
   auto [small, large] = std::minmax({std::max<int64_t>(first, 1), std::max<int64_t>(second, 1)});
   return static_cast<double>(large) / static_cast<double>(small);
@@ -42,9 +53,18 @@ Result<> verifySizes(const Json &entry) {
   return {};
 }
 
-/// Throws if a field is missing or of the wrong type.
+Result<> verifyFields(const Json &entry) {
+  for (auto [key, type] : kFieldTypes)
+    if (auto field = entry.find(key); field == entry.end() || field->type_name() != type)
+      return fail(key, " is ",
+                  field == entry.end() ? "missing" : concat("a JSON ", field->type_name()),
+                  "; allowed: a JSON ", type);
+  return {};
+}
+
 Result<TunedConfig> parseEntry(const Json &json) {
   TILEGEMM_TRY(verifySizes(json));
+  TILEGEMM_TRY(verifyFields(json));
   auto problem = parseProblem(json.at("problem").dump());
   TILEGEMM_TRY(problem);
   auto request = parseConfigRequest(json.at("config").get<std::string>());

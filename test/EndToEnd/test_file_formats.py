@@ -81,9 +81,10 @@ def test_wrong_header_length_does_not_shift_the_tensors(commands):
         ('{"version":1,"entries":[],"entries":[]}', "gives the key 'entries' twice"),
         ('{"version":1,"entries":7}', "entries is a JSON number; allowed: an array"),
         ('{"version":1,"entries":[{"m":1.5}]}', "entry 0: m is 1.5; allowed: a whole number"),
+        ('{"version":1,"entries":[{"target":7}]}', "entry 0: target is a JSON number; allowed"),
         ('{"version":1,\n"entries":[,]}', "is not valid JSON: parse error at line 2, column 12"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_tuning_file(commands, text, message):
     (commands.folder / "tuning.json").write_text(text)

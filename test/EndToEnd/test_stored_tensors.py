@@ -90,6 +90,16 @@ def test_shuffled_shapes_tell_their_order(commands, kind):
     assert_same(commands.run(write_raw(path, header, data)), problem.expected())
 
 
+def test_shuffled_fp4_rows_of_an_odd_number_of_tiles(commands, target):
+    problem = Problem(Spec("dense", (5,), 32, 1440, SCALINGS["mx"], b="e2m1"), seed=7)
+    flags = [f"--target={target}", "--check"]
+    assert_same(commands.run(problem.tensors(), "--preshuffle", *flags), problem.expected())
+    tensors = as_python_shuffles(problem)
+    assert_same(commands.run(tensors, *flags), problem.expected())
+    tensors["b"] = np.pad(tensors["b"], [(0, 0), (0, 1), (0, 0), (0, 0)], constant_values=0x77)
+    assert_same(commands.run(tensors, *flags), problem.expected())
+
+
 def test_shuffled_weights_in_a_checkpoint(commands):
     problem = Problem(Spec("group_offsets", (0, 5), 48, 448, SCALINGS["mx"], b="e2m1"), seed=3)
     tensors = as_python_shuffles(problem)
