@@ -22,6 +22,9 @@ TEST(Workloads, AnUnknownFormatSpoilsOnlyItsRow) {
             "b_type is 'bf16'; allowed: e4m3, e5m2, e2m1");
   EXPECT_EQ(onlyRow("m,n,k,out_type\n1,16,16,e4m3\n").workload.error().message,
             "out_type is 'e4m3'; allowed: bf16, f16, f32");
+  EXPECT_EQ(onlyRow("m,n,k,kind\n1e9,16,16,grouped_contiguous\n").workload.error().message,
+            "m with each group's padding is up to 1000000127 rows; allowed for grouped_contiguous: "
+            "at most 67108864");
 }
 
 TEST(Workloads, RooflineIsThePublishedPeak) {

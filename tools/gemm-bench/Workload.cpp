@@ -22,6 +22,9 @@ constexpr std::array<NumberColumn, 6> kNumberColumns{{{"m", true},
                                                       {"peer_us", false},
                                                       {"peer_tflops", false}}};
 
+/// The host keeps a label for each row, and copies of them.
+constexpr int64_t kMostLabelledRows = int64_t{1} << 26;
+
 struct KindName {
   std::string_view name;
   GroupKind kind;
@@ -135,6 +138,10 @@ private:
     workload.kind = kind->kind;
     if (workload.kind == GroupKind::Dense && workload.groups != 1)
       return fail("groups is ", workload.groups, "; allowed for a dense row: 1");
+    if (int64_t rows = workload.m + workload.groups * (kLabelBlockRows - 1);
+        workload.kind == GroupKind::Indices && rows > kMostLabelledRows)
+      return fail("m with each group's padding is up to ", rows, " rows; allowed for ", kind->name,
+                  ": at most ", kMostLabelledRows);
     for (auto [column, operand] : {std::pair{"a_type", &workload.a}, {"b_type", &workload.b}}) {
       std::string name = word(column, "e4m3");
       auto type = parseName<ElementType>(name, column);

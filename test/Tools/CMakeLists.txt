@@ -1,0 +1,1 @@
+tilegemm_add_unit_test(ToolsTests SOURCES UsedBytesTest.cpp LIBRARIES TileGEMMTools)
