@@ -10,14 +10,13 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "bench"))
 
 from foreign_cases import NO_AITER, aiter_cases, run_and_check, triton_cases  # noqa: E402
-
-
-def without_encoding(mnemonic: str) -> str:
-    return re.sub(r"_e(32|64)", "", mnemonic)
+from witnesses import EXECUTED, mnemonics_run, without_encoding  # noqa: E402
 
 
 def mnemonics_in(entry: bytes, target: str) -> set[str]:
@@ -40,11 +39,12 @@ def main() -> None:
             ours[target[1].decode()] |= mnemonics_in(entry, target[1].decode())
             kernels[target[1].decode()] += 1
     for kernel, shape in triton_cases() + aiter_cases():
-        executed = run_and_check(kernel, shape)["instructions"]["by_mnemonic"]
-        theirs[kernel.target] |= set(map(without_encoding, executed))
+        theirs[kernel.target] |= mnemonics_run(run_and_check(kernel, shape))
+    if pytest.main(["-q", str(Path(__file__).with_name("test_instruction_groups.py"))]):
+        sys.exit("a witness failed")
 
     for target, used in sorted(ours.items()):
-        missing = sorted(used - theirs[target])
+        missing = sorted(used - theirs[target] - EXECUTED[target])
         print(f"\n{target}: {len(missing)} of the {len(used)} in {kernels[target]} kernels")
         print(" ".join(missing))
 

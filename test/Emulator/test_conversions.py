@@ -218,7 +218,7 @@ def test_widening_one_scaled_value(byte):
 
 # For each scale_sel of the ISA guide's tables: the half of the wave, and each half's byte.
 SCALE_PLACES = {
-    8: {0: (0, [0, 0]), 3: (1, [2, 2]), 4: (0, [1, 1])},
+    8: {0: (0, [0, 0]), 3: (1, [2, 2]), 4: (0, [1, 1]), 8: (0, [0, 1])},
     4: {0: (0, [0, 1]), 3: (1, [2, 3]), 6: (0, [1, 3])},
 }
 

@@ -15,6 +15,15 @@ def halves(low, high, dtype):
     return np.stack([low, high], -1).astype(dtype).view(np.uint32)[:, 0]
 
 
+def bytes_of(words, shift):
+    return (words.view(np.int32) >> shift).clip(-128, 127).view(np.uint32) & 255
+
+
+def dot_bytes(a_type, b_type):
+    products = A.view(a_type).astype(np.int32) * B.view(b_type)
+    return products.reshape(-1, 4).sum(1).astype(np.uint32)
+
+
 # Each starts with A, B and C in v10, v11 and v12, and leaves its result in v12.
 BOTH = {
     "v_mul_f32 v12, -|v10|, 0.5 mul:4": -np.abs(X) * 2,
@@ -27,6 +36,11 @@ BOTH = {
     "v_pk_add_u16 v12, v10, v11 op_sel:[1,0]": halves((A >> 16) + B, (A >> 16) + (B >> 16), "u2"),
     "v_bitop3_b32 v12, v10, v11, v12 bitop3:0x6c": (A & C) ^ B,
     "s_mov_b32 s8, 0x0c0d0105; v_perm_b32 v12, v10, v11, s8": 0xFF0000 | B & 0xFF00 | A >> 8 & 255,
+    "v_rcp_f32 v12, 0x1000": np.full(64, np.inf, np.float32),
+    "v_exp_f32 v12, 0xc3020000": 0 * LANE,
+    "v_sin_f32 v12, -0.5": 0 * LANE,
+    "v_ashr_pk_i8_i32 v12, v10, v11, 23": C & 0xFFFF0000 | bytes_of(A, 23) | bytes_of(B, 23) << 8,
+    "v_dot4_u32_u8 v12, v10, v11, v12": C + dot_bytes("u1", "u1"),
     "v_swap_b32 v12, v10": A,
     "v_mov_b32 v12, v10 quad_perm:[1,0,3,2]": A[LANE ^ 1],
     "v_mov_b32 v12, v10 row_shr:3": np.where(LANE % 16 < 3, C, np.roll(A, 3)),
@@ -54,6 +68,7 @@ GFX950 = {
     "v_mov_b32 v12, v10 row_bcast:31": np.where(LANE < 32, C, A[31]),
     "v_mov_b32 v12, v10 row_bcast:15": np.where(LANE < 16, C, A[((LANE & 48) - 1) % 64]),
     "v_permlane32_swap_b32 v12, v10": np.where(LANE & 32, A[LANE ^ 32], C),
+    "v_max_f32 v12, 0x7f800001, v10": np.full(64, 0x7FC00001, np.uint32),
     "v_pk_mov_b32 v[12:13], v[10:11], v[12:13] op_sel:[1,0]": B,
     "s_set_gpr_idx_on 1, gpr_idx(SRC0); v_mov_b32 v12, v10; s_set_gpr_idx_off": B,
     "v_accvgpr_write_b32 a3, v10; v_accvgpr_read_b32 v12, a3": A,
@@ -70,6 +85,20 @@ GFX1250 = {
     "; s_set_vgpr_msb 0": A,
     "s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 25, 1), 0x1001; v_mov_b32 v12, 0"
     "; s_set_vgpr_msb 0": C,
+    "v_max_num_f32 v12, 0x7f800001, v10": A,
+    "v_dot4_i32_iu8 v12, v10, v11, v12 neg_lo:[0,1,0]": C + dot_bytes("u1", "i1"),
+    # 1.5 * (1 + 2^-7) is a tie, which the tiny addend breaks downwards.
+    "v_mov_b32 v10, 0x3fc0; v_mov_b32 v11, 0x3f81; v_pk_fma_bf16 v12, v10, v11, 0x8d80": 0 * LANE
+    + 0x3FC1,
+    "s_mov_b32 exec_lo, 0; v_s_exp_f32 s8, -2.0; s_mov_b32 exec_lo, -1; v_mov_b32 v12, s8": np.full(
+        64, 0.25, np.float32
+    ),
+    "v_permlane_xor_b32 v12, v10, 5, 8": A[LANE ^ 5],
+    "v_permlane_bcast_b32 v12, v10, 11, 8": A[LANE & ~np.uint32(7) | 3],
+    "v_permlane_up_b32 v12, v10, 3, 16": np.where(LANE % 16 < 3, A, np.roll(A, 3)),
+    "v_permlane_down_b32 v12, v10, 3, 16": np.where(LANE % 16 > 12, A, np.roll(A, -3)),
+    "v_permlanex16_var_b32 v12, v10, v11": A[(LANE & 16 ^ 16) + B % 16],
+    "v_permlane_idx_gen_b32 v12, v11, 8": 4 * (LANE // 8 * 8 + B % 8),
     "global_load_b32 v12, v0, s[4:5] scale_offset": A,
 }
 CASES = [("gfx950", *case) for case in (BOTH | GFX950).items()]

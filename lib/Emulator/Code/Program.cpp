@@ -41,8 +41,10 @@ public:
       LLVMInitializeAMDGPUTargetMC();
       LLVMInitializeAMDGPUDisassembler();
     });
-    context.reset(LLVMCreateDisasmCPU("amdgcn-amd-amdhsa", std::string(chip.name).c_str(), nullptr,
-                                      0, nullptr, nullptr));
+    // CDNA5 can name either half of a register. LLVM 22 decodes that only when it is asked to.
+    context.reset(LLVMCreateDisasmCPUFeatures("amdgcn-amd-amdhsa", std::string(chip.name).c_str(),
+                                              chip.isCdna4() ? "" : "+real-true16", nullptr, 0,
+                                              nullptr, nullptr));
     if (!context)
       refuse(Status::NotSupported, "this build of LLVM cannot disassemble ", chip.name);
   }

@@ -144,8 +144,9 @@ unsigned firstSourceBit(Syntax &syntax, const Conversion &conversion,
                         const std::vector<unsigned> &opSel) {
   unsigned unit = conversion.count * conversion.smallBits();
   unsigned choice = opSel.empty() ? 0 : opSel[0] + 2 * (opSel.size() == 3 && unit == 8 && opSel[1]);
-  return unit * choice + 8 * syntax.number("byte_sel") + 16 * syntax.operand(1).highHalf +
-         sdwaField(syntax, "src0_sel", {}).offset;
+  if (syntax.operand(1).highHalf)
+    return 16;
+  return unit * choice + 8 * syntax.number("byte_sel") + sdwaField(syntax, "src0_sel", {}).offset;
 }
 
 /// In the pk8 forms both halves of the wave take their scales from one half, and `scale_sel` picks
@@ -156,8 +157,10 @@ void selectSharedScales(Syntax &syntax, const Conversion &conversion, VectorOper
   std::array<unsigned, 2> bytes{2 * second + third, 2 * second + third};
   if (conversion.smallBits() == 4)
     bytes = third ? std::array{second, second + 2} : std::array{2 * second, 2 * second + 1};
-  else if (bitField(select, 3, 1))
-    throw Unsupported("scales for blocks of 16");
+  else if (select == 8)
+    bytes = {0, 1};
+  else if (select > 8)
+    throw Unsupported("this 'scale_sel'");
   Dpp &dpp = operation.dpp.emplace(Dpp{.writableLanes = ~u64{0}, .readsInactive = true});
   for (unsigned lane = 0; lane < kMaxLanes; ++lane)
     dpp.sourceLanes[lane] = lane % 16 + select % 2 * 16;

@@ -1,0 +1,111 @@
+"""Small kernels in Triton, each of which makes AMD's compiler emit one group of instructions."""
+
+import triton
+import triton.language as tl
+from triton.experimental import gluon
+from triton.experimental.gluon import language as gl
+from triton.experimental.gluon.language.amd import cdna4, cdna5
+from triton.language.extra import libdevice
+
+
+@triton.jit
+def cast(x, out, COUNT: tl.constexpr):
+    at = tl.arange(0, COUNT)
+    tl.store(out + at, tl.load(x + at).to(out.dtype.element_ty))
+
+
+@triton.jit
+def functions(x, out, COUNT: tl.constexpr):
+    """A count of 1 gives values that the whole wave shares."""
+    at = tl.arange(0, COUNT) if COUNT > 1 else 0
+    a = tl.load(x + at)
+    results = (
+        tl.exp(a),
+        tl.log(a),
+        tl.sqrt(a),
+        tl.rsqrt(a),
+        tl.sigmoid(a),
+        tl.sin(a),
+        tl.cos(a),
+        libdevice.tanh(a),
+        libdevice.erf(a),
+    )
+    for row in tl.static_range(len(results)):
+        tl.store(out + row * COUNT + at, results[row])
+
+
+@triton.jit
+def exact_arithmetic(x, y, out, COUNT: tl.constexpr):
+    at = tl.arange(0, COUNT) if COUNT > 1 else 0
+    a, b = tl.load(x + at), tl.load(y + at)
+    wide, other = a.to(tl.float32), b.to(tl.float32)
+    results = (
+        a + b,
+        a * b,
+        a * 4,
+        tl.maximum(a, b),
+        tl.minimum(a, b, propagate_nan=tl.PropagateNan.ALL),
+        tl.clamp(wide, -3.0, 6.0),
+        tl.div_rn(wide, other),
+        tl.fma(wide, other, wide),
+        tl.floor(wide),
+        libdevice.rint(wide),
+        libdevice.ldexp(wide, libdevice.ilogb(other) % 4),
+        tl.where(libdevice.isinf(wide), b, a),
+        tl.clamp(wide, -100.0, 100.0).to(tl.int8),
+    )
+    for row in tl.static_range(len(results)):
+        tl.store(out + row * COUNT + at, results[row].to(out.dtype.element_ty))
+
+
+@triton.jit
+def across_lanes(x, order, out, COUNT: tl.constexpr):
+    at = tl.arange(0, COUNT)
+    a = tl.load(x + at)
+    tl.store(out + at, tl.cumsum(a))
+    tl.store(out + COUNT + at, tl.gather(a, tl.load(order + at), 0))
+    tl.store(out + 2 * COUNT + at, a - tl.max(a))
+    tl.store(out + 3 * COUNT + at, tl.sort(a))
+
+
+@triton.jit
+def interleave_bytes(x, y, out, COUNT: tl.constexpr):
+    at = tl.arange(0, COUNT)
+    a, b = tl.load(x + at), tl.load(y + at)
+    tl.store(out + tl.arange(0, 2 * COUNT), tl.interleave(a + b, tl.maximum(a, b)))
+
+
+@triton.jit
+def product(a, b, out, SIZE: tl.constexpr):
+    """Each program multiplies 128 of K, and adds that to `out` with atomics. `b` is [K, N]."""
+    rows, k = tl.arange(0, SIZE), tl.program_id(0) * 128 + tl.arange(0, 128)
+    depth = tl.num_programs(0) * 128
+    part = tl.dot(tl.load(a + rows[:, None] * depth + k), tl.load(b + k[:, None] * SIZE + rows))
+    tl.atomic_add(out + rows[:, None] * SIZE + rows, part, sem="relaxed")
+
+
+@gluon.jit
+def rows_of(ROWS: gl.constexpr, WIDTH: gl.constexpr):
+    """Offsets into a [ROWS, WIDTH] tensor, of which each lane holds a row."""
+    layout: gl.constexpr = gl.BlockedLayout([1, WIDTH], [ROWS, 1], [1, 1], [1, 0])
+    rows = gl.arange(0, ROWS, gl.SliceLayout(1, layout))
+    return rows[:, None] * WIDTH + gl.arange(0, WIDTH, gl.SliceLayout(0, layout))[None, :]
+
+
+@gluon.jit
+def narrow(x, scales, out, LANES: gl.constexpr, FORMAT: gl.constexpr):
+    values, scale = gl.load(x + rows_of(LANES, 32)), gl.load(scales + rows_of(LANES, 1))
+    codes = cdna4.scaled_downcast(values, scale, FORMAT)
+    at = rows_of(LANES, codes.shape[1])
+    gl.store(out + at, gl.convert_layout(codes, at.type.layout))
+
+
+@gluon.jit
+def widen(x, scales, out, LANES: gl.constexpr, IS_FP4: gl.constexpr):
+    at = rows_of(LANES, 32)
+    codes, scale = gl.load(x + rows_of(LANES, 16 if IS_FP4 else 32)), gl.load(scales + at // 32)
+    if LANES == 64:
+        values = cdna4.scaled_upcast(codes, scale, out.dtype.element_ty, 1 if IS_FP4 else None)
+    else:
+        values = cdna5.scaled_upcast(codes, scale, out.dtype.element_ty, 1 if IS_FP4 else None)
+    gl.store(out + at, gl.convert_layout(values, at.type.layout))
