@@ -18,7 +18,7 @@ from peers.operands import Array, Shape
 from peers.timing import Trace, built_in_rates
 
 ROOT = Path(__file__).resolve().parents[1]
-RATES_FILE = ROOT / "lib" / "Config" / "Gfx950Rates.inc"
+RATES_FILE = ROOT / "lib" / "Chips" / "Gfx950Rates.inc"
 
 # Least, likely and most. A bandwidth's upper limit is its published peak, where there is one.
 RANGES = {

@@ -25,18 +25,14 @@ endforeach()
 if(TILEGEMM_BUILD_COMPILER)
   tilegemm_install_library(tilegemm_compiler Compiler TileGEMMRuntimeTargets)
   get_directory_property(targets DIRECTORY lib BUILDSYSTEM_TARGETS)
-  foreach(target IN LISTS targets ITEMS TileGEMMConfig TileGEMMVersion)
+  foreach(target IN LISTS targets ITEMS TileGEMMAbi TileGEMMChips TileGEMMOps TileGEMMConfig
+                                      TileGEMMVersion)
     get_target_property(type ${target} TYPE)
     if(type STREQUAL "STATIC_LIBRARY")
       string(REPLACE TileGEMM "" name ${target})
       tilegemm_install_library(${target} ${name} TileGEMMPassesTargets)
     endif()
   endforeach()
-  # Only its headers were used, so those who link the archive do not need it.
-  get_target_property(libraries TileGEMMConfig INTERFACE_LINK_LIBRARIES)
-  list(FILTER libraries EXCLUDE REGEX nlohmann_json)
-  set_target_properties(TileGEMMConfig PROPERTIES INTERFACE_LINK_LIBRARIES "${libraries}"
-                                                  INTERFACE_COMPILE_FEATURES cxx_std_20)
   install(EXPORT TileGEMMPassesTargets NAMESPACE TileGEMM:: DESTINATION ${package_folder})
   install(DIRECTORY include/tilegemm ${PROJECT_BINARY_DIR}/include/tilegemm TYPE INCLUDE
           REGEX "/tilegemm/(Runtime|Tools)$|\\.(md|cpp\\.inc)$" EXCLUDE)

@@ -1,4 +1,7 @@
 add_subdirectory(Support)
+add_subdirectory(Abi)
+add_subdirectory(Chips)
+add_subdirectory(Ops)
 add_subdirectory(Config)
 add_subdirectory(Runtime)
 add_subdirectory(Timing)

@@ -1,3 +1,3 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_library(TileGEMMConfig STATIC ${sources})
-target_link_libraries(TileGEMMConfig PUBLIC tl::expected PRIVATE nlohmann_json::nlohmann_json)
+# What version 0.1 called Config: the libraries that link no LLVM, and its names for their parts.
+add_library(TileGEMMConfig STATIC Released.cpp)
+target_link_libraries(TileGEMMConfig PUBLIC TileGEMMOps)

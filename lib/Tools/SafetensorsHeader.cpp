@@ -1,6 +1,6 @@
 #include "SafetensorsHeader.h"
 
-#include "tilegemm/Config/JsonLimits.h"
+#include "tilegemm/Abi/JsonLimits.h"
 #include "tilegemm/Runtime/Files.h"
 
 #include <nlohmann/json.hpp>

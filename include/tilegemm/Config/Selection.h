@@ -1,25 +1,4 @@
-// Chooses a config for a problem with a cost model.
+// The path that version 0.1 gave this header.
 #pragma once
 
-#include "tilegemm/Config/KernelConfig.h"
-#include "tilegemm/Config/Problem.h"
-#include "tilegemm/Config/Target.h"
-
-#include <vector>
-
-namespace tilegemm {
-
-/// The legal configs that meet the request. If there is none, the error says why.
-Result<std::vector<KernelConfig>> candidateConfigs(const Problem &problem, const Target &target,
-                                                   const ConfigRequest &request);
-
-/// The candidate that the cost model expects to be fastest at these sizes.
-Result<KernelConfig> selectConfig(const Problem &problem, const Target &target, const Sizes &sizes,
-                                  const ConfigRequest &request = {});
-
-/// Every candidate, from the fastest expected to the slowest.
-Result<std::vector<KernelConfig>> rankConfigs(const Problem &problem, const Target &target,
-                                              const Sizes &sizes,
-                                              const ConfigRequest &request = {});
-
-} // namespace tilegemm
+#include "tilegemm/Ops/Matmul/Tuning/Selection.h"

@@ -1,7 +1,7 @@
 // The gemm dialect.
 #pragma once
 
-#include "tilegemm/Config/Manifest.h"
+#include "tilegemm/Ops/Matmul/Manifest.h"
 #include "tilegemm/Dialect/Tile/IR/Tile.h"
 
 #include "mlir/IR/BuiltinOps.h"

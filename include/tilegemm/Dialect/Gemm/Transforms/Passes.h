@@ -1,7 +1,7 @@
 // The passes that go between a gemm.matmul and its kernel.
 #pragma once
 
-#include "tilegemm/Config/Target.h"
+#include "tilegemm/Chips/Target.h"
 #include "tilegemm/Dialect/Gemm/IR/Gemm.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"

@@ -1,0 +1,109 @@
+// How tiles lie in shared memory. Legality and the compiler both use this, so sizes are exact.
+#pragma once
+
+#include "tilegemm/Ops/Matmul/Problem.h"
+#include "tilegemm/Ops/Matmul/Layout/Schedule.h"
+#include "tilegemm/Chips/Target.h"
+
+#include <vector>
+
+namespace tilegemm {
+
+/// Shuffled scales keep this many rows together.
+constexpr int kPairedRows = 32;
+
+/// How a matrix of rows by columns lies in global memory. For a and b, the columns are K.
+enum class Storage : uint8_t {
+  Rows,    ///< Each row is contiguous.
+  Columns, ///< Each column is contiguous.
+  Tiled16,
+  // Scales
+  Strided,
+  Words, ///< See `Scale::wordAligned`.
+  N32K8,
+  N32K4,
+};
+
+constexpr bool isScaleStorage(Storage storage) { return storage >= Storage::Strided; }
+Storage operandStorage(const Problem &problem, Side side);
+Storage scaleStorage(const Scale &scale);
+
+enum class ScalePlace : uint8_t {
+  Epilogue,    ///< Constant along K.
+  Instruction, ///< An operand of the matrix instruction.
+  Promote,     ///< Multiplies each block's product on its way into the accumulator.
+};
+
+ScalePlace placeScale(ElementType type, int kBlock, const Target &target);
+
+/// What one slot of a ring holds: `rows` by `k` elements of an operand, or the scales of those.
+struct StagedTile {
+  Side side = Side::A;
+  Storage storage = Storage::Rows;
+  int elementBits = 8;
+  int rows = 0;
+  int k = 0;
+  int rowBlock = 1;
+  int kBlock = 1;
+  bool mayEndInsideStep = false; ///< K is not known to be a multiple of `k`.
+  int depth = 2;                 ///< Of the ring.
+};
+
+/// Whether the tile is runs of bytes at even distances, and the tensor mover copies it.
+bool isMoved(const StagedTile &tile, const Target &target);
+
+/// The slot of an operand, or of scales that are moved, is a copy of `lines` runs of contiguous
+/// bytes.
+struct OperandSlot {
+  int lines = 0;
+  int lineBytes = 0;
+  int pitch = 0;
+  int instructions = 0; ///< For each wave, to fill it.
+  int bytes = 0;
+};
+
+/// Scales may have any strides, so as a rule each lane gathers one small unit of them. Units are
+/// numbered with K fastest.
+struct ScaleSlot {
+  int rowsPerEntry = 1; ///< Rows that are known to share a scale.
+  int rowEntries = 0;
+  int blocksPerUnit = 1; ///< Along K.
+  int unitsAlongK = 0;
+  /// Whether a unit holds rows r and r + 16, and 64 units lie in the order of the lanes that need
+  /// them. `blocksPerUnit` then counts blocks that are four apart.
+  bool pairsRows = false;
+  /// Whether the halves of a wave can hold the words of two atoms of rows in one register.
+  bool sharesWords = false;
+  int units = 0;
+  int unitBytes = 0;
+  int unitPitch = 0;
+  /// A step's scales are a few bytes of each row's cache line. So where this is above 1, each copy
+  /// fetches for this many steps, and the ring holds `spans` such runs of steps. Lanes fetch a
+  /// share of the rows in each step, and the tensor mover all of them in the span's first step.
+  int stepsPerSpan = 1;
+  int spans = 0;
+  int instructions = 0;
+  int bytes = 0;
+
+  /// See the fragment type's `packing`.
+  int packing() const { return pairsRows ? blocksPerUnit : static_cast<int>(sharesWords); }
+};
+
+OperandSlot operandSlot(const StagedTile &tile, const Target &target, int waves);
+ScaleSlot scaleSlot(const StagedTile &tile, const Target &target, int waves);
+int slotBytes(const StagedTile &tile, const Target &target, int waves);
+int copyInstructions(const StagedTile &tile, const Target &target, int waves);
+
+/// The tiles of one copy part: each operand's, followed by its scales' if the loop needs them.
+std::vector<StagedTile> stagedTiles(const Problem &problem, const KernelConfig &config,
+                                    const Target &target);
+
+/// The row pitch of a wave's piece of the output, on its way out through shared memory.
+constexpr int stagedStorePitch(int rowBytes) { return rowBytes + kChunkBytes; }
+
+/// The shared memory that the whole output tile takes on its way out, or 0 if it is stored
+/// straight from registers. It reuses the rings' memory.
+int stagedStoreBytes(const KernelConfig &config, const Target &target, int elementBytes,
+                     int alignment);
+
+} // namespace tilegemm

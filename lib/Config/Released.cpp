@@ -1,0 +1,1 @@
+#include "tilegemm/Config/Manifest.h"

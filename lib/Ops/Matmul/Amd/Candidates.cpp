@@ -1,0 +1,151 @@
+// Lists the configs worth considering. Legality prunes them and the cost model ranks them.
+#include "tilegemm/Ops/Matmul/Legality.h"
+#include "tilegemm/Ops/Matmul/Layout/Schedule.h"
+#include "tilegemm/Ops/Matmul/Tuning/Selection.h"
+#include "tilegemm/Ops/Matmul/Hopper/WarpGroups.h"
+
+#include <algorithm>
+#include <optional>
+
+namespace tilegemm {
+namespace {
+
+template <typename T>
+std::vector<T> options(const std::optional<T> &requested, std::vector<T> open) {
+  return requested ? std::vector<T>{*requested} : std::move(open);
+}
+
+/// Replaces each config by one copy for each of the values that `values` gives for it.
+template <typename T, typename Values>
+void vary(std::vector<KernelConfig> &configs, T KernelConfig::*field,
+          const std::optional<T> &requested, Values values) {
+  std::vector<KernelConfig> varied;
+  for (KernelConfig config : configs) {
+    for (T value : options<T>(requested, values(config))) {
+      config.*field = value;
+      varied.push_back(config);
+    }
+  }
+  configs = std::move(varied);
+}
+
+auto always(std::vector<int> values) {
+  return [values = std::move(values)](const KernelConfig &) { return values; };
+}
+
+/// Gives each SIMD a wave (two, if staggered) where the tile allows, in the squarest arrangement.
+void arrangeWaves(KernelConfig &config, const ConfigRequest &request, const Target &target) {
+  const Schedule &schedule = scheduleOf(config.schedule);
+  const int wanted = target.simdsPerUnit * (schedule.staggered ? 2 : 1);
+  const int unit = target.atom.rows * schedule.parts;
+  config.wavesM = request.wavesM.value_or(1);
+  config.wavesN = request.wavesN.value_or(1);
+  if (config.wavesM < 1 || config.wavesN < 1 || config.wavesM > wanted || config.wavesN > wanted)
+    return;
+  while (config.waves() < wanted) {
+    const bool alongM = !request.wavesM && config.tileM % (2 * config.wavesM * unit) == 0;
+    const bool alongN = !request.wavesN && config.tileN % (2 * config.wavesN * unit) == 0;
+    if (!alongM && !alongN)
+      return;
+    const bool taller = config.tileM / config.wavesM > config.tileN / config.wavesN;
+    (alongM && (taller || !alongN) ? config.wavesM : config.wavesN) *= 2;
+  }
+}
+
+std::vector<ScheduleKind> schedulesFor(const Problem &problem, const KernelConfig &config,
+                                       const Target &target) {
+  using enum ScheduleKind;
+  if (std::min(config.tileM, config.tileN) < 64)
+    return {Simple};
+  if (target.copyEngine == CopyEngine::TensorMover || std::min(config.tileM, config.tileN) < 128)
+    return {Lookahead, Simple};
+  // With shuffled MXFP4 the two are closer than the model can tell, and four waves issue a quarter
+  // fewer instructions.
+  const bool shuffledFp4 = problem.a.type == ElementType::E2M1 &&
+                           problem.b.type == ElementType::E2M1 && problem.a.scale &&
+                           problem.a.scale->order != ScaleOrder::Strided;
+  if (shuffledFp4)
+    return {Interleave, Simple};
+  return {Interleave, PingPong, Simple};
+}
+
+std::vector<WorkSplit> splitsFor(const Problem &problem, const Target &target) {
+  using enum WorkSplit;
+  // A walk deals its tiles out blindly. That pays where most of a grid would find nothing to do, or
+  // where starting a workgroup is slow beside a tile's work and all tiles take equally long.
+  const bool evenTiles = problem.kind != GroupKind::Indices && !hasLaunchK(problem.kind);
+  if (problem.kind == GroupKind::Masked ||
+      (target.copyEngine == CopyEngine::TensorMover && evenTiles))
+    return {Tiles, Walk, SplitK, StreamK};
+  return {Tiles, SplitK, StreamK};
+}
+
+std::vector<KernelConfig> loopShapes(const Problem &problem, const Target &target,
+                                     const ConfigRequest &request) {
+  std::vector<KernelConfig> configs(1);
+  vary(configs, &KernelConfig::tileM, request.tileM,
+       always({256, 224, 192, 160, 128, 96, 64, 32, 16}));
+  vary(configs, &KernelConfig::tileN, request.tileN, [](const KernelConfig &config) {
+    return config.tileM <= 32 ? std::vector{256, 192, 128, 64, 32, 16}
+                              : std::vector{256, 192, 128, 64, 32};
+  });
+  vary(configs, &KernelConfig::schedule, request.schedule,
+       [&](const KernelConfig &config) { return schedulesFor(problem, config, target); });
+  for (KernelConfig &config : configs)
+    arrangeWaves(config, request, target);
+  vary(configs, &KernelConfig::tileK, request.tileK, always({128, 256, 512}));
+  vary(configs, &KernelConfig::buffers, request.buffers, [](const KernelConfig &config) {
+    return config.tileN <= 32 ? std::vector{2, 3, 4, 6, 8} : std::vector{2, 3, 4, 6};
+  });
+  // Partners along N share their tile of a, and those along M their tile of b.
+  auto partners = [&](int sharedRows) {
+    return target.maxMulticast > 1 && sharedRows >= 128 ? std::vector{1, 2} : std::vector{1};
+  };
+  vary(configs, &KernelConfig::clusterN, request.clusterN,
+       [&](const KernelConfig &config) { return partners(config.tileM); });
+  vary(configs, &KernelConfig::clusterM, request.clusterM, [&](const KernelConfig &config) {
+    return partners(config.clusterN > 1 ? config.tileN : 0);
+  });
+  return configs;
+}
+
+} // namespace
+
+Result<std::vector<KernelConfig>> candidateConfigs(const Problem &problem, const Target &target,
+                                                   const ConfigRequest &request) {
+  TILEGEMM_TRY(verifyProblem(problem));
+  if (target.hasWarpGroups())
+    return roleCandidates(problem, target, request);
+  const std::vector<WorkSplit> splits = options(request.split, splitsFor(problem, target));
+  auto splitCounts = [](const KernelConfig &config) {
+    return config.split == WorkSplit::SplitK ? std::vector{2, 3, 4, 6, 7, 8, 14, 16}
+                                             : std::vector{1};
+  };
+
+  std::vector<KernelConfig> legal;
+  std::optional<Error> refusal;
+  for (KernelConfig config : loopShapes(problem, target, request)) {
+    config.clusterK = request.clusterK.value_or(1);
+    config.split = splits.front();
+    config.splitCount = request.splitCount.value_or(splitCounts(config).front());
+    if (Result<> verdict = verifyConfig(problem, config, target); verdict)
+      legal.push_back(config);
+    // The most telling refusal is that of the leanest config whose shape is right.
+    else if (!refusal || (config.buffers == request.buffers.value_or(2) &&
+                          config.tileK == request.tileK.value_or(target.atom.k) &&
+                          verifyConfigShape(config, target)))
+      refusal = verdict.error();
+  }
+  if (legal.empty())
+    return tl::unexpected(refusal.value_or(Error{"no config is legal"}));
+
+  // The split that the user left open cannot make a legal loop illegal.
+  vary(legal, &KernelConfig::split, request.split, [&](const KernelConfig &) { return splits; });
+  vary(legal, &KernelConfig::splitCount, request.splitCount, splitCounts);
+  std::erase_if(legal, [](const KernelConfig &config) {
+    return (config.split == WorkSplit::SplitK) != (config.splitCount > 1);
+  });
+  return legal;
+}
+
+} // namespace tilegemm

@@ -1,0 +1,162 @@
+#include "StepCost.h"
+
+#include "tilegemm/Ops/Matmul/Legality.h"
+#include "tilegemm/Ops/Matmul/Layout/Staging.h"
+#include "tilegemm/Support/Math.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace tilegemm {
+namespace {
+
+// These are fitted to the timing model. Slots are a wave's turns to issue.
+constexpr double kLoopSlots = 13;
+constexpr double kOddRingSlots = 12; ///< For a ring whose depth is not a power of two.
+constexpr double kCopySetUpSlots = 1.5;
+constexpr double kGatherSetUpSlots = 6;
+constexpr double kPromoteSlots = 1.8; ///< For each accumulator register.
+constexpr double kPackedPromoteSlots = 1;
+constexpr double kExposedPhases = 3; ///< Of the four, those that may have to wait for their reads.
+constexpr double kStaggeredLatencies = 7;
+constexpr double kOverlapLoss = 0.03;
+/// The buffers that no copy is on its way to, on average.
+constexpr double kIdleWholeBuffers = 1.15;
+constexpr double kIdleHalvedBuffers = 0.45;
+
+constexpr double kVectorCacheBytes = 32768;
+
+/// What a step moves. Instructions and `readBytes` are for one wave.
+struct Movement {
+  double aBytes = 0, bBytes = 0, refetchedBytes = 0;
+  double readBytes = 0, stagedBytes = 0;
+  double laneCopies = 0, tensorCopies = 0, scaleReads = 0, scaleLines = 0;
+};
+
+Movement movementOf(const Problem &problem, const KernelConfig &config, const Target &target,
+                    double rows) {
+  const Schedule &schedule = scheduleOf(config.schedule);
+  Movement moved;
+  for (const StagedTile &tile : stagedTiles(problem, config, target)) {
+    const bool isA = tile.side == Side::A;
+    const int tileRows = isA ? config.tileM : config.tileN;
+    const int waveRows = tileRows / (isA ? config.wavesM : config.wavesN);
+    const double liveRows = std::min<double>(tileRows, isA ? rows : static_cast<double>(problem.n));
+    if (isMoved(tile, target))
+      ++moved.tensorCopies;
+    else
+      moved.laneCopies += copyInstructions(tile, target, config.waves()) * schedule.copyParts;
+
+    double rowBytes = tile.k * tile.elementBits / 8.0;
+    if (!isScaleStorage(tile.storage)) {
+      if (tile.storage == Storage::Rows && rowBytes < kLineBytes)
+        moved.refetchedBytes += liveRows * (kLineBytes - rowBytes);
+      moved.readBytes += rowBytes * waveRows;
+      moved.stagedBytes += rowBytes * tileRows;
+    } else if (tile.rowBlock != 1) {
+      rowBytes /= liveRows * tile.kBlock;
+      ++moved.scaleReads;
+    } else {
+      rowBytes /= tile.kBlock;
+      const ScaleSlot slot = scaleSlot(tile, target, config.waves());
+      const bool packed = slot.packing() != 0 && waveRows / schedule.parts % kPairedRows == 0;
+      moved.scaleReads += 1.0 * waveRows * tile.k / (target.atom.rows * target.atom.k) /
+                          (packed ? 2 * slot.packing() : 1);
+      if (tile.storage <= Storage::Words)
+        moved.scaleLines += liveRows / slot.stepsPerSpan;
+    }
+    (isA ? moved.aBytes : moved.bBytes) += liveRows * rowBytes;
+  }
+  // The waves share the tensor copies out between them.
+  moved.tensorCopies = ceilDiv(moved.tensorCopies, config.waves()) * schedule.copyParts;
+  // Unshuffled scales take a line for each row, which the operands may push out between steps.
+  moved.refetchedBytes += moved.scaleLines * kLineBytes;
+  moved.refetchedBytes *=
+      std::min(1.0, (moved.aBytes + moved.bBytes + moved.refetchedBytes) / kVectorCacheBytes);
+  return moved;
+}
+
+/// One wave's arithmetic in a step.
+struct Arithmetic {
+  double matrixCycles;
+  double slots;
+};
+
+Arithmetic arithmeticOf(const Problem &problem, const KernelConfig &config, const Target &target,
+                        bool hasScales) {
+  const MmaAtom &atom = target.atom;
+  const int interval = promotionInterval(problem, target);
+  const double values = 1.0 * config.tileM * config.tileN / config.waves();
+  const double multiplies = values / (atom.rows * atom.rows) * config.tileK /
+                            (interval != 0 ? std::min(interval, atom.k) : atom.k);
+  const bool fourBit = problem.a.type == ElementType::E2M1 && problem.b.type == ElementType::E2M1;
+  double slots = multiplies / (fourBit && atom.pairs4Bit ? 2 : 1);
+  if (interval != 0)
+    slots += values / target.waveSize * config.tileK / interval *
+             (target.packedMathOverlapsMatrix ? kPackedPromoteSlots : kPromoteSlots);
+  else if (hasScales)
+    slots *= 2;
+  return {multiplies * (fourBit ? atom.cycles4Bit : atom.cycles8Bit), slots};
+}
+
+} // namespace
+
+double overlap(double first, double second) {
+  return std::max(first, second) + kOverlapLoss * std::min(first, second);
+}
+
+double bottleneck(std::initializer_list<double> times) {
+  // The 8-norm: two equal stages take 9% longer than one.
+  double sum = 0;
+  for (const double time : times) {
+    const double fourth = time * time * time * time;
+    sum += fourth * fourth;
+  }
+  return std::sqrt(std::sqrt(std::sqrt(sum)));
+}
+
+StepCost costOfStep(const Problem &problem, const KernelConfig &config, const Target &target,
+                    double rows) {
+  const Schedule &schedule = scheduleOf(config.schedule);
+  const Machine &machine = machineOf(target);
+  const Rates &rates = machine.rates;
+  const Movement moved = movementOf(problem, config, target, rows);
+  const auto [matrix, arithmeticSlots] =
+      arithmeticOf(problem, config, target, moved.scaleReads > 0);
+  const double waves = config.waves(), slot = machine.issueCycles;
+
+  const double setUp =
+      target.copyEngine == CopyEngine::LaneLoads ? kCopySetUpSlots : kGatherSetUpSlots;
+  const double copyIssue = (moved.laneCopies + moved.tensorCopies) * rates.memoryIssueCycles +
+                           moved.laneCopies * setUp * slot;
+  const bool oddRing = !std::has_single_bit(static_cast<unsigned>(config.buffers));
+  const double otherIssue = (moved.readBytes / (kChunkBytes * target.waveSize) + moved.scaleReads) *
+                                rates.ldsIssueCycles +
+                            copyIssue + (kLoopSlots + (oddRing ? kOddRingSlots : 0)) * slot;
+  const double lds = (moved.readBytes * waves + moved.stagedBytes) / target.shared.bytesPerCycle;
+  const double computing = overlap(matrix, arithmeticSlots * slot);
+  const double requests = (moved.aBytes + moved.bBytes) / kSegmentBytes + moved.scaleLines;
+  const double busy =
+      bottleneck({computing * waves / target.simdsPerUnit, lds, requests * rates.requestCycles});
+
+  double own = overlap(matrix, arithmeticSlots * slot + otherIssue);
+  if (schedule.staggered)
+    own = 2 * std::max(computing, otherIssue + kStaggeredLatencies * machine.ldsLatencyCycles);
+  else if (schedule.parts == 1)
+    own = computing + overlap(otherIssue, lds) + machine.ldsLatencyCycles;
+  else
+    own += kExposedPhases * std::max(0.0, machine.ldsLatencyCycles + (lds - matrix) / 4);
+  const auto barriers = static_cast<double>(
+      std::ranges::count(schedule.events, ScheduleEvent::Kind::Barrier, &ScheduleEvent::kind));
+  return {.matrixCycles = matrix * ceilDiv(waves, target.simdsPerUnit),
+          .busyCycles = busy,
+          .aloneCycles = std::max(busy, own) + barriers * (machine.barrierCycles + 2 * slot),
+          .copyIssueCycles = copyIssue,
+          .aBytes = moved.aBytes,
+          .bBytes = moved.bBytes,
+          .refetchedBytes = moved.refetchedBytes,
+          .stepsInFlight =
+              config.buffers - (schedule.copyParts > 1 ? kIdleHalvedBuffers : kIdleWholeBuffers)};
+}
+
+} // namespace tilegemm

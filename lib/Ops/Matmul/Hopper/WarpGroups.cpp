@@ -1,0 +1,245 @@
+#include "tilegemm/Ops/Matmul/Hopper/WarpGroups.h"
+#include "tilegemm/Support/Math.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace tilegemm {
+namespace {
+
+constexpr int kMaxInstructionWidth = 256;
+constexpr int kMaxBoxRows = 256;
+constexpr int kMaxTileRows = 512;
+constexpr int kMaxGroups = 3;
+constexpr int kMaxBuffers = 16;
+constexpr int kMaxSplitCount = 64;
+constexpr int kSumBytes = 4;
+constexpr int kBoxedElementBytes = 2;
+/// Addresses, the pipe's position and the work loop's state.
+constexpr int kSpareRegisters = 20;
+
+int rowsOf(Side side, const KernelConfig &config) {
+  return side == Side::A ? config.tileM : config.tileN;
+}
+
+int inboxCount(const KernelConfig &config) {
+  return config.clusterK > 1 ? ceilDiv(config.waves(), config.clusterK) : 0;
+}
+
+Result<> verifyRange(std::string_view what, int value, int lowest, int highest) {
+  if (value < lowest || value > highest)
+    return fail(what, " is ", value, "; allowed: ", lowest, " to ", highest);
+  return {};
+}
+
+Result<> verifyTile(const KernelConfig &config) {
+  if (std::min(config.wavesM, config.wavesN) < 1 || config.waves() > kMaxGroups * kGroupWaves ||
+      (config.wavesM % kGroupWaves != 0 && config.wavesN % kGroupWaves != 0))
+    return fail("the waves are ", config.wavesM, "x", config.wavesN, "; allowed: a multiple of ",
+                kGroupWaves, " along M or N, and ", kMaxGroups * kGroupWaves, " at most in all");
+  for (const Side side : {Side::A, Side::B}) {
+    const int rows = rowsOf(side, config), waves = side == Side::A ? config.wavesM : config.wavesN;
+    if (rows <= 0 || rows > kMaxTileRows || rows % (kRowsPerWave * waves) != 0)
+      return fail("tile ", side == Side::A ? "M" : "N", " is ", rows, "; allowed with ", waves,
+                  " wave(s) along it: a multiple of ", kRowsPerWave * waves, " up to ",
+                  kMaxTileRows);
+  }
+  if (config.tileK != 128 && config.tileK != 256 && config.tileK != 512)
+    return fail("tile K is ", config.tileK, "; allowed: 128, 256 or 512");
+  return verifyRange("a wave's share of the wide operand", groupLayout(config).width, kRowsPerWave,
+                     kMaxInstructionWidth);
+}
+
+Result<> verifyCluster(const KernelConfig &config, const Target &target) {
+  TILEGEMM_TRY(verifyRange("cluster M", config.clusterM, 1, target.maxMulticast));
+  TILEGEMM_TRY(verifyRange("cluster N", config.clusterN, 1, target.maxMulticast / config.clusterM));
+  TILEGEMM_TRY(verifyRange("cluster K", config.clusterK, 1, target.maxClusterSize));
+  if (config.clusterK > 1 && (config.clusterK != config.splitCount || config.clusterSize() > 1))
+    return fail("the cluster is ", config.clusterM, "x", config.clusterN, "x", config.clusterK,
+                "; allowed with more than one workgroup along K: 1x1x", config.clusterK,
+                ", with splitk", config.clusterK);
+  return {};
+}
+
+/// What the scales of one step take, or those of the epilogue, which are loaded before the loop.
+int factorRegisters(const std::optional<Scale> &scale, Side side, const KernelConfig &config) {
+  if (!scale)
+    return 0;
+  const GroupLayout layout = groupLayout(config);
+  const bool inLoop = scale->kBlock != kWholeAxis;
+  const int blocks = inLoop ? config.tileK / scale->kBlock : 1;
+  if (scale->rowBlock == kWholeAxis)
+    return blocks;
+  if (side == layout.tall)
+    return 2 * layout.atoms * blocks;
+  if (!inLoop)
+    return ceilDiv(layout.width, 32);
+  const int rowsPerEntry =
+      factorSlot({.side = side, .rows = rowsOf(side, config), .rowBlock = scale->rowBlock})
+          .rowsPerEntry;
+  return blocks * layout.width / (rowsPerEntry > 1 ? std::gcd(layout.width, rowsPerEntry) : 4);
+}
+
+} // namespace
+
+GroupLayout groupLayout(const KernelConfig &config) {
+  const bool swapped = config.wavesM % kGroupWaves != 0;
+  GroupLayout layout{.tall = swapped ? Side::B : Side::A,
+                     .tallWaves = swapped ? config.wavesN : config.wavesM,
+                     .wideWaves = swapped ? config.wavesM : config.wavesN};
+  layout.atoms = (swapped ? config.tileN : config.tileM) / layout.tallWaves / kRowsPerWave;
+  layout.width = (swapped ? config.tileM : config.tileN) / layout.wideWaves;
+  // An instruction's results need registers of their own until they are promoted.
+  const int room = roleRegisters(config).multiplying - kSpareRegisters - layout.accumulators();
+  layout.chunk = layout.width / 2 < room - 8 ? layout.width : layout.width / 2;
+  return layout;
+}
+
+RoleRegisters roleRegisters(const KernelConfig &config) {
+  switch (config.waves() / kGroupWaves) {
+  case 1:
+    return {.multiplying = 255};
+  case 2:
+    return {.multiplying = 232, .copying = 40};
+  default:
+    return {.multiplying = 160, .copying = 32};
+  }
+}
+
+int launchedWaves(const KernelConfig &config) {
+  if (!config.hasRoles())
+    return config.waves();
+  // Only a whole warp group can give up registers.
+  return config.waves() + (roleRegisters(config).copying != 0 ? kGroupWaves : 2);
+}
+
+int sharersOf(Side side, const KernelConfig &config) {
+  return side == Side::A ? config.clusterN : config.clusterM;
+}
+
+Box boxOf(Argument argument, const KernelConfig &config) {
+  if (!isTensorMap(argument))
+    return {};
+  if (argument == Argument::OutMap)
+    return {kRowsPerWave, std::gcd(groupLayout(config).width * kBoxedElementBytes, kBoxBytes)};
+  const Side side = argument == Argument::AMap ? Side::A : Side::B;
+  const int rows = rowsOf(side, config) / sharersOf(side, config);
+  return {rows / ceilDiv(rows, kMaxBoxRows), kBoxBytes};
+}
+
+bool storesBoxes(const KernelConfig &config, int elementBytes, int alignment) {
+  return groupLayout(config).tall == Side::A && elementBytes == kBoxedElementBytes &&
+         alignment == kChunkBytes;
+}
+
+bool storesBoxes(const Problem &problem, const KernelConfig &config) {
+  return storesBoxes(config, bitWidth(problem.outType) / 8, problem.outAlignment);
+}
+
+FactorSlot factorSlot(const StagedTile &tile) {
+  // A ragged tile of a may start on any row.
+  FactorSlot slot{.rowsPerEntry = tile.side == Side::A ? 1 : std::gcd(tile.rows, tile.rowBlock)};
+  if (tile.rowBlock == kWholeAxis)
+    slot.rowsPerEntry = tile.rows;
+  slot.entries = tile.rows / slot.rowsPerEntry;
+  slot.blocks = tile.k / tile.kBlock;
+  slot.pitch = ceilDiv(slot.entries * kSumBytes, kChunkBytes) * kChunkBytes;
+  return slot;
+}
+
+int roleSlotBytes(const StagedTile &tile) {
+  if (!isScaleStorage(tile.storage))
+    return tile.rows * tile.k;
+  const FactorSlot slot = factorSlot(tile);
+  return slot.blocks * slot.pitch;
+}
+
+int panelBytes(const KernelConfig &config) {
+  const Box box = boxOf(Argument::OutMap, config);
+  return config.waves() * box.rows * box.bytes;
+}
+
+int pipeBytes(const KernelConfig &config) {
+  return (2 * config.buffers + inboxCount(config)) * kBarrierBytes;
+}
+
+RoleMemory roleMemory(const KernelConfig &config, const Target &target, int ringBytes, bool boxes) {
+  const int elements = config.tileM * config.tileN;
+  RoleMemory memory{.inboxes = inboxCount(config) * (config.clusterK - 1) *
+                               (elements / config.waves()) * kSumBytes,
+                    .rings = ringBytes,
+                    .pipe = pipeBytes(config)};
+  if (boxes) {
+    const int each = panelBytes(config);
+    memory.panels = each * std::clamp((target.shared.bytes - memory.total()) / each, 1,
+                                      elements * kBoxedElementBytes / each);
+  }
+  return memory;
+}
+
+RoleMemory roleMemory(const Problem &problem, const KernelConfig &config, const Target &target) {
+  int rings = 0;
+  for (const StagedTile &tile : stagedTiles(problem, config, target))
+    rings += config.buffers * roleSlotBytes(tile);
+  return roleMemory(config, target, rings, storesBoxes(problem, config));
+}
+
+Result<> verifyRoleProblem(const Problem &problem, const Target &target) {
+  if (problem.layout != Layout::NT)
+    return fail("the layout is ", nameOf(problem.layout), "; allowed on ", target.name,
+                ": nt, since its matrix instruction cannot transpose 8-bit operands");
+  if (hasLaunchK(problem.kind))
+    return fail("the kind is ", nameOf(problem.kind), "; allowed on ", target.name,
+                ": dense, group_offsets, m_indices, masked_m, since a tensor map cannot end where "
+                "a group's K does");
+  for (const auto &[name, operand] : {std::pair{"a", &problem.a}, std::pair{"b", &problem.b}}) {
+    if (operand->type == ElementType::E2M1)
+      return fail(name, " has type e2m1; allowed on ", target.name,
+                  ": e4m3, e5m2, since it has no FP4 instruction");
+    if (operand->order != WeightOrder::Plain)
+      return fail(name, " has the order ", nameOf(operand->order), "; allowed on ", target.name,
+                  ": plain");
+    if (operand->scale && operand->scale->order != ScaleOrder::Strided)
+      return fail(name, "_scale has the order ", nameOf(operand->scale->order), "; allowed on ",
+                  target.name, ": plain");
+  }
+  return {};
+}
+
+Result<> verifyRoleShape(const KernelConfig &config, const Target &target) {
+  if (!target.hasWarpGroups())
+    return fail("the config has ", config.hasRoles() ? "the roles schedule" : "a cluster along K",
+                "; allowed only on a chip with warp groups, which ", target.name, " lacks");
+  if (!config.hasRoles())
+    return fail("the schedule is ", nameOf(config.schedule), "; allowed on ", target.name,
+                ": roles");
+  TILEGEMM_TRY(verifyTile(config));
+  TILEGEMM_TRY(verifyRange("the number of buffers", config.buffers, 2, kMaxBuffers));
+  const bool splitK = config.split == WorkSplit::SplitK;
+  TILEGEMM_TRY(
+      verifyRange(splitK ? "the number of K parts" : "the number of K parts without split-k",
+                  config.splitCount, splitK ? 2 : 1, splitK ? kMaxSplitCount : 1));
+  return verifyCluster(config, target);
+}
+
+Result<> verifyRoleResources(const Problem &problem, const KernelConfig &config,
+                             const Target &target) {
+  TILEGEMM_TRY(verifyRoleProblem(problem, target));
+  if (const RoleMemory memory = roleMemory(problem, config, target);
+      memory.total() > target.shared.bytes)
+    return fail(
+        "the config needs ", memory.total(), " bytes of shared memory (rings: ", config.buffers,
+        " x ", memory.rings / config.buffers, ", output: ", memory.panels,
+        ", partial sums: ", memory.inboxes, "); ", target.name, " allows ", target.shared.bytes);
+  const GroupLayout layout = groupLayout(config);
+  const int registers = layout.accumulators() + layout.chunk / 2 + kSpareRegisters +
+                        factorRegisters(problem.a.scale, Side::A, config) +
+                        factorRegisters(problem.b.scale, Side::B, config);
+  if (const int limit = roleRegisters(config).multiplying; registers > limit)
+    return fail("the config needs about ", registers, " registers a lane (", layout.accumulators(),
+                " accumulators); ", target.name, " allows ", limit, " with ", config.waves(),
+                " waves");
+  return {};
+}
+
+} // namespace tilegemm

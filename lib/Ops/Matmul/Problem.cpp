@@ -1,0 +1,140 @@
+#include "tilegemm/Ops/Matmul/Problem.h"
+
+#include "tilegemm/Ops/Matmul/Names.h"
+
+#include <algorithm>
+#include <bit>
+#include <initializer_list>
+#include <numeric>
+
+namespace tilegemm {
+namespace {
+
+using enum ElementType;
+
+Result<> verifyType(std::string_view what, ElementType type,
+                    std::initializer_list<ElementType> allowed) {
+  if (std::ranges::find(allowed, type) != allowed.end())
+    return {};
+  std::string names;
+  for (ElementType candidate : allowed)
+    names += concat(names.empty() ? "" : ", ", nameOf(candidate));
+  return fail(what, " has type ", nameOf(type), "; allowed: ", names);
+}
+
+Result<> verifyScale(const std::string &name, const Scale &scale, const Problem &problem) {
+  TILEGEMM_TRY(verifyType(name, scale.type, {F32, BF16, F16, E8M0}));
+  if (scale.rowBlock != kWholeAxis && scale.rowBlock != 1 && scale.rowBlock != 128)
+    return fail(name, " covers blocks of ", scale.rowBlock, " rows; allowed: 1, 128 or all rows");
+  if (scale.kBlock != kWholeAxis && scale.kBlock != 32 && scale.kBlock != 128)
+    return fail(name, " covers blocks of ", scale.kBlock, " along K; allowed: 32, 128 or all of K");
+  if (scale.wordAligned && !allowsWordAlignment(problem, scale))
+    return fail(name, " is word-aligned; allowed only for strided e8m0 blocks of 32 along a fixed "
+                      "K that 128 divides");
+  if (scale.order == ScaleOrder::Strided)
+    return {};
+  if (scale.type != E8M0 || scale.rowBlock != 1 || scale.kBlock != 32)
+    return fail(name, " is ", nameOf(scale.type), " in blocks of ", scale.rowBlock, "x",
+                scale.kBlock, "; the order ", nameOf(scale.order), " needs e8m0 in blocks of 1x32");
+  if (hasLaunchK(problem.kind))
+    return fail(name, " has the order ", nameOf(scale.order), "; allowed with ",
+                nameOf(problem.kind), ": strided");
+  return {};
+}
+
+Result<> verifyContiguousAxis(std::string_view name, std::string_view axis, int64_t elements,
+                              ElementType type) {
+  int64_t perVector = kChunkBytes * 8 / bitWidth(type);
+  if (elements % perVector)
+    return fail(name, " has ", axis, " = ", elements,
+                " on its contiguous axis; allowed: a multiple of ", perVector, " (16 bytes)");
+  int64_t bytes = elements / perVector * kChunkBytes;
+  if (bytes > kMaxRowStrideBytes)
+    return fail(name, " has rows of ", bytes, " bytes; allowed: at most ", kMaxRowStrideBytes);
+  return {};
+}
+
+Result<> verifyOperand(const std::string &name, const Operand &operand, const Problem &problem) {
+  TILEGEMM_TRY(verifyType(name, operand.type, {E4M3, E5M2, E2M1}));
+  if (operand.type == E2M1 && problem.layout != Layout::NT)
+    return fail(name, " is e2m1 in layout ", nameOf(problem.layout), "; allowed for e2m1: nt");
+  if (operand.scale)
+    return verifyScale(name + "_scale", *operand.scale, problem);
+  return {};
+}
+
+Result<> verifyWeightOrder(const Problem &problem) {
+  if (problem.a.order != WeightOrder::Plain)
+    return fail("a has the order ", nameOf(problem.a.order), "; allowed: plain");
+  if (problem.b.order == WeightOrder::Plain)
+    return {};
+  if (problem.layout != Layout::NT)
+    return fail("b is tiled16 in layout ", nameOf(problem.layout), "; allowed for tiled16: nt");
+  if (hasLaunchK(problem.kind))
+    return fail("b has the order tiled16; allowed with ", nameOf(problem.kind), ": plain");
+  if (problem.n % 16)
+    return fail("b is tiled16 with N = ", problem.n, "; allowed: a multiple of 16");
+  return {};
+}
+
+Result<> verifyOutput(const Problem &problem) {
+  TILEGEMM_TRY(verifyType("out", problem.outType, {BF16, F16, F32}));
+  int elementBytes = bitWidth(problem.outType) / 8;
+  if (problem.n * elementBytes > kMaxRowStrideBytes)
+    return fail("out has rows of ", problem.n * elementBytes, " bytes; allowed: at most ",
+                kMaxRowStrideBytes);
+  int natural = naturalOutAlignment(problem.n, problem.outType);
+  if (problem.outAlignment < elementBytes || problem.outAlignment > natural ||
+      !std::has_single_bit(static_cast<unsigned>(problem.outAlignment)))
+    return fail("out has an alignment of ", problem.outAlignment,
+                " bytes; allowed: a power of two from ", elementBytes, " to ", natural);
+  if (problem.biasType)
+    return verifyType("bias", *problem.biasType, {F32, BF16, F16});
+  return {};
+}
+
+} // namespace
+
+int naturalOutAlignment(int64_t n, ElementType outType) {
+  return static_cast<int>(std::gcd(n % kChunkBytes * bitWidth(outType) / 8, kChunkBytes));
+}
+
+bool allowsWordAlignment(const Problem &problem, const Scale &scale) {
+  return scale.type == E8M0 && scale.kBlock == 32 && scale.order == ScaleOrder::Strided &&
+         !hasLaunchK(problem.kind) && problem.k % 128 == 0;
+}
+
+int kOffsetAlignment(const Problem &problem) {
+  int alignment = 32;
+  for (const Operand *operand : {&problem.a, &problem.b})
+    if (operand->scale)
+      alignment = std::max(alignment, operand->scale->kBlock);
+  return alignment;
+}
+
+Result<> verifyProblem(const Problem &problem) {
+  if (problem.n < 1 || problem.n > kMaxExtent)
+    return fail("N is ", problem.n, "; allowed: 1 to ", kMaxExtent);
+  if (problem.k < 0 || problem.k > kMaxExtent)
+    return fail("K is ", problem.k, "; allowed: 0 to ", kMaxExtent);
+  if (hasLaunchK(problem.kind) && problem.k != 0)
+    return fail("K is ", problem.k, "; allowed with ", nameOf(problem.kind),
+                ", whose K is a launch argument: 0");
+  if (problem.kind == GroupKind::Table && problem.indexType != I64)
+    return fail("group_table is ", nameOf(problem.indexType), "; allowed: i64");
+  TILEGEMM_TRY(verifyOperand("a", problem.a, problem));
+  TILEGEMM_TRY(verifyOperand("b", problem.b, problem));
+  if (problem.layout != Layout::TN)
+    TILEGEMM_TRY(verifyContiguousAxis("a", "K", problem.k, problem.a.type));
+  if (problem.layout == Layout::NT)
+    TILEGEMM_TRY(verifyContiguousAxis("b", "K", problem.k, problem.b.type));
+  else
+    TILEGEMM_TRY(verifyContiguousAxis("b", "N", problem.n, problem.b.type));
+  TILEGEMM_TRY(verifyWeightOrder(problem));
+  TILEGEMM_TRY(verifyOutput(problem));
+  if (problem.kind == GroupKind::Dense)
+    return verifyType("the index of a dense problem", problem.indexType, {I32});
+  return verifyType(nameOf(problem.kind), problem.indexType, {I32, I64});
+}
+
+} // namespace tilegemm
