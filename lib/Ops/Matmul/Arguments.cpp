@@ -1,6 +1,5 @@
 // Which launch arguments a problem's kernel takes.
-#include "tilegemm/Ops/Matmul/Manifest.h"
-#include "tilegemm/Ops/Matmul/Hopper/WarpGroups.h"
+#include "tilegemm/Ops/Matmul/Backend.h"
 
 namespace tilegemm {
 
@@ -11,13 +10,11 @@ std::vector<Argument> kernelArguments(const Problem &problem, const KernelConfig
   const bool alongK = problem.kind == GroupKind::KOffsets;
   const bool masked = problem.kind == GroupKind::Masked;
 
-  std::vector<Argument> arguments;
+  std::vector<Argument> arguments = backendOf(config).tensorMaps(problem, config);
   auto takeIf = [&](bool needed, std::initializer_list<Argument> more) {
     if (needed)
       arguments.insert(arguments.end(), more);
   };
-  takeIf(config.hasRoles(), {AMap, BMap});
-  takeIf(config.hasRoles() && storesBoxes(problem, config), {OutMap});
   // What the first copies need comes first, since the first arguments arrive in registers.
   takeIf(true, {A, B});
   takeIf(grouped, {Groups});

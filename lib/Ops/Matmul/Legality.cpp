@@ -1,81 +1,11 @@
 #include "tilegemm/Ops/Matmul/Legality.h"
 
-#include "tilegemm/Ops/Matmul/Manifest.h"
-#include "tilegemm/Ops/Matmul/Layout/Staging.h"
-#include "tilegemm/Ops/Matmul/Hopper/WarpGroups.h"
+#include "tilegemm/Ops/Matmul/Backend.h"
 
 #include <algorithm>
-#include <bit>
 
 namespace tilegemm {
 namespace {
-
-constexpr int kMaxTileRows = 512;
-/// At the largest row stride, these rows still end below the offset that masks a lane.
-constexpr int kMaxBufferRows = 448;
-constexpr int kMaxTileK = 512;
-constexpr int kMaxWaves = 16;
-constexpr int kMaxBuffers = 8;
-constexpr int kMaxSplitCount = 64;
-/// Lane numbers, output addresses and LLVM's own temporaries.
-constexpr int kSpareRegisters = 16;
-constexpr int kPromotedAtomsInFlight = 4;
-
-bool isPowerOfTwo(int value) { return value > 0 && std::has_single_bit(unsigned(value)); }
-
-Result<> verifyRange(std::string_view what, int value, int lowest, int highest) {
-  if (value < lowest || value > highest)
-    return fail(what, " is ", value, "; allowed: ", lowest, " to ", highest);
-  return {};
-}
-
-Result<> verifyTileRows(std::string_view axis, int rows, int waves, const KernelConfig &config,
-                        const Target &target) {
-  const int unit = target.atom.rows * waves * scheduleOf(config.schedule).parts;
-  const int most = target.copyEngine == CopyEngine::LaneLoads ? kMaxBufferRows : kMaxTileRows;
-  if (rows <= 0 || rows > most || rows % unit != 0)
-    return fail("tile ", axis, " is ", rows, "; allowed with ", waves, " wave(s) along ", axis,
-                " and the ", nameOf(config.schedule), " schedule: a multiple of ", unit, " up to ",
-                most);
-  return {};
-}
-
-int ringBytes(const StagedTile &tile, const KernelConfig &config, const Target &target) {
-  return slotBytes(tile, target, config.waves()) * scheduleOf(config.schedule).copyParts *
-         config.buffers;
-}
-
-Result<> verifySharedMemory(const Problem &problem, const KernelConfig &config,
-                            const Target &target) {
-  const int bytes = sharedBytes(problem, config, target);
-  if (bytes <= target.shared.bytes)
-    return {};
-  std::string breakdown;
-  for (const StagedTile &tile : stagedTiles(problem, config, target))
-    breakdown += concat(breakdown.empty() ? "" : ", ", tile.side == Side::A ? "a" : "b",
-                        isScaleStorage(tile.storage) ? "_scale" : "", ": ", config.buffers, " x ",
-                        ringBytes(tile, config, target) / config.buffers);
-  return fail("the config needs ", bytes, " bytes of LDS (", breakdown, "); ", target.name,
-              " allows ", target.shared.bytes);
-}
-
-Result<> verifyRegisters(const Problem &problem, const KernelConfig &config, const Target &target) {
-  const RegisterEstimate registers = estimateRegisters(problem, config, target);
-  const int wavesPerSimd = (config.waves() + target.simdsPerUnit - 1) / target.simdsPerUnit;
-  int limit = target.registersPerSimdLane / wavesPerSimd;
-  // Only matrix instructions can work on the accumulator file.
-  const bool promotes = promotionInterval(problem, target) != 0;
-  if (promotes)
-    limit = std::min(limit, target.addressableRegisters);
-  const int largest = std::max(registers.accumulators, registers.others);
-  if (registers.total() <= limit && largest <= target.addressableRegisters)
-    return {};
-  return fail("the config needs about ", registers.total(), " registers a lane (",
-              registers.accumulators, " accumulators and ", registers.others, " others); ",
-              target.name, " allows ", limit, " with ", config.waves(), " wave(s)",
-              promotes ? " and promoted scales" : "", ", and ", target.addressableRegisters,
-              " of either kind");
-}
 
 Result<> verifyAgainstProblem(const Problem &problem, const KernelConfig &config,
                               const Target &target) {
@@ -97,54 +27,17 @@ Result<> verifyAgainstProblem(const Problem &problem, const KernelConfig &config
 } // namespace
 
 Result<> verifyConfigShape(const KernelConfig &config, const Target &target) {
-  if (target.hasWarpGroups() && config.split == WorkSplit::Walk)
-    return fail("the work split is walk; allowed on ", target.name,
-                ": tiles, which walks there, split-k, stream-k, stream-k-atomic");
-  if (target.hasWarpGroups() || config.hasRoles() || config.clusterK != 1)
-    return verifyRoleShape(config, target);
-  if (!isPowerOfTwo(config.wavesM) || !isPowerOfTwo(config.wavesN) || config.wavesM > kMaxWaves ||
-      config.wavesN > kMaxWaves || config.waves() > kMaxWaves)
-    return fail("the waves are ", config.wavesM, "x", config.wavesN,
-                "; allowed: powers of two, and ", kMaxWaves, " at most in all");
-  if (scheduleOf(config.schedule).staggered && config.waves() != 2 * target.simdsPerUnit)
-    return fail("the config has ", config.waves(), " waves; allowed with the ",
-                nameOf(config.schedule), " schedule: ", 2 * target.simdsPerUnit);
-  TILEGEMM_TRY(verifyTileRows("M", config.tileM, config.wavesM, config, target));
-  TILEGEMM_TRY(verifyTileRows("N", config.tileN, config.wavesN, config, target));
-  if (!isPowerOfTwo(config.tileK) || config.tileK < target.atom.k || config.tileK > kMaxTileK)
-    return fail("tile K is ", config.tileK, "; allowed: a power of two from ", target.atom.k,
-                " to ", kMaxTileK);
-  TILEGEMM_TRY(verifyRange("the number of buffers", config.buffers, 2, kMaxBuffers));
-  const bool splitK = config.split == WorkSplit::SplitK;
-  TILEGEMM_TRY(verifyRange(concat("the number of K parts under ", nameOf(config.split)),
-                           config.splitCount, splitK ? 2 : 1, splitK ? kMaxSplitCount : 1));
-  TILEGEMM_TRY(
-      verifyRange(concat("cluster M on ", target.name), config.clusterM, 1, target.maxMulticast));
-  TILEGEMM_TRY(
-      verifyRange(concat("cluster N on ", target.name), config.clusterN, 1, target.maxMulticast));
-  return verifyRange("the cluster's size", config.clusterSize(), 1, target.maxClusterSize);
+  return backendOf(target).verifyShape(config, target);
 }
 
 Result<> verifyConfig(const Problem &problem, const KernelConfig &config, const Target &target) {
   TILEGEMM_TRY(verifyConfigShape(config, target));
   TILEGEMM_TRY(verifyAgainstProblem(problem, config, target));
-  if (config.hasRoles())
-    return verifyRoleResources(problem, config, target);
-  TILEGEMM_TRY(verifySharedMemory(problem, config, target));
-  return verifyRegisters(problem, config, target);
+  return backendOf(target).verifyResources(problem, config, target);
 }
 
 int sharedBytes(const Problem &problem, const KernelConfig &config, const Target &target) {
-  if (config.hasRoles())
-    return roleMemory(problem, config, target).total();
-  int rings = 0;
-  for (const StagedTile &tile : stagedTiles(problem, config, target))
-    rings += ringBytes(tile, config, target);
-  const bool plainStore = config.split != WorkSplit::StreamKAtomic && rowAlignment(problem) == 1;
-  const int staged = plainStore ? stagedStoreBytes(config, target, bitWidth(problem.outType) / 8,
-                                                   problem.outAlignment)
-                                : 0;
-  return std::max(rings, staged);
+  return backendOf(config).sharedBytes(problem, config, target);
 }
 
 int promotionInterval(const Problem &problem, const Target &target) {
@@ -153,43 +46,6 @@ int promotionInterval(const Problem &problem, const Target &target) {
     if (scale && placeScale(scale->type, scale->kBlock, target) == ScalePlace::Promote)
       interval = interval == 0 ? scale->kBlock : std::min(interval, scale->kBlock);
   return interval;
-}
-
-RegisterEstimate estimateRegisters(const Problem &problem, const KernelConfig &config,
-                                   const Target &target) {
-  const Schedule &schedule = scheduleOf(config.schedule);
-  const int atomRegisters = target.atom.rows * target.atom.rows / target.waveSize;
-  const int interval = promotionInterval(problem, target);
-  RegisterEstimate estimate{.accumulators =
-                                config.tileM * config.tileN / (config.waves() * target.waveSize),
-                            .others = kSpareRegisters};
-  if (interval != 0)
-    estimate.others += kPromotedAtomsInFlight * atomRegisters;
-
-  for (const StagedTile &tile : stagedTiles(problem, config, target)) {
-    const bool isA = tile.side == Side::A;
-    const int waveRows = isA ? config.tileM / config.wavesM : config.tileN / config.wavesN;
-    // Without lookahead, a's second part is read only once the first is finished with.
-    const int liveRows = isA && schedule.staggered ? waveRows / schedule.parts : waveRows;
-    const int copies = copyInstructions(tile, target, config.waves());
-    if (isScaleStorage(tile.storage)) {
-      const bool promoted = tile.elementBits != 8;
-      const int entries = tile.k / (promoted ? tile.kBlock : target.atom.k);
-      const int perAtom = promoted && !isA && tile.rowBlock == 1 ? atomRegisters : 1;
-      estimate.others += liveRows / target.atom.rows * entries * perAtom;
-      estimate.others += (copies + 1) * schedule.copyParts * (tile.mayEndInsideStep ? 2 : 1);
-      continue;
-    }
-    const int fragment = liveRows * tile.k * tile.elementBits / 32 / target.waveSize;
-    // Promotion inside an atom multiplies masked copies of the operands.
-    estimate.others += fragment * (interval != 0 && interval < target.atom.k ? 4 : 1);
-    const int addresses = tile.storage == Storage::Columns
-                              ? waveRows / target.atom.rows
-                              : std::min(tile.k * tile.elementBits / 512, 4) * schedule.parts;
-    if (target.copyEngine == CopyEngine::LaneLoads)
-      estimate.others += addresses + copies * (tile.mayEndInsideStep ? 2 : 1);
-  }
-  return estimate;
 }
 
 } // namespace tilegemm

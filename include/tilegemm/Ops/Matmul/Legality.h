@@ -1,9 +1,9 @@
 // Whether a config can compute a problem on a target. This is where the axes interact.
 #pragma once
 
+#include "tilegemm/Chips/Target.h"
 #include "tilegemm/Ops/Matmul/KernelConfig.h"
 #include "tilegemm/Ops/Matmul/Problem.h"
-#include "tilegemm/Chips/Target.h"
 
 namespace tilegemm {
 

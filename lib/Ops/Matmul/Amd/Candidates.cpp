@@ -1,8 +1,7 @@
 // Lists the configs worth considering. Legality prunes them and the cost model ranks them.
+#include "Backend.h"
+
 #include "tilegemm/Ops/Matmul/Legality.h"
-#include "tilegemm/Ops/Matmul/Layout/Schedule.h"
-#include "tilegemm/Ops/Matmul/Tuning/Selection.h"
-#include "tilegemm/Ops/Matmul/Hopper/WarpGroups.h"
 
 #include <algorithm>
 #include <optional>
@@ -111,11 +110,9 @@ std::vector<KernelConfig> loopShapes(const Problem &problem, const Target &targe
 
 } // namespace
 
-Result<std::vector<KernelConfig>> candidateConfigs(const Problem &problem, const Target &target,
-                                                   const ConfigRequest &request) {
-  TILEGEMM_TRY(verifyProblem(problem));
-  if (target.hasWarpGroups())
-    return roleCandidates(problem, target, request);
+Result<std::vector<KernelConfig>> AmdBackend::candidates(const Problem &problem,
+                                                         const Target &target,
+                                                         const ConfigRequest &request) const {
   const std::vector<WorkSplit> splits = options(request.split, splitsFor(problem, target));
   auto splitCounts = [](const KernelConfig &config) {
     return config.split == WorkSplit::SplitK ? std::vector{2, 3, 4, 6, 7, 8, 14, 16}

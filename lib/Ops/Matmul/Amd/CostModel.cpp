@@ -1,9 +1,10 @@
 #include "CostModel.h"
 
+#include "Backend.h"
 #include "tilegemm/Ops/Matmul/LaunchPlan.h"
-#include "tilegemm/Ops/Matmul/Legality.h"
 #include "tilegemm/Ops/Matmul/Layout/Staging.h"
 #include "tilegemm/Ops/Matmul/Layout/TileOrder.h"
+#include "tilegemm/Ops/Matmul/Legality.h"
 #include "tilegemm/Support/Math.h"
 
 #include <algorithm>
@@ -184,6 +185,16 @@ double CostModel::nanoseconds(const KernelConfig &config) {
       static_cast<double>(rowTileBound(problem.kind, config, rowAlignment(problem), sizes)) *
       columnTiles * config.splitCount;
   return ns + std::max(0.0, grid / slots - rounds) * (rates.dispatchNs + scanNs());
+}
+
+std::vector<double> AmdBackend::costs(const Problem &problem, const Target &target,
+                                      const Sizes &sizes,
+                                      std::span<const KernelConfig> configs) const {
+  CostModel model(problem, target, sizes);
+  std::vector<double> times;
+  for (const KernelConfig &config : configs)
+    times.push_back(model.nanoseconds(config));
+  return times;
 }
 
 } // namespace tilegemm

@@ -1,7 +1,7 @@
 #include "StepCost.h"
 
-#include "tilegemm/Ops/Matmul/Legality.h"
 #include "tilegemm/Ops/Matmul/Layout/Staging.h"
+#include "tilegemm/Ops/Matmul/Legality.h"
 #include "tilegemm/Support/Math.h"
 
 #include <algorithm>

@@ -1,8 +1,9 @@
 // What one K step of one workgroup costs, whatever else runs on the chip.
 #pragma once
 
-#include "tilegemm/Ops/Matmul/KernelConfig.h"
 #include "tilegemm/Chips/Machine.h"
+#include "tilegemm/Ops/Matmul/KernelConfig.h"
+#include "tilegemm/Ops/Matmul/Problem.h"
 
 namespace tilegemm {
 

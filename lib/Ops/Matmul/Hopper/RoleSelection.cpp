@@ -1,6 +1,6 @@
 // The candidates and the cost model of the `roles` schedule.
-#include "tilegemm/Ops/Matmul/Legality.h"
 #include "tilegemm/Ops/Matmul/Hopper/WarpGroups.h"
+#include "tilegemm/Ops/Matmul/Legality.h"
 #include "tilegemm/Support/Math.h"
 
 #include <algorithm>

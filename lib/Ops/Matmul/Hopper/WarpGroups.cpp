@@ -1,4 +1,6 @@
 #include "tilegemm/Ops/Matmul/Hopper/WarpGroups.h"
+
+#include "tilegemm/Ops/Matmul/Backend.h"
 #include "tilegemm/Support/Math.h"
 
 #include <algorithm>
@@ -10,9 +12,8 @@ namespace {
 constexpr int kMaxInstructionWidth = 256;
 constexpr int kMaxBoxRows = 256;
 constexpr int kMaxTileRows = 512;
-constexpr int kMaxGroups = 3;
+constexpr int kMaxWarpGroups = 3;
 constexpr int kMaxBuffers = 16;
-constexpr int kMaxSplitCount = 64;
 constexpr int kSumBytes = 4;
 constexpr int kBoxedElementBytes = 2;
 /// Addresses, the pipe's position and the work loop's state.
@@ -26,17 +27,12 @@ int inboxCount(const KernelConfig &config) {
   return config.clusterK > 1 ? ceilDiv(config.waves(), config.clusterK) : 0;
 }
 
-Result<> verifyRange(std::string_view what, int value, int lowest, int highest) {
-  if (value < lowest || value > highest)
-    return fail(what, " is ", value, "; allowed: ", lowest, " to ", highest);
-  return {};
-}
-
 Result<> verifyTile(const KernelConfig &config) {
-  if (std::min(config.wavesM, config.wavesN) < 1 || config.waves() > kMaxGroups * kGroupWaves ||
+  if (std::min(config.wavesM, config.wavesN) < 1 || config.waves() > kMaxWarpGroups * kGroupWaves ||
       (config.wavesM % kGroupWaves != 0 && config.wavesN % kGroupWaves != 0))
     return fail("the waves are ", config.wavesM, "x", config.wavesN, "; allowed: a multiple of ",
-                kGroupWaves, " along M or N, and ", kMaxGroups * kGroupWaves, " at most in all");
+                kGroupWaves, " along M or N, and ", kMaxWarpGroups * kGroupWaves,
+                " at most in all");
   for (const Side side : {Side::A, Side::B}) {
     const int rows = rowsOf(side, config), waves = side == Side::A ? config.wavesM : config.wavesN;
     if (rows <= 0 || rows > kMaxTileRows || rows % (kRowsPerWave * waves) != 0)
@@ -207,18 +203,15 @@ Result<> verifyRoleProblem(const Problem &problem, const Target &target) {
 }
 
 Result<> verifyRoleShape(const KernelConfig &config, const Target &target) {
-  if (!target.hasWarpGroups())
-    return fail("the config has ", config.hasRoles() ? "the roles schedule" : "a cluster along K",
-                "; allowed only on a chip with warp groups, which ", target.name, " lacks");
+  if (config.split == WorkSplit::Walk)
+    return fail("the work split is walk; allowed on ", target.name,
+                ": tiles, which walks there, split-k, stream-k, stream-k-atomic");
   if (!config.hasRoles())
     return fail("the schedule is ", nameOf(config.schedule), "; allowed on ", target.name,
                 ": roles");
   TILEGEMM_TRY(verifyTile(config));
   TILEGEMM_TRY(verifyRange("the number of buffers", config.buffers, 2, kMaxBuffers));
-  const bool splitK = config.split == WorkSplit::SplitK;
-  TILEGEMM_TRY(
-      verifyRange(splitK ? "the number of K parts" : "the number of K parts without split-k",
-                  config.splitCount, splitK ? 2 : 1, splitK ? kMaxSplitCount : 1));
+  TILEGEMM_TRY(verifySplitCount(config));
   return verifyCluster(config, target);
 }
 

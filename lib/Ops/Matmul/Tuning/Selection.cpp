@@ -1,7 +1,6 @@
 #include "tilegemm/Ops/Matmul/Tuning/Selection.h"
 
-#include "CostModel.h"
-#include "tilegemm/Ops/Matmul/Hopper/WarpGroups.h"
+#include "tilegemm/Ops/Matmul/Backend.h"
 
 #include <algorithm>
 #include <map>
@@ -18,19 +17,20 @@ Result<std::vector<Costed>> costCandidates(const Problem &problem, const Target 
                                            const Sizes &sizes, const ConfigRequest &request) {
   Result<std::vector<KernelConfig>> candidates = candidateConfigs(problem, target, request);
   TILEGEMM_TRY(candidates);
+  const std::vector<double> costs = backendOf(target).costs(problem, target, sizes, *candidates);
   std::vector<Costed> costed;
-  if (target.hasWarpGroups()) {
-    for (const KernelConfig &config : *candidates)
-      costed.push_back({config, roleCycles(problem, config, target, sizes)});
-    return costed;
-  }
-  CostModel model(problem, target, sizes);
-  for (const KernelConfig &config : *candidates)
-    costed.push_back({config, model.nanoseconds(config)});
+  for (size_t index = 0; index < costs.size(); ++index)
+    costed.push_back({(*candidates)[index], costs[index]});
   return costed;
 }
 
 } // namespace
+
+Result<std::vector<KernelConfig>> candidateConfigs(const Problem &problem, const Target &target,
+                                                   const ConfigRequest &request) {
+  TILEGEMM_TRY(verifyProblem(problem));
+  return backendOf(target).candidates(problem, target, request);
+}
 
 Result<KernelConfig> selectConfig(const Problem &problem, const Target &target, const Sizes &sizes,
                                   const ConfigRequest &request) {

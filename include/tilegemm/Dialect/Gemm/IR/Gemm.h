@@ -1,8 +1,8 @@
 // The gemm dialect.
 #pragma once
 
-#include "tilegemm/Ops/Matmul/Manifest.h"
 #include "tilegemm/Dialect/Tile/IR/Tile.h"
+#include "tilegemm/Ops/Matmul/Manifest.h"
 
 #include "mlir/IR/BuiltinOps.h"
 

@@ -1,8 +1,8 @@
 // The enums that attributes and types spell as keywords.
 #pragma once
 
-#include "tilegemm/Ops/Matmul/Names.h"
 #include "tilegemm/Ops/Matmul/Layout/Staging.h"
+#include "tilegemm/Ops/Matmul/Names.h"
 
 #include "mlir/IR/OpImplementation.h"
 

@@ -5,8 +5,8 @@
 // operand is the one along which the config has a multiple of four waves, so `w1x4` swaps a and b.
 #pragma once
 
-#include "tilegemm/Ops/Matmul/Manifest.h"
 #include "tilegemm/Ops/Matmul/Layout/Staging.h"
+#include "tilegemm/Ops/Matmul/Manifest.h"
 
 namespace tilegemm {
 
@@ -84,7 +84,7 @@ struct RoleMemory {
 RoleMemory roleMemory(const KernelConfig &config, const Target &target, int ringBytes, bool boxes);
 RoleMemory roleMemory(const Problem &problem, const KernelConfig &config, const Target &target);
 
-// Legality.h and Selection.h turn to these.
+// The answers of `hopperBackend`.
 Result<> verifyRoleProblem(const Problem &problem, const Target &target);
 Result<> verifyRoleShape(const KernelConfig &config, const Target &target);
 Result<> verifyRoleResources(const Problem &problem, const KernelConfig &config,

@@ -1,9 +1,9 @@
 // How tiles lie in shared memory. Legality and the compiler both use this, so sizes are exact.
 #pragma once
 
-#include "tilegemm/Ops/Matmul/Problem.h"
-#include "tilegemm/Ops/Matmul/Layout/Schedule.h"
 #include "tilegemm/Chips/Target.h"
+#include "tilegemm/Ops/Matmul/Layout/Schedule.h"
+#include "tilegemm/Ops/Matmul/Problem.h"
 
 #include <vector>
 

@@ -1,9 +1,9 @@
 // Chooses a config for a problem with a cost model.
 #pragma once
 
+#include "tilegemm/Chips/Target.h"
 #include "tilegemm/Ops/Matmul/KernelConfig.h"
 #include "tilegemm/Ops/Matmul/Problem.h"
-#include "tilegemm/Chips/Target.h"
 
 #include <vector>
 

@@ -1,8 +1,8 @@
 // The configs that `gemm-bench --tune` found fastest. They take precedence over the cost model.
 #pragma once
 
-#include "tilegemm/Ops/Matmul/KernelConfig.h"
 #include "tilegemm/Chips/Target.h"
+#include "tilegemm/Ops/Matmul/KernelConfig.h"
 
 #include <vector>
 

@@ -1,0 +1,35 @@
+// The back end for AMD's chips, where every wave both copies and multiplies.
+#pragma once
+
+#include "tilegemm/Ops/Matmul/Backend.h"
+
+namespace tilegemm {
+
+class AmdBackend final : public Backend {
+public:
+  // Legality.cpp
+  Result<> verifyShape(const KernelConfig &config, const Target &target) const override;
+  Result<> verifyResources(const Problem &problem, const KernelConfig &config,
+                           const Target &target) const override;
+  // Candidates.cpp
+  Result<std::vector<KernelConfig>> candidates(const Problem &problem, const Target &target,
+                                               const ConfigRequest &request) const override;
+  // CostModel.cpp
+  std::vector<double> costs(const Problem &problem, const Target &target, const Sizes &sizes,
+                            std::span<const KernelConfig> configs) const override;
+  // Slots.cpp
+  int sharedBytes(const Problem &problem, const KernelConfig &config,
+                  const Target &target) const override;
+  int slotBytes(const StagedTile &tile, const Target &target, int waves) const override;
+  int stagedStoreBytes(const KernelConfig &config, const Target &target, int elementBytes,
+                       int alignment) const override;
+
+  std::vector<Argument> tensorMaps(const Problem &, const KernelConfig &) const override {
+    return {};
+  }
+};
+
+/// All slots of all of the tile's rings.
+int ringBytes(const StagedTile &tile, const KernelConfig &config, const Target &target);
+
+} // namespace tilegemm

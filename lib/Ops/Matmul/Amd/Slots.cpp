@@ -1,0 +1,159 @@
+// How operands, scales and results lie in the LDS of AMD's chips.
+#include "Backend.h"
+
+#include "tilegemm/Support/Math.h"
+
+#include <bit>
+#include <numeric>
+
+namespace tilegemm {
+namespace {
+
+constexpr int kWordBytes = 4;
+constexpr int kStepsPerSpan = 4;
+constexpr int kMostUnitsInSpan = 8;
+constexpr int kMaxPadIntervalBytes = 1024;
+/// Below this the trip through shared memory costs more than the wider writes save.
+constexpr int kMinStagedStoreRows = 64;
+
+int rowsSharingScale(const StagedTile &tile) {
+  if (tile.rowBlock == kWholeAxis)
+    return tile.rows;
+  // A ragged tile of a may start on any row.
+  return tile.side == Side::A ? 1 : std::gcd(tile.rows, tile.rowBlock);
+}
+
+/// The steps that lanes fetch for at once. Each unit takes a word of shared memory however small it
+/// is, so where a step has many, longer spans would crowd out the operands.
+int laneSpanSteps(const StagedTile &tile, const ScaleSlot &slot, const Target &target) {
+  const int steps = std::min(kStepsPerSpan, kMostUnitsInSpan / slot.unitsAlongK);
+  const bool pays = target.copyEngine == CopyEngine::LaneLoads && tile.storage <= Storage::Words &&
+                    tile.rowBlock == 1 && tile.depth >= 2 && steps > 1 &&
+                    tile.rows % (kStepsPerSpan * target.atom.rows) == 0 &&
+                    slot.units % (slot.instructions * target.waveSize) == 0;
+  return pays ? steps : 1;
+}
+
+} // namespace
+
+bool isMoved(const StagedTile &tile, const Target &target) {
+  const bool spansOfWords = tile.storage == Storage::Words && tile.rowBlock == 1 && tile.depth >= 2;
+  return target.copyEngine == CopyEngine::TensorMover &&
+         (!isScaleStorage(tile.storage) || tile.storage == Storage::N32K4 || spansOfWords);
+}
+
+OperandSlot operandSlot(const StagedTile &tile, const Target &target, int waves) {
+  const int kBytes = tile.k * tile.elementBits / 8;
+  OperandSlot slot{.lines = tile.rows, .lineBytes = kBytes};
+  if (tile.storage == Storage::Columns)
+    slot = {.lines = tile.k, .lineBytes = tile.rows};
+  if (tile.storage == Storage::Tiled16)
+    slot = {.lines = tile.rows / 16, .lineBytes = kBytes * 16};
+  if (tile.storage == Storage::N32K4)
+    slot = {.lines = tile.rows / kPairedRows, .lineBytes = tile.k / tile.kBlock * kPairedRows};
+  if (tile.storage == Storage::Words)
+    slot.lineBytes = kStepsPerSpan * tile.k / tile.kBlock;
+  slot.pitch = slot.lineBytes;
+
+  // Every wave issues the same instructions, so that one count serves all. The surplus writes
+  // zeros behind the tile.
+  if (target.copyEngine == CopyEngine::LaneLoads) {
+    const int roundBytes = waves * target.waveSize * kChunkBytes;
+    slot.instructions = ceilDiv(slot.lines * slot.lineBytes, roundBytes);
+    slot.bytes = slot.instructions * roundBytes;
+    return slot;
+  }
+  if (tile.storage <= Storage::Columns && slot.lineBytes <= kMaxPadIntervalBytes &&
+      slot.lineBytes > kChunkBytes && std::has_single_bit(static_cast<unsigned>(slot.lineBytes)))
+    slot.pitch += kChunkBytes;
+  slot.instructions = 1;
+  slot.bytes = ceilDiv(slot.lines, waves) * waves * slot.pitch;
+  return slot;
+}
+
+ScaleSlot scaleSlot(const StagedTile &tile, const Target &target, int waves) {
+  ScaleSlot slot;
+  slot.rowsPerEntry = rowsSharingScale(tile);
+  slot.rowEntries = tile.rows / slot.rowsPerEntry;
+  slot.sharesWords = target.atom.scalesShareRegister && tile.elementBits == 8 &&
+                     tile.rowBlock == 1 && tile.kBlock == target.atom.scaleBlock;
+  slot.pairsRows = tile.storage == Storage::N32K8 && !target.atom.scalesShareRegister;
+
+  // Padding behind the last block may hold NaN, so a unit never spans the end of K.
+  if (tile.storage == Storage::Words || (tile.storage == Storage::N32K4 && !tile.mayEndInsideStep))
+    slot.blocksPerUnit = kWordBytes;
+  if (slot.pairsRows && !tile.mayEndInsideStep && tile.k % (2 * target.atom.k) == 0)
+    slot.blocksPerUnit = 2;
+
+  const int rowsPerUnit = slot.pairsRows ? 2 : 1;
+  slot.unitsAlongK = tile.k / tile.kBlock / slot.blocksPerUnit;
+  slot.units = slot.rowEntries / rowsPerUnit * slot.unitsAlongK;
+  slot.unitBytes = tile.elementBits / 8 * slot.blocksPerUnit * rowsPerUnit;
+  // A buffer load to shared memory gives each lane a whole word, however little it loads.
+  slot.unitPitch = target.copyEngine == CopyEngine::LaneLoads ? kWordBytes : slot.unitBytes;
+  const int threads = waves * target.waveSize;
+  slot.instructions = ceilDiv(slot.units, threads);
+  slot.bytes = slot.instructions * threads * slot.unitPitch;
+  if (isMoved(tile, target)) {
+    int ring = operandSlot(tile, target, waves).bytes * tile.depth;
+    if (tile.storage == Storage::Words) {
+      // A span is busy from the copy of its first step to the read of its last.
+      slot.stepsPerSpan = kStepsPerSpan;
+      slot.spans = ceilDiv(tile.depth + kStepsPerSpan - 1, kStepsPerSpan);
+      ring = ring / tile.depth * slot.spans;
+    }
+    slot.instructions = 1;
+    slot.bytes = ceilDiv(ring, tile.depth * kChunkBytes) * kChunkBytes;
+  } else if (const int steps = laneSpanSteps(tile, slot, target); steps > 1) {
+    // A span is whole before its first step is read, and busy until its last one has been.
+    slot.stepsPerSpan = steps;
+    slot.spans = 2 + ceilDiv(tile.depth - 2, steps);
+    const int pieces = slot.spans * slot.stepsPerSpan;
+    const int ring = (pieces - 1) * slot.units * slot.unitPitch + slot.bytes;
+    slot.bytes = ceilDiv(ring, tile.depth * kChunkBytes) * kChunkBytes;
+  }
+  return slot;
+}
+
+int copyInstructions(const StagedTile &tile, const Target &target, int waves) {
+  if (!isScaleStorage(tile.storage))
+    return operandSlot(tile, target, waves).instructions;
+  const ScaleSlot slot = scaleSlot(tile, target, waves);
+  // Only a buffer load can copy two bytes; otherwise each takes an instruction.
+  const bool byteByByte = slot.unitBytes == 2 && target.copyEngine != CopyEngine::LaneLoads;
+  return slot.instructions * (byteByByte ? 2 : 1);
+}
+
+int AmdBackend::slotBytes(const StagedTile &tile, const Target &target, int waves) const {
+  return isScaleStorage(tile.storage) ? scaleSlot(tile, target, waves).bytes
+                                      : operandSlot(tile, target, waves).bytes;
+}
+
+int ringBytes(const StagedTile &tile, const KernelConfig &config, const Target &target) {
+  return slotBytes(tile, target, config.waves()) * scheduleOf(config.schedule).copyParts *
+         config.buffers;
+}
+
+int AmdBackend::stagedStoreBytes(const KernelConfig &config, const Target &target, int elementBytes,
+                                 int alignment) const {
+  if (target.copyEngine != CopyEngine::TensorMover || config.tileM < kMinStagedStoreRows ||
+      alignment < kChunkBytes)
+    return 0;
+  const int pieces = scheduleOf(config.schedule).parts * config.wavesN;
+  const int bytes = config.tileM * pieces * stagedStorePitch(config.tileN / pieces * elementBytes);
+  return bytes <= target.shared.bytes ? bytes : 0;
+}
+
+int AmdBackend::sharedBytes(const Problem &problem, const KernelConfig &config,
+                            const Target &target) const {
+  int rings = 0;
+  for (const StagedTile &tile : stagedTiles(problem, config, target))
+    rings += ringBytes(tile, config, target);
+  const bool plainStore = config.split != WorkSplit::StreamKAtomic && rowAlignment(problem) == 1;
+  const int staged = plainStore ? stagedStoreBytes(config, target, bitWidth(problem.outType) / 8,
+                                                   problem.outAlignment)
+                                : 0;
+  return std::max(rings, staged);
+}
+
+} // namespace tilegemm

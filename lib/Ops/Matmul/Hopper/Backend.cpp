@@ -1,0 +1,63 @@
+// The back end for Hopper, where some warps copy and warp groups multiply.
+#include "tilegemm/Ops/Matmul/Backend.h"
+
+#include "tilegemm/Ops/Matmul/Hopper/WarpGroups.h"
+
+namespace tilegemm {
+namespace {
+
+class HopperBackend final : public Backend {
+public:
+  Result<> verifyShape(const KernelConfig &config, const Target &target) const override {
+    return verifyRoleShape(config, target);
+  }
+
+  Result<> verifyResources(const Problem &problem, const KernelConfig &config,
+                           const Target &target) const override {
+    return verifyRoleResources(problem, config, target);
+  }
+
+  Result<std::vector<KernelConfig>> candidates(const Problem &problem, const Target &target,
+                                               const ConfigRequest &request) const override {
+    return roleCandidates(problem, target, request);
+  }
+
+  std::vector<double> costs(const Problem &problem, const Target &target, const Sizes &sizes,
+                            std::span<const KernelConfig> configs) const override {
+    std::vector<double> cycles;
+    for (const KernelConfig &config : configs)
+      cycles.push_back(roleCycles(problem, config, target, sizes));
+    return cycles;
+  }
+
+  int sharedBytes(const Problem &problem, const KernelConfig &config,
+                  const Target &target) const override {
+    return roleMemory(problem, config, target).total();
+  }
+
+  int slotBytes(const StagedTile &tile, const Target &, int) const override {
+    return roleSlotBytes(tile);
+  }
+
+  int stagedStoreBytes(const KernelConfig &config, const Target &, int elementBytes,
+                       int alignment) const override {
+    return storesBoxes(config, elementBytes, alignment) ? panelBytes(config) : 0;
+  }
+
+  std::vector<Argument> tensorMaps(const Problem &problem,
+                                   const KernelConfig &config) const override {
+    std::vector<Argument> maps{Argument::AMap, Argument::BMap};
+    if (storesBoxes(problem, config))
+      maps.push_back(Argument::OutMap);
+    return maps;
+  }
+};
+
+} // namespace
+
+const Backend &hopperBackend() {
+  static const HopperBackend backend;
+  return backend;
+}
+
+} // namespace tilegemm
