@@ -11,6 +11,15 @@ LogicalResult verifyAccumulator(Operation *op, FragType type) {
   return op->emitOpError() << "has a value of role " << nameOf(type.getRole()) << "; allowed: acc";
 }
 
+LogicalResult verifyProduct(Operation *op, VectorType type, int k) {
+  const int64_t results = type.getNumElements();
+  if (results % 4 != 0 || results > 128)
+    return op->emitOpError() << "has " << results << " results; allowed: a multiple of 4 up to 128";
+  if (k % 32 != 0)
+    return op->emitOpError() << "has k " << k << "; allowed: a multiple of 32";
+  return success();
+}
+
 } // namespace
 
 LogicalResult CommitOp::verify() {
@@ -46,12 +55,21 @@ LogicalResult SendOp::verify() { return verifyAccumulator(*this, getValue().getT
 
 LogicalResult CollectOp::verify() { return verifyAccumulator(*this, getType()); }
 
-LogicalResult GroupMmaOp::verify() {
-  const int64_t results = getType().getNumElements();
-  if (results % 4 != 0 || results > 128)
-    return emitOpError() << "has " << results << " results; allowed: a multiple of 4 up to 128";
-  if (getK() % 32 != 0)
-    return emitOpError() << "has k " << getK() << "; allowed: a multiple of 32";
+LogicalResult GroupMmaOp::verify() { return verifyProduct(*this, getType(), getK()); }
+
+LogicalResult GroupMmaStartOp::verify() {
+  if (getReused() && getReused().getType() != getType())
+    return emitOpError() << "reuses " << getReused().getType() << "; allowed: " << getType();
+  Operation *user = getResult().hasOneUse() ? *getResult().user_begin() : nullptr;
+  if (!isa_and_nonnull<GroupMmaWaitOp>(user) || user->getBlock() != (*this)->getBlock())
+    return emitOpError("has a result that is not ready; allowed: one use, by a "
+                       "tile.group_mma_wait in the same block");
+  return verifyProduct(*this, getType(), getK());
+}
+
+LogicalResult GroupMmaWaitOp::verify() {
+  if (!getPending().getDefiningOp<GroupMmaStartOp>())
+    return emitOpError("waits for no product; allowed: the result of tile.group_mma_start");
   return success();
 }
 

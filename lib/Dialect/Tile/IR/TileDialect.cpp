@@ -96,6 +96,12 @@ LogicalResult TileDialect::verifyOperationAttribute(Operation *op, NamedAttribut
     return require(isa<ConfigAttr>(value), "a #tile.config");
   if (name == kManifestAttr)
     return require(isa<StringAttr>(value), "a string");
+  if (name == kWavesAttr) {
+    auto waves = dyn_cast<IntegerAttr>(value);
+    return require(waves && waves.getType().isSignlessInteger() && waves.getValue().isIntN(30) &&
+                       waves.getValue().isStrictlyPositive(),
+                   "a number of waves, from 1");
+  }
   if (name == kSharedBytesAttr) {
     auto bytes = dyn_cast<IntegerAttr>(value);
     return require(bytes && bytes.getType().isSignlessInteger() && bytes.getValue().isIntN(30),

@@ -1,5 +1,7 @@
 #include "tilegemm/Dialect/Tile/IR/Tile.h"
 
+#include "mlir/IR/Matchers.h"
+
 using namespace mlir;
 
 namespace tilegemm::tile {
@@ -9,6 +11,17 @@ LogicalResult verifySize(Operation *op, int size, ArrayRef<int> allowed) {
   if (llvm::is_contained(allowed, size))
     return success();
   return op->emitOpError() << "has size " << size << "; allowed: " << allowed;
+}
+
+LogicalResult verifyPacking(Operation *op, VectorType values, Type format, IntegerType word) {
+  const int64_t bits = values.getNumElements() * format.getIntOrFloatBitWidth();
+  if (bits < 8 || bits > 32)
+    return op->emitOpError() << "has " << values.getNumElements() << " elements of " << format
+                             << ", which take " << bits << " bits; allowed: 8 to 32 bits";
+  if (word.getWidth() != bits)
+    return op->emitOpError() << "keeps " << values.getNumElements() << " elements of " << format
+                             << " in " << word << "; allowed: i" << bits;
+  return success();
 }
 
 } // namespace
@@ -41,6 +54,16 @@ SmallVector<TensorCopyOp::Shape> TensorCopyOp::getShapes() {
 LogicalResult TensorCopyOp::verify() {
   if (getStore() && getMulticast())
     return emitOpError("cannot multicast a store");
+  const int planeOperands =
+      3 - llvm::count(ArrayRef<Value>{getPlanesInTile(), getPlanesRemaining(), getPlaneStride()},
+                      Value());
+  if (planeOperands != 0 && (getStore() || planeOperands != 3))
+    return emitOpError() << "has " << planeOperands
+                         << " operands for planes; allowed: none, or all three for a load";
+  if (APInt planes; getPlanesInTile() && matchPattern(getPlanesInTile(), m_ConstantInt(&planes)) &&
+                    (planes.isZero() || !planes.isIntN(16)))
+    return emitOpError() << "has a tile of " << planes.getSExtValue()
+                         << " planes; allowed: 1 to 65535";
   const std::optional<ArrayRef<int>> others = getOtherTiles();
   if (others.has_value() != (getChoice() != nullptr) ||
       (others && (getStore() || others->size() % 3 != 0)))
@@ -71,6 +94,31 @@ LogicalResult SwizzleOp::verify() {
   if (getBits().size() > 8 || llvm::any_of(getBits(), [](int bit) { return bit < -1 || bit > 15; }))
     return emitOpError() << "has bits [" << getBits() << "]; allowed: up to 8, each from -1 to 15";
   return success();
+}
+
+LogicalResult LaneSwapOp::verify() {
+  if (!llvm::isPowerOf2_32(getDistance()))
+    return emitOpError() << "has distance " << getDistance() << "; allowed: a power of two";
+  return success();
+}
+
+void PackOp::build(OpBuilder &builder, OperationState &state, Value value, Type format) {
+  const int64_t count = cast<VectorType>(value.getType()).getNumElements();
+  build(builder, state, builder.getIntegerType(count * format.getIntOrFloatBitWidth()), value,
+        format);
+}
+
+LogicalResult PackOp::verify() {
+  return verifyPacking(*this, getValue().getType(), getFormat(), getType());
+}
+
+void UnpackOp::build(OpBuilder &builder, OperationState &state, Value value, Type format) {
+  const int64_t count = value.getType().getIntOrFloatBitWidth() / format.getIntOrFloatBitWidth();
+  build(builder, state, VectorType::get(count, builder.getF32Type()), value, format);
+}
+
+LogicalResult UnpackOp::verify() {
+  return verifyPacking(*this, getType(), getFormat(), getValue().getType());
 }
 
 LogicalResult ScaledMmaOp::verify() {

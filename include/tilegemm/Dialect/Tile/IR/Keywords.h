@@ -10,7 +10,7 @@ namespace tilegemm::tile {
 
 enum class Role : uint8_t { A, B, Acc, PerRow, PerColumn };
 enum class StoreMode : uint8_t { Overwrite, Staged, Accumulate, Atomic };
-enum class BarrierScope : uint8_t { Workgroup, EarlyHalf, LateHalf, Cluster, Signal, Wait };
+enum class BarrierScope : uint8_t { Workgroup, EarlyHalf, LateHalf, Cluster, Signal, Wait, Multipliers };
 
 } // namespace tilegemm::tile
 
@@ -32,7 +32,7 @@ struct Names<tile::StoreMode> {
 template <>
 struct Names<tile::BarrierScope> {
   static constexpr std::array all{"workgroup", "early_half", "late_half",
-                                  "cluster",   "signal",     "wait"};
+                                  "cluster",   "signal",     "wait", "multipliers"};
 };
 
 template <typename Enum>

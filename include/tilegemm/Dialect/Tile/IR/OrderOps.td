@@ -11,6 +11,9 @@ def Tile_WaitCountOp : Tile_Op<"wait_count"> {
     `tile.tensor_copy`, and `shared` counts reads and writes of shared memory. Each kind completes
     in order. The compiler adds no waits of its own for copies.
 
+    On sm_90a, `tensors` counts `tile.box_store`, and any count of `copies` waits for all of them.
+    Shared memory needs no wait there, so `shared` only keeps the active lanes' accesses in order.
+
     ```mlir
     tile.wait_count copies 16 shared 0
     ```
@@ -31,6 +34,12 @@ def Tile_BarrierOp : Tile_Op<"barrier"> {
     waits for the workgroups of the cluster. On a chip with WMMA, `signal` and `wait` are the two
     halves of a `workgroup` barrier, between which the wave may go on working.
 
+    A `multipliers` barrier is for the config's waves alone, and leaves out the copying waves that
+    sm_90a launches behind them. It is a named barrier there, and a `workgroup` barrier on AMD.
+
+    On sm_90a, those two also order the waves' accesses to shared memory. On AMD that takes a
+    `tile.wait_count shared 0` before the barrier.
+
     ```mlir
     tile.barrier <workgroup>
     ```
@@ -41,7 +50,10 @@ def Tile_BarrierOp : Tile_Op<"barrier"> {
 
 def Tile_FenceOp : Tile_Op<"fence"> {
   let summary = "Keeps instructions from being scheduled across this point";
-  let description = "It costs no instruction and orders nothing between waves.";
+  let description = [{
+    It costs no instruction and orders nothing between waves. On sm_90a it does nothing, since
+    NVIDIA's assembler makes the schedule.
+  }];
   let assemblyFormat = "attr-dict";
 }
 

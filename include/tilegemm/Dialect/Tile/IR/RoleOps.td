@@ -1,4 +1,4 @@
-// Kernels whose waves either copy or multiply, on chips with warp groups.
+// Warp-specialised kernels, whose waves either copy or multiply, on chips with warp groups.
 #ifndef TILEGEMM_TILE_ROLE_OPS
 #define TILEGEMM_TILE_ROLE_OPS
 
@@ -7,12 +7,16 @@ include "tilegemm/Dialect/Tile/IR/TileBase.td"
 def Tile_FourWords : FixedVectorOfLengthAndType<[4], [I32, F32]>;
 
 def Tile_PipeOp : Tile_Op<"pipe"> {
-  let summary = "Sets up the barriers between the roles";
+  let summary = "Sets up the mbarriers between the waves that copy and those that multiply";
   let description = [{
-    Each slot of the kernel's rings gets a barrier that says it is full, after `fillers` arrivals,
-    and one that says it is empty, after each multiplying wave of the cluster has released it.
-    Every wave must run this op once, before it touches global memory: it also waits for the kernel
-    before this one, and lets the next one start. `tile-allocate-shared` sets the address.
+    An mbarrier is a counter in shared memory that waves arrive at and wait on. Each slot of the
+    kernel's rings gets one that says it is full, after `fillers` arrivals, and one that says it is
+    empty, after each multiplying wave of the cluster has released it. `tile-allocate-shared` sets
+    their address. The kernel needs a `tile.config`, which gives the number of slots.
+
+    A kernel may start while the one before it on the stream still runs (programmatic dependent
+    launch). This op waits for that kernel, and lets the next one start, so every wave must run it
+    once, before it touches global memory. A kernel with no pipe does both at its entry.
 
     ```mlir
     %pipe = tile.pipe at 65536 fillers 33 maps(%a_map, %b_map)
@@ -43,7 +47,7 @@ def Tile_AcquireOp : Tile_PipeUser<"acquire"> {
 def Tile_CommitOp : Tile_PipeUser<"commit"> {
   let summary = "Reports the acquired slot as filled, and moves on";
   let description = [{
-    With `bytes`, the wave arrives once and the slot also waits for so many bytes of boxes.
+    With `bytes`, the wave arrives once and the slot also waits for so many bytes of TMA loads.
     Otherwise each lane arrives: with `gathers` when its `tile.gather_lds` ops have landed, and
     else at once, after its writes.
 
@@ -85,7 +89,8 @@ def Tile_ReleaseOp : Tile_PipeUser<"release"> {
 def Tile_RegistersOp : Tile_Op<"registers"> {
   let summary = "Gives up or takes registers, so that each lane has `count`";
   let description = [{
-    All waves of a warp group must run it. Taking waits until enough have been given up.
+    It is `setmaxnreg`. All four waves of a warp group must run it. Taking waits until enough have
+    been given up.
 
     ```mlir
     tile.registers take 232
@@ -148,8 +153,10 @@ def Tile_CollectOp : Tile_Op<"collect", [AllTypesMatch<["value", "result"]>]> {
 // The wave level.
 
 def Tile_BoxLoadOp : Tile_PipeUser<"box_load"> {
-  let summary = "Starts copying a box of a tensor into the acquired slot";
+  let summary = "Starts a TMA load of a box of a tensor into the acquired slot";
   let description = [{
+    The TMA is Hopper's Tensor Memory Accelerator, and a box is the tile that a tensor map names.
+
     The box starts at `[byte, row, plane]` and is zero outside the tensor. With `multicast`, it goes
     to the same place in each workgroup of the cluster. Operands are the same in every lane.
 
@@ -166,7 +173,7 @@ def Tile_BoxLoadOp : Tile_PipeUser<"box_load"> {
 }
 
 def Tile_BoxStoreOp : Tile_Op<"box_store"> {
-  let summary = "Starts copying a box that the wave wrote to shared memory into a tensor";
+  let summary = "Starts a TMA store of a box that the wave wrote to shared memory";
   let description = [{
     Nothing is written outside the tensor, or at all unless `valid`. Either way it counts as one
     of the `tensors` of `tile.wait_count`, until it has read the box.
@@ -180,11 +187,15 @@ def Tile_BoxStoreOp : Tile_Op<"box_store"> {
   let assemblyFormat = "$address `to` $map `[` $byte `,` $row `,` $plane `]` `if` $valid attr-dict";
 }
 
+defvar Tile_GroupMmaInputs = (ins TypeAttrOf<AnyTypeOf<[F8E4M3FN, F8E5M2]>>:$tall_format, I32:$tall,
+  TypeAttrOf<AnyTypeOf<[F8E4M3FN, F8E5M2]>>:$wide_format, I32:$wide, IntAttr<32, 128>:$k);
+def Tile_GroupMmaResult : FixedVectorOfRankAndType<[1], [F32]>;
+
 def Tile_GroupMmaOp : Tile_Op<"group_mma"> {
-  let summary = "Multiplies two boxes in shared memory, with the other waves of the warp group";
+  let summary = "Multiplies two tiles in shared memory by `wgmma`, with the rest of the warp group";
   let description = [{
     It multiplies `k` elements of 64 rows at `tall` by those of `2 * n` rows at `wide`, starting
-    from zero, and waits for the `n` results. Wave `w` of the group gets tall rows `16 * w` on.
+    from zero, and waits for the `n` results. Wave `w` of the four gets tall rows `16 * w` on.
     Result `4 * j + 2 * h + e` of lane `l` is that of its row `l / 4 + 8 * h` and of wide row
     `8 * j + 2 * (l % 4) + e`.
 
@@ -192,9 +203,8 @@ def Tile_GroupMmaOp : Tile_Op<"group_mma"> {
     %d = tile.group_mma f8E4M3FN %a, f8E5M2 %b k 128 : vector<64xf32>
     ```
   }];
-  let arguments = (ins TypeAttrOf<AnyTypeOf<[F8E4M3FN, F8E5M2]>>:$tall_format, I32:$tall,
-    TypeAttrOf<AnyTypeOf<[F8E4M3FN, F8E5M2]>>:$wide_format, I32:$wide, IntAttr<32, 128>:$k);
-  let results = (outs FixedVectorOfRankAndType<[1], [F32]>:$result);
+  let arguments = Tile_GroupMmaInputs;
+  let results = (outs Tile_GroupMmaResult:$result);
   let assemblyFormat = [{
     $tall_format $tall `,` $wide_format $wide `k` $k attr-dict `:` type($result)
   }];
@@ -204,8 +214,8 @@ def Tile_GroupMmaOp : Tile_Op<"group_mma"> {
 def Tile_MatrixWriteOp : Tile_Op<"matrix_write", [MemoryEffects<[MemWrite]>]> {
   let summary = "Writes four 8x8 matrices of 16-bit elements to shared memory";
   let description = [{
-    Word `i` of lane `l` is two elements of row `l / 4` of matrix `i`. That row goes to the
-    `address` of lane `8 * i + l / 4`.
+    It is `stmatrix`. Word `i` of lane `l` is two elements of row `l / 4` of matrix `i`. That row
+    goes to the `address` of lane `8 * i + l / 4`.
 
     ```mlir
     tile.matrix_write %words, %address : vector<4xi32>
@@ -218,25 +228,19 @@ def Tile_MatrixWriteOp : Tile_Op<"matrix_write", [MemoryEffects<[MemWrite]>]> {
 def Tile_TransposeOp : Tile_Op<"transpose", [Tile_Convergent]> {
   let summary = "Transposes an 8x8 matrix of 16-bit elements across the lanes";
   let description = [{
-    Lane `l` holds elements `2 * (l % 4)` and the next of row `l / 4`. All lanes must be active.
+    It is `movmatrix`. Lane `l` holds elements `2 * (l % 4)` and the next of row `l / 4`. All lanes
+    must be active.
   }];
   let arguments = (ins I32:$value);
   let results = (outs I32:$result);
   let assemblyFormat = "$value attr-dict";
 }
 
-def Tile_ShuffleOp : Tile_Op<"shuffle", [Tile_Convergent]> {
-  let summary = "Gives each lane the value of the lane that it names";
-  let description = "All lanes must be active.";
-  let arguments = (ins I32:$value, I32:$lane);
-  let results = (outs I32:$result);
-  let assemblyFormat = "$value `[` $lane `]` attr-dict";
-}
-
 def Tile_InboxWriteOp : Tile_PipeUser<"inbox_write"> {
   let summary = "Writes to the shared memory of another workgroup of the cluster";
   let description = [{
-    The bytes count towards that workgroup's `tile.inbox_wait` on the same inbox.
+    It is `st.async` to distributed shared memory. An inbox is an mbarrier of the workgroup `rank`,
+    and the bytes count towards the `tile.inbox_wait` on it.
 
     ```mlir
     tile.inbox_write %x, %address in %rank to %pipe[%inbox] : vector<4xf32>
@@ -250,7 +254,7 @@ def Tile_InboxWriteOp : Tile_PipeUser<"inbox_write"> {
 }
 
 def Tile_InboxWaitOp : Tile_PipeUser<"inbox_wait"> {
-  let summary = "Waits until so many bytes have been written to an inbox";
+  let summary = "Waits until so many bytes have arrived at an inbox, which is an mbarrier";
   let description = [{
     One wave may do so, once.
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tilegemm/Dialect/Tile/IR/Keywords.h"
+#include "tilegemm/Dialect/Tile/IR/Segments.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -14,6 +15,7 @@ namespace tilegemm::tile {
 
 constexpr llvm::StringLiteral kTargetAttr = "tile.target";
 constexpr llvm::StringLiteral kConfigAttr = "tile.config";
+constexpr llvm::StringLiteral kWavesAttr = "tile.waves";
 constexpr llvm::StringLiteral kSharedBytesAttr = "tile.shared_bytes";
 constexpr llvm::StringLiteral kManifestAttr = "tile.manifest";
 
@@ -25,6 +27,12 @@ struct ActiveLanes : mlir::SideEffects::Resource::Base<ActiveLanes> {
 /// Whether the op has no effect but to read `ActiveLanes`. All of a block runs in the same lanes,
 /// so there it is as free to move as an op with no effect.
 bool readsOnlyActiveLanes(mlir::Operation *op);
+
+/// Succeeds for an `arith` or `math` op on scalars that every target lowers. Otherwise it reports,
+/// at the op, what is allowed.
+mlir::LogicalResult verifyScalarOp(mlir::Operation *op);
+/// The same, but vectors of a fixed size are allowed too.
+mlir::LogicalResult verifyElementwiseOp(mlir::Operation *op);
 
 bool isGlobalPointer(mlir::Type type);
 bool isLaneData(mlir::Type type);

@@ -1,5 +1,8 @@
 include "tilegemm/Dialect/Tile/IR/FragmentOps.td"
+include "tilegemm/Dialect/Tile/IR/LaneOps.td"
 include "tilegemm/Dialect/Tile/IR/OrderOps.td"
+include "tilegemm/Dialect/Tile/IR/OverlapOps.td"
+include "tilegemm/Dialect/Tile/IR/PackOps.td"
 include "tilegemm/Dialect/Tile/IR/RoleOps.td"
 include "tilegemm/Dialect/Tile/IR/WaveOps.td"
 include "tilegemm/Dialect/Tile/IR/WorkOps.td"

@@ -17,9 +17,14 @@ def Tile_Dialect : Dialect {
     An op that involves other lanes stays under the branch where it stands: no pass moves it to
     another block, or merges it with an op there.
 
-    A kernel is a `gpu.func` with a `tile.config` attribute, in a `gpu.module` whose `tile.target`
-    names the chip. Its `tile.shared_bytes` gives the size of the shared memory that wave-level
-    addresses count from 0, and `tile.manifest` the text to embed in the code object.
+    A kernel is a `gpu.func` in a `gpu.module` whose `tile.target` names the chip. Its attributes:
+
+    | Attribute | Meaning |
+    | --- | --- |
+    | `tile.config` | A GEMM's tile and schedule. The workgroup level and `tile.pipe` need one. |
+    | `tile.waves` | The waves that a workgroup launches. Without it, the config or `known_block_size` says. |
+    | `tile.shared_bytes` | The size of the shared memory that wave-level addresses count from 0. |
+    | `tile.manifest` | The text to embed in the code object. |
   }];
   let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
   let useDefaultAttributePrinterParser = 1;
@@ -75,7 +80,7 @@ def Tile_StoreModeAttr
 
 def Tile_BarrierScopeAttr
     : KeywordAttr<Tile_Dialect, "BarrierScope", "scope", "::tilegemm::tile::BarrierScope"> {
-  let summary = "`workgroup`, `early_half`, `late_half` or `cluster`";
+  let summary = "`workgroup`, `multipliers`, `early_half`, `late_half`, `signal`, `wait` or `cluster`";
 }
 
 def Tile_ConfigAttr : AttrDef<Tile_Dialect, "Config"> {
@@ -193,11 +198,11 @@ def Tile_BufferType : Tile_Type<"Buffer", "buffer"> {
 }
 
 def Tile_TensorMapType : Tile_Type<"TensorMap", "tensor_map"> {
-  let summary = "a tensor's address, extents and box, as the host encoded them";
+  let summary = "a TMA descriptor: a tensor's address, extents and box, as the host encoded them";
 }
 
 def Tile_PipeType : Tile_Type<"Pipe", "pipe"> {
-  let summary = "the barriers of a kernel's rings, and the wave's own place in them";
+  let summary = "the mbarriers of a kernel's rings, and the wave's own place in them";
 }
 
 def Tile_Pointer : Type<CPred<"::tilegemm::tile::isGlobalPointer($_self)">, "`!llvm.ptr<1>`">,

@@ -1,4 +1,4 @@
-// What one lane holds and one instruction does.
+// The wave level's memory accesses and matrix instruction. Each op is about one instruction.
 #ifndef TILEGEMM_TILE_WAVE_OPS
 #define TILEGEMM_TILE_WAVE_OPS
 
@@ -8,16 +8,6 @@ def Tile_LaneData : Type<CPred<"::tilegemm::tile::isLaneData($_self)">,
     "1, 2, 4, 8 or 16 bytes of i8, i16, i32, bf16, f16 or f32">;
 def Tile_Accumulator : FixedVectorOfRankAndType<[1], [F32]>;
 def Tile_Registers : FixedVectorOfRankAndType<[1], [I32]>;
-
-class Tile_IdOp<string mnemonic, string what> : Tile_Op<mnemonic, [Pure]> {
-  let summary = what;
-  let description = "Grids and workgroups have one dimension, and numbers start at 0.";
-  let results = (outs I32:$result);
-  let assemblyFormat = "attr-dict";
-}
-def Tile_LaneIdOp : Tile_IdOp<"lane_id", "The lane's number in its wave">;
-def Tile_WaveIdOp : Tile_IdOp<"wave_id", "The wave's number in its workgroup">;
-def Tile_WorkgroupIdOp : Tile_IdOp<"workgroup_id", "The workgroup's number in the grid">;
 
 def Tile_BufferOp : Tile_Op<"buffer", [Pure]> {
   let summary = "Makes a buffer resource";
@@ -84,29 +74,63 @@ def Tile_BufferLoadLdsOp : Tile_Op<"buffer_load_lds"> {
   let hasVerifier = 1;
 }
 
+def Tile_ZerosOp : Tile_Op<"zeros", [Pure]> {
+  let summary = "Points to 16 constant bytes of zeros";
+  let description = [{
+    They lie in the code object, at a multiple of 16. A lane of `tile.gather_lds` that has no row to
+    fetch can read them in its place.
+
+    ```mlir
+    %zeros = tile.zeros
+    ```
+  }];
+  let results = (outs Tile_Pointer:$result);
+  let assemblyFormat = "attr-dict";
+}
+
 def Tile_GatherLdsOp : Tile_Op<"gather_lds"> {
   let summary = "Starts an unbounded load to shared memory, with an address for each lane";
   let description = [{
-    Each lane copies `size` bytes (1, 4, 8 or 16) from `base + offset + lane_offset` to its own
-    `address`. Where `valid` is false the load still counts, but writes unspecified bytes and
-    leaves `base` alone. `offset` and `valid` are the same in all lanes, except on a chip with warp
-    groups, where each lane has its own `valid` and the bytes are zeros.
+    It is `global_load_async_to_lds` on gfx1250 and `cp.async` on sm_90a. Each lane copies `size`
+    bytes (1, 4, 8 or 16) from `base + offset + lane_offset` to its own `address`.
+
+    Where `valid` is false the load still counts, but leaves `base` alone. On sm_90a it then writes
+    zeros, and every operand may differ between lanes. On gfx1250 it writes unspecified bytes, and
+    `valid` is the same in all lanes. So are `base` and `offset`, unless `valid` is the constant
+    true.
+
+    With `lane_first`, sm_90a adds `lane_offset` to `base` before it adds `offset`. A loop in which
+    only `offset` changes then adds less in each step, but keeps that sum in two more registers.
 
     ```mlir
     tile.gather_lds %scales[%offset, %lane_offset] if %valid to %address size 4
     ```
   }];
   let arguments = (ins Tile_Pointer:$base, I64:$offset, I32:$lane_offset, I1:$valid, I32:$address,
-    IntAttr<1, 16>:$size);
+    IntAttr<1, 16>:$size, UnitAttr:$lane_first);
   let assemblyFormat = [{
-    $base `[` $offset `,` $lane_offset `]` `if` $valid `to` $address `size` $size attr-dict
+    $base `[` $offset `,` $lane_offset `]` `if` $valid `to` $address `size` $size
+    (`lane_first` $lane_first^)? attr-dict
   }];
   let hasVerifier = 1;
 }
 
+// Builds a tile.tensor_copy that has no planes, from attributes or from their values.
+class Tile_FlatCopyBuilder<dag results, string unit, string number> : OpBuilder<
+    !con(results, (ins unit:$store, "::mlir::Value":$base, "::mlir::Value":$offset,
+      "::mlir::Value":$stride, "::mlir::Value":$lines, "::mlir::Value":$bytes,
+      "::mlir::Value":$address, number:$tileLines, number:$tileBytes, number:$pad,
+      "::mlir::Value":$multicast, "::mlir::DenseI32ArrayAttr":$otherTiles, "::mlir::Value":$choice,
+      "::mlir::Value":$enabled)), [{
+  build($_builder, $_state, store, base, offset, stride, lines, bytes, address, tileLines,
+        tileBytes, pad, multicast, otherTiles, choice, enabled, {}, {}, {});
+}]>;
+
 def Tile_TensorCopyOp : Tile_Op<"tensor_copy", [AttrSizedOperandSegments]> {
-  let summary = "Starts moving a 2-D tile of bytes between global and shared memory";
+  let summary = "Starts a TDM copy of a tile of bytes between global and shared memory";
   let description = [{
+    The TDM is gfx1250's Tensor Data Mover, which copies a whole tile for one instruction.
+
     The tile has `tile_lines` lines of `tile_bytes`, which lie `stride` apart in global memory and
     `tile_bytes + pad` apart in shared memory. `extent` is the lines and bytes that remain from its
     first byte; it may be negative. Beyond it a load writes zeros and a `store` writes nothing.
@@ -116,22 +140,36 @@ def Tile_TensorCopyOp : Tile_Op<"tensor_copy", [AttrSizedOperandSegments]> {
     A load may list `other_tiles`, as lines, bytes and pad for each. `choice` then picks a tile,
     counting from 0 for the first, so that the waves can fetch different operands in one place.
 
+    With `planes(%in_tile, %remaining, %stride)`, a load fetches `in_tile` such tiles, 1 to 65535.
+    They start `stride` bytes apart in global memory (0 to 2^48 - 1), and follow each other in
+    shared memory. Those from number `remaining` on are zeros; it may be negative too.
+
     ```mlir
     tile.tensor_copy %a[%offset] stride %stride extent(%rows, %bytes) shared %address
         tile [64, 128] pad 16
     tile.tensor_copy %a_or_b[%offset] stride %stride extent(%rows, %bytes) shared %address
         tile [128, 128] pad 16 or [8, 2048, 0] by %is_b
+    tile.tensor_copy %b[%offset] stride %stride extent(%rows, %bytes) shared %address
+        tile [16, 128] pad 16 planes(%two, %two, %gate_to_up)
     ```
   }];
   let arguments = (ins UnitAttr:$store, Tile_Pointer:$base, I64:$offset, I32:$stride, I32:$lines,
     I32:$bytes, I32:$address, IntAttr<1, 65535>:$tile_lines, IntAttr<1, 32768>:$tile_bytes,
     IntAttr<0, 512>:$pad, Optional<I32>:$multicast,
-    OptionalAttr<DenseI32ArrayAttr>:$other_tiles, Optional<I32>:$choice, Optional<I1>:$enabled);
+    OptionalAttr<DenseI32ArrayAttr>:$other_tiles, Optional<I32>:$choice, Optional<I1>:$enabled,
+    Optional<I32>:$planes_in_tile, Optional<I32>:$planes_remaining, Optional<I64>:$plane_stride);
   let assemblyFormat = [{
     (`store` $store^)? $base `[` $offset `]` `stride` $stride `extent` `(` $lines `,` $bytes `)`
     `shared` $address `tile` ` ` `[` $tile_lines `,` $tile_bytes `]` `pad` $pad
-    (`or` $other_tiles^ `by` $choice)? (`multicast` $multicast^)? (`if` $enabled^)? attr-dict
+    (`or` $other_tiles^ `by` $choice)? (`multicast` $multicast^)? (`if` $enabled^)?
+    (`planes` `(` $planes_in_tile^ `,` $planes_remaining `,` $plane_stride `)`)? attr-dict
   }];
+  let builders = [
+    Tile_FlatCopyBuilder<(ins), "bool", "int">,
+    Tile_FlatCopyBuilder<(ins), "::mlir::UnitAttr", "::mlir::IntegerAttr">,
+    Tile_FlatCopyBuilder<(ins "::mlir::TypeRange":$resultTypes), "bool", "int">,
+    Tile_FlatCopyBuilder<(ins "::mlir::TypeRange":$resultTypes), "::mlir::UnitAttr",
+                         "::mlir::IntegerAttr">];
   let extraClassDeclaration = [{
     struct Shape {
       int lines, bytes, pad;
@@ -220,56 +258,11 @@ def Tile_ScaledMmaOp : Tile_Op<"scaled_mma",
   let hasVerifier = 1;
 }
 
-def Tile_LaneSwapOp : Tile_Op<"lane_swap", [Tile_Convergent]> {
-  let summary = "Trades words between neighbouring groups of 16 lanes";
-  let description = [{
-    Each odd group's `first` trades places with the `second` of the even group below it. Two
-    accumulators then give each lane twice as many consecutive columns to store. All lanes must be
-    active.
-
-    ```mlir
-    %low, %high = tile.lane_swap %x, %y
-    ```
-  }];
-  let arguments = (ins I32:$first, I32:$second);
-  let results = (outs I32:$new_first, I32:$new_second);
-  let assemblyFormat = "$first `,` $second attr-dict";
-}
-
-def Tile_PrefixSumOp : Tile_Op<"prefix_sum", [Tile_Convergent]> {
-  let summary = "Sums a value over this lane and those below it";
-  let description = "All lanes must be active.";
-  let arguments = (ins I32:$value);
-  let results = (outs I32:$result);
-  let assemblyFormat = "$value attr-dict";
-}
-
-def Tile_FirstLaneOp : Tile_Op<"first_lane", [Tile_Convergent]> {
-  let summary = "Finds the lowest active lane in which a condition holds";
-  let description = [{
-    It gives the wave's size if there is none. On a chip with warp groups, all lanes must be active.
-  }];
-  let arguments = (ins I1:$condition);
-  let results = (outs I32:$result);
-  let assemblyFormat = "$condition attr-dict";
-}
-
-def Tile_ReadLaneOp : Tile_Op<"read_lane", [Tile_Convergent]> {
-  let summary = "Gives every lane one lane's value";
-  let description = [{
-    `lane` is the same in all lanes, and names an active one. On a chip with warp groups, all lanes
-    must be active.
-  }];
-  let arguments = (ins I32:$value, I32:$lane);
-  let results = (outs I32:$result);
-  let assemblyFormat = "$value `[` $lane `]` attr-dict";
-}
-
 def Tile_PinOp : Tile_Op<"pin", [Pure]> {
   let summary = "Keeps a word in a vector register, as it is";
   let description = [{
     LLVM cannot see through it, so it cannot take an address apart or move a value to a scalar
-    register. It costs no instruction.
+    register. It costs no instruction, except for a move on gfx1250. On sm_90a it does nothing.
   }];
   let arguments = (ins I32:$value);
   let results = (outs I32:$result);
