@@ -42,8 +42,9 @@ tilegemm_add_compiler_library(TileGEMMGemmTransforms Dialect/Gemm/Transforms
   TileGEMMGemmDialect TileGEMMTileUtils TileGEMMVersion)
 tilegemm_add_compiler_library(TileGEMMGemmToTile Conversion/GemmToTile TileGEMMGemmTransforms)
 tilegemm_add_compiler_library(TileGEMMLinalgToGemm Conversion/LinalgToGemm TileGEMMGemmDialect)
-tilegemm_add_compiler_library(TileGEMMTileToROCDL Conversion/TileToROCDL TileGEMMTileUtils)
-tilegemm_add_compiler_library(TileGEMMTileToNVVM Conversion/TileToNVVM TileGEMMTileUtils)
+tilegemm_add_compiler_library(TileGEMMTileToLLVM Conversion/TileToLLVM TileGEMMTileUtils)
+tilegemm_add_compiler_library(TileGEMMTileToROCDL Conversion/TileToROCDL TileGEMMTileToLLVM)
+tilegemm_add_compiler_library(TileGEMMTileToNVVM Conversion/TileToNVVM TileGEMMTileToLLVM)
 tilegemm_add_compiler_library(TileGEMMTarget Target TileGEMMTileUtils lldELF lldCommon)
 # Target/Linker.cpp stands in for the calls by which LLD would change the process's LLVM options.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS Target/Linker.cpp)

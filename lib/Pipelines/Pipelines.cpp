@@ -10,6 +10,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 #include <mutex>
@@ -50,7 +51,7 @@ void registerDialects(DialectRegistry &registry) {
   registry.insert<gemm::GemmDialect, tile::TileDialect, arith::ArithDialect, func::FuncDialect,
                   gpu::GPUDialect, LLVM::LLVMDialect, memref::MemRefDialect, scf::SCFDialect,
                   vector::VectorDialect, cf::ControlFlowDialect, ROCDL::ROCDLDialect,
-                  linalg::LinalgDialect>();
+                  linalg::LinalgDialect, math::MathDialect>();
 }
 
 void registerPasses() {
@@ -98,17 +99,19 @@ void buildTilePipeline(OpPassManager &passes, const PipelineOptions &options) {
   OpPassManager &wave = passes.nest<gpu::GPUModuleOp>();
   wave.addPass(hasWarpGroups(options) ? tile::createDistributeGroupsPass()
                                       : tile::createDistributePass());
+  wave.addPass(tile::createUnrollStepsPass());
   wave.addPass(tile::createTidyPass());
   if (!hasWarpGroups(options))
     wave.addPass(tile::createInterleavePass());
 }
 
-void buildLowerPipeline(OpPassManager &passes, const PipelineOptions &options) {
+void buildLowerPipeline(OpPassManager &passes, const PipelineOptions &) {
   OpPassManager &kernels = passes.nest<gpu::GPUModuleOp>();
   kernels.addPass(tile::createExpandIndexingPass());
   kernels.addPass(tile::createTidyPass());
-  kernels.addPass(hasWarpGroups(options) ? createConvertTileToNVVMPass()
-                                         : createConvertTileToROCDLPass());
+  kernels.addPass(tile::createOverlapStepsPass());
+  kernels.addPass(createConvertTileToNVVMPass());
+  kernels.addPass(createConvertTileToROCDLPass());
 }
 
 void buildSerializePipeline(OpPassManager &passes, const PipelineOptions &options) {

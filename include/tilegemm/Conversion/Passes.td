@@ -4,29 +4,38 @@ def ConvertGemmToTilePass : Pass<"convert-gemm-to-tile", "::mlir::ModuleOp"> {
   let summary = "Fills each empty kernel with the one loop nest that every variant starts from";
   let description = [{
     The nest is a work loop, views of the tensors, a K loop of loads and one `tile.mma`, and an
-    epilogue. It is the same on every chip.
+    epilogue. Chips differ only in its arguments: on sm_90a the views also get TMA tensor maps.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect",
                            "::tilegemm::tile::TileDialect"];
 }
 
-def ConvertTileToROCDLPass : Pass<"convert-tile-to-rocdl", "::mlir::gpu::GPUModuleOp"> {
-  let summary = "Lowers wave-level kernels to the LLVM and ROCDL dialects";
-  let description = [{
-    It rewrites each op in place, and refuses those that the chip has no instruction for. It also
-    works around what LLVM 22 leaves out on gfx1250: scales are kept in vector registers, and
-    device-wide fences get the waits that they lack.
-  }];
-  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
-                           "::mlir::LLVM::LLVMDialect", "::mlir::ROCDL::ROCDLDialect",
-                           "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"];
+// The dependent dialects are named in C++, since this file's header would be slow to compile with them.
+class WaveConversionPass<string name> : Pass<name, "::mlir::gpu::GPUModuleOp"> {
+  let options = [
+    Option<"tileOpsOnly", "tile-ops-only", "bool", "false",
+           "Rewrite only the tile ops, and leave the functions and all other ops to later passes">,
+  ];
 }
 
-def ConvertTileToNVVMPass : Pass<"convert-tile-to-nvvm", "::mlir::gpu::GPUModuleOp"> {
-  let summary = "Lowers wave-level kernels with warp groups to the LLVM and NVVM dialects";
+def ConvertTileToROCDLPass : WaveConversionPass<"convert-tile-to-rocdl"> {
+  let summary = "Lowers wave-level kernels for AMD's chips to the LLVM and ROCDL dialects";
   let description = [{
-    It rewrites each op in place, and refuses those that the chip has no instruction for. Buffers
-    become pointers, and their bounds predicates.
+    It rewrites each op in place, and refuses those that the chip has no instruction for. With them
+    go the ops of `arith`, `math`, `scf`, `cf` and `vector`, and in a kernel that has no config
+    those of `gpu`, `memref`, `index`, `affine` and `func`. Nothing needs a device library.
+
+    It also works around what LLVM 22 leaves out on gfx1250: scales are kept in vector registers,
+    and device-wide fences get the waits that they lack.
+  }];
+}
+
+def ConvertTileToNVVMPass : WaveConversionPass<"convert-tile-to-nvvm"> {
+  let summary = "Lowers wave-level kernels for NVIDIA's chips to the LLVM and NVVM dialects";
+  let description = [{
+    It takes the same dialects as `convert-tile-to-rocdl`, rewrites each op in place, and refuses
+    those that the chip has no instruction for. Buffers become pointers, and their bounds
+    predicates. A kernel with no `tile.pipe` first waits for the kernel before it on the stream.
   }];
 }
 

@@ -1,40 +1,22 @@
 // Rewrites one wave-level op to LLVM and NVVM ops.
 #pragma once
 
-#include "Overlap.h"
-#include "tilegemm/Dialect/Tile/Utils/Builder.h"
-#include "tilegemm/Dialect/Tile/Utils/Kernel.h"
+#include "../TileToLLVM/ConvertModule.h"
 
 namespace tilegemm::tile::nvvm {
 
-/// What the ops of one kernel share. All are defined at its start.
-struct KernelValues {
-  mlir::Value shared;        ///< A pointer to shared memory,
-  mlir::Value sharedAddress; ///< and the same as an i32.
-  mlir::Value thread;
-  mlir::Value wave;
-  mlir::Value workgroup;
-  /// The wave's place in the pipe, in variables that LLVM turns into registers.
-  mlir::Value slot;
-  mlir::Value phase;
-  mlir::Value knownFull;
-  OverlappedSteps overlapped;
-  /// Whether those steps give a slot back a step late. Scales that are slow to fetch need it
-  /// sooner.
-  mlir::Value givesBackLate;
-  /// The results of the latest matrix instruction in each block.
-  mutable llvm::DenseMap<mlir::Block *, Builder::Values> products;
-};
+/// What a `!tile.buffer` becomes: its base, offset and bound.
+mlir::Type loweredBufferType(mlir::MLIRContext *context);
 
-class Lowering : public Builder {
+class Lowering : public WaveLowering {
 public:
-  Lowering(mlir::Operation *op, const Kernel &kernel, const KernelValues &values)
-      : Builder(op), config(kernel.config), values(values) {}
+  using WaveLowering::lower;
+  using WaveLowering::WaveLowering;
 
-  // Each gives the values that replace the op's results. Buffers and pipes have none: their users
-  // look at the ops that define them.
-
+  // TileToNVVM.cpp
+  std::string refusalOf(mlir::Operation *op) const;
   // Memory.cpp
+  Values lower(BufferOp op);
   Values lower(BufferLoadOp op);
   Values lower(BufferStoreOp op);
   Values lower(GatherLdsOp op);
@@ -44,67 +26,95 @@ public:
   Values lower(MatrixWriteOp op);
   Values lower(BoxLoadOp op);
   Values lower(BoxStoreOp op);
+  // Matrix.cpp
   Values lower(GroupMmaOp op);
-  // Ordering.cpp
+  Values lower(GroupMmaStartOp op);
+  Values lower(GroupMmaWaitOp op);
+  // Pipe.cpp
   Values lower(PipeOp op);
   Values lower(AcquireOp op);
   Values lower(CommitOp op);
   Values lower(AwaitOp op);
   Values lower(ReleaseOp op);
+  Values lower(WaitFullOp op);
+  Values lower(CurrentSlotOp op);
+  Values lower(NextSlotOp op);
+  Values lower(ReleasePreviousOp op);
   Values lower(InboxWriteOp op);
   Values lower(InboxWaitOp op);
+  // Ordering.cpp
+  void awaitPreviousKernel();
   Values lower(WaitCountOp op);
-  Values lower(ArriveOp op);
-  // TileToNVVM.cpp
   Values lower(BarrierOp op);
+  Values lower(FenceOp op);
   Values lower(RegistersOp op);
+  Values lower(ArriveOp op);
+  // Lanes.cpp
   Values lower(LaneIdOp op);
   Values lower(WaveIdOp op);
   Values lower(WorkgroupIdOp op);
+  Values lower(ShuffleOp op);
+  Values lower(LaneSwapOp op);
   Values lower(PrefixSumOp op);
   Values lower(FirstLaneOp op);
   Values lower(ReadLaneOp op);
-  Values lower(ShuffleOp op);
   Values lower(TransposeOp op);
+  Values lower(PinOp op);
   Values lower(AnchorOp op);
-
-  Int shuffle(mlir::Value value, mlir::Value lane);
+  // Packing.cpp
+  Values lower(PackOp op);
+  Values lower(UnpackOp op);
 
 private:
-  /// The NVVM dialect has no predicated form of most instructions, and a branch would split the K
-  /// loop's block. In `text`, `$n` counts the results and then the operands. The results take the
-  /// registers of `overwritten`, if that is given.
+  /// Inline assembly. The NVVM dialect has no predicated form of most instructions, and a branch
+  /// would split the K loop's block. In `text`, `$n` counts the results and then the operands. The
+  /// results take the registers of `overwritten`, if that is given.
   Values ptx(llvm::StringRef text, mlir::ValueRange operands, mlir::TypeRange results = {},
              mlir::ValueRange overwritten = {});
   /// `instruction`, in one lane of the wave.
   void ptxOnce(llvm::StringRef instruction, mlir::ValueRange operands);
-
-  Int lane();
-  Int shared(mlir::Value address);
-  mlir::Value advance(mlir::Value pointer, mlir::Value bytes);
-  mlir::Value addressIn(BufferOp buffer, mlir::Value offset);
+  /// `{$first, ...}`
+  static std::string listOf(size_t first, size_t count);
   /// A value as the words, or the one half word, that a load or a store names.
   Values toWords(mlir::Value value);
+
+  mlir::Value sharedMemory();
+  Int shared(mlir::Value address);
+  mlir::Value addressIn(mlir::Value buffer, mlir::Value offset);
+  Int isInside(mlir::Value buffer, mlir::Value offset);
+  mlir::Value bufferField(mlir::Value buffer, int64_t index);
+
+  template <typename Op>
+  Values startProduct(Op op, mlir::ValueRange reused);
+  Values awaitProduct(mlir::VectorType type, mlir::ValueRange pending);
+
+  /// What a `!tile.pipe` becomes is a pointer to these i32 variables, which LLVM puts in registers.
+  enum class PipeField : uint8_t { Slot, Phase, IsKnownFull, Address };
+  mlir::Value fieldOf(mlir::Value pipe, PipeField field);
+  Int get(mlir::Value pipe, PipeField field);
+  void set(mlir::Value pipe, PipeField field, Int value);
+  Int mbarrier(mlir::Value pipe, Int number);
+  Int fullBarrier(mlir::Value pipe);
+  Int emptyBarrier(mlir::Value pipe);
+  Int inbox(mlir::Value pipe, mlir::Value number);
+  void initializeBarriers(PipeOp op, mlir::Value pipe);
+  void waitFor(Int mbarrier, Int parity, Int needed, llvm::StringRef order = "");
+  void moveOn(mlir::Value pipe);
+  void giveBack(Int emptyBarrier, Int needed);
+
   void syncWave();
   void syncWorkgroups(bool wholeCluster);
 
-  Int current(mlir::Value variable);
-  Int barrier(mlir::Value pipe, Int number);
-  Int fullBarrier(mlir::Value pipe);
-  Int emptyBarrier(mlir::Value pipe);
-  void waitFor(Int barrier, Int parity, Int needed, llvm::StringRef order = "");
-  void moveOn();
-  void giveBack(Int emptyBarrier, Int needed);
+  Int threadId();
+  Int lane();
+  Int waveId();
+  Int shuffle(mlir::Value value, mlir::Value lane);
+  Int butterfly(mlir::Value value, int mask);
 
-  /// Null for an op that belongs to no such step.
-  const OverlappedStep *overlappedStep(mlir::Operation *op) const;
-  Int runsAtAll(mlir::scf::ForOp loop);
-  void giveBackPrevious(mlir::Value pipe, Int needed);
-  /// The work on the pipe that `product` hides.
-  void workPipeDuring(GroupMmaOp product, OverlappedStep step);
-
-  const KernelConfig &config;
-  const KernelValues &values;
+  const KernelConfig &config = kernel.config;
 };
+
+/// A shuffle's or a vote's mask of the lanes that take part.
+constexpr int kAllLanes = -1;
 
 } // namespace tilegemm::tile::nvvm

@@ -1,43 +1,42 @@
 // Rewrites one wave-level op to LLVM and ROCDL ops.
 #pragma once
 
-#include "tilegemm/Dialect/Tile/Utils/Builder.h"
-#include "tilegemm/Dialect/Tile/Utils/Kernel.h"
+#include "../TileToLLVM/ConvertModule.h"
 
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 
-namespace tilegemm::tile {
+namespace tilegemm::tile::rocdl {
 
-/// What the ops of one kernel share.
-struct KernelSymbols {
-  mlir::LLVM::GlobalOp sharedMemory;
-  /// Copies are in this alias scope and shared accesses are outside it. Without that, LLVM waits
-  /// for every copy before each read.
-  mlir::ArrayAttr copyScope;
-};
+constexpr unsigned kConstantSpace = 4;
+constexpr unsigned kResourceSpace = 8;
+/// Four of E8M0's 1.
+constexpr int kUnitScales = 0x7F7F7F7F;
 
 // WmmaWorkarounds.cpp
+/// Does for a whole kernel, at less cost, what lowering each WMMA by itself would have to do.
 void applyWmmaWorkarounds(const Kernel &kernel);
 /// Instructions that LLVM's hazard pass does not count.
 void emitHiddenNops(Builder &builder, int count);
 
-class Lowering : public Builder {
+class Lowering : public WaveLowering {
 public:
-  Lowering(mlir::Operation *op, const Kernel &kernel, const KernelSymbols &symbols)
-      : Builder(op), kernel(kernel), target(kernel.target), symbols(symbols) {}
+  using WaveLowering::lower;
+  using WaveLowering::WaveLowering;
 
-  // Each gives the values that replace the op's results.
-
+  // TileToROCDL.cpp
+  std::string refusalOf(mlir::Operation *op) const;
   // Memory.cpp
+  mlir::LLVM::GlobalOp sharedMemory();
   Values lower(BufferOp op);
   Values lower(BufferLoadOp op);
   Values lower(BufferStoreOp op);
   Values lower(BufferLoadLdsOp op);
   Values lower(GatherLdsOp op);
-  Values lower(TensorCopyOp op);
   Values lower(SharedReadOp op);
   Values lower(SharedWriteOp op);
   Values lower(IndexLoadOp op);
+  // TensorCopies.cpp
+  Values lower(TensorCopyOp op);
   // Ordering.cpp
   Values lower(WaitCountOp op);
   Values lower(BarrierOp op);
@@ -48,34 +47,57 @@ public:
   Values lower(LaneIdOp op);
   Values lower(WaveIdOp op);
   Values lower(WorkgroupIdOp op);
+  Values lower(mlir::gpu::BlockDimOp op);
+  Values lower(mlir::gpu::GridDimOp op);
+  Values lower(ShuffleOp op);
   Values lower(LaneSwapOp op);
   Values lower(PrefixSumOp op);
   Values lower(FirstLaneOp op);
   Values lower(ReadLaneOp op);
   Values lower(PinOp op);
   Values lower(AnchorOp op);
+  // Matrix.cpp
   Values lower(ScaledMmaOp op);
+  // Packing.cpp
+  Values lower(PackOp op);
+  Values lower(UnpackOp op);
 
 private:
   bool isMfma() const { return target.instructions == InstructionSet::Mfma; }
-  mlir::Type pointerType(unsigned addressSpace);
-  mlir::Value advance(mlir::Value pointer, mlir::Value bytes);
+
   mlir::Value sharedPointer(mlir::Value address, int offset = 0);
   mlir::Value resourceOf(mlir::Value buffer);
+  mlir::ArrayAttr copyScope();
   mlir::Value hiddenConstant(mlir::Type type, int64_t value);
   mlir::Value ownCopy(mlir::Value word);
+
   mlir::Value words(llvm::ArrayRef<Int> values);
-  Int threadId();
-  Int waveId();
-  mlir::Value tie(mlir::Value value, llvm::StringRef registerClass, bool fixed);
+  mlir::Value addressGroup(TensorCopyOp op);
+  mlir::Value shapeGroup(TensorCopyOp op);
+
   void fence();
   void asVectorSlot(llvm::function_ref<void()> emit);
   void workgroupBarrier();
-  mlir::Value lowerWmma(ScaledMmaOp op);
 
-  const Kernel &kernel;
-  const Target &target;
-  const KernelSymbols &symbols;
+  Int threadId();
+  Int laneId();
+  Int waveId();
+  mlir::Value hiddenArgument(int offset, mlir::Type type);
+  mlir::Value dpp(mlir::Value value, int control);
+  Values swapRows(mlir::Value first, mlir::Value second, int distance);
+  mlir::Value butterflyInRow(mlir::Value value, int mask);
+  mlir::Value butterfly(mlir::Value value, int mask);
+  mlir::Value tie(mlir::Value value, llvm::StringRef registerClass, bool fixed);
+
+  mlir::Value lowerMfma(ScaledMmaOp op);
+  mlir::Value lowerWmma(ScaledMmaOp op);
+  // WmmaWorkarounds.cpp
+  Values wmmaScales(ScaledMmaOp op);
+  void padWmma(ScaledMmaOp op);
+
+  mlir::Value packFp8(Values values, mlir::Type format);
+  mlir::Value packFp4(Values values);
+  mlir::Value unpackPair(mlir::Value word, mlir::Type format, int pair);
 };
 
-} // namespace tilegemm::tile
+} // namespace tilegemm::tile::rocdl

@@ -1,18 +1,12 @@
-// Buffers, copies and shared memory.
+// Buffers, the lanes' copies and shared memory.
 #include "Lowering.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/IR/BuiltinOps.h"
 
 using namespace mlir;
 
-namespace tilegemm::tile {
+namespace tilegemm::tile::rocdl {
 namespace {
-
-constexpr unsigned kGlobalSpace = 1;
-constexpr unsigned kConstantSpace = 4;
-constexpr unsigned kResourceSpace = 8;
 
 /// Number format 7 and data format 4. Data format 0 would mean an unbound resource.
 constexpr int kMfmaResourceFlags = 0x27000;
@@ -27,27 +21,36 @@ Type wireType(Type type) {
 
 } // namespace
 
-Type Lowering::pointerType(unsigned addressSpace) {
-  return getType<LLVM::LLVMPointerType>(addressSpace);
+LLVM::GlobalOp Lowering::sharedMemory() {
+  const std::string name = SymbolTable::getSymbolName(function).str() + ".shared";
+  return global(name, [&] {
+    return LLVM::GlobalOp::create(
+        *this, LLVM::LLVMArrayType::get(getI8Type(), declaredSharedBytes(function)),
+        /*isConstant=*/false, LLVM::Linkage::Internal, name, Attribute(), kChunkBytes, kSharedSpace);
+  });
 }
 
-Value Lowering::advance(Value pointer, Value bytes) {
-  return LLVM::GEPOp::create(*this, pointer.getType(), getI8Type(), pointer, bytes);
+/// LLVM waits for every copy to LDS before any read that might see it. The kernel has its own,
+/// counted waits, so copies are in this alias scope and shared accesses are outside it.
+ArrayAttr Lowering::copyScope() {
+  const StringAttr name = getStringAttr("copies");
+  const auto domain = LLVM::AliasScopeDomainAttr::get(getContext(), getStringAttr("tile"), nullptr);
+  return getArrayAttr(LLVM::AliasScopeAttr::get(getContext(), name, domain, nullptr));
 }
 
 Value Lowering::sharedPointer(Value address, int offset) {
   const InsertPoint here = saveInsertionPoint();
-  // LLVM does the address's last addition where it finds this, which must not be among multiplies.
+  // LLVM adds the start of shared memory where it finds this op. Among matrix instructions, that
+  // addition would need its own change of register bank.
   if (kernel.spansBanks() && address.getDefiningOp() && address.getParentBlock() == here.getBlock())
     setInsertionPointAfterValue(address);
-  const Value pointer = advance(LLVM::AddressOfOp::create(*this, symbols.sharedMemory), address);
+  const Value pointer = advance(LLVM::AddressOfOp::create(*this, sharedMemory()), address);
   restoreInsertionPoint(here);
   return offset == 0 ? pointer : advance(pointer, i32(offset));
 }
 
 Value Lowering::resourceOf(Value buffer) {
-  return UnrealizedConversionCastOp::create(*this, pointerType(kResourceSpace), buffer)
-      .getResult(0);
+  return castTo(pointerType(kResourceSpace), buffer);
 }
 
 /// A scalar register that LLVM knows nothing about, set outside the loop if there is one.
@@ -58,18 +61,12 @@ Value Lowering::hiddenConstant(Type type, int64_t value) {
   return tie(constant(type, value), "s", true);
 }
 
-/// Descriptors that share a constant's register are rebuilt in every step of a loop, so each gets
-/// copies of its own.
+/// A descriptor's words must lie in consecutive registers. If two descriptors shared a constant's
+/// register, LLVM would rebuild them in every step of a loop, so each gets copies of its own.
 Value Lowering::ownCopy(Value word) {
   const std::optional<int64_t> value = getConstantIntValue(word);
   const bool inLoop = isa<scf::ForOp>(getInsertionBlock()->getParentOp());
   return value && inLoop ? hiddenConstant(getI32Type(), *value) : word;
-}
-
-Value Lowering::words(ArrayRef<Int> values) {
-  const Values copies = llvm::map_to_vector(values, [&](Int word) { return ownCopy(word); });
-  return vector::FromElementsOp::create(*this, VectorType::get(std::ssize(values), getI32Type()),
-                                        copies);
 }
 
 Lowering::Values Lowering::lower(BufferOp op) {
@@ -78,7 +75,7 @@ Lowering::Values Lowering::lower(BufferOp op) {
   const Value resource =
       ROCDL::MakeBufferRsrcOp::create(*this, pointerType(kResourceSpace), base, stride, bound,
                                       isMfma() ? ownCopy(i32(kMfmaResourceFlags)) : i32(0));
-  return UnrealizedConversionCastOp::create(*this, op.getType(), resource).getResults();
+  return {castTo(op.getType(), resource)};
 }
 
 Lowering::Values Lowering::lower(BufferLoadOp op) {
@@ -110,16 +107,14 @@ Lowering::Values Lowering::lower(BufferLoadLdsOp op) {
   const Value zero = i32(0), size = i32(op.getSize()), resource = resourceOf(op.getBuffer());
   ROCDL::RawPtrBufferLoadLdsOp::create(*this, resource, sharedPointer(op.getAddress()), size,
                                        op.getOffset(), op.getAdvance(), i32(op.getImmediate()),
-                                       zero, symbols.copyScope, nullptr, nullptr);
+                                       zero, copyScope(), nullptr, nullptr);
   return {};
 }
 
 Lowering::Values Lowering::lower(GatherLdsOp op) {
-  // The argument block is the one place that every kernel may read.
+  // A load that is not valid must still count, so it reads the argument block, which always exists.
   const Value arguments =
-      LLVM::CallIntrinsicOp::create(*this, pointerType(kConstantSpace),
-                                    getStringAttr("llvm.amdgcn.kernarg.segment.ptr"), ValueRange())
-          .getResult(0);
+      callIntrinsic(*this, "llvm.amdgcn.kernarg.segment.ptr", pointerType(kConstantSpace));
   const Value harmless = LLVM::AddrSpaceCastOp::create(*this, pointerType(kGlobalSpace), arguments);
   const Value base =
       LLVM::SelectOp::create(*this, op.getValid(), advance(op.getBase(), op.getOffset()), harmless);
@@ -128,7 +123,7 @@ Lowering::Values Lowering::lower(GatherLdsOp op) {
   const Value destination = sharedPointer(op.getAddress());
   auto emit = [&]<typename Op>() {
     asVectorSlot(
-        [&] { Op::create(*this, source, destination, 0, 0, symbols.copyScope, nullptr, nullptr); });
+        [&] { Op::create(*this, source, destination, 0, 0, copyScope(), nullptr, nullptr); });
   };
   if (op.getSize() == 1)
     emit.operator()<ROCDL::GlobalLoadAsyncToLDSB8Op>();
@@ -141,75 +136,23 @@ Lowering::Values Lowering::lower(GatherLdsOp op) {
   return {};
 }
 
-Lowering::Values Lowering::lower(TensorCopyOp op) {
-  constexpr int kValid = 1, kPadEnable = 1 << 20;
-  // Added and not ORed in, it becomes part of the address that a loop steps on. It is hidden since
-  // LLVM 22 crashes on flipping the top bit of a 64-bit select.
-  const Int descriptorType = (*this)(hiddenConstant(getI64Type(), INT64_MIN));
-  const Int global = integer<LLVM::PtrToIntOp>(getI64Type(), op.getBase()) + descriptorType +
-                     (*this)(op.getOffset());
-  // The address must come from the global, or LLVM deletes the global.
-  const Int shared = integer<LLVM::PtrToIntOp>(getI32Type(), sharedPointer(op.getAddress()));
-  // The ISA guide returns one "done" for each instruction, so a null descriptor counts too.
-  // With a plain 1, LLVM would widen the condition in a vector register.
-  const Int valid =
-      op.getEnabled()
-          ? (*this)(op.getEnabled()).select((*this)(hiddenConstant(getI32Type(), kValid)), 0)
-          : i32(kValid);
-  const Value addresses = words({valid, shared, global.toWidth(32), (global >> 32).toWidth(32)});
-
-  using Shape = TensorCopyOp::Shape;
-  const SmallVector<Shape> shapes = op.getShapes();
-  auto chosen = [&](function_ref<int64_t(Shape)> field) {
-    Int value = i32(field(shapes.front()));
-    for (int index = 1; index < std::ssize(shapes); ++index)
-      value = (*this)(op.getChoice()).equals(index).select(field(shapes[index]), value);
-    return value;
-  };
-  Int flags = chosen([&](Shape shape) -> int64_t {
-    if (op.getStore() || shape.pad == 0)
-      return 0;
-    return kPadEnable | (llvm::Log2_32(shape.bytes) - 3) << 22 | int64_t{shape.pad / 4 - 1} << 25;
-  });
-  if (op.getMulticast())
-    flags = flags | ((*this)(op.getMulticast()) & 0xFFFF);
-  // Sources differ on whether a store skips padding. A tile that includes the padding, over a
-  // tensor that ends before it, is right either way.
-  const Int tileBytes = chosen(
-      [&](Shape shape) { return int64_t{shape.bytes + (op.getStore() ? shape.pad : 0)} << 16; });
-  const Int tileLines = chosen([](Shape shape) { return shape.lines; });
-  const Int bytes =
-      (*this)(op.getBytes()).clamp(0, std::ranges::max(shapes, {}, &Shape::bytes).bytes);
-  const Int lines =
-      (*this)(op.getLines()).clamp(0, std::ranges::max(shapes, {}, &Shape::lines).lines);
-  const Value shape = words({flags, bytes << 16, lines << 16, tileBytes, tileLines,
-                             (*this)(op.getStride()), i32(0), i32(0)});
-  asVectorSlot([&] {
-    if (op.getStore())
-      ROCDL::TensorStoreFromLDSD2Op::create(*this, addresses, shape, 0, nullptr, nullptr, nullptr);
-    else
-      ROCDL::TensorLoadToLDSD2Op::create(*this, addresses, shape, 0, nullptr, nullptr, nullptr);
-  });
-  return {};
-}
-
 Lowering::Values Lowering::lower(SharedReadOp op) {
   const Value pointer = sharedPointer(op.getAddress(), op.getOffset());
   if (op.getTransposed() && isMfma())
-    return {ROCDL::ds_read_tr8_b64::create(*this, op.getType(), pointer, nullptr, symbols.copyScope,
+    return {ROCDL::ds_read_tr8_b64::create(*this, op.getType(), pointer, nullptr, copyScope(),
                                            nullptr)};
   if (op.getTransposed())
-    return {ROCDL::DsLoadTr8_B64::create(*this, op.getType(), pointer, nullptr, symbols.copyScope,
+    return {ROCDL::DsLoadTr8_B64::create(*this, op.getType(), pointer, nullptr, copyScope(),
                                          nullptr)};
   auto load = LLVM::LoadOp::create(*this, op.getType(), pointer, byteSize(op.getType()));
-  load.setNoaliasScopesAttr(symbols.copyScope);
+  load.setNoaliasScopesAttr(copyScope());
   return {load};
 }
 
 Lowering::Values Lowering::lower(SharedWriteOp op) {
   LLVM::StoreOp::create(*this, op.getValue(), sharedPointer(op.getAddress(), op.getOffset()),
                         byteSize(op.getValue().getType()))
-      .setNoaliasScopesAttr(symbols.copyScope);
+      .setNoaliasScopesAttr(copyScope());
   return {};
 }
 
@@ -221,4 +164,4 @@ Lowering::Values Lowering::lower(IndexLoadOp op) {
   return {LLVM::LoadOp::create(*this, op.getType(), pointer, byteSize(op.getType()))};
 }
 
-} // namespace tilegemm::tile
+} // namespace tilegemm::tile::rocdl

@@ -5,7 +5,7 @@
 
 using namespace mlir;
 
-namespace tilegemm::tile {
+namespace tilegemm::tile::rocdl {
 namespace {
 
 constexpr int kWorkgroupBarrier = -1;
@@ -45,7 +45,7 @@ Lowering::Values Lowering::lower(WaitCountOp op) {
   };
   const int copies = limited(op.getCopies(), target.maxCopiesInFlight);
   const int shared = limited(op.getShared(), target.maxReadsInFlight);
-  // LLVM does not know that the tensor mover touches shared memory; the fences stand in for that.
+  // LLVM does not know that the TDM touches shared memory; the fences stand in for that.
   fence();
   if (isMfma()) {
     ROCDL::SWaitcntOp::create(*this, encodeWaitcnt(copies, shared));
@@ -76,6 +76,7 @@ Lowering::Values Lowering::lower(BarrierOp op) {
   const int half = kernel.config.waves() / 2;
   switch (op.getScope()) {
   case BarrierScope::Workgroup:
+  case BarrierScope::Multipliers:
     workgroupBarrier();
     break;
   case BarrierScope::Signal:
@@ -110,7 +111,7 @@ Lowering::Values Lowering::lower(ArriveOp op) {
   LLVM::FenceOp::create(*this, LLVM::AtomicOrdering::release, scope);
 
   auto inFirstLane =
-      scf::IfOp::create(*this, getI32Type(), (threadId() % target.waveSize).equals(0),
+      scf::IfOp::create(*this, getI32Type(), laneId().equals(0),
                         /*withElseRegion=*/true);
   {
     const InsertionGuard guard(*this);
@@ -132,4 +133,4 @@ Lowering::Values Lowering::lower(ArriveOp op) {
   return {last};
 }
 
-} // namespace tilegemm::tile
+} // namespace tilegemm::tile::rocdl

@@ -7,12 +7,13 @@
 
 using namespace mlir;
 
-namespace tilegemm::tile {
+namespace tilegemm::tile::rocdl {
 namespace {
 
-constexpr int kUnitScales = 0x7F7F7F7F;
 constexpr int kMaxSearchDepth = 8;
 constexpr int kLongestHazard = 8;
+/// On a WMMA whose hazard is covered behind its loop.
+constexpr StringLiteral kPaddedAttr = "padded";
 
 /// Whether LLVM has to assume that the value differs between lanes.
 bool looksDivergent(Value value, int depth = 0) {
@@ -34,6 +35,12 @@ bool looksDivergent(Value value, int depth = 0) {
          (keepsFirstOperand && looksDivergent(op->getOperand(0), depth));
 }
 
+/// LLVM has no unscaled form for FP4.
+bool needsUnitScales(ScaledMmaOp mma) {
+  return mma.getScales().empty() &&
+         (isa<Float4E2M1FNType>(mma.getAFormat()) || isa<Float4E2M1FNType>(mma.getBFormat()));
+}
+
 /// From a scalar register or a constant, WMMA takes one byte for all four blocks, and LLVM picks
 /// those forms for any value that it finds the same in all lanes.
 void pinScales(const Kernel &kernel) {
@@ -42,9 +49,7 @@ void pinScales(const Kernel &kernel) {
   const Value unit = builder.i32(kUnitScales);
   DenseMap<Value, Value> pinned;
   for (ScaledMmaOp mma : kernel.all<ScaledMmaOp>()) {
-    // LLVM has no unscaled form for FP4.
-    if (mma.getScales().empty() &&
-        (isa<Float4E2M1FNType>(mma.getAFormat()) || isa<Float4E2M1FNType>(mma.getBFormat())))
+    if (needsUnitScales(mma))
       mma.getScalesMutable().append({unit, unit});
     for (OpOperand &scale : mma.getScalesMutable()) {
       if (looksDivergent(scale.get()))
@@ -59,11 +64,28 @@ void pinScales(const Kernel &kernel) {
   }
 }
 
-/// LLVM does not pad a transcendental that follows a WMMA, and each division has one.
+/// Each division has a reciprocal, unless the divisor is a constant integer. What an op of another
+/// dialect becomes is not known.
+bool mayBeTranscendental(Operation *op) {
+  if (isa<arith::DivUIOp, arith::DivSIOp, arith::RemUIOp, arith::RemSIOp, arith::CeilDivUIOp,
+          arith::CeilDivSIOp, arith::FloorDivSIOp>(op))
+    return !matchPattern(op->getOperand(1), m_Constant());
+  return isa<arith::DivFOp, arith::ScalingTruncFOp>(op) ||
+         !(isa<LLVM::BitcastOp>(op) ||
+           llvm::is_contained({"tile", "arith", "scf", "vector", "memref", "ub"},
+                              op->getName().getDialectNamespace()));
+}
+
+/// A loop that has no transcendental needs `padWmma`'s instructions only behind it.
 void padMultiplyLoops(const Kernel &kernel) {
   for (scf::ForOp loop : kernel.all<scf::ForOp>()) {
-    if (loop.getOps<ScaledMmaOp>().empty())
+    const WalkResult search = loop.walk([](Operation *op) {
+      return mayBeTranscendental(op) ? WalkResult::interrupt() : WalkResult::advance();
+    });
+    if (loop.getOps<ScaledMmaOp>().empty() || search.wasInterrupted())
       continue;
+    for (const ScaledMmaOp mma : loop.getOps<ScaledMmaOp>())
+      mma->setAttr(kPaddedAttr, UnitAttr::get(loop.getContext()));
     Builder builder(loop->getNextNode());
     emitHiddenNops(builder, kLongestHazard);
     FenceOp::create(builder);
@@ -87,10 +109,29 @@ void emitHiddenNops(Builder &builder, int count) {
                             false, LLVM::TailCallKind::None, nullptr, nullptr);
 }
 
+/// As `pinScales` leaves them, which has not run where only the patterns are used.
+Lowering::Values Lowering::wmmaScales(ScaledMmaOp op) {
+  Values scales = needsUnitScales(op) ? Values(2, i32(kUnitScales)) : Values(op.getScales());
+  for (Value &scale : scales)
+    if (!looksDivergent(scale))
+      scale = PinOp::create(*this, scale);
+  return scales;
+}
+
+/// An instruction that touches a WMMA's registers must wait for it, and LLVM inserts the `v_nop`s
+/// for that, but not before a transcendental.
+void Lowering::padWmma(ScaledMmaOp op) {
+  if (op->hasAttr(kPaddedAttr) || isa_and_nonnull<ScaledMmaOp>(op->getNextNode()))
+    return;
+  fence();
+  emitHiddenNops(*this, kLongestHazard);
+  fence();
+}
+
 void applyWmmaWorkarounds(const Kernel &kernel) {
   pinScales(kernel);
   padMultiplyLoops(kernel);
   settleBanks(kernel);
 }
 
-} // namespace tilegemm::tile
+} // namespace tilegemm::tile::rocdl

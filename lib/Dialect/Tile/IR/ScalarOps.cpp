@@ -41,8 +41,10 @@ LogicalResult verifyType(Operation *op, Type type, bool allowsVectors) {
 /// `types` are the element types of the op's operands and results.
 LogicalResult verifyCombination(Operation *op, ArrayRef<Type> types) {
   const bool hasF64 = llvm::any_of(types, llvm::IsaPred<Float64Type>);
-  if (hasF64 && op->getName().getDialectNamespace() == "math" &&
-      !llvm::is_contained(kExactMath, op->getName().stripDialect()))
+  const bool isF32Only = op->getName().getDialectNamespace() == "math"
+      ? !llvm::is_contained(kExactMath, op->getName().stripDialect())
+      : isa<arith::ScalingExtFOp, arith::ScalingTruncFOp>(op);
+  if (hasF64 && isF32Only)
     return op->emitOpError("works on f64; allowed: f32 or a narrower float");
   if (hasF64 && isNarrow(types.back()))
     return op->emitOpError() << "rounds f64 to " << types.back()

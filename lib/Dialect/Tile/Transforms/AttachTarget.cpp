@@ -9,13 +9,22 @@ namespace tilegemm::tile {
 
 namespace {
 
+/// `known_block_size` alone claims no module: upstream's outlining sets it on anybody's kernels.
+bool usesTile(gpu::GPUModuleOp module) {
+  const WalkResult walk = module.walk([](Operation *op) {
+    const bool isOurs = op->hasAttr(kConfigAttr) || op->hasAttr(kWavesAttr) ||
+                        isa_and_nonnull<TileDialect>(op->getDialect());
+    return isOurs ? WalkResult::interrupt() : WalkResult::advance();
+  });
+  return walk.wasInterrupted();
+}
+
 struct AttachTarget : impl::AttachTargetPassBase<AttachTarget> {
   using Base::Base;
 
   void runOnOperation() override {
     gpu::GPUModuleOp module = getOperation();
-    if (llvm::none_of(module.getOps<gpu::GPUFuncOp>(),
-                      [](gpu::GPUFuncOp function) { return function->hasAttr(kConfigAttr); }))
+    if (!usesTile(module))
       return;
     const Result<const Target *> wanted = findTarget(target.getValue());
     if (!wanted) {

@@ -3,6 +3,8 @@
 #include "tilegemm/Config/TileOrder.h"
 #include "tilegemm/Dialect/Tile/Utils/Builder.h"
 
+#include "mlir/Transforms/WalkPatternRewriteDriver.h"
+
 using namespace mlir;
 
 namespace tilegemm::tile {
@@ -126,36 +128,53 @@ Int expandSwizzle(Builder &builder, SwizzleOp swizzle) {
   return chunk;
 }
 
-LogicalResult expandIndexing(const Kernel &kernel) {
-  kernel.function.walk([&](Operation *op) {
-    Builder builder(op);
-    Builder::Values results;
-    if (auto scan = dyn_cast<GroupScanOp>(op)) {
-      results = expandScan(builder, scan, kernel.target);
-    } else if (auto swizzle = dyn_cast<SwizzleOp>(op)) {
-      results = {expandSwizzle(builder, swizzle)};
-    } else if (auto remap = dyn_cast<XcdRemapOp>(op)) {
-      results = {remapAcrossDies(builder(remap.getIndex()), builder(remap.getCount()),
-                                 remap.getDies(), remap.getRun())};
-    } else if (auto order = dyn_cast<TileOrderOp>(op)) {
-      const auto [row, column] = orderInBands(builder(order.getIndex()), builder(order.getRows()),
-                                              builder(order.getColumns()), order.getBand());
-      results = {row, column};
-    } else {
-      return;
-    }
-    op->replaceAllUsesWith(results);
-    op->erase();
-  });
-  return success();
+Builder::Values expand(Builder &builder, Operation *op, const Target &chip) {
+  if (auto scan = dyn_cast<GroupScanOp>(op))
+    return expandScan(builder, scan, chip);
+  if (auto swizzle = dyn_cast<SwizzleOp>(op))
+    return {expandSwizzle(builder, swizzle)};
+  if (auto remap = dyn_cast<XcdRemapOp>(op))
+    return {remapAcrossDies(builder(remap.getIndex()), builder(remap.getCount()), remap.getDies(),
+                            remap.getRun())};
+  auto order = cast<TileOrderOp>(op);
+  const auto [row, column] = orderInBands(builder(order.getIndex()), builder(order.getRows()),
+                                          builder(order.getColumns()), order.getBand());
+  return {row, column};
 }
+
+class ExpandPattern : public RewritePattern {
+public:
+  ExpandPattern(StringRef opName, MLIRContext *context, const Target &chip)
+      : RewritePattern(opName, /*benefit=*/1, context), chip(chip) {}
+
+  LogicalResult matchAndRewrite(Operation *op, PatternRewriter &rewriter) const override {
+    Builder builder(op);
+    builder.setListener(rewriter.getListener());
+    rewriter.replaceOp(op, expand(builder, op, chip));
+    return success();
+  }
+
+private:
+  const Target &chip;
+};
 
 struct ExpandIndexing : impl::ExpandIndexingPassBase<ExpandIndexing> {
   void runOnOperation() override {
-    if (failed(forEachKernel(getOperation(), expandIndexing)))
-      signalPassFailure();
+    const Target *chip = targetOf(getOperation());
+    if (!chip)
+      return;
+    RewritePatternSet patterns(&getContext());
+    populateExpandIndexingPatterns(patterns, *chip);
+    walkAndApplyPatterns(getOperation(), std::move(patterns));
   }
 };
 
 } // namespace
+
+void populateExpandIndexingPatterns(RewritePatternSet &patterns, const Target &target) {
+  for (const StringRef name : {GroupScanOp::getOperationName(), SwizzleOp::getOperationName(),
+                               XcdRemapOp::getOperationName(), TileOrderOp::getOperationName()})
+    patterns.add<ExpandPattern>(name, patterns.getContext(), target);
+}
+
 } // namespace tilegemm::tile

@@ -122,7 +122,7 @@ LogicalResult tidy(const Kernel &kernel) {
 
 struct Tidy : impl::TidyPassBase<Tidy> {
   void runOnOperation() override {
-    if (failed(forEachKernel(getOperation(), tidy)))
+    if (failed(forEachWaveKernel(getOperation(), tidy)))
       signalPassFailure();
   }
 };

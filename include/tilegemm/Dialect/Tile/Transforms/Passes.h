@@ -14,4 +14,7 @@ namespace tilegemm::tile {
 #define GEN_PASS_REGISTRATION
 #include "tilegemm/Dialect/Tile/Transforms/Passes.h.inc"
 
+/// The patterns of `tile-expand-indexing`. They build ops of `arith`, `scf` and the wave level.
+void populateExpandIndexingPatterns(mlir::RewritePatternSet &patterns, const Target &target);
+
 } // namespace tilegemm::tile

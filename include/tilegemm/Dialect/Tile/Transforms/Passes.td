@@ -8,8 +8,9 @@ class TilePass<string name> : Pass<name, "::mlir::gpu::GPUModuleOp"> {
 def AttachTargetPass : TilePass<"tile-attach-target"> {
   let summary = "Names the chip on each GPU module that holds a tile kernel";
   let description = [{
-    The other passes leave alone any module that has no `tile.target`. A module that names another
-    chip is an error.
+    That is a module with a `tile.config`, a `tile.waves` or any op of the dialect in it. The other
+    passes leave alone any module that has no `tile.target`. A module that names another chip is an
+    error.
   }];
   let options = [Option<"target", "target", "std::string", "\"gfx950\"", "The chip">];
 }
@@ -104,6 +105,32 @@ def DistributeGroupsPass : TilePass<"tile-distribute-groups"> {
   let description = [{
     For the `roles` schedule, it takes the place of `tile-distribute`. An operand stays in its
     slot, so reading it only computes an address. An accumulator becomes a list of f32 values.
+  }];
+}
+
+def UnrollStepsPass : TilePass<"tile-unroll-steps"> {
+  let summary = "Unrolls the K loops whose step is one wide `tile.group_mma`";
+  let description = [{
+    Each takes four steps at a time, so that a step's addresses are ready before it starts. Only a
+    loop of more than four steps, whose number is known, is unrolled. Its bound stays behind a
+    `tile.anchor`. The pass changes only the speed.
+  }];
+}
+
+def OverlapStepsPass : TilePass<"tile-overlap-steps"> {
+  let summary = "Works a K loop's mbarriers while its matrix instructions run";
+  let description = [{
+    Each `tile.group_mma` becomes a start and a wait. Two warp groups take turns on the matrix units,
+    so whatever one does between two of its products must fit into one product of the other, and the
+    promotion nearly fills that time. So where a step has two products and the ring can spare a
+    slot, the step's other work moves between a start and its wait:
+
+    | During | The wave |
+    | --- | --- |
+    | The first product | reads its scales, and gives back the slot of the step before |
+    | The last product | waits for the next step's slot |
+
+    The pass changes only the speed. It goes last, since `tile-tidy` would move what it has placed.
   }];
 }
 

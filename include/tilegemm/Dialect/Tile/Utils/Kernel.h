@@ -7,12 +7,21 @@
 
 namespace tilegemm::tile {
 
+/// A workgroup's threads along x, y and z.
+using BlockSize = std::array<int32_t, 3>;
+inline int64_t threadsIn(BlockSize size) { return int64_t{size[0]} * size[1] * size[2]; }
+
 struct Kernel {
   mutable mlir::gpu::GPUFuncOp function;
   const Target &target;
+  /// A kernel that is no GEMM has a config with no tile, and with its launched waves along M.
   KernelConfig config;
 
+  bool hasConfig() const { return config.tileM != 0; }
+  /// The config's waves and those that only copy. If the function does not say, the most possible.
+  int launchedWaves() const;
   int wavesAlong(Side side) const { return side == Side::A ? config.wavesM : config.wavesN; }
+  /// Of the config's waves.
   int threads() const { return config.waves() * target.waveSize; }
   /// The accumulators that each lane holds of one matrix instruction's result.
   int atomRegisters() const { return target.atom.rows * target.atom.rows / target.waveSize; }
@@ -39,13 +48,25 @@ struct Kernel {
 /// Null for a module that belongs to someone else.
 const Target *targetOf(mlir::gpu::GPUModuleOp module);
 
+/// What a function's `tile.waves`, `tile.config` or `known_block_size` says, if anything.
+std::optional<BlockSize> blockSizeOf(mlir::Operation *function, const Target &target);
+/// The function's `Kernel::config`.
+KernelConfig configOf(mlir::Operation *function, const Target &target);
+
+using KernelVisitor = llvm::function_ref<mlir::LogicalResult(const Kernel &)>;
+
 /// Visits each function that has a config, if the module has a target. Fails on a config that the
 /// target cannot run.
-mlir::LogicalResult forEachKernel(mlir::gpu::GPUModuleOp module,
-                                  llvm::function_ref<mlir::LogicalResult(const Kernel &)> visit);
+mlir::LogicalResult forEachKernel(mlir::gpu::GPUModuleOp module, KernelVisitor visit);
+/// The same, but only if the target is one of that vendor's.
+mlir::LogicalResult forEachKernel(mlir::gpu::GPUModuleOp module, Vendor vendor,
+                                  KernelVisitor visit);
+/// Visits every `gpu.func` of a module that has a target, with a config or without.
+mlir::LogicalResult forEachWaveKernel(mlir::gpu::GPUModuleOp module, KernelVisitor visit);
 
 /// The size of the shared memory that the kernel declares.
 int declaredSharedBytes(const Kernel &kernel);
+int declaredSharedBytes(mlir::Operation *function);
 
 /// Where `tile-allocate-shared` put the ring.
 int ringAddressOf(mlir::Value ring);

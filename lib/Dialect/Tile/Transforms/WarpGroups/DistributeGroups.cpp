@@ -3,8 +3,6 @@
 #include "GroupWave.h"
 #include "tilegemm/Dialect/Tile/Utils/Expansion.h"
 
-#include "mlir/Dialect/SCF/Utils/Utils.h"
-
 using namespace mlir;
 
 namespace tilegemm::tile {
@@ -31,8 +29,6 @@ RoleMemory memoryOf(const Kernel &kernel) {
 namespace {
 
 constexpr auto kMayFuse = arith::FastMathFlags::contract;
-constexpr int kUnrolledSteps = 4;
-constexpr int kLeastUnrolledWidth = 96;
 
 /// What tile-place-scales makes of a product: a fresh one, perhaps scaled, then added to the sum.
 /// These are distributed together, one instruction at a time, to bound the registers they take.
@@ -211,24 +207,6 @@ void hideLength(scf::ForOp loop) {
   loop.setUpperBound(AnchorOp::create(builder, loop.getUpperBound()));
 }
 
-/// Unrolled, a step's addresses are ready before it starts. That pays where a step is one wide
-/// instruction. With two, ptxas overlaps the steps until it spills.
-void shapeLoop(scf::ForOp loop, const Kernel &kernel) {
-  const int64_t steps = getConstantIntValue(loop.getUpperBound()).value_or(0);
-  const bool unrolls = llvm::hasSingleElement(loop.getOps<GroupMmaOp>()) &&
-                       groupLayout(kernel.config).width >= kLeastUnrolledWidth &&
-                       isZeroInteger(loop.getLowerBound()) && isOneInteger(loop.getStep()) &&
-                       steps > kUnrolledSteps;
-  // A known remainder would become straight code.
-  const bool hasRemainder = steps % kUnrolledSteps != 0;
-  if (hasRemainder)
-    hideLength(loop);
-  if (unrolls)
-    (void)loopUnrollByFactor(loop, kUnrolledSteps);
-  if (!hasRemainder)
-    hideLength(loop);
-}
-
 /// What `op` lacks to be distributed, if anything.
 StringRef lackOf(Operation *op, const Kernel &kernel, const DenseSet<Operation *> &promoted) {
   const KernelConfig &config = kernel.config;
@@ -277,7 +255,11 @@ LogicalResult distribute(const Kernel &kernel) {
     if (const StringRef lack = lackOf(op, kernel, promoted); !lack.empty())
       return op->emitOpError() << "cannot be distributed; it needs " << lack;
 
+  // The scan that finds a tile's group leaves no registers for a gather's own part of its address.
+  const bool scansGroups = !kernel.all<IndexLoadOp>().empty();
   fillFactors(kernel);
+  for (GatherLdsOp gather : kernel.all<GatherLdsOp>())
+    gather.setLaneFirst(!scansGroups);
   for (FillOp fill : kernel.all<FillOp>()) {
     GroupWave wave(fill, kernel);
     fillOperand(wave, fill);
@@ -289,7 +271,7 @@ LogicalResult distribute(const Kernel &kernel) {
     releaseEarly(release);
   for (scf::ForOp loop : kernel.all<scf::ForOp>())
     if (!loop.getOps<GroupMmaOp>().empty() && loop.getUpperBound().getType().isInteger(32))
-      shapeLoop(loop, kernel);
+      hideLength(loop);
   kernel.function.walk([](Operation *op) {
     if (isa<ViewOp, RingOp>(op) && op->use_empty())
       op->erase();
