@@ -19,9 +19,9 @@ constexpr std::array<uint32_t, 7> kTwoOverPi{0x10E4107F, 0xD8A5664F, 0x4D377036,
 
 } // namespace
 
-/// x * 2/pi modulo 4, with 62 bits behind the point, for a finite x >= 1 (Payne and Hanek's method).
-/// x is a 24-bit integer times a power of two. The bits of 2/pi that this power lifts to 4 and above
-/// add whole turns, so a window of the next 96 bits is enough, however large x is.
+/// x * 2/pi modulo 4, with 62 bits behind the point, for a finite x >= 1 (Payne and Hanek's
+/// method). x is a 24-bit integer times a power of two. The bits of 2/pi that this power lifts to 4
+/// and above add whole turns, so a window of the next 96 bits is enough, however large x is.
 Int Functions::quarterTurns(Real x) {
   const Int bits = x.bits(), mantissa = ((bits & 0x7FFFFF) | 0x800000).wide();
   const Int shift = builder.i32(254) - (bits >> 23), firstWord = shift >> 5;

@@ -11,14 +11,14 @@
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Index/IR/IndexDialect.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/GPU/Transforms/Passes.h"
+#include "mlir/Dialect/Index/IR/IndexDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/MemRef/Transforms/Transforms.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
 #include "mlir/Transforms/DialectConversion.h"
@@ -42,7 +42,8 @@ bool isForeignToGemm(Operation *op) {
 
 bool involvesFloats(Operation *op) {
   auto isFloat = [](Type type) { return isa<FloatType>(getElementTypeOrSelf(type)); };
-  return llvm::any_of(op->getOperandTypes(), isFloat) || llvm::any_of(op->getResultTypes(), isFloat);
+  return llvm::any_of(op->getOperandTypes(), isFloat) ||
+         llvm::any_of(op->getResultTypes(), isFloat);
 }
 
 LogicalResult verifyOp(Operation *op, const LoweringBackend &backend, const Target &target,
@@ -54,7 +55,8 @@ LogicalResult verifyOp(Operation *op, const LoweringBackend &backend, const Targ
   if (isForeignToGemm(op))
     return op->emitOpError("cannot be in a kernel that has a config; allowed: tile, arith, math, "
                            "scf, cf, vector and LLVM's casts");
-  return computesOnValues(op->getName()) && involvesFloats(op) ? verifyElementwiseOp(op) : success();
+  return computesOnValues(op->getName()) && involvesFloats(op) ? verifyElementwiseOp(op)
+                                                               : success();
 }
 
 LogicalResult verifySharedBytes(const Kernel &kernel) {
@@ -131,10 +133,10 @@ LogicalResult convertOtherOps(gpu::GPUModuleOp module, const LoweringBackend &ba
 LogicalResult verifyNoLibraryCalls(gpu::GPUModuleOp module) {
   const WalkResult walk = module.walk([](LLVM::CallOp call) -> WalkResult {
     const StringRef name = call.getCallee().value_or("");
-    auto callee = name.starts_with("__ockl") || name == "memrefCopy"
-                      ? SymbolTable::lookupNearestSymbolFrom<LLVM::LLVMFuncOp>(
-                            call, call.getCalleeAttr())
-                      : nullptr;
+    auto callee =
+        name.starts_with("__ockl") || name == "memrefCopy"
+            ? SymbolTable::lookupNearestSymbolFrom<LLVM::LLVMFuncOp>(call, call.getCalleeAttr())
+            : nullptr;
     if (!callee || !callee.isExternal())
       return success();
     return emitError(call.getLoc()) << "this needs the library function " << name

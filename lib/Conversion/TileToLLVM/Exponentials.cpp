@@ -95,7 +95,8 @@ Real Functions::wideLog2(Real x) {
   const Real rough = estimate(&Estimates::reciprocal, sum.to(builder.getF32Type())).to(f64);
   const Real s = (m - 1) * rough.fma((-sum).fma(rough, 1), rough);
   const Real series = (s * s).polynomial({1, 1. / 3, 1. / 5, 1. / 7, 1. / 9, 1. / 11, 1. / 13});
-  const Real whole(builder, arith::SIToFPOp::create(builder, f64, static_cast<Value>(k.toWidth(32))));
+  const Real whole(builder,
+                   arith::SIToFPOp::create(builder, f64, static_cast<Value>(k.toWidth(32))));
   return (s * series).fma(2 * log2e, whole);
 }
 

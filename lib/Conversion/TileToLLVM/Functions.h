@@ -1,7 +1,7 @@
 // The functions of `math`, from arithmetic and the five estimates that every chip has.
 //
-// Upstream's expansions serve where they are accurate; ScalarPatterns.cpp lists those. The ones here
-// replace the rest, which lose subnormals, large arguments or the digits of a small result.
+// Upstream's expansions serve where they are accurate; ScalarPatterns.cpp lists those. The ones
+// here replace the rest, which lose subnormals, large arguments or the digits of a small result.
 #pragma once
 
 #include "Real.h"

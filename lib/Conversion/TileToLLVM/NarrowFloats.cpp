@@ -12,8 +12,8 @@ using namespace mlir;
 namespace tilegemm::tile {
 namespace {
 
-/// An f32 from here to twice this has no fraction, so adding it rounds a small number to an integer,
-/// which is then the sum's low bits.
+/// An f32 from here to twice this has no fraction, so adding it rounds a small number to an
+/// integer, which is then the sum's low bits.
 constexpr float kRounder = 0x1p23F;
 
 Real widenE8M0(Builder &builder, Int exponent) {
@@ -62,14 +62,16 @@ Real toF32(Builder &builder, Value value) {
 Value fromF32(Builder &builder, Real value, Type type) {
   if (type.getIntOrFloatBitWidth() > 8)
     return value.to(type);
-  const Value code = isa<Float8E8M0FNUType>(type)  ? (value.bits() >> 23).toWidth(8)
-                     : isa<Float4E2M1FNType>(type) ? saturate(builder, value, type)
-                                                   : roundToFp8(builder, value, cast<FloatType>(type));
+  const Value code = isa<Float8E8M0FNUType>(type) ? (value.bits() >> 23).toWidth(8)
+                     : isa<Float4E2M1FNType>(type)
+                         ? saturate(builder, value, type)
+                         : roundToFp8(builder, value, cast<FloatType>(type));
   return arith::BitcastOp::create(builder, type, code);
 }
 
-/// The codes 0 to 7 stand for 0, 0.5, 1, 1.5, 2, 3, 4 and 6. So the code of a magnitude m lies on the
-/// lowest of the lines 2m, m + 2, m/2 + 4 and 7, and rounding each line to even rounds m to even.
+/// The codes 0 to 7 stand for 0, 0.5, 1, 1.5, 2, 3, 4 and 6. So the code of a magnitude m lies on
+/// the lowest of the lines 2m, m + 2, m/2 + 4 and 7, and rounding each line to even rounds m to
+/// even.
 Int packFp4(Builder &builder, ValueRange values) {
   Int word = builder.i32(0);
   for (const Value element : llvm::reverse(values)) {

@@ -1,5 +1,6 @@
-// Lowers `arith` and `math` with no device library. An op that LLVM has no instructions for is taken
-// apart in steps: from a vector to scalars, from a narrow float to f32, and then to a formula.
+// Lowers `arith` and `math` with no device library. An op that LLVM has no instructions for is
+// taken apart in steps: from a vector to scalars, from a narrow float to f32, and then to a
+// formula.
 #include "ConvertModule.h"
 #include "NarrowFloats.h"
 
@@ -39,7 +40,8 @@ bool hasFloatBelow(Operation *op, unsigned bits) {
     auto element = dyn_cast<FloatType>(getElementTypeOrSelf(type));
     return element && element.getWidth() < bits;
   };
-  return llvm::any_of(op->getOperandTypes(), isBelow) || llvm::any_of(op->getResultTypes(), isBelow);
+  return llvm::any_of(op->getOperandTypes(), isBelow) ||
+         llvm::any_of(op->getResultTypes(), isBelow);
 }
 
 /// LLVM has f16 and bf16, but knows FP8 and FP4 only as integers. A quotient that is rounded to f32
@@ -116,10 +118,12 @@ Value isNormal(Builder &builder, Value value) {
 Value integerPower(Builder &builder, Int base, Int exponent) {
   const Int one = builder.constant(static_cast<Value>(base).getType(), 1);
   const Values last = builder.loopWhile(
-      Values{one, base, exponent}, [&](ValueRange state) { return builder(state[2]).equals(0) ^ 1; },
+      Values{one, base, exponent},
+      [&](ValueRange state) { return builder(state[2]).equals(0) ^ 1; },
       [&](ValueRange state) {
         const Int product = builder(state[0]), square = builder(state[1]), bits = builder(state[2]);
-        return Values{bits.toWidth(1).select(product * square, product), square * square, bits >> 1};
+        return Values{bits.toWidth(1).select(product * square, product), square * square,
+                      bits >> 1};
       });
   const Int isUnit = base.equals(1) | base.equals(-1);
   return ((exponent < 0) & (isUnit ^ 1)).select(0, builder(last.front()));

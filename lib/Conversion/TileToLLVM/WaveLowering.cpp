@@ -119,8 +119,8 @@ Value WaveLowering::castTo(Type type, Value value) {
 }
 
 LLVM::GlobalOp WaveLowering::global(StringRef name, function_ref<LLVM::GlobalOp()> declare) {
-  if (auto found = SymbolTable::lookupNearestSymbolFrom<LLVM::GlobalOp>(function,
-                                                                        getStringAttr(name)))
+  if (auto found =
+          SymbolTable::lookupNearestSymbolFrom<LLVM::GlobalOp>(function, getStringAttr(name)))
     return found;
   const InsertionGuard guard(*this);
   setInsertionPoint(function);

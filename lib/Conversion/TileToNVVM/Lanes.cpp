@@ -20,8 +20,9 @@ Int Lowering::lane() {
   return isFlat() ? threadId() % target.waveSize : integer<NVVM::LaneIdOp>(getI32Type());
 }
 
-/// The shuffle tells the assembler that the number is the same in all lanes. It needs every lane, and
-/// only the entry block is sure to have them. LLVM merges no two, so an earlier one is used again.
+/// The shuffle tells the assembler that the number is the same in all lanes. It needs every lane,
+/// and only the entry block is sure to have them. LLVM merges no two, so an earlier one is used
+/// again.
 Int Lowering::waveId() {
   if (getInsertionBlock() != &entryBlock())
     return threadId() / target.waveSize;
@@ -81,9 +82,11 @@ Lowering::Values Lowering::lower(PinOp op) { return {op.getValue()}; }
 Lowering::Values Lowering::lower(AnchorOp op) {
   if (!op.getType().isInteger())
     return {op.getValue()};
-  // ptxas sees through a move. It cannot know that a GEMM's grid is 1 high, but another's may not be.
-  return ptx(kernel.hasConfig() ? "{ .reg .b32 one; mov.u32 one, %nctaid.y; mul.lo.s32 $0, $1, one; }"
-                                : "mov.b32 $0, $1;",
+  // ptxas sees through a move. It cannot know that a GEMM's grid is 1 high, but another's may not
+  // be.
+  return ptx(kernel.hasConfig()
+                 ? "{ .reg .b32 one; mov.u32 one, %nctaid.y; mul.lo.s32 $0, $1, one; }"
+                 : "mov.b32 $0, $1;",
              op.getValue(), getI32Type());
 }
 

@@ -21,8 +21,8 @@ std::string accessSuffix(int bytes) {
 
 } // namespace
 
-/// Only shared memory whose size is given at launch can pass 48 KiB. But someone else's launch knows
-/// nothing of tile.shared_bytes, so there the size is in the code.
+/// Only shared memory whose size is given at launch can pass 48 KiB. But someone else's launch
+/// knows nothing of tile.shared_bytes, so there the size is in the code.
 Value Lowering::sharedMemory() {
   const std::string name = SymbolTable::getSymbolName(function).str() + "_shared";
   const int bytes = isOwnKernel(function) ? 0 : declaredSharedBytes(function);
@@ -40,9 +40,9 @@ Int Lowering::shared(Value address) {
 }
 
 Type loweredBufferType(MLIRContext *context) {
-  return LLVM::LLVMStructType::getLiteral(context, {LLVM::LLVMPointerType::get(context, kGlobalSpace),
-                                                    IntegerType::get(context, 64),
-                                                    IntegerType::get(context, 32)});
+  return LLVM::LLVMStructType::getLiteral(
+      context, {LLVM::LLVMPointerType::get(context, kGlobalSpace), IntegerType::get(context, 64),
+                IntegerType::get(context, 32)});
 }
 
 Lowering::Values Lowering::lower(BufferOp op) {
@@ -53,16 +53,17 @@ Lowering::Values Lowering::lower(BufferOp op) {
 }
 
 Value Lowering::bufferField(Value buffer, int64_t index) {
-  return LLVM::ExtractValueOp::create(*this, castTo(loweredBufferType(getContext()), buffer), index);
+  return LLVM::ExtractValueOp::create(*this, castTo(loweredBufferType(getContext()), buffer),
+                                      index);
 }
 
 Int Lowering::isInside(Value buffer, Value offset) {
   return (*this)(offset).isBelow((*this)(bufferField(buffer, Bound)));
 }
 
-/// Right only for an offset inside the bound. An offset is often `select(valid, x + constant, 2^31)`.
-/// The predicate has the mask, and the instruction can hold the constant, so neighbouring accesses
-/// can share the registers for x.
+/// Right only for an offset inside the bound. An offset is often `select(valid, x + constant,
+/// 2^31)`. The predicate has the mask, and the instruction can hold the constant, so neighbouring
+/// accesses can share the registers for x.
 Value Lowering::addressIn(Value buffer, Value offset) {
   APInt constant;
   if (auto mask = offset.getDefiningOp<arith::SelectOp>();
@@ -98,7 +99,8 @@ Lowering::Values Lowering::lower(BufferLoadOp op) {
 }
 
 Lowering::Values Lowering::lower(BufferStoreOp op) {
-  Values operands{isInside(op.getBuffer(), op.getOffset()), addressIn(op.getBuffer(), op.getOffset())};
+  Values operands{isInside(op.getBuffer(), op.getOffset()),
+                  addressIn(op.getBuffer(), op.getOffset())};
   operands.append(toWords(op.getValue()));
   const char *add = operands.size() == 3 ? "@$0 red.global.add.f32 [$1], $2;"
                                          : "@$0 red.global.add.v2.f32 [$1], {$2, $3};";
@@ -148,8 +150,8 @@ Lowering::Values Lowering::lower(BoxLoadOp op) {
   ptxOnce(concat("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes",
                  op.getMulticast() ? ".multicast::cluster" : "", " [$0], [$1, {$2, $3, $4}], [$5]",
                  op.getMulticast() ? concat(", ", everyone) : "", ";"),
-          Values{shared(op.getAddress()), castTo(pointerType(0), op.getMap()), op.getByte(), op.getRow(),
-                 op.getPlane(), fullBarrier(op.getPipe())});
+          Values{shared(op.getAddress()), castTo(pointerType(0), op.getMap()), op.getByte(),
+                 op.getRow(), op.getPlane(), fullBarrier(op.getPipe())});
   return {};
 }
 

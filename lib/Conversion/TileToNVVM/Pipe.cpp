@@ -2,8 +2,9 @@
 //
 //   | full, for each slot | empty, for each slot | inboxes |
 //
-// An mbarrier finishes a phase each time that all its arrivals and bytes have come. A wait names the
-// phase by its parity, so a wave keeps its slot and a bit that flips with each turn of the ring.
+// An mbarrier finishes a phase each time that all its arrivals and bytes have come. A wait names
+// the phase by its parity, so a wave keeps its slot and a bit that flips with each turn of the
+// ring.
 #include "Lowering.h"
 
 #include "tilegemm/Config/WarpGroups.h"
@@ -127,8 +128,8 @@ Lowering::Values Lowering::lower(ReleaseOp op) {
   const Value pipe = op.getPipe();
   giveBack(emptyBarrier(pipe), constant(getI1Type(), 1));
   moveOn(pipe);
-  // A test of an mbarrier is slow. Asked here, it answers during the promotion that follows, and the
-  // next tile.await can skip its own.
+  // A test of an mbarrier is slow. Asked here, it answers during the promotion that follows, and
+  // the next tile.await can skip its own.
   const Values next{fullBarrier(pipe), get(pipe, PipeField::Phase)};
   const Value full =
       ptx("mbarrier.test_wait.parity.shared::cta.b64 $0, [$1], $2;", next, getI1Type()).front();
@@ -159,8 +160,7 @@ Lowering::Values Lowering::lower(ReleasePreviousOp op) {
 }
 
 Lowering::Values Lowering::lower(InboxWriteOp op) {
-  Values operands{shared(op.getAddress()),
-                  inbox(op.getPipe(), op.getInbox()), op.getRank()};
+  Values operands{shared(op.getAddress()), inbox(op.getPipe(), op.getInbox()), op.getRank()};
   operands.append(toWords(op.getValue()));
   ptx("{ .reg .b32 to, inbox; mapa.shared::cluster.u32 to, $0, $2; "
       "mapa.shared::cluster.u32 inbox, $1, $2; "

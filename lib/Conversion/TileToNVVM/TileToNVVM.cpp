@@ -62,9 +62,10 @@ void setLaunchAttributes(const Kernel &kernel) {
 LogicalResult prepare(const Kernel &kernel) {
   gpu::GPUFuncOp function = kernel.function;
   if (!isOwnKernel(function) && declaredSharedBytes(kernel) > kMostStaticSharedBytes)
-    return function.emitOpError()
-           << "has " << kSharedBytesAttr << " = " << declaredSharedBytes(kernel) << "; allowed: "
-           << kMostStaticSharedBytes << ", or more with tile.waves if the launch passes the size";
+    return function.emitOpError() << "has " << kSharedBytesAttr << " = "
+                                  << declaredSharedBytes(kernel)
+                                  << "; allowed: " << kMostStaticSharedBytes
+                                  << ", or more with tile.waves if the launch passes the size";
   splitProducts(kernel);
   readAtEntry<WaveIdOp>(kernel);
   readAtEntry<WorkgroupIdOp>(kernel);
@@ -76,7 +77,8 @@ LogicalResult prepare(const Kernel &kernel) {
   return success();
 }
 
-void populateGpuPatterns(LLVMTypeConverter &converter, RewritePatternSet &patterns, const Target &) {
+void populateGpuPatterns(LLVMTypeConverter &converter, RewritePatternSet &patterns,
+                         const Target &) {
   configureGpuToNVVMTypeConverter(converter);
   // These include calls of libdevice for some of arith, which must lose to LLVM's own ops.
   populateGpuToNVVMConversionPatterns(converter, patterns, /*benefit=*/0);
@@ -120,8 +122,9 @@ FailureOr<SmallVector<MapArgument>> findTensorMaps(gpu::GPUModuleOp module, bool
 /// The map itself lies in the argument block, and the TMA reads it there.
 void passByValue(LLVM::LLVMFuncOp function, unsigned index) {
   Builder builder(function);
-  function.setArgAttr(index, LLVM::LLVMDialect::getByValAttrName(),
-                      TypeAttr::get(LLVM::LLVMArrayType::get(builder.getI8Type(), kTensorMapBytes)));
+  function.setArgAttr(
+      index, LLVM::LLVMDialect::getByValAttrName(),
+      TypeAttr::get(LLVM::LLVMArrayType::get(builder.getI8Type(), kTensorMapBytes)));
   function.setArgAttr(index, LLVM::LLVMDialect::getAlignAttrName(),
                       builder.getI64IntegerAttr(kTensorMapAlignment));
   function.setArgAttr(index, "nvvm.grid_constant", builder.getUnitAttr());
@@ -150,7 +153,8 @@ std::string Lowering::refusalOf(Operation *op) const {
   if (!hasInstruction(op))
     return concat("has no instruction on ", target.name);
   if (auto pipe = dyn_cast<PipeOp>(op); pipe && !kernel.hasConfig())
-    return "is in a kernel that has no config; allowed: beside a tile.config, which gives its slots";
+    return "is in a kernel that has no config; allowed: beside a tile.config, which gives its "
+           "slots";
   if (auto pipe = dyn_cast<PipeOp>(op); pipe && !pipe.getAddress())
     return "has no address; run tile-allocate-shared first";
   if (!kernel.hasConfig() && declaredSharedBytes(function) == 0 &&

@@ -1,4 +1,5 @@
-// The matrix instructions. They give a lane consecutive rows of their first operand, so b goes first.
+// The matrix instructions. They give a lane consecutive rows of their first operand, so b goes
+// first.
 #include "Lowering.h"
 
 #include "mlir/IR/Matchers.h"

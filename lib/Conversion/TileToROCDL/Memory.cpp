@@ -26,7 +26,8 @@ LLVM::GlobalOp Lowering::sharedMemory() {
   return global(name, [&] {
     return LLVM::GlobalOp::create(
         *this, LLVM::LLVMArrayType::get(getI8Type(), declaredSharedBytes(function)),
-        /*isConstant=*/false, LLVM::Linkage::Internal, name, Attribute(), kChunkBytes, kSharedSpace);
+        /*isConstant=*/false, LLVM::Linkage::Internal, name, Attribute(), kChunkBytes,
+        kSharedSpace);
   });
 }
 
@@ -49,9 +50,7 @@ Value Lowering::sharedPointer(Value address, int offset) {
   return offset == 0 ? pointer : advance(pointer, i32(offset));
 }
 
-Value Lowering::resourceOf(Value buffer) {
-  return castTo(pointerType(kResourceSpace), buffer);
-}
+Value Lowering::resourceOf(Value buffer) { return castTo(pointerType(kResourceSpace), buffer); }
 
 /// A scalar register that LLVM knows nothing about, set outside the loop if there is one.
 Value Lowering::hiddenConstant(Type type, int64_t value) {
@@ -142,8 +141,8 @@ Lowering::Values Lowering::lower(SharedReadOp op) {
     return {ROCDL::ds_read_tr8_b64::create(*this, op.getType(), pointer, nullptr, copyScope(),
                                            nullptr)};
   if (op.getTransposed())
-    return {ROCDL::DsLoadTr8_B64::create(*this, op.getType(), pointer, nullptr, copyScope(),
-                                         nullptr)};
+    return {
+        ROCDL::DsLoadTr8_B64::create(*this, op.getType(), pointer, nullptr, copyScope(), nullptr)};
   auto load = LLVM::LoadOp::create(*this, op.getType(), pointer, byteSize(op.getType()));
   load.setNoaliasScopesAttr(copyScope());
   return {load};

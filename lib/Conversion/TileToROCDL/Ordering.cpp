@@ -110,9 +110,8 @@ Lowering::Values Lowering::lower(ArriveOp op) {
   }
   LLVM::FenceOp::create(*this, LLVM::AtomicOrdering::release, scope);
 
-  auto inFirstLane =
-      scf::IfOp::create(*this, getI32Type(), laneId().equals(0),
-                        /*withElseRegion=*/true);
+  auto inFirstLane = scf::IfOp::create(*this, getI32Type(), laneId().equals(0),
+                                       /*withElseRegion=*/true);
   {
     const InsertionGuard guard(*this);
     setInsertionPointToStart(inFirstLane.thenBlock());

@@ -15,8 +15,8 @@ constexpr unsigned kWidestInteger = 128;
 
 /// The others are approximations, which are built from f32 instructions.
 constexpr std::array<StringLiteral, 15> kExactMath{
-    "absf",  "ceil",  "clampf",   "copysign", "floor",     "fma",  "isfinite", "isinf",
-    "isnan", "isnormal", "round", "roundeven", "rsqrt", "sqrt", "trunc"};
+    "absf",  "ceil",     "clampf", "copysign",  "floor", "fma",  "isfinite", "isinf",
+    "isnan", "isnormal", "round",  "roundeven", "rsqrt", "sqrt", "trunc"};
 
 bool isNarrow(Type type) { return isa<FloatType>(type) && type.getIntOrFloatBitWidth() <= 8; }
 
@@ -42,8 +42,8 @@ LogicalResult verifyType(Operation *op, Type type, bool allowsVectors) {
 LogicalResult verifyCombination(Operation *op, ArrayRef<Type> types) {
   const bool hasF64 = llvm::any_of(types, llvm::IsaPred<Float64Type>);
   const bool isF32Only = op->getName().getDialectNamespace() == "math"
-      ? !llvm::is_contained(kExactMath, op->getName().stripDialect())
-      : isa<arith::ScalingExtFOp, arith::ScalingTruncFOp>(op);
+                             ? !llvm::is_contained(kExactMath, op->getName().stripDialect())
+                             : isa<arith::ScalingExtFOp, arith::ScalingTruncFOp>(op);
   if (hasF64 && isF32Only)
     return op->emitOpError("works on f64; allowed: f32 or a narrower float");
   if (hasF64 && isNarrow(types.back()))
@@ -63,10 +63,9 @@ LogicalResult verifyCombination(Operation *op, ArrayRef<Type> types) {
 
 LogicalResult verifyRounding(Operation *op) {
   const auto mode = op->getAttrOfType<arith::RoundingModeAttr>("roundingmode");
-  const arith::RoundingMode allowed =
-      isa<Float8E8M0FNUType>(getElementTypeOrSelf(op->getResult(0)))
-          ? arith::RoundingMode::toward_zero
-          : arith::RoundingMode::to_nearest_even;
+  const arith::RoundingMode allowed = isa<Float8E8M0FNUType>(getElementTypeOrSelf(op->getResult(0)))
+                                          ? arith::RoundingMode::toward_zero
+                                          : arith::RoundingMode::to_nearest_even;
   if (!mode || mode.getValue() == allowed)
     return success();
   return op->emitOpError() << "rounds " << stringifyEnum(mode.getValue())

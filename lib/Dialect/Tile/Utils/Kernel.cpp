@@ -37,7 +37,8 @@ LogicalResult verifyConfig(gpu::GPUFuncOp function, const KernelConfig &config,
   if (const Result<> verdict = verifyConfigShape(config, target); !verdict)
     return function.emitError(verdict.error().message);
   if (function.getNumWorkgroupAttributions() + function.getNumPrivateAttributions() != 0)
-    return function.emitOpError("has memory attributions; allowed: tile.ring, or tile.shared_bytes");
+    return function.emitOpError(
+        "has memory attributions; allowed: tile.ring, or tile.shared_bytes");
   return success();
 }
 

@@ -10,7 +10,15 @@ namespace tilegemm::tile {
 
 enum class Role : uint8_t { A, B, Acc, PerRow, PerColumn };
 enum class StoreMode : uint8_t { Overwrite, Staged, Accumulate, Atomic };
-enum class BarrierScope : uint8_t { Workgroup, EarlyHalf, LateHalf, Cluster, Signal, Wait, Multipliers };
+enum class BarrierScope : uint8_t {
+  Workgroup,
+  EarlyHalf,
+  LateHalf,
+  Cluster,
+  Signal,
+  Wait,
+  Multipliers
+};
 
 } // namespace tilegemm::tile
 
@@ -31,8 +39,8 @@ struct Names<tile::StoreMode> {
 };
 template <>
 struct Names<tile::BarrierScope> {
-  static constexpr std::array all{"workgroup", "early_half", "late_half",
-                                  "cluster",   "signal",     "wait", "multipliers"};
+  static constexpr std::array all{"workgroup", "early_half", "late_half",  "cluster",
+                                  "signal",    "wait",       "multipliers"};
 };
 
 template <typename Enum>

@@ -6,8 +6,8 @@
 namespace tilegemm::tile {
 
 /// Makes each `tile.group_mma` a start and a wait, where the start reuses the registers of the
-/// product before it in its block. Given fresh registers, ptxas starts a product before the last one
-/// is promoted, and spills.
+/// product before it in its block. Given fresh registers, ptxas starts a product before the last
+/// one is promoted, and spills.
 void splitProducts(const Kernel &kernel);
 
 } // namespace tilegemm::tile
