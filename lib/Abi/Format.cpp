@@ -1,5 +1,7 @@
 #include "tilegemm/Abi/Format.h"
 
+#include <algorithm>
+
 namespace tilegemm {
 
 int bitWidth(ElementType type) {
@@ -21,6 +23,16 @@ int bitWidth(ElementType type) {
     break;
   }
   return 64;
+}
+
+Result<> verifyType(std::string_view name, ElementType type,
+                    std::span<const ElementType> allowed) {
+  if (std::ranges::find(allowed, type) != allowed.end())
+    return {};
+  std::string names;
+  for (ElementType candidate : allowed)
+    names += concat(names.empty() ? "" : ", ", nameOf(candidate));
+  return fail(name, " has type ", nameOf(type), "; allowed: ", names);
 }
 
 } // namespace tilegemm

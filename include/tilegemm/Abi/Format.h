@@ -4,6 +4,7 @@
 #include "tilegemm/Support/Names.h"
 
 #include <cstdint>
+#include <span>
 
 namespace tilegemm {
 
@@ -16,6 +17,15 @@ struct Names<ElementType> {
 };
 
 int bitWidth(ElementType type);
+
+/// Refuses a `type` that is not among `allowed`, in a message about the tensor `name`.
+Result<> verifyType(std::string_view name, ElementType type, std::span<const ElementType> allowed);
+
+inline constexpr std::array kOperandTypes{ElementType::E4M3, ElementType::E5M2, ElementType::E2M1};
+inline constexpr std::array kScaleTypes{ElementType::F32, ElementType::BF16, ElementType::F16,
+                                        ElementType::E8M0};
+inline constexpr std::array kFloatTypes{ElementType::BF16, ElementType::F16, ElementType::F32};
+inline constexpr std::array kIndexTypes{ElementType::I32, ElementType::I64};
 
 /// The widest access that one lane can make to global or shared memory.
 constexpr int kChunkBytes = 16;
@@ -30,6 +40,28 @@ enum class ScaleOrder : uint8_t { Strided, N32K8, N32K4 };
 /// As a block size: one scale covers the whole axis.
 constexpr int kWholeAxis = 0;
 
+/// How a matrix of rows by columns lies in global memory. For a and b, the columns are K.
+enum class Storage : uint8_t {
+  Rows,    ///< Each row is contiguous.
+  Columns, ///< Each column is contiguous.
+  Tiled16,
+  // Scales
+  Strided,
+  Words, ///< MX scales whose rows are whole, aligned words of 4 bytes.
+  N32K8,
+  N32K4,
+};
+
+constexpr bool isScaleStorage(Storage storage) { return storage >= Storage::Strided; }
+constexpr bool isShuffled(Storage storage) {
+  return storage == Storage::Tiled16 || storage == Storage::N32K8 || storage == Storage::N32K4;
+}
+
+template <>
+struct Names<Storage> {
+  static constexpr std::array all{"rows",  "columns", "tiled16", "strided",
+                                  "words", "n32k8",   "n32k4"};
+};
 template <>
 struct Names<WeightOrder> {
   static constexpr std::array all{"plain", "tiled16"};

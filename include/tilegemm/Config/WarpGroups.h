@@ -1,4 +1,12 @@
-// The path that version 0.1 gave this header.
+// The path that version 0.1 gave this header, and its call for that version's arguments.
 #pragma once
 
+#include "tilegemm/Config/Manifest.h"
 #include "tilegemm/Ops/Matmul/Hopper/WarpGroups.h"
+
+namespace tilegemm {
+
+/// Empty for an argument that is no tensor map.
+Box boxOf(Argument argument, const KernelConfig &config);
+
+} // namespace tilegemm

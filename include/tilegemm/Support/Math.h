@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cmath>
+#include <cstdint>
+#include <limits>
 #include <type_traits>
 
 namespace tilegemm {
@@ -12,6 +14,12 @@ constexpr auto ceilDiv(Value value, Divisor divisor) {
     return std::ceil(value / divisor);
   else
     return (value + divisor - 1) / divisor;
+}
+
+inline int64_t saturatingProduct(int64_t left, int64_t right) {
+  int64_t product = 0;
+  return __builtin_mul_overflow(left, right, &product) ? std::numeric_limits<int64_t>::max()
+                                                       : product;
 }
 
 } // namespace tilegemm

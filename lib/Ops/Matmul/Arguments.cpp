@@ -1,47 +1,56 @@
-// Which launch arguments a problem's kernel takes.
+// Which arguments a problem's kernel takes, and in what order.
 #include "tilegemm/Ops/Matmul/Backend.h"
 
+#include <algorithm>
+
 namespace tilegemm {
+namespace {
 
-std::vector<Argument> kernelArguments(const Problem &problem, const KernelConfig &config) {
-  using enum Argument;
-  const bool grouped = problem.kind != GroupKind::Dense;
-  const bool strided = grouped && problem.kind != GroupKind::Table;
-  const bool alongK = problem.kind == GroupKind::KOffsets;
-  const bool masked = problem.kind == GroupKind::Masked;
+/// Arguments are in this order, and any others follow. The first ones arrive in registers, so they
+/// are what the first copies need.
+constexpr std::array kOrder{"a_map", "b_map", "out_map", "a", "b", "groups", "m", "a_row_stride",
+    "b_row_stride", "group_count", "b_group_stride", "workgroups", "k", "a_group_stride",
+    "a_scale", "a_scale_row_stride", "a_scale_k_stride", "a_scale_group_stride",
+    "b_scale", "b_scale_row_stride", "b_scale_k_stride", "b_scale_group_stride",
+    "out", "out_row_stride", "out_group_stride", "bias", "bias_group_stride", "counters", "partials"};
 
-  std::vector<Argument> arguments = backendOf(config).tensorMaps(problem, config);
-  auto takeIf = [&](bool needed, std::initializer_list<Argument> more) {
-    if (needed)
-      arguments.insert(arguments.end(), more);
-  };
-  // What the first copies need comes first, since the first arguments arrive in registers.
-  takeIf(true, {A, B});
-  takeIf(grouped, {Groups});
-  takeIf(true, {M, ARowStride, BRowStride});
-  takeIf(grouped, {GroupCount});
-  takeIf(strided && !alongK, {BGroupStride});
-  takeIf(config.loopsOverWork(), {Workgroups});
-  takeIf(hasLaunchK(problem.kind), {K});
-  takeIf(masked, {AGroupStride});
-  takeIf(problem.a.scale.has_value(), {AScale, AScaleRowStride, AScaleKStride});
-  takeIf(problem.a.scale && strided, {AScaleGroupStride});
-  takeIf(problem.b.scale.has_value(), {BScale, BScaleRowStride, BScaleKStride});
-  takeIf(problem.b.scale && strided, {BScaleGroupStride});
-  takeIf(true, {Out, OutRowStride});
-  takeIf(masked || alongK, {OutGroupStride});
-  takeIf(problem.biasType.has_value(), {Bias});
-  takeIf(problem.biasType && strided, {BiasGroupStride});
-  takeIf(config.needsWorkspace(), {Counters, Partials});
-  return arguments;
+auto placeOf(const KernelArgument &argument) { return std::ranges::find(kOrder, argument.name()); }
+
+/// A table gives each group's place itself.
+bool stepsAlong(const Axis &axis, GroupKind kind) {
+  return axis.stride != Field::GroupStride || (kind != GroupKind::Dense && kind != GroupKind::Table);
 }
 
-int rowAlignment(const Problem &problem) {
-  if (problem.kind != GroupKind::Offsets)
-    return 1;
-  if (problem.a.scale && problem.a.scale->order != ScaleOrder::Strided)
-    return 32;
-  return problem.layout == Layout::TN ? 16 : 1;
+} // namespace
+
+Signature signatureOf(const Problem &problem, const KernelConfig &config) {
+  Signature signature{.sizes = sizesOf(problem),
+                      .tensors = tensorsOf(problem, config.split),
+                      .arguments = backendOf(config).tensorMaps(problem, config)};
+  std::vector<KernelArgument> &arguments = signature.arguments;
+  for (const Size &size : signature.sizes)
+    if (!size.value)
+      arguments.push_back({size.name, Field::Size});
+  for (const TensorSpec &tensor : signature.tensors) {
+    arguments.push_back({tensor.name, Field::Address});
+    for (const Axis &axis : tensor.axes)
+      if (axis.stride && stepsAlong(axis, problem.kind))
+        arguments.push_back({tensor.name, *axis.stride});
+  }
+  if (config.loopsOverWork())
+    arguments.push_back({.field = Field::Workgroups});
+  if (config.needsWorkspace())
+    arguments.insert(arguments.end(), {{.field = Field::Counters}, {.field = Field::Partials}});
+  std::ranges::stable_sort(arguments, {}, placeOf);
+  layOutArguments(arguments);
+  return signature;
+}
+
+Result<> verifyArguments(std::span<const KernelArgument> arguments, const Problem &problem) {
+  Signature others{.sizes = sizesOf(problem), .tensors = tensorsOf(problem)};
+  std::ranges::copy_if(arguments, std::back_inserter(others.arguments),
+                       [](const KernelArgument &argument) { return placeOf(argument) == kOrder.end(); });
+  return verifySignature(others);
 }
 
 } // namespace tilegemm

@@ -9,24 +9,17 @@ namespace tilegemm {
 namespace {
 
 constexpr int64_t kMaxIndex = std::numeric_limits<int32_t>::max();
-constexpr int64_t kMaxThreads = std::numeric_limits<uint32_t>::max();
 constexpr int64_t kPartialsAlignment = 256;
 
-int64_t saturatingProduct(int64_t left, int64_t right) {
-  int64_t product = 0;
-  return __builtin_mul_overflow(left, right, &product) ? std::numeric_limits<int64_t>::max()
-                                                       : product;
-}
-
 /// Every tile counts for at least one step, since even an empty K range has a result to store.
-int64_t stepBound(const Manifest &manifest, const Sizes &sizes, int64_t tiles) {
-  int tileK = manifest.config.tileK;
-  if (manifest.problem.kind == GroupKind::KOffsets)
+int64_t stepBound(const MatmulKernel &kernel, const Sizes &sizes, int64_t tiles) {
+  int tileK = kernel.config.tileK;
+  if (kernel.problem.kind == GroupKind::KOffsets)
     return saturatingProduct(tiles / sizes.groups, ceilDiv(sizes.k, tileK) + sizes.groups);
   return saturatingProduct(
       tiles,
       std::max<int64_t>(
-          ceilDiv(hasLaunchK(manifest.problem.kind) ? sizes.k : manifest.problem.k, tileK), 1));
+          ceilDiv(hasLaunchK(kernel.problem.kind) ? sizes.k : kernel.problem.k, tileK), 1));
 }
 
 } // namespace
@@ -49,7 +42,7 @@ int64_t rowTileBound(GroupKind kind, const KernelConfig &config, int rowAlignmen
   return (sizes.m + std::min(sizes.groups, sizes.m) * slack) / rows;
 }
 
-Result<LaunchPlan> planLaunch(const Manifest &manifest, const Sizes &sizes, int computeUnits) {
+Result<LaunchPlan> planLaunch(const MatmulKernel &kernel, int threads, const Sizes &sizes, int computeUnits) {
   if (sizes.m < 0 || sizes.m > kMaxExtent)
     return fail("M is ", sizes.m, "; allowed: 0 to ", kMaxExtent);
   if (sizes.k < 0 || sizes.k > kMaxExtent)
@@ -57,17 +50,17 @@ Result<LaunchPlan> planLaunch(const Manifest &manifest, const Sizes &sizes, int 
   if (sizes.groups < 1 || sizes.groups > kMaxGroups)
     return fail("the number of groups is ", sizes.groups, "; allowed: 1 to ", kMaxGroups);
 
-  const KernelConfig &config = manifest.config;
-  int64_t columnTiles = ceilDiv(manifest.problem.n, int64_t{config.tileN} * config.clusterN);
+  const KernelConfig &config = kernel.config;
+  int64_t columnTiles = ceilDiv(kernel.problem.n, int64_t{config.tileN} * config.clusterN);
   int64_t tiles =
-      saturatingProduct(rowTileBound(manifest.problem.kind, config, manifest.rowAlignment, sizes),
+      saturatingProduct(rowTileBound(kernel.problem.kind, config, kernel.rowAlignment, sizes),
                         columnTiles * config.clusterSize());
   LaunchPlan plan;
   if (tiles == 0)
     return plan;
 
   if (config.isPersistent()) {
-    if (int64_t steps = stepBound(manifest, sizes, tiles); steps > kMaxIndex)
+    if (int64_t steps = stepBound(kernel, sizes, tiles); steps > kMaxIndex)
       return fail("stream-K would take ", steps, " K steps; allowed: at most ", kMaxIndex);
     plan.workgroups =
         int64_t{std::max(computeUnits / config.clusterSize(), 1)} * config.clusterSize();
@@ -77,9 +70,7 @@ Result<LaunchPlan> planLaunch(const Manifest &manifest, const Sizes &sizes, int 
   if (config.walksTiles() && tiles <= kMaxIndex / 2)
     plan.workgroups = std::min(tiles, int64_t{std::max(computeUnits / config.clusterSize(), 1)} *
                                           config.clusterSize());
-  if (int64_t most = std::min(kMaxIndex, kMaxThreads / manifest.threads); plan.workgroups > most)
-    return fail("the launch needs ", plan.workgroups, " workgroups of ", manifest.threads,
-                " threads; allowed: at most ", most);
+  TILEGEMM_TRY(verifyGrid(plan.workgroups, threads));
   if (!config.needsWorkspace())
     return plan;
 

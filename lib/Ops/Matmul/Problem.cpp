@@ -1,10 +1,10 @@
 #include "tilegemm/Ops/Matmul/Problem.h"
 
 #include "tilegemm/Ops/Matmul/Names.h"
+#include "tilegemm/Ops/Matmul/Signature.h"
 
 #include <algorithm>
 #include <bit>
-#include <initializer_list>
 #include <numeric>
 
 namespace tilegemm {
@@ -12,18 +12,8 @@ namespace {
 
 using enum ElementType;
 
-Result<> verifyType(std::string_view what, ElementType type,
-                    std::initializer_list<ElementType> allowed) {
-  if (std::ranges::find(allowed, type) != allowed.end())
-    return {};
-  std::string names;
-  for (ElementType candidate : allowed)
-    names += concat(names.empty() ? "" : ", ", nameOf(candidate));
-  return fail(what, " has type ", nameOf(type), "; allowed: ", names);
-}
-
 Result<> verifyScale(const std::string &name, const Scale &scale, const Problem &problem) {
-  TILEGEMM_TRY(verifyType(name, scale.type, {F32, BF16, F16, E8M0}));
+  TILEGEMM_TRY(verifyType(name, scale.type, kScaleTypes));
   if (scale.rowBlock != kWholeAxis && scale.rowBlock != 1 && scale.rowBlock != 128)
     return fail(name, " covers blocks of ", scale.rowBlock, " rows; allowed: 1, 128 or all rows");
   if (scale.kBlock != kWholeAxis && scale.kBlock != 32 && scale.kBlock != 128)
@@ -55,7 +45,7 @@ Result<> verifyContiguousAxis(std::string_view name, std::string_view axis, int6
 }
 
 Result<> verifyOperand(const std::string &name, const Operand &operand, const Problem &problem) {
-  TILEGEMM_TRY(verifyType(name, operand.type, {E4M3, E5M2, E2M1}));
+  TILEGEMM_TRY(verifyType(name, operand.type, kOperandTypes));
   if (operand.type == E2M1 && problem.layout != Layout::NT)
     return fail(name, " is e2m1 in layout ", nameOf(problem.layout), "; allowed for e2m1: nt");
   if (operand.scale)
@@ -78,7 +68,7 @@ Result<> verifyWeightOrder(const Problem &problem) {
 }
 
 Result<> verifyOutput(const Problem &problem) {
-  TILEGEMM_TRY(verifyType("out", problem.outType, {BF16, F16, F32}));
+  TILEGEMM_TRY(verifyType("out", problem.outType, kFloatTypes));
   int elementBytes = bitWidth(problem.outType) / 8;
   if (problem.n * elementBytes > kMaxRowStrideBytes)
     return fail("out has rows of ", problem.n * elementBytes, " bytes; allowed: at most ",
@@ -89,7 +79,7 @@ Result<> verifyOutput(const Problem &problem) {
     return fail("out has an alignment of ", problem.outAlignment,
                 " bytes; allowed: a power of two from ", elementBytes, " to ", natural);
   if (problem.biasType)
-    return verifyType("bias", *problem.biasType, {F32, BF16, F16});
+    return verifyType("bias", *problem.biasType, std::array{F32, BF16, F16});
   return {};
 }
 
@@ -131,10 +121,11 @@ Result<> verifyProblem(const Problem &problem) {
   else
     TILEGEMM_TRY(verifyContiguousAxis("b", "N", problem.n, problem.b.type));
   TILEGEMM_TRY(verifyWeightOrder(problem));
+  TILEGEMM_TRY(verifyNamedTensors(problem));
   TILEGEMM_TRY(verifyOutput(problem));
   if (problem.kind == GroupKind::Dense)
-    return verifyType("the index of a dense problem", problem.indexType, {I32});
-  return verifyType(nameOf(problem.kind), problem.indexType, {I32, I64});
+    return verifyType("the index of a dense problem", problem.indexType, std::array{I32});
+  return verifyType(nameOf(problem.kind), problem.indexType, kIndexTypes);
 }
 
 } // namespace tilegemm

@@ -31,8 +31,8 @@ public:
   virtual int stagedStoreBytes(const KernelConfig &config, const Target &target, int elementBytes,
                                int alignment) const = 0;
 
-  /// The tensor maps that the kernel takes in front of its other arguments.
-  virtual std::vector<Argument> tensorMaps(const Problem &problem,
+  /// The tensor maps that the kernel takes.
+  virtual std::vector<KernelArgument> tensorMaps(const Problem &problem,
                                            const KernelConfig &config) const = 0;
 };
 

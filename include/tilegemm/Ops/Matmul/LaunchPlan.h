@@ -1,6 +1,7 @@
 // The grid and the workspace of one launch.
 #pragma once
 
+#include "tilegemm/Abi/LaunchPlan.h"
 #include "tilegemm/Ops/Matmul/Manifest.h"
 
 namespace tilegemm {
@@ -20,17 +21,11 @@ constexpr int kRegistersForPartials = 64;
 /// The workspace holds counters, then partials at the next multiple of 256 bytes. A counter is an
 /// i32 for each wave; a slot is tileM * tileN f32 values. Split-K takes `tiles` counters and
 /// `tiles * splitCount` slots, stream-K `workgroups` counters and twice as many slots.
-struct LaunchPlan {
-  int64_t workgroups = 0;   ///< The grid, along x. 0 means that there is nothing to launch.
-  int64_t counterBytes = 0; ///< Cleared on the stream before each launch.
-  int64_t partialsOffset = 0;
-  int64_t workspaceBytes = 0;
-};
-
+///
 /// `computeUnits` is the device's count (under `walk`, times the workgroups that fit on each), or
 /// the caller's cap if that is lower. Refuses sizes whose workgroups, threads or (under stream-K) K
 /// steps do not fit the kernel's 32-bit arithmetic.
-Result<LaunchPlan> planLaunch(const Manifest &manifest, const Sizes &sizes, int computeUnits);
+Result<LaunchPlan> planLaunch(const MatmulKernel &kernel, int threads, const Sizes &sizes, int computeUnits);
 
 /// The row tiles above.
 int64_t rowTileBound(GroupKind kind, const KernelConfig &config, int rowAlignment,

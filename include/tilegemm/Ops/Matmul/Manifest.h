@@ -1,152 +1,34 @@
-// Everything that a launcher must know about a compiled kernel. It travels inside the code object.
+// The matmul's part of a manifest: its problem and its config.
 #pragma once
 
-#include "tilegemm/Ops/Matmul/KernelConfig.h"
+#include "tilegemm/Abi/Manifest.h"
 #include "tilegemm/Ops/Matmul/Names.h"
-#include "tilegemm/Ops/Matmul/Problem.h"
-
-#include <string>
-#include <vector>
+#include "tilegemm/Ops/Matmul/Signature.h"
 
 namespace tilegemm {
 
-struct Target;
+constexpr std::string_view kMatmulOp = "matmul";
 
-constexpr int kManifestVersion = 1;
-constexpr int kMaxArgumentBytes = 4096;
-
-/// The ELF section that holds the manifest as JSON text, ended by a zero byte.
-constexpr const char *kManifestSection = ".tilegemm.manifest";
-
-/// In PTX, the first line is this followed by the manifest, and the last line is `kPtxEnd`.
-constexpr std::string_view kPtxManifestPrefix = "// tilegemm.manifest ";
-constexpr std::string_view kPtxEnd = "// tilegemm.end";
-
-/// The values that a kernel can ask for. Strides are in bytes.
-///
-/// The row stride of a or b steps along the axis that is not contiguous, whatever the layout. A
-/// scale's row stride steps along M or N and its K stride along K, one block at a time. A shuffled
-/// tensor's row stride is that of its padded, unshuffled shape. A group stride is 0 where all
-/// groups share the tensor.
-enum class Argument : uint8_t {
-  // Pointers
-  A,
-  B,
-  Out,
-  AScale,
-  BScale,
-  Bias,
-  Groups,
-  Counters,
-  Partials,
-  // 64-bit
-  AGroupStride,
-  BGroupStride,
-  OutGroupStride,
-  AScaleGroupStride,
-  BScaleGroupStride,
-  BiasGroupStride,
-  // 32-bit
-  M,
-  K,
-  GroupCount,
-  Workgroups,
-  ARowStride,
-  BRowStride,
-  OutRowStride,
-  AScaleRowStride,
-  AScaleKStride,
-  BScaleRowStride,
-  BScaleKStride,
-  // Tensor maps
-  AMap,
-  BMap,
-  OutMap,
-};
-
-template <>
-struct Names<Argument> {
-  static constexpr std::array all{"a",
-                                  "b",
-                                  "out",
-                                  "a_scale",
-                                  "b_scale",
-                                  "bias",
-                                  "groups",
-                                  "counters",
-                                  "partials",
-                                  "a_group_stride",
-                                  "b_group_stride",
-                                  "out_group_stride",
-                                  "a_scale_group_stride",
-                                  "b_scale_group_stride",
-                                  "bias_group_stride",
-                                  "m",
-                                  "k",
-                                  "group_count",
-                                  "workgroups",
-                                  "a_row_stride",
-                                  "b_row_stride",
-                                  "out_row_stride",
-                                  "a_scale_row_stride",
-                                  "a_scale_k_stride",
-                                  "b_scale_row_stride",
-                                  "b_scale_k_stride",
-                                  "a_map",
-                                  "b_map",
-                                  "out_map"};
-};
-
-constexpr bool isPointer(Argument argument) { return argument <= Argument::Partials; }
-constexpr bool isTensorMap(Argument argument) { return argument >= Argument::AMap; }
-constexpr int sizeOf(Argument argument) {
-  if (isTensorMap(argument))
-    return 128;
-  return argument <= Argument::BiasGroupStride ? 8 : 4;
-}
-
-/// What one copy moves through a tensor map, which sees its tensor as groups of rows of bytes. In
-/// shared memory, the box's rows are swizzled over their whole length.
-struct Box {
-  int rows = 0;
-  int bytes = 0;
-
-  bool operator==(const Box &) const = default;
-};
-
-struct ArgumentSlot {
-  Argument argument = Argument::A;
-  int offset = 0; ///< In the kernel's argument block.
-  Box box;        ///< For a tensor map.
-
-  bool operator==(const ArgumentSlot &) const = default;
-};
-
-struct Manifest {
-  std::string compilerVersion;
-  std::string target;
-  std::string kernel; ///< The symbol to launch.
+struct MatmulKernel {
   Problem problem;
   KernelConfig config;
-  std::vector<ArgumentSlot> arguments;
-  int argumentBytes = 0;
-  int threads = 0;     ///< In one workgroup, all along x.
-  int sharedBytes = 0; ///< Part of an ELF code object; passed at launch for PTX.
   /// A ragged group's first tile starts at its first row rounded down to a multiple of this.
   int rowAlignment = 1;
 
-  bool operator==(const Manifest &) const = default;
+  bool operator==(const MatmulKernel &) const = default;
 };
 
-/// The arguments that the generated kernel takes, in order.
-std::vector<Argument> kernelArguments(const Problem &problem, const KernelConfig &config);
-
-/// See `Manifest::rowAlignment`.
+/// See `MatmulKernel::rowAlignment`.
 int rowAlignment(const Problem &problem);
 
+/// Makes `manifest` that of this matmul. The caller sets the arguments that the kernel really
+/// takes, its threads and its shared memory before.
+void writeMatmul(const MatmulKernel &kernel, KernelManifest &manifest);
+
+/// Also fills in what a manifest of version 1 leaves to its problem and its config.
+Result<MatmulKernel> readMatmul(KernelManifest &manifest);
+
 std::string toJson(const Problem &problem);
-std::string toJson(const Manifest &manifest);
 Result<Problem> parseProblem(std::string_view json);
-Result<Manifest> parseManifest(std::string_view json);
 
 } // namespace tilegemm

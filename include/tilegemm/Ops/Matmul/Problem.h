@@ -4,6 +4,7 @@
 #include "tilegemm/Abi/Format.h"
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string_view>
 
@@ -63,6 +64,11 @@ struct Problem {
   std::optional<ElementType> biasType;
   ElementType indexType = ElementType::I32; ///< I32 for `Dense`.
   bool accumulate = false;                  ///< Adds the product to what out holds.
+  /// The type of each further tensor. Tensors.cpp says which there are, and gives their shapes.
+  std::map<std::string, ElementType, std::less<>> namedTensors;
+
+  /// Whether it is `(a * a_scale) @ (b * b_scale)^T + bias` and nothing more.
+  bool isPlain() const { return namedTensors.empty(); }
 
   bool operator==(const Problem &) const = default;
 };

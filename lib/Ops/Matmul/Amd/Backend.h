@@ -24,7 +24,7 @@ public:
   int stagedStoreBytes(const KernelConfig &config, const Target &target, int elementBytes,
                        int alignment) const override;
 
-  std::vector<Argument> tensorMaps(const Problem &, const KernelConfig &) const override {
+  std::vector<KernelArgument> tensorMaps(const Problem &, const KernelConfig &) const override {
     return {};
   }
 };

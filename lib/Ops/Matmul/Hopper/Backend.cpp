@@ -44,11 +44,12 @@ public:
     return storesBoxes(config, elementBytes, alignment) ? panelBytes(config) : 0;
   }
 
-  std::vector<Argument> tensorMaps(const Problem &problem,
+  std::vector<KernelArgument> tensorMaps(const Problem &problem,
                                    const KernelConfig &config) const override {
-    std::vector<Argument> maps{Argument::AMap, Argument::BMap};
+    std::vector<KernelArgument> maps{{"a", Field::Map, 0, operandBox(Side::A, config)},
+                                     {"b", Field::Map, 0, operandBox(Side::B, config)}};
     if (storesBoxes(problem, config))
-      maps.push_back(Argument::OutMap);
+      maps.push_back({"out", Field::Map, 0, resultBox(config)});
     return maps;
   }
 };

@@ -113,12 +113,11 @@ int sharersOf(Side side, const KernelConfig &config) {
   return side == Side::A ? config.clusterN : config.clusterM;
 }
 
-Box boxOf(Argument argument, const KernelConfig &config) {
-  if (!isTensorMap(argument))
-    return {};
-  if (argument == Argument::OutMap)
-    return {kRowsPerWave, std::gcd(groupLayout(config).width * kBoxedElementBytes, kBoxBytes)};
-  const Side side = argument == Argument::AMap ? Side::A : Side::B;
+Box resultBox(const KernelConfig &config) {
+  return {kRowsPerWave, std::gcd(groupLayout(config).width * kBoxedElementBytes, kBoxBytes)};
+}
+
+Box operandBox(Side side, const KernelConfig &config) {
   const int rows = rowsOf(side, config) / sharersOf(side, config);
   return {rows / ceilDiv(rows, kMaxBoxRows), kBoxBytes};
 }
@@ -151,7 +150,7 @@ int roleSlotBytes(const StagedTile &tile) {
 }
 
 int panelBytes(const KernelConfig &config) {
-  const Box box = boxOf(Argument::OutMap, config);
+  const Box box = resultBox(config);
   return config.waves() * box.rows * box.bytes;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tilegemm/Dialect/Tile/IR/Tile.h"
-#include "tilegemm/Ops/Matmul/Manifest.h"
+#include "tilegemm/Config/Manifest.h"
 
 #include "mlir/IR/BuiltinOps.h"
 

@@ -25,11 +25,6 @@ enum class BarrierScope : uint8_t {
 namespace tilegemm {
 
 template <>
-struct Names<Storage> {
-  static constexpr std::array all{"rows",  "columns", "tiled16", "strided",
-                                  "words", "n32k8",   "n32k4"};
-};
-template <>
 struct Names<tile::Role> {
   static constexpr std::array all{"a", "b", "acc", "per_row", "per_column"};
 };

@@ -48,8 +48,9 @@ RoleRegisters roleRegisters(const KernelConfig &config);
 
 /// The workgroups of a cluster that need the same tile of an operand. Each copies a share for all.
 int sharersOf(Side side, const KernelConfig &config);
-/// Empty for an argument that is no tensor map.
-Box boxOf(Argument argument, const KernelConfig &config);
+/// What one TMA copy moves of an operand, and of the result.
+Box operandBox(Side side, const KernelConfig &config);
+Box resultBox(const KernelConfig &config);
 
 /// Whether results leave through shared memory and a tensor map.
 bool storesBoxes(const KernelConfig &config, int elementBytes, int alignment);

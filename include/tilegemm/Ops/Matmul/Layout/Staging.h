@@ -12,19 +12,6 @@ namespace tilegemm {
 /// Shuffled scales keep this many rows together.
 constexpr int kPairedRows = 32;
 
-/// How a matrix of rows by columns lies in global memory. For a and b, the columns are K.
-enum class Storage : uint8_t {
-  Rows,    ///< Each row is contiguous.
-  Columns, ///< Each column is contiguous.
-  Tiled16,
-  // Scales
-  Strided,
-  Words, ///< See `Scale::wordAligned`.
-  N32K8,
-  N32K4,
-};
-
-constexpr bool isScaleStorage(Storage storage) { return storage >= Storage::Strided; }
 Storage operandStorage(const Problem &problem, Side side);
 Storage scaleStorage(const Scale &scale);
 

@@ -177,7 +177,7 @@ void fillOperand(GroupWave &wave, FillOp fill) {
   const FragType tile = fill.getRing().getType().getTile();
   auto view = fill.getView().getDefiningOp<ViewOp>();
   const int sharers = sharersOf(tile.getSide(), config), share = tile.getRows() / sharers;
-  const Box box = boxOf(tile.getSide() == Side::A ? Argument::AMap : Argument::BMap, config);
+  const Box box = operandBox(tile.getSide(), config);
   const Int firstRow = wave.integer<WorkgroupIdOp>() % sharers * share;
   const Int address = wave.slotAddress(fill.getRing(), fill.getSlot()) + firstRow * box.bytes;
   const Int firstByte = wave(view.getColumn()) + wave(fill.getStep()) * tile.getColumns();

@@ -51,7 +51,7 @@ public:
   /// Each wave has panels of its own, so no barrier is needed.
   void storeBoxes(ArrayRef<Value> sums) {
     const RoleMemory memory = memoryOf(wave.kernel);
-    const Box box = boxOf(Argument::OutMap, wave.kernel.config);
+    const Box box = resultBox(wave.kernel.config);
     const int pitch = panelBytes(wave.kernel.config), panels = memory.panels / pitch;
     const int boxColumns = box.bytes / elementBytes, boxSums = boxColumns / 2;
     const Int own = wave.id * (box.rows * box.bytes) + memory.inboxes;

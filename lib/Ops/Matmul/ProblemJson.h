@@ -1,0 +1,12 @@
+// The JSON form of problems. Readers ignore fields that they do not know.
+#pragma once
+
+#include "../../Abi/JsonFields.h"
+#include "tilegemm/Ops/Matmul/Names.h"
+
+namespace tilegemm {
+
+Json writeProblem(const Problem &problem);
+Problem readProblem(JsonFields fields);
+
+} // namespace tilegemm
