@@ -114,18 +114,22 @@ std::optional<KernelConfig> ConfigRequest::complete() const {
   if (!tileM || !tileN || !tileK || !wavesM || !wavesN || !buffers || !schedule || !split ||
       !clusterM || !clusterN || (*split == WorkSplit::SplitK && !splitCount))
     return std::nullopt;
-  return KernelConfig{.tileM = *tileM,
-                      .tileN = *tileN,
-                      .tileK = *tileK,
-                      .wavesM = *wavesM,
-                      .wavesN = *wavesN,
-                      .buffers = *buffers,
-                      .schedule = *schedule,
-                      .split = *split,
-                      .splitCount = splitCount.value_or(1),
-                      .clusterM = *clusterM,
-                      .clusterN = *clusterN,
-                      .clusterK = clusterK.value_or(1)};
+  return appliedTo({});
+}
+
+KernelConfig ConfigRequest::appliedTo(const KernelConfig &config) const {
+  return {.tileM = tileM.value_or(config.tileM),
+          .tileN = tileN.value_or(config.tileN),
+          .tileK = tileK.value_or(config.tileK),
+          .wavesM = wavesM.value_or(config.wavesM),
+          .wavesN = wavesN.value_or(config.wavesN),
+          .buffers = buffers.value_or(config.buffers),
+          .schedule = schedule.value_or(config.schedule),
+          .split = split.value_or(config.split),
+          .splitCount = splitCount.value_or(config.splitCount),
+          .clusterM = clusterM.value_or(config.clusterM),
+          .clusterN = clusterN.value_or(config.clusterN),
+          .clusterK = clusterK.value_or(config.clusterK)};
 }
 
 std::string configName(const KernelConfig &config) {

@@ -68,12 +68,16 @@ Result<> verifyWeightOrder(const Problem &problem) {
 }
 
 Result<> verifyOutput(const Problem &problem) {
-  TILEGEMM_TRY(verifyType("out", problem.outType, kFloatTypes));
-  int elementBytes = bitWidth(problem.outType) / 8;
-  if (problem.n * elementBytes > kMaxRowStrideBytes)
-    return fail("out has rows of ", problem.n * elementBytes, " bytes; allowed: at most ",
-                kMaxRowStrideBytes);
-  int natural = naturalOutAlignment(problem.n, problem.outType);
+  const bool isQuantised = problem.epilogue.outBlock != 0;
+  TILEGEMM_TRY(verifyType(isQuantised ? "out, beside out_scale," : "out", problem.outType,
+                          isQuantised ? kOperandTypes : kFloatTypes));
+  const int64_t columns = problem.outColumns(), rowBytes = columns * bitWidth(problem.outType) / 8;
+  if (rowBytes > kMaxRowStrideBytes)
+    return fail("out has rows of ", rowBytes, " bytes; allowed: at most ", kMaxRowStrideBytes);
+  if (problem.outType == E2M1 && columns % 2 != 0)
+    return fail("out has ", columns, " columns; allowed for e2m1: an even number");
+  const int elementBytes = std::max(bitWidth(problem.outType) / 8, 1);
+  const int natural = naturalOutAlignment(columns, problem.outType);
   if (problem.outAlignment < elementBytes || problem.outAlignment > natural ||
       !std::has_single_bit(static_cast<unsigned>(problem.outAlignment)))
     return fail("out has an alignment of ", problem.outAlignment,
@@ -86,7 +90,8 @@ Result<> verifyOutput(const Problem &problem) {
 } // namespace
 
 int naturalOutAlignment(int64_t n, ElementType outType) {
-  return static_cast<int>(std::gcd(n % kChunkBytes * bitWidth(outType) / 8, kChunkBytes));
+  return static_cast<int>(
+      std::gcd(n % (8 * int64_t{kChunkBytes}) * bitWidth(outType) / 8, kChunkBytes));
 }
 
 bool allowsWordAlignment(const Problem &problem, const Scale &scale) {
@@ -122,6 +127,7 @@ Result<> verifyProblem(const Problem &problem) {
     TILEGEMM_TRY(verifyContiguousAxis("b", "N", problem.n, problem.b.type));
   TILEGEMM_TRY(verifyWeightOrder(problem));
   TILEGEMM_TRY(verifyNamedTensors(problem));
+  TILEGEMM_TRY(verifyFusion(problem));
   TILEGEMM_TRY(verifyOutput(problem));
   if (problem.kind == GroupKind::Dense)
     return verifyType("the index of a dense problem", problem.indexType, std::array{I32});

@@ -2,6 +2,8 @@
 
 #include "tilegemm/Ops/Matmul/Manifest.h"
 
+#include <cmath>
+
 namespace tilegemm {
 namespace {
 
@@ -32,6 +34,53 @@ Operand readOperand(JsonFields fields) {
   return operand;
 }
 
+Json write(const Activation &activation) {
+  Json json{{"name", activation.name}, {"alpha", activation.alpha}, {"beta", activation.beta}};
+  if (std::isfinite(activation.limit))
+    json["limit"] = activation.limit;
+  return json;
+}
+
+Activation readActivation(JsonFields fields) {
+  Activation activation{fields.text("name"), fields.number("alpha"), fields.number("beta")};
+  if (fields.has("limit"))
+    activation.limit = fields.number("limit");
+  return activation;
+}
+
+Json write(const Epilogue &epilogue) {
+  Json json = Json::object();
+  if (epilogue.gateUp)
+    json["gate_up_order"] = nameOf(*epilogue.gateUp);
+  if (epilogue.activation)
+    json["activation"] = write(*epilogue.activation);
+  if (!epilogue.region.empty())
+    json["region"] = epilogue.region;
+  for (const EpilogueInput &input : epilogue.inputs)
+    json["inputs"].push_back({{"name", input.name},
+                              {"type", nameOf(input.type)},
+                              {"varies_by_row", input.variesByRow},
+                              {"varies_by_column", input.variesByColumn},
+                              {"alignment", input.alignment}});
+  if (epilogue.outBlock != 0)
+    json["out_block"] = epilogue.outBlock;
+  return json;
+}
+
+Epilogue readEpilogue(JsonFields fields) {
+  Epilogue epilogue{.region = fields.has("region") ? fields.text("region") : "",
+                    .outBlock = fields.integerOr("out_block", 0, kMaxBlock, 0)};
+  if (fields.has("gate_up_order"))
+    epilogue.gateUp = fields.name<GateUpOrder>("gate_up_order");
+  if (fields.has("activation"))
+    epilogue.activation = readActivation(fields.child("activation"));
+  for (JsonFields &input : fields.childrenIfAny("inputs"))
+    epilogue.inputs.push_back({input.text("name"), input.name<ElementType>("type"),
+                               input.flag("varies_by_row"), input.flag("varies_by_column"),
+                               input.integerOr("alignment", 0, kChunkBytes, 0)});
+  return epilogue;
+}
+
 } // namespace
 
 Json writeProblem(const Problem &problem) {
@@ -47,6 +96,8 @@ Json writeProblem(const Problem &problem) {
             {"accumulate", problem.accumulate}};
   if (problem.biasType)
     json["bias_type"] = nameOf(*problem.biasType);
+  if (problem.epilogue != Epilogue())
+    json["epilogue"] = write(problem.epilogue);
   for (const auto &[name, type] : problem.namedTensors)
     json["tensors"].push_back({{"name", name}, {"type", nameOf(type)}});
   return json;
@@ -62,9 +113,11 @@ Problem readProblem(JsonFields fields) {
                   .outType = fields.nameOr("out_type", ElementType::BF16),
                   .indexType = fields.nameOr("index_type", ElementType::I32),
                   .accumulate = fields.flag("accumulate")};
+  if (fields.has("epilogue"))
+    problem.epilogue = readEpilogue(fields.child("epilogue"));
   problem.outAlignment = fields.has("out_alignment")
                              ? fields.integer("out_alignment", 1, 16)
-                             : naturalOutAlignment(problem.n, problem.outType);
+                             : naturalOutAlignment(problem.outColumns(), problem.outType);
   if (fields.has("bias_type"))
     problem.biasType = fields.name<ElementType>("bias_type");
   for (JsonFields &tensor : fields.childrenIfAny("tensors"))
@@ -75,8 +128,8 @@ Problem readProblem(JsonFields fields) {
 std::string toJson(const Problem &problem) { return dump(writeProblem(problem)); }
 
 Result<Problem> parseProblem(std::string_view json) {
-  Result<Problem> problem =
-      readJson(json, "problem", [](JsonFields fields, const Json &) { return readProblem(fields); });
+  Result<Problem> problem = readJson(
+      json, "problem", [](JsonFields fields, const Json &) { return readProblem(fields); });
   TILEGEMM_TRY(problem);
   TILEGEMM_TRY(verifyProblem(*problem));
   return problem;

@@ -33,11 +33,20 @@ std::vector<Axis> matrix(bool isStacked, std::string lines, std::string contiguo
   return axes;
 }
 
-const char *rowsOf(const Problem &, Side side) { return side == Side::A ? "m" : "n"; }
+const char *rowsOf(const Problem &problem, Side side) {
+  if (side == Side::B)
+    return "n";
+  return problem.gathers() ? "source_rows" : "m";
+}
+
+const char *outColumnsOf(const Problem &problem) {
+  return problem.epilogue.gateUp ? "out_columns" : "n";
+}
 
 template <Side side>
 MaybeTensor operand(const Problem &problem) {
-  const bool isStacked = side == Side::A ? rowOf(problem.kind).stacksA : rowOf(problem.kind).stacksB;
+  const bool isStacked =
+      side == Side::A ? rowOf(problem.kind).stacksA : rowOf(problem.kind).stacksB;
   const Storage storage = operandStorage(problem, side);
   const char *rows = rowsOf(problem, side);
   return TensorSpec{.type = (side == Side::A ? problem.a : problem.b).type,
@@ -64,7 +73,7 @@ MaybeTensor scale(const Problem &problem) {
 MaybeTensor out(const Problem &problem) {
   return TensorSpec{.access = Access::Write,
                     .type = problem.outType,
-                    .axes = matrix(rowOf(problem.kind).stacksOut, "m", "n"),
+                    .axes = matrix(rowOf(problem.kind).stacksOut, "m", outColumnsOf(problem)),
                     .alignment = problem.outAlignment};
 }
 
@@ -85,6 +94,34 @@ MaybeTensor bias(const Problem &problem) {
                     .axes = {groupAxis(/*mayBroadcast=*/true), {.size = "n"}}};
 }
 
+MaybeTensor aRows(const Problem &problem) {
+  TensorSpec rows{.axes = {{.size = "m"}}};
+  if (rowOf(problem.kind).stacksA)
+    rows.axes.insert(rows.axes.begin(), groupAxis(/*mayBroadcast=*/true));
+  return rows;
+}
+
+MaybeTensor outScale(const Problem &problem) {
+  TensorSpec scale{
+      .access = Access::Write, .axes = out(problem)->axes, .storage = Storage::Strided};
+  scale.axes.back().block = problem.epilogue.outBlock;
+  scale.axes.back().stride = Field::KStride;
+  return scale;
+}
+
+/// It broadcasts against the result, and may have a value for each group even where that has not.
+TensorSpec input(const EpilogueInput &given, const Problem &problem) {
+  const Axis one{.extra = 1, .mayBroadcast = true};
+  return {.name = given.name,
+          .type = given.type,
+          .axes = {groupAxis(/*mayBroadcast=*/true),
+                   given.variesByRow ? Axis{.size = "m", .stride = Field::RowStride} : one,
+                   given.variesByColumn ? Axis{.size = outColumnsOf(problem)} : one},
+          .alignment = given.alignment};
+}
+
+constexpr std::array kOutScaleTypes{ElementType::F32, ElementType::E8M0};
+
 struct TensorRow {
   std::string_view name;
   MaybeTensor (*describe)(const Problem &);
@@ -95,16 +132,22 @@ struct TensorRow {
 constexpr auto kTensors = std::to_array<TensorRow>({
     {"b", operand<Side::B>},
     {"a", operand<Side::A>},
+    {"a_rows", aRows, kIndexTypes},
     {"out", out},
     {"groups", groups},
     {"a_scale", scale<Side::A>},
     {"b_scale", scale<Side::B>},
     {"bias", bias},
+    {"out_scale", outScale, kOutScaleTypes},
 });
 
 } // namespace
 
 const KindRow &rowOf(GroupKind kind) { return kKinds[static_cast<size_t>(kind)]; }
+
+bool isMatmulTensor(std::string_view name) {
+  return std::ranges::find(kTensors, name, &TensorRow::name) != kTensors.end();
+}
 
 std::vector<std::string_view> namedTensorNames() {
   std::vector<std::string_view> names;
@@ -120,7 +163,8 @@ Result<> verifyNamedTensors(const Problem &problem) {
     if (row == kTensors.end() || row->namedTypes.empty())
       return fail("a matmul takes no tensor named ", name);
     if (problem.kind == GroupKind::Table)
-      return fail(name, " is given; allowed with group_table, whose rows have no place for it: none");
+      return fail(name,
+                  " is given; allowed with group_table, whose rows have no place for it: none");
     TILEGEMM_TRY(verifyType(name, type, row->namedTypes));
   }
   return {};
@@ -132,6 +176,10 @@ std::vector<Size> sizesOf(const Problem &problem) {
     sizes.front().value = 1;
   if (!hasLaunchK(problem.kind))
     sizes.back().value = problem.k;
+  if (problem.epilogue.gateUp)
+    sizes.push_back({"out_columns", "N/2", problem.outColumns()});
+  if (problem.gathers())
+    sizes.push_back({"source_rows", "R"});
   return sizes;
 }
 
@@ -150,6 +198,8 @@ std::vector<TensorSpec> tensorsOf(const Problem &problem, WorkSplit split) {
       tensor->access = Access::Add;
     tensors.push_back(std::move(*tensor));
   }
+  for (const EpilogueInput &given : problem.epilogue.inputs)
+    tensors.push_back(input(given, problem));
   return tensors;
 }
 

@@ -31,9 +31,11 @@ public:
   virtual int stagedStoreBytes(const KernelConfig &config, const Target &target, int elementBytes,
                                int alignment) const = 0;
 
+  virtual ResultPart resultPart(const Epilogue &epilogue, const KernelConfig &config) const = 0;
+
   /// The tensor maps that the kernel takes.
   virtual std::vector<KernelArgument> tensorMaps(const Problem &problem,
-                                           const KernelConfig &config) const = 0;
+                                                 const KernelConfig &config) const = 0;
 };
 
 const Backend &amdBackend();

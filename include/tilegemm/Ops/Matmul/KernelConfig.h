@@ -58,6 +58,8 @@ struct ConfigRequest {
   std::optional<int> splitCount, clusterM, clusterN, clusterK;
 
   static ConfigRequest exactly(const KernelConfig &config);
+  /// `config` with the parts that this fixes replaced. It meets the request if that is no change.
+  KernelConfig appliedTo(const KernelConfig &config) const;
   /// The config, if nothing is left to choose.
   std::optional<KernelConfig> complete() const;
 

@@ -1,7 +1,7 @@
 // What a kernel computes: every fact about a product that changes the generated code.
 #pragma once
 
-#include "tilegemm/Abi/Format.h"
+#include "tilegemm/Ops/Matmul/Epilogue.h"
 
 #include <cstdint>
 #include <map>
@@ -66,9 +66,13 @@ struct Problem {
   bool accumulate = false;                  ///< Adds the product to what out holds.
   /// The type of each further tensor. Tensors.cpp says which there are, and gives their shapes.
   std::map<std::string, ElementType, std::less<>> namedTensors;
+  Epilogue epilogue;
 
   /// Whether it is `(a * a_scale) @ (b * b_scale)^T + bias` and nothing more.
-  bool isPlain() const { return namedTensors.empty(); }
+  bool isPlain() const { return namedTensors.empty() && epilogue == Epilogue(); }
+  /// Whether `a_rows` says which row of a, and of its scale, each row of the product reads.
+  bool gathers() const { return namedTensors.contains("a_rows"); }
+  int64_t outColumns() const { return n / epilogue.columnRatio(); }
 
   bool operator==(const Problem &) const = default;
 };
@@ -87,6 +91,9 @@ constexpr int64_t kMaxRowStrideBytes = int64_t{4} << 20;
 constexpr int64_t kMaxScaleRowStrideBytes = int64_t{2} << 20;
 constexpr int64_t kMaxScaleKStrideBytes = int64_t{64} << 20;
 constexpr int64_t kMaxExtent = int64_t{1} << 30; ///< M, N and K
+/// For one group's part of a tensor whose rows a tile takes from far apart: a and its scale under
+/// `a_rows`, and b, its scale and the bias with gate and up in halves.
+constexpr int64_t kMaxScatteredBytes = int64_t{2047} << 20;
 constexpr int64_t kMaxGroups = int64_t{1} << 20;
 
 /// The largest `outAlignment` that rows of `n` elements allow.
@@ -97,6 +104,9 @@ bool allowsWordAlignment(const Problem &problem, const Scale &scale);
 
 /// What every entry of `k_offsets` but the last must be a multiple of.
 int kOffsetAlignment(const Problem &problem);
+
+/// The part of `verifyProblem` that is about the epilogue and about `a_rows`.
+Result<> verifyFusion(const Problem &problem);
 
 /// Refuses what no target can compute.
 Result<> verifyProblem(const Problem &problem);

@@ -21,6 +21,9 @@ const KindRow &rowOf(GroupKind kind);
 /// The tensors whose places in a row of a group table are those of `TableField`.
 inline constexpr std::array kTableTensors{"a", "b", "out", "a_scale", "b_scale", "bias"};
 
+/// Whether the table has a tensor of that name. Any other tensor is an input of the epilogue.
+bool isMatmulTensor(std::string_view name);
+
 /// The tensors that `Problem::namedTensors` may hold. Front ends pass these on by name.
 std::vector<std::string_view> namedTensorNames();
 

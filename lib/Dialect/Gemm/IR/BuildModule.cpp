@@ -1,42 +1,82 @@
-// The inverse of MatmulOp::getProblem.
+// Builds the gemm.matmul of a problem, with a memref for each tensor of its signature.
+#include "tilegemm/Abi/Shapes.h"
 #include "tilegemm/Dialect/Gemm/IR/Gemm.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/Verifier.h"
 
 using namespace mlir;
 
 namespace tilegemm::gemm {
 namespace {
 
-constexpr int64_t kDynamic = ShapedType::kDynamic;
+ScaleAttr blockOf(MLIRContext *context, const std::optional<Scale> &scale) {
+  return scale ? ScaleAttr::get(context, scale->rowBlock, scale->kBlock, scale->wordAligned)
+               : nullptr;
+}
 
-struct Matrix {
-  bool grouped;
-  bool transposed;
-  int64_t rows;
-  int64_t columns;
+/// An input's alignment is read from its strides, so these say no more than the problem does.
+MemRefType withAlignment(MemRefType type, const TensorSpec &tensor) {
+  const int64_t step = tensor.alignment / (bitWidth(tensor.type) / 8);
+  SmallVector<int64_t> strides(type.getRank(), type.getShape().back());
+  strides.back() = 1;
+  return MemRefType::get(type.getShape(), type.getElementType(),
+                         StridedLayoutAttr::get(type.getContext(), step, strides));
+}
 
-  MemRefType type(MLIRContext *context, ElementType element, Storage storage) const {
-    SmallVector<int64_t> shape{transposed ? columns : rows, transposed ? rows : columns};
-    if (grouped)
-      shape.insert(shape.begin(), kDynamic);
-    MemRefLayoutAttrInterface layout;
-    if (storage == Storage::Tiled16 || storage >= Storage::N32K8)
-      layout = ShuffledAttr::get(context, storage, static_cast<int>(shape.size()));
-    return MemRefType::get(shape, tile::toMlirType(context, element), layout);
+void setEpilogueAttributes(MatmulOp op, const Epilogue &epilogue) {
+  Builder builder(op);
+  if (epilogue.activation)
+    op.setActivationAttr(ActivationAttr::get(op.getContext(), *epilogue.activation));
+  op.setGateUpOrder(epilogue.gateUp);
+  if (epilogue.outBlock != 0)
+    op.setOutBlockAttr(builder.getI32IntegerAttr(epilogue.outBlock));
+  if (!epilogue.region.empty())
+    op.setSource(epilogue.region);
+}
+
+MatmulOp buildMatmul(ImplicitLocOpBuilder &builder, const Problem &problem) {
+  MLIRContext *context = builder.getContext();
+  llvm::StringMap<Value> tensors;
+  SmallVector<Value> named;
+  SmallVector<StringRef> names;
+  const std::vector<TensorSpec> specs = tensorsOf(problem);
+  for (const TensorSpec &spec : specs) {
+    const bool isInput = !isMatmulTensor(spec.name);
+    MemRefType type = memrefFor(context, spec, sizesOf(problem));
+    if (isInput && spec.alignment != 0)
+      type = withAlignment(type, spec);
+    tensors[spec.name] = builder.getBlock()->addArgument(type, builder.getLoc());
+    if (isInput || problem.namedTensors.contains(spec.name)) {
+      named.push_back(tensors[spec.name]);
+      names.push_back(spec.name);
+    }
   }
-
-  Matrix inBlocks(const Scale &scale) const {
-    auto blocks = [](int64_t extent, int size) -> int64_t {
-      if (size == kWholeAxis)
-        return 1;
-      return extent == kDynamic ? kDynamic : llvm::divideCeilSigned(extent, size);
-    };
-    return {grouped, transposed, blocks(rows, scale.rowBlock), blocks(columns, scale.kBlock)};
-  }
-};
+  const bool isGrouped = problem.kind != GroupKind::Dense;
+  return MatmulOp::create(builder, tensors["a"], tensors["b"], tensors["out"],
+                          isGrouped ? tile::GroupKindAttr::get(context, problem.kind) : nullptr,
+                          tensors["groups"], blockOf(context, problem.a.scale), tensors["a_scale"],
+                          blockOf(context, problem.b.scale), tensors["b_scale"], tensors["bias"],
+                          problem.layout, problem.accumulate, nullptr, nullptr, nullptr, nullptr,
+                          named, names.empty() ? nullptr : builder.getStrArrayAttr(names), nullptr,
+                          nullptr, nullptr, nullptr, problem.epilogue.region.empty() ? 0 : 1);
+}
 
 } // namespace
+
+MemRefType memrefFor(MLIRContext *context, const TensorSpec &tensor,
+                     const std::vector<Size> &sizes) {
+  SmallVector<int64_t> shape;
+  for (const int64_t extent : Shapes(sizes).shapeOf(tensor))
+    shape.push_back(extent == kUnknownExtent ? ShapedType::kDynamic : extent);
+  // A product without groups needs no axis for them.
+  if (!shape.empty() && shape.front() == 1 && tensor.axes.front().mayBroadcast)
+    shape.erase(shape.begin());
+  MemRefLayoutAttrInterface layout;
+  if (isShuffled(tensor.storage))
+    layout = ShuffledAttr::get(context, tensor.storage, static_cast<int>(shape.size()));
+  return MemRefType::get(shape, tile::toMlirType(context, tensor.type), layout);
+}
 
 OwningOpRef<ModuleOp> buildModule(MLIRContext *context, const Problem &problem) {
   context->loadDialect<GemmDialect, func::FuncDialect>();
@@ -44,48 +84,17 @@ OwningOpRef<ModuleOp> buildModule(MLIRContext *context, const Problem &problem) 
   OwningOpRef<ModuleOp> module = ModuleOp::create(builder);
   builder.setInsertionPointToStart(module->getBody());
   auto function = func::FuncOp::create(builder, "matmul", builder.getFunctionType({}, {}));
-  Block *body = function.addEntryBlock();
-  auto take = [&](Type type) -> Value { return body->addArgument(type, builder.getLoc()); };
-
-  const bool grouped = problem.kind != GroupKind::Dense;
-  const bool table = problem.kind == GroupKind::Table;
-  const bool stacked = problem.kind == GroupKind::Masked || table;
-  const bool alongK = problem.kind == GroupKind::KOffsets;
-  const int64_t k = hasLaunchK(problem.kind) ? kDynamic : problem.k;
-  const Matrix a{stacked, problem.layout == Layout::TN, kDynamic, k};
-  const Matrix b{grouped && !alongK, problem.layout != Layout::NT, problem.n, k};
-  const Matrix out{stacked || alongK, false, kDynamic, problem.n};
-  const Value aData = take(a.type(context, problem.a.type, Storage::Rows));
-  const Value bData = take(b.type(context, problem.b.type, operandStorage(problem, Side::B)));
-  const Value outData = take(out.type(context, problem.outType, Storage::Rows));
-  auto takeVector = [&](int64_t extent, ElementType type) {
-    return take(MemRefType::get(extent, tile::toMlirType(context, type)));
-  };
-  Value groups;
-  if (table)
-    groups = take(MemRefType::get({kDynamic, kTableFields}, builder.getI64Type()));
-  else if (grouped)
-    groups = takeVector(kDynamic, problem.indexType);
-  auto takeScale = [&](const Matrix &operand,
-                       const std::optional<Scale> &scale) -> std::pair<ScaleAttr, Value> {
-    if (!scale)
-      return {};
-    return {ScaleAttr::get(context, scale->rowBlock, scale->kBlock, scale->wordAligned),
-            take(operand.inBlocks(*scale).type(context, scale->type, scaleStorage(*scale)))};
-  };
-  const auto [aBlock, aScale] = takeScale(a, problem.a.scale);
-  const auto [bBlock, bScale] = takeScale(b, problem.b.scale);
-  const Value bias = problem.biasType ? takeVector(problem.n, *problem.biasType) : Value();
-  function.setType(builder.getFunctionType(body->getArgumentTypes(), {}));
-
-  builder.setInsertionPointToStart(body);
-  auto op = MatmulOp::create(builder, aData, bData, outData,
-                             grouped ? tile::GroupKindAttr::get(context, problem.kind) : nullptr,
-                             groups, aBlock, aScale, bBlock, bScale, bias, problem.layout,
-                             problem.accumulate, nullptr, nullptr, nullptr, nullptr);
-  if (problem.outAlignment != naturalOutAlignment(problem.n, problem.outType))
-    op.setOutAlignmentAttr(builder.getI32IntegerAttr(problem.outAlignment));
+  builder.setInsertionPointToStart(function.addEntryBlock());
+  MatmulOp op = buildMatmul(builder, problem);
   func::ReturnOp::create(builder);
+  function.setType(builder.getFunctionType(function.getBody().getArgumentTypes(), {}));
+
+  if (problem.outAlignment != naturalOutAlignment(problem.outColumns(), problem.outType))
+    op.setOutAlignmentAttr(builder.getI32IntegerAttr(problem.outAlignment));
+  setEpilogueAttributes(op, problem.epilogue);
+  for (Region &region : op.getEpilogue())
+    if (failed(parseEpilogueText(context, problem.epilogue.region, region)) || failed(verify(op)))
+      return nullptr;
   return module;
 }
 

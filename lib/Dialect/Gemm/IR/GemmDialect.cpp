@@ -1,6 +1,10 @@
 // Registration and attributes.
 #include "tilegemm/Dialect/Gemm/IR/Gemm.h"
 
+#include "Syntax.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -19,15 +23,22 @@ void GemmDialect::initialize() {
 #define GET_ATTRDEF_LIST
 #include "tilegemm/Dialect/Gemm/IR/GemmAttrs.cpp.inc"
       >();
-  addOperations<MatmulOp>();
+  addOperations<
+#define GET_OP_LIST
+#include "tilegemm/Dialect/Gemm/IR/GemmOps.cpp.inc"
+      >();
+}
+
+Type gemm::argumentType(MLIRContext *context, Field field) {
+  if (field == Field::Map)
+    return tile::TensorMapType::get(context);
+  if (field == Field::Address || field == Field::Counters || field == Field::Partials)
+    return LLVM::LLVMPointerType::get(context, 1);
+  return IntegerType::get(context, 8 * sizeOf(field));
 }
 
 Type gemm::argumentType(MLIRContext *context, Argument argument) {
-  if (isTensorMap(argument))
-    return tile::TensorMapType::get(context);
-  if (isPointer(argument))
-    return LLVM::LLVMPointerType::get(context, 1);
-  return IntegerType::get(context, 8 * sizeOf(argument));
+  return argumentType(context, KernelArgument::named(nameOf(argument), isPointer(argument)).field);
 }
 
 LogicalResult GemmDialect::verifyRegionArgAttribute(Operation *op, unsigned regionIndex,
@@ -37,20 +48,54 @@ LogicalResult GemmDialect::verifyRegionArgAttribute(Operation *op, unsigned regi
     return op->emitOpError() << "has " << attribute.getName().getValue() << " = "
                              << attribute.getValue() << " on argument " << index
                              << "; allowed: " << kArgumentAttr << " with a string";
-  const Result<Argument> argument = parseName<Argument>(name.getValue(), "gemm.argument");
-  if (!argument)
-    return op->emitOpError(argument.error().message);
   auto function = dyn_cast<FunctionOpInterface>(op);
-  const Type allowed = argumentType(getContext(), *argument);
-  if (function && function.getArgumentTypes()[index] != allowed)
-    return op->emitOpError() << "takes " << name << " as " << function.getArgumentTypes()[index]
-                             << "; allowed: " << allowed;
+  if (!function)
+    return success();
+  const Type type = function.getArgumentTypes()[index];
+  const Type allowed = argumentType(
+      getContext(), KernelArgument::named(name.getValue(), isa<LLVM::LLVMPointerType>(type)).field);
+  if (type != allowed)
+    return op->emitOpError() << "takes " << name << " as " << type << "; allowed: " << allowed;
+  return success();
+}
+
+namespace {
+
+std::optional<float> valueOf(FloatAttr number) {
+  return number ? std::optional(static_cast<float>(number.getValueAsDouble())) : std::nullopt;
+}
+
+} // namespace
+
+ActivationAttr ActivationAttr::get(MLIRContext *context, const Activation &activation) {
+  const Activation defaults = makeActivation(activation.name).value_or(Activation());
+  auto given = [&](float Activation::*field) {
+    return activation.*field == defaults.*field
+               ? nullptr
+               : FloatAttr::get(Float32Type::get(context), activation.*field);
+  };
+  return get(context, activation.name, given(&Activation::alpha), given(&Activation::beta),
+             given(&Activation::limit));
+}
+
+Activation ActivationAttr::getValue() const {
+  return *makeActivation(getFunction(), valueOf(getAlpha()), valueOf(getBeta()),
+                         valueOf(getLimit()));
+}
+
+LogicalResult ActivationAttr::verify(function_ref<InFlightDiagnostic()> emitError,
+                                     StringRef function, FloatAttr alpha, FloatAttr beta,
+                                     FloatAttr limit) {
+  const Result<Activation> activation =
+      makeActivation(function, valueOf(alpha), valueOf(beta), valueOf(limit));
+  if (!activation)
+    return emitError() << activation.error().message;
   return success();
 }
 
 LogicalResult ShuffledAttr::verify(function_ref<InFlightDiagnostic()> emitError, Storage order,
                                    int rank) {
-  if (!llvm::is_contained({Storage::Tiled16, Storage::N32K8, Storage::N32K4}, order))
+  if (!isShuffled(order))
     return emitError() << "the order is " << nameOf(order) << "; allowed: tiled16, n32k8, n32k4";
   if (rank != 2 && rank != 3)
     return emitError() << "the rank is " << rank << "; allowed: 2 or 3";

@@ -1,4 +1,4 @@
-// Reads a gemm.matmul as a Problem, and checks that its shapes agree.
+// Reads a gemm.matmul as a Problem.
 #include "tilegemm/Dialect/Gemm/IR/Gemm.h"
 
 #include <numeric>
@@ -60,150 +60,86 @@ Operand operandOf(TypedValue<MemRefType> data, TypedValue<MemRefType> scale, Sca
 }
 
 int alignmentOf(MemRefType out, int64_t n, ElementType type) {
-  const int64_t elementBytes = std::max(bitWidth(type) / 8, 1);
   int64_t alignment = naturalOutAlignment(n, type);
   SmallVector<int64_t> steps;
   int64_t offset = 0;
   if (out.getLayout().isIdentity() || failed(out.getStridesAndOffset(steps, offset)))
     return static_cast<int>(alignment);
   steps.back() = offset;
-  for (int64_t step : steps)
-    alignment = std::gcd(alignment, (step == kDynamic ? 1 : step % kChunkBytes) * elementBytes);
+  for (int64_t step : steps) {
+    const int64_t bits =
+        (step == kDynamic ? 1 : step % (8 * int64_t{kChunkBytes})) * bitWidth(type);
+    alignment = std::gcd(alignment, bits % 8 == 0 ? bits / 8 : 1);
+  }
   return static_cast<int>(alignment);
 }
 
-class ShapeChecker {
-public:
-  explicit ShapeChecker(MatmulOp op) : op(op) {}
+/// An axis that is missing or has one entry is broadcast.
+EpilogueInput inputOf(StringRef name, TypedValue<MemRefType> tensor, int64_t columns) {
+  const ArrayRef<int64_t> shape = tensor.getType().getShape();
+  EpilogueInput input{.name = name.str(),
+                      .type = elementOf(tensor),
+                      .variesByRow = shape.size() >= 2 && shape[shape.size() - 2] != 1,
+                      .variesByColumn = !shape.empty() && shape.back() != 1};
+  if (input.variesByRow && input.variesByColumn)
+    input.alignment = alignmentOf(tensor.getType(), columns, input.type);
+  return input;
+}
 
-  LogicalResult check() {
-    const GroupKind kind = kindOf(op);
-    if (!op.getGroups() != (kind == GroupKind::Dense))
-      return op.emitOpError() << "of kind " << nameOf(kind)
-                              << (op.getGroups() ? " cannot have" : " needs") << " groups";
-    if (!op.getAScale() != !op.getABlock() || !op.getBScale() != !op.getBBlock())
-      return op.emitOpError("needs a #gemm.scale for each scale, and for nothing else");
-    const bool table = kind == GroupKind::Table;
-    const bool stacked = kind == GroupKind::Masked || table, alongK = kind == GroupKind::KOffsets;
-    checkType("a", op.getA(), {stacked ? 3 : 2}, {});
-    checkType("b", op.getB(), {kind == GroupKind::Dense || alongK ? 2 : 3}, {Storage::Tiled16});
-    checkType("out", op.getOut(), {stacked || alongK ? 3 : 2}, {});
-    checkType("groups", op.getGroups(), {table ? 2 : 1}, {});
-    checkType("bias", op.getBias(), {1, 2}, {});
-    checkScaleType("a_scale", op.getAScale());
-    checkScaleType("b_scale", op.getBScale());
-    if (ok)
-      checkExtents();
-    return success(ok);
+std::string textOf(Block &block) {
+  AsmState state(block.getParentOp(),
+                 OpPrintingFlags().useLocalScope().assumeVerified().enableDebugInfo(false));
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  block.print(stream, state);
+  return text;
+}
+
+Epilogue epilogueOf(MatmulOp op) {
+  Epilogue epilogue{.gateUp = op.getGateUpOrder(), .outBlock = op.getOutBlock().value_or(0)};
+  if (const ActivationAttr activation = op.getActivationAttr()) {
+    epilogue.activation = activation.getValue();
+    if (!epilogue.gateUp && (*findActivation(activation.getFunction()))->isGated)
+      epilogue.gateUp = GateUpOrder::Halves;
   }
+  for (Region &region : op.getEpilogue())
+    epilogue.region = op.getSourceAttr() ? op.getSourceAttr().str() : textOf(region.front());
+  return epilogue;
+}
 
-private:
-  template <typename... Parts>
-  void require(bool holds, const Parts &...parts) {
-    if (ok && !holds)
-      (op.emitOpError() << ... << parts);
-    ok = ok && holds;
-  }
-
-  void checkType(StringRef name, TypedValue<MemRefType> value, ArrayRef<int> ranks,
-                 ArrayRef<Storage> shuffles, bool contiguous = true) {
-    if (!value)
-      return;
-    MemRefType type = value.getType();
-    require(llvm::is_contained(ranks, type.getRank()), "has ", name, " of rank ", type.getRank(),
-            "; allowed: ", ranks);
-    require(tile::toElementType(type.getElementType()).has_value(), "has ", name, " of ",
-            type.getElementType(),
-            "; allowed: f8E4M3FN, f8E5M2 or f4E2M1FN operands, f32, bf16, f16 or f8E8M0FNU scales, "
-            "f32, bf16 or f16 results and bias, and i32 or i64 indices");
-    const std::optional<Storage> shuffle = shuffleOf(type);
-    const bool strided = type.isStrided() && (!contiguous || type.isLastDimUnitStride());
-    require(shuffle ? llvm::is_contained(shuffles, *shuffle) : strided, "has ", name,
-            " with layout ", type.getLayout(), "; allowed: strides",
-            contiguous ? " that end in 1" : "", shuffles.empty() ? "" : ", or its own shuffle");
-  }
-
-  void checkScaleType(StringRef name, TypedValue<MemRefType> scale) {
-    checkType(name, scale, {0, 2, 3}, {Storage::N32K8, Storage::N32K4}, /*contiguous=*/false);
-  }
-
-  void checkExtent(const std::string &what, int64_t found, int64_t allowed) {
-    require(found == kDynamic || allowed == kDynamic || found == allowed, "has ", found, " as ",
-            what, "; allowed: ", allowed);
-  }
-
-  void checkGroups(const std::string &name, int64_t found) {
-    checkExtent("G in " + name, found, groups);
-    if (groups == kDynamic)
-      groups = found;
-  }
-
-  void checkScale(const std::string &name, TypedValue<MemRefType> scale, ScaleAttr block,
-                  Extents operand, bool transposed) {
-    if (!scale)
-      return;
-    if (scale.getType().getRank() == 0) {
-      require(block.getRows() == kWholeAxis && block.getK() == kWholeAxis, "has ", name,
-              " of rank 0 with ", block, "; allowed: #gemm.scale<>");
-      return;
-    }
-    auto blocks = [](int64_t extent, int size) -> int64_t {
-      if (size <= kWholeAxis)
-        return 1;
-      return extent == kDynamic ? kDynamic : llvm::divideCeilSigned(extent, size);
-    };
-    const Extents found = extentsOf(scale.getType(), transposed);
-    checkExtent("the row blocks of " + name, found.rows, blocks(operand.rows, block.getRows()));
-    checkExtent("the K blocks of " + name, found.columns, blocks(operand.columns, block.getK()));
-    if (found.groups != 1)
-      checkGroups(name, found.groups);
-  }
-
-  void checkExtents() {
-    const GroupKind kind = kindOf(op);
-    const Extents a = extentsOfA(op), b = extentsOfB(op), out = extentsOf(op.getOut().getType());
-    require(b.rows != kDynamic, "has a dynamic N in b; allowed: a static one");
-    require(b.columns != kDynamic || hasLaunchK(kind),
-            "has a dynamic K in b; allowed with this kind of groups: a static one");
-    checkExtent("K in a", a.columns, b.columns);
-    checkExtent("M in out", out.rows, a.rows);
-    checkExtent("N in out", out.columns, b.rows);
-    groups = kind == GroupKind::Dense ? 1 : b.groups;
-    checkGroups("a", a.groups);
-    checkGroups("out", out.groups);
-    if (op.getGroups()) {
-      const int64_t entries = op.getGroups().getType().getDimSize(0);
-      if (kind == GroupKind::Indices)
-        checkExtent("M in groups", entries, a.rows);
-      else if (entries != kDynamic)
-        checkGroups("groups",
-                    entries - (kind == GroupKind::Offsets || kind == GroupKind::KOffsets ? 1 : 0));
-      if (kind == GroupKind::Table)
-        checkExtent("the fields in groups", op.getGroups().getType().getDimSize(1), kTableFields);
-    }
-    if (op.getBias()) {
-      const ArrayRef<int64_t> shape = op.getBias().getType().getShape();
-      checkExtent("N in bias", shape.back(), b.rows);
-      if (shape.size() == 2)
-        checkGroups("bias", shape.front());
-    }
-    checkScale("a_scale", op.getAScale(), op.getABlockAttr(), a, op.getLayout() == Layout::TN);
-    checkScale("b_scale", op.getBScale(), op.getBBlockAttr(), b, op.getLayout() != Layout::NT);
-  }
-
-  MatmulOp op;
-  int64_t groups = kDynamic;
-  bool ok = true;
-};
+auto namedTensorsOf(MatmulOp op) {
+  const ArrayRef<Attribute> names =
+      op.getNamesAttr() ? op.getNamesAttr().getValue() : ArrayRef<Attribute>();
+  return llvm::map_range(llvm::zip(names, op.getNamed()), [](auto entry) {
+    return std::pair(cast<StringAttr>(std::get<0>(entry)).getValue(),
+                     cast<TypedValue<MemRefType>>(std::get<1>(entry)));
+  });
+}
 
 } // namespace
 
-LogicalResult MatmulOp::verify() {
-  if (failed(ShapeChecker(*this).check()))
-    return failure();
-  if (const Result<> verdict = verifyProblem(getProblem()); !verdict)
-    return emitOpError(verdict.error().message);
-  return success();
+TypedValue<MemRefType> MatmulOp::getTensor(StringRef name) {
+  for (const auto [given, tensor] : namedTensorsOf(*this))
+    if (given == name)
+      return tensor;
+  return llvm::StringSwitch<TypedValue<MemRefType>>(name)
+      .Case("a", getA())
+      .Case("b", getB())
+      .Case("out", getOut())
+      .Case("groups", getGroups())
+      .Case("a_scale", getAScale())
+      .Case("b_scale", getBScale())
+      .Case("bias", getBias())
+      .Default(nullptr);
+}
+
+void MatmulOp::getEffects(SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  // A split may leave some rows as they are, so results count as read too.
+  for (OpOperand &operand : (*this)->getOpOperands()) {
+    effects.emplace_back(MemoryEffects::Read::get(), &operand);
+    if (operand.get() == getOut() || operand.get() == getTensor("out_scale"))
+      effects.emplace_back(MemoryEffects::Write::get(), &operand);
+  }
 }
 
 Problem MatmulOp::getProblem() {
@@ -215,9 +151,16 @@ Problem MatmulOp::getProblem() {
                   .a = operandOf(getA(), getAScale(), getABlockAttr()),
                   .b = operandOf(getB(), getBScale(), getBBlockAttr()),
                   .outType = elementOf(getOut()),
-                  .accumulate = getAccumulate()};
-  problem.outAlignment =
-      getOutAlignment().value_or(alignmentOf(getOut().getType(), problem.n, problem.outType));
+                  .accumulate = getAccumulate(),
+                  .epilogue = epilogueOf(*this)};
+  for (const auto [name, tensor] : namedTensorsOf(*this)) {
+    if (isMatmulTensor(name))
+      problem.namedTensors[name.str()] = elementOf(tensor);
+    else
+      problem.epilogue.inputs.push_back(inputOf(name, tensor, problem.outColumns()));
+  }
+  problem.outAlignment = getOutAlignment().value_or(
+      alignmentOf(getOut().getType(), problem.outColumns(), problem.outType));
   if (getBias())
     problem.biasType = elementOf(getBias());
   if (getGroups())
@@ -233,7 +176,8 @@ Sizes MatmulOp::getTypicalSizes() {
   const int64_t groups = known(b.groups, known(extentsOf(getOut().getType()).groups, 1));
   const int64_t likelyRows = getExpectedM().value_or(kTypicalM);
   const bool ragged = kindOf(*this) == GroupKind::Offsets || kindOf(*this) == GroupKind::Indices;
-  return {.m = known(a.rows, likelyRows * (ragged ? groups : 1)),
+  const int64_t rows = getTensor("a_rows") ? extentsOf(getOut().getType()).rows : a.rows;
+  return {.m = known(rows, likelyRows * (ragged ? groups : 1)),
           .k = known(b.columns, kTypicalK * groups),
           .groups = groups,
           .expectedM = getExpectedM()};

@@ -1,7 +1,7 @@
 #include "tilegemm/Dialect/Gemm/Transforms/Passes.h"
 
-#include "tilegemm/Config/WarpGroups.h"
 #include "tilegemm/Dialect/Tile/Utils/Kernel.h"
+#include "tilegemm/Ops/Matmul/Backend.h"
 #include "tilegemm/Support/Version.h"
 
 using namespace mlir;
@@ -14,19 +14,19 @@ namespace tilegemm::gemm {
 namespace {
 
 /// Stored MLIR may hold a manifest from another build of the compiler.
-bool agreesWith(Attribute existing, const Manifest &manifest) {
-  const auto text = dyn_cast<StringAttr>(existing);
-  Result<Manifest> stored = parseManifest(text ? text.getValue() : StringRef());
-  if (stored)
-    stored->compilerVersion = manifest.compilerVersion;
-  return stored == manifest;
+bool agreesWith(Attribute existing, KernelManifest manifest) {
+  Result<KernelManifest> stored = parseKernelManifest(cast<StringAttr>(existing).getValue());
+  if (!stored || !readMatmul(*stored))
+    return false;
+  manifest.compilerVersion = stored->compilerVersion;
+  return toJson(*stored) == toJson(manifest);
 }
 
 LogicalResult attachManifest(MatmulOp op) {
   FailureOr<gpu::GPUFuncOp> function = findKernel(op);
   if (failed(function))
     return failure();
-  const FailureOr<std::vector<Argument>> arguments = argumentsOf(*function);
+  FailureOr<std::vector<KernelArgument>> arguments = declaredArguments(*function);
   if (failed(arguments))
     return failure();
   const Target *target = tile::targetOf((*function)->getParentOfType<gpu::GPUModuleOp>());
@@ -37,19 +37,29 @@ LogicalResult attachManifest(MatmulOp op) {
       *function, *target,
       (*function)->getAttrOfType<tile::ConfigAttr>(tile::kConfigAttr).getValue()};
 
-  Manifest manifest{.compilerVersion = std::string(compilerVersion()),
-                    .target = std::string(target->name),
-                    .kernel = function->getName().str(),
-                    .problem = op.getProblem(),
-                    .config = kernel.config,
-                    .threads = launchedWaves(kernel.config) * target->waveSize,
-                    .sharedBytes = tile::declaredSharedBytes(kernel),
-                    .rowAlignment = rowAlignment(op.getProblem())};
-  for (const Argument argument : *arguments) {
-    const int offset = static_cast<int>(llvm::alignTo(manifest.argumentBytes, sizeOf(argument)));
-    manifest.arguments.push_back({argument, offset, boxOf(argument, kernel.config)});
-    manifest.argumentBytes = offset + sizeOf(argument);
+  const Problem problem = op.getProblem();
+  if (const Result<> verdict = verifyArguments(*arguments, problem); !verdict)
+    return function->emitOpError(verdict.error().message);
+  const std::vector<KernelArgument> maps =
+      backendOf(kernel.config).tensorMaps(problem, kernel.config);
+  for (KernelArgument &argument : *arguments) {
+    if (argument.field != Field::Map)
+      continue;
+    const auto map = std::ranges::find(maps, argument.subject, &KernelArgument::subject);
+    if (map == maps.end())
+      return function->emitOpError()
+             << "takes " << argument.name() << "; allowed: the tensor maps of the generated kernel";
+    argument.box = map->box;
   }
+
+  KernelManifest manifest{.compilerVersion = std::string(compilerVersion()),
+                          .target = std::string(target->name),
+                          .kernel = function->getName().str(),
+                          .signature = {.arguments = *arguments},
+                          .threads = kernel.launchedWaves() * target->waveSize,
+                          .sharedBytes = tile::declaredSharedBytes(kernel)};
+  manifest.argumentBytes = layOutArguments(manifest.signature.arguments);
+  writeMatmul({problem, kernel.config, rowAlignment(problem)}, manifest);
   for (auto other : (*function)->getParentOfType<gpu::GPUModuleOp>().getOps<gpu::GPUFuncOp>())
     if (const Attribute existing = other->getAttr(tile::kManifestAttr);
         existing && !agreesWith(existing, manifest))

@@ -14,17 +14,51 @@ FailureOr<gpu::GPUFuncOp> findKernel(MatmulOp op) {
   return kernel;
 }
 
-FailureOr<std::vector<Argument>> argumentsOf(gpu::GPUFuncOp kernel) {
-  std::vector<Argument> arguments;
-  for (unsigned index = 0; index < kernel.getNumArguments(); ++index) {
+FailureOr<std::vector<KernelArgument>> declaredArguments(gpu::GPUFuncOp kernel) {
+  std::vector<KernelArgument> arguments;
+  for (auto [index, type] : llvm::enumerate(kernel.getArgumentTypes())) {
     auto name = kernel.getArgAttrOfType<StringAttr>(index, kArgumentAttr);
-    const Result<Argument> argument = parseName<Argument>(
-        name ? name.getValue() : "", concat("gemm.argument of argument ", index));
-    if (!argument)
-      return kernel.emitOpError(argument.error().message);
-    arguments.push_back(*argument);
+    if (!name)
+      return kernel.emitOpError() << "has no " << kArgumentAttr << " on argument " << index
+                                  << "; allowed: the name of what a launcher must pass there";
+    arguments.push_back(KernelArgument::named(name.getValue(), isa<LLVM::LLVMPointerType>(type)));
   }
   return arguments;
+}
+
+FailureOr<std::vector<Argument>> argumentsOf(gpu::GPUFuncOp kernel) {
+  const FailureOr<std::vector<KernelArgument>> declared = declaredArguments(kernel);
+  if (failed(declared))
+    return failure();
+  std::vector<Argument> arguments;
+  for (const KernelArgument &argument : *declared) {
+    const Result<Argument> known = parseName<Argument>(argument.name(), kArgumentAttr.str());
+    if (!known)
+      return kernel.emitOpError(known.error().message);
+    arguments.push_back(*known);
+  }
+  return arguments;
+}
+
+gpu::GPUFuncOp declareKernel(Operation *op, StringRef name, ArrayRef<KernelArgument> arguments) {
+  ImplicitLocOpBuilder builder(op->getLoc(), op->getContext());
+  Operation *host = SymbolTable::getNearestSymbolTable(op);
+  auto module = gpu::GPUModuleOp::create(builder, "tilegemm_kernels");
+  SymbolTable(host).insert(module);
+  if (isa<ModuleOp>(host))
+    host->setAttr(gpu::GPUDialect::getContainerModuleAttrName(), builder.getUnitAttr());
+
+  SmallVector<Type> types;
+  for (const KernelArgument &argument : arguments)
+    types.push_back(argumentType(op->getContext(), argument.field));
+  builder.setInsertionPointToStart(module.getBody());
+  auto kernel = gpu::GPUFuncOp::create(builder, name, builder.getFunctionType(types, {}));
+  kernel->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), builder.getUnitAttr());
+  for (auto [index, argument] : llvm::enumerate(arguments))
+    kernel.setArgAttr(index, kArgumentAttr, builder.getStringAttr(argument.name()));
+  builder.setInsertionPointToStart(&kernel.front());
+  gpu::ReturnOp::create(builder);
+  return kernel;
 }
 
 } // namespace tilegemm::gemm

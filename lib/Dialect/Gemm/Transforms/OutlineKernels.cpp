@@ -35,29 +35,11 @@ LogicalResult outline(MatmulOp op, bool launcherZeroes) {
   if (config.split == WorkSplit::StreamKAtomic && !op.getAccumulate() && !launcherZeroes &&
       failed(zeroThenAccumulate(op)))
     return failure();
-  const std::vector<Argument> arguments = kernelArguments(op.getProblem(), config);
-
-  ImplicitLocOpBuilder builder(op.getLoc(), op.getContext());
-  Operation *host = SymbolTable::getNearestSymbolTable(op);
-  auto module = gpu::GPUModuleOp::create(builder, "tilegemm_kernels");
-  SymbolTable(host).insert(module);
-  if (isa<ModuleOp>(host))
-    host->setAttr(gpu::GPUDialect::getContainerModuleAttrName(), builder.getUnitAttr());
-
-  SmallVector<Type> types;
-  for (const Argument argument : arguments)
-    types.push_back(argumentType(op.getContext(), argument));
-  builder.setInsertionPointToStart(module.getBody());
-  auto kernel =
-      gpu::GPUFuncOp::create(builder, kernelName(config), builder.getFunctionType(types, {}));
-  kernel->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), builder.getUnitAttr());
+  gpu::GPUFuncOp kernel =
+      declareKernel(op, kernelName(config), signatureOf(op.getProblem(), config).arguments);
   kernel->setAttr(tile::kConfigAttr, op.getConfigAttr());
-  for (auto [index, argument] : llvm::enumerate(arguments))
-    kernel.setArgAttr(index, kArgumentAttr, builder.getStringAttr(nameOf(argument)));
-  builder.setInsertionPointToStart(&kernel.front());
-  gpu::ReturnOp::create(builder);
-
-  op.setKernelAttr(SymbolRefAttr::get(module.getNameAttr(), FlatSymbolRefAttr::get(kernel)));
+  op.setKernelAttr(SymbolRefAttr::get(kernel->getParentOfType<gpu::GPUModuleOp>().getNameAttr(),
+                                      FlatSymbolRefAttr::get(kernel)));
   return success();
 }
 

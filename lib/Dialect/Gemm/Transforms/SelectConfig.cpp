@@ -12,13 +12,7 @@ namespace tilegemm::gemm {
 namespace {
 
 Result<> verifyMeets(const KernelConfig &config, const ConfigRequest &request) {
-  auto meets = [](const auto &wanted, const auto &found) { return !wanted || *wanted == found; };
-  if (meets(request.tileM, config.tileM) && meets(request.tileN, config.tileN) &&
-      meets(request.tileK, config.tileK) && meets(request.wavesM, config.wavesM) &&
-      meets(request.wavesN, config.wavesN) && meets(request.buffers, config.buffers) &&
-      meets(request.schedule, config.schedule) && meets(request.split, config.split) &&
-      meets(request.splitCount, config.splitCount) && meets(request.clusterM, config.clusterM) &&
-      meets(request.clusterN, config.clusterN) && meets(request.clusterK, config.clusterK))
+  if (request.appliedTo(config) == config)
     return {};
   return fail("the config in the IR is ", configName(config),
               "; allowed: one that agrees with the config and work split asked for");

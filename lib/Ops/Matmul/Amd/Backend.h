@@ -24,10 +24,15 @@ public:
   int stagedStoreBytes(const KernelConfig &config, const Target &target, int elementBytes,
                        int alignment) const override;
 
+  ResultPart resultPart(const Epilogue &epilogue, const KernelConfig &config) const override;
+
   std::vector<KernelArgument> tensorMaps(const Problem &, const KernelConfig &) const override {
     return {};
   }
 };
+
+/// How many atoms of b each wave must hold a multiple of.
+int columnAtomMultiple(const Epilogue &epilogue, ScheduleKind schedule);
 
 /// All slots of all of the tile's rings.
 int ringBytes(const StagedTile &tile, const KernelConfig &config, const Target &target);

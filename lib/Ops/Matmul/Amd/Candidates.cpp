@@ -32,18 +32,21 @@ auto always(std::vector<int> values) {
   return [values = std::move(values)](const KernelConfig &) { return values; };
 }
 
-/// Gives each SIMD a wave (two, if staggered) where the tile allows, in the squarest arrangement.
-void arrangeWaves(KernelConfig &config, const ConfigRequest &request, const Target &target) {
+/// Gives each SIMD `perSimd` waves (two, if staggered) where the tile allows, in the squarest
+/// arrangement.
+void arrangeWaves(KernelConfig &config, const Epilogue &epilogue, const ConfigRequest &request,
+                  const Target &target, int perSimd) {
   const Schedule &schedule = scheduleOf(config.schedule);
-  const int wanted = target.simdsPerUnit * (schedule.staggered ? 2 : 1);
-  const int unit = target.atom.rows * schedule.parts;
+  const int wanted = target.simdsPerUnit * (schedule.staggered ? 2 : perSimd);
+  const int rowUnit = target.atom.rows * schedule.parts;
+  const int columnUnit = target.atom.rows * columnAtomMultiple(epilogue, config.schedule);
   config.wavesM = request.wavesM.value_or(1);
   config.wavesN = request.wavesN.value_or(1);
   if (config.wavesM < 1 || config.wavesN < 1 || config.wavesM > wanted || config.wavesN > wanted)
     return;
   while (config.waves() < wanted) {
-    const bool alongM = !request.wavesM && config.tileM % (2 * config.wavesM * unit) == 0;
-    const bool alongN = !request.wavesN && config.tileN % (2 * config.wavesN * unit) == 0;
+    const bool alongM = !request.wavesM && config.tileM % (2 * config.wavesM * rowUnit) == 0;
+    const bool alongN = !request.wavesN && config.tileN % (2 * config.wavesN * columnUnit) == 0;
     if (!alongM && !alongN)
       return;
     const bool taller = config.tileM / config.wavesM > config.tileN / config.wavesN;
@@ -80,7 +83,7 @@ std::vector<WorkSplit> splitsFor(const Problem &problem, const Target &target) {
 }
 
 std::vector<KernelConfig> loopShapes(const Problem &problem, const Target &target,
-                                     const ConfigRequest &request) {
+                                     const ConfigRequest &request, int wavesPerSimd) {
   std::vector<KernelConfig> configs(1);
   vary(configs, &KernelConfig::tileM, request.tileM,
        always({256, 224, 192, 160, 128, 96, 64, 32, 16}));
@@ -91,7 +94,7 @@ std::vector<KernelConfig> loopShapes(const Problem &problem, const Target &targe
   vary(configs, &KernelConfig::schedule, request.schedule,
        [&](const KernelConfig &config) { return schedulesFor(problem, config, target); });
   for (KernelConfig &config : configs)
-    arrangeWaves(config, request, target);
+    arrangeWaves(config, problem.epilogue, request, target, wavesPerSimd);
   vary(configs, &KernelConfig::tileK, request.tileK, always({128, 256, 512}));
   vary(configs, &KernelConfig::buffers, request.buffers, [](const KernelConfig &config) {
     return config.tileN <= 32 ? std::vector{2, 3, 4, 6, 8} : std::vector{2, 3, 4, 6};
@@ -101,18 +104,15 @@ std::vector<KernelConfig> loopShapes(const Problem &problem, const Target &targe
     return target.maxMulticast > 1 && sharedRows >= 128 ? std::vector{1, 2} : std::vector{1};
   };
   vary(configs, &KernelConfig::clusterN, request.clusterN,
-       [&](const KernelConfig &config) { return partners(config.tileM); });
+       [&](const KernelConfig &config) { return partners(problem.gathers() ? 0 : config.tileM); });
   vary(configs, &KernelConfig::clusterM, request.clusterM, [&](const KernelConfig &config) {
     return partners(config.clusterN > 1 ? config.tileN : 0);
   });
   return configs;
 }
 
-} // namespace
-
-Result<std::vector<KernelConfig>> AmdBackend::candidates(const Problem &problem,
-                                                         const Target &target,
-                                                         const ConfigRequest &request) const {
+Result<std::vector<KernelConfig>> legalConfigs(const Problem &problem, const Target &target,
+                                               const ConfigRequest &request, int wavesPerSimd) {
   const std::vector<WorkSplit> splits = options(request.split, splitsFor(problem, target));
   auto splitCounts = [](const KernelConfig &config) {
     return config.split == WorkSplit::SplitK ? std::vector{2, 3, 4, 6, 7, 8, 14, 16}
@@ -121,7 +121,7 @@ Result<std::vector<KernelConfig>> AmdBackend::candidates(const Problem &problem,
 
   std::vector<KernelConfig> legal;
   std::optional<Error> refusal;
-  for (KernelConfig config : loopShapes(problem, target, request)) {
+  for (KernelConfig config : loopShapes(problem, target, request, wavesPerSimd)) {
     config.clusterK = request.clusterK.value_or(1);
     config.split = splits.front();
     config.splitCount = request.splitCount.value_or(splitCounts(config).front());
@@ -141,6 +141,25 @@ Result<std::vector<KernelConfig>> AmdBackend::candidates(const Problem &problem,
   vary(legal, &KernelConfig::splitCount, request.splitCount, splitCounts);
   std::erase_if(legal, [](const KernelConfig &config) {
     return (config.split == WorkSplit::SplitK) != (config.splitCount > 1);
+  });
+  return legal;
+}
+
+} // namespace
+
+Result<std::vector<KernelConfig>> AmdBackend::candidates(const Problem &problem,
+                                                         const Target &target,
+                                                         const ConfigRequest &request) const {
+  Result<std::vector<KernelConfig>> legal = legalConfigs(problem, target, request, 1);
+  if (problem.epilogue.outBlock == 0)
+    return legal;
+  // Blocks of the result need wide tiles, whose fragments may fit only if more waves share them.
+  const Result<std::vector<KernelConfig>> crowded = legalConfigs(problem, target, request, 2);
+  if (!legal || !crowded)
+    return crowded ? crowded : legal;
+  std::ranges::copy_if(*crowded, std::back_inserter(*legal), [&](const KernelConfig &config) {
+    return config.waves() > target.simdsPerUnit && !scheduleOf(config.schedule).staggered &&
+           !request.wavesM;
   });
   return legal;
 }

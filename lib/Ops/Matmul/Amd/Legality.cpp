@@ -18,6 +18,7 @@ constexpr int kMaxBuffers = 8;
 /// Lane numbers, output addresses and LLVM's own temporaries.
 constexpr int kSpareRegisters = 16;
 constexpr int kPromotedAtomsInFlight = 4;
+constexpr int kGatherRegisters = 3;
 
 bool isPowerOfTwo(int value) { return value > 0 && std::has_single_bit(unsigned(value)); }
 
@@ -98,6 +99,11 @@ Result<> AmdBackend::verifyShape(const KernelConfig &config, const Target &targe
 
 Result<> AmdBackend::verifyResources(const Problem &problem, const KernelConfig &config,
                                      const Target &target) const {
+  // The waves share a TDM copy out by rows, and no share may cross from the gates to the up rows.
+  if (target.copyEngine == CopyEngine::TensorMover &&
+      rowOrder(problem, Side::B) == RowOrder::Paired && !isPowerOfTwo(config.tileN))
+    return fail("tile N is ", config.tileN, "; allowed on ", target.name,
+                " with gate and up in halves: a power of two");
   TILEGEMM_TRY(verifySharedMemory(problem, config, target));
   return verifyRegisters(problem, config, target);
 }
@@ -119,6 +125,11 @@ RegisterEstimate estimateRegisters(const Problem &problem, const KernelConfig &c
     // Without lookahead, a's second part is read only once the first is finished with.
     const int liveRows = isA && schedule.staggered ? waveRows / schedule.parts : waveRows;
     const int copies = copyInstructions(tile, target, config.waves());
+    // The parts of a gather share no offsets, and without a buffer each lane has a whole address.
+    if (tile.order == RowOrder::Gathered)
+      estimate.others += copies * (target.copyEngine == CopyEngine::LaneLoads
+                                       ? schedule.copyParts - 1
+                                       : schedule.copyParts * kGatherRegisters);
     if (isScaleStorage(tile.storage)) {
       const bool promoted = tile.elementBits != 8;
       const int entries = tile.k / (promoted ? tile.kBlock : target.atom.k);

@@ -27,9 +27,9 @@ int rowsSharingScale(const StagedTile &tile) {
 /// is, so where a step has many, longer spans would crowd out the operands.
 int laneSpanSteps(const StagedTile &tile, const ScaleSlot &slot, const Target &target) {
   const int steps = std::min(kStepsPerSpan, kMostUnitsInSpan / slot.unitsAlongK);
-  const bool pays = target.copyEngine == CopyEngine::LaneLoads && tile.storage <= Storage::Words &&
-                    tile.rowBlock == 1 && tile.depth >= 2 && steps > 1 &&
-                    tile.rows % (kStepsPerSpan * target.atom.rows) == 0 &&
+  const bool pays = target.copyEngine == CopyEngine::LaneLoads && !isShuffled(tile.storage) &&
+                    tile.order != RowOrder::Gathered && tile.rowBlock == 1 && tile.depth >= 2 &&
+                    steps > 1 && tile.rows % (kStepsPerSpan * target.atom.rows) == 0 &&
                     slot.units % (slot.instructions * target.waveSize) == 0;
   return pays ? steps : 1;
 }
@@ -38,7 +38,7 @@ int laneSpanSteps(const StagedTile &tile, const ScaleSlot &slot, const Target &t
 
 bool isMoved(const StagedTile &tile, const Target &target) {
   const bool spansOfWords = tile.storage == Storage::Words && tile.rowBlock == 1 && tile.depth >= 2;
-  return target.copyEngine == CopyEngine::TensorMover &&
+  return target.copyEngine == CopyEngine::TensorMover && tile.order != RowOrder::Gathered &&
          (!isScaleStorage(tile.storage) || tile.storage == Storage::N32K4 || spansOfWords);
 }
 
@@ -57,15 +57,21 @@ OperandSlot operandSlot(const StagedTile &tile, const Target &target, int waves)
 
   // Every wave issues the same instructions, so that one count serves all. The surplus writes
   // zeros behind the tile.
+  const int roundBytes = waves * target.waveSize * kChunkBytes;
   if (target.copyEngine == CopyEngine::LaneLoads) {
-    const int roundBytes = waves * target.waveSize * kChunkBytes;
     slot.instructions = ceilDiv(slot.lines * slot.lineBytes, roundBytes);
     slot.bytes = slot.instructions * roundBytes;
     return slot;
   }
-  if (tile.storage <= Storage::Columns && slot.lineBytes <= kMaxPadIntervalBytes &&
-      slot.lineBytes > kChunkBytes && std::has_single_bit(static_cast<unsigned>(slot.lineBytes)))
+  if ((tile.storage == Storage::Rows || tile.storage == Storage::Columns) &&
+      slot.lineBytes <= kMaxPadIntervalBytes && slot.lineBytes > kChunkBytes &&
+      std::has_single_bit(static_cast<unsigned>(slot.lineBytes)))
     slot.pitch += kChunkBytes;
+  if (tile.order == RowOrder::Gathered) {
+    slot.instructions = ceilDiv(slot.lines * slot.lineBytes, roundBytes);
+    slot.bytes = slot.instructions * (roundBytes / slot.lineBytes) * slot.pitch;
+    return slot;
+  }
   slot.instructions = 1;
   slot.bytes = ceilDiv(slot.lines, waves) * waves * slot.pitch;
   return slot;
@@ -144,16 +150,35 @@ int AmdBackend::stagedStoreBytes(const KernelConfig &config, const Target &targe
   return bytes <= target.shared.bytes ? bytes : 0;
 }
 
+/// In halves, the gates are one part of the tile and the up values the other. Interleaved, each
+/// part is paired by itself, two atoms into one.
+int columnAtomMultiple(const Epilogue &epilogue, ScheduleKind schedule) {
+  if (epilogue.gateUp == GateUpOrder::Halves)
+    return 2;
+  return scheduleOf(schedule).parts * epilogue.columnRatio();
+}
+
+ResultPart AmdBackend::resultPart(const Epilogue &epilogue, const KernelConfig &config) const {
+  constexpr int kAtomColumns = 16;
+  const int columns = config.tileN / columnAtomMultiple(epilogue, config.schedule);
+  return {.rows = config.tileM / scheduleOf(config.schedule).parts,
+          .columns = columns,
+          .waveColumns =
+              columns % (config.wavesN * kAtomColumns) == 0 ? columns / config.wavesN : 0,
+          .pairRun = config.tileN / 2};
+}
+
 int AmdBackend::sharedBytes(const Problem &problem, const KernelConfig &config,
                             const Target &target) const {
   int rings = 0;
   for (const StagedTile &tile : stagedTiles(problem, config, target))
     rings += ringBytes(tile, config, target);
-  const bool plainStore = config.split != WorkSplit::StreamKAtomic && rowAlignment(problem) == 1;
+  const bool plainStore = config.split != WorkSplit::StreamKAtomic && rowAlignment(problem) == 1 &&
+                          !problem.epilogue.reshapes();
   const int staged = plainStore ? stagedStoreBytes(config, target, bitWidth(problem.outType) / 8,
                                                    problem.outAlignment)
                                 : 0;
-  return std::max(rings, staged);
+  return std::max(rings + reductionBytes(problem, config), staged);
 }
 
 } // namespace tilegemm

@@ -62,7 +62,7 @@ Movement movementOf(const Problem &problem, const KernelConfig &config, const Ta
       const bool packed = slot.packing() != 0 && waveRows / schedule.parts % kPairedRows == 0;
       moved.scaleReads += 1.0 * waveRows * tile.k / (target.atom.rows * target.atom.k) /
                           (packed ? 2 * slot.packing() : 1);
-      if (tile.storage <= Storage::Words)
+      if (!isShuffled(tile.storage))
         moved.scaleLines += liveRows / slot.stepsPerSpan;
     }
     (isA ? moved.aBytes : moved.bBytes) += liveRows * rowBytes;

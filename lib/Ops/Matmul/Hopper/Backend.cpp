@@ -44,10 +44,17 @@ public:
     return storesBoxes(config, elementBytes, alignment) ? panelBytes(config) : 0;
   }
 
+  ResultPart resultPart(const Epilogue &epilogue, const KernelConfig &config) const override {
+    return roleResultPart(epilogue, config);
+  }
+
   std::vector<KernelArgument> tensorMaps(const Problem &problem,
-                                   const KernelConfig &config) const override {
-    std::vector<KernelArgument> maps{{"a", Field::Map, 0, operandBox(Side::A, config)},
-                                     {"b", Field::Map, 0, operandBox(Side::B, config)}};
+                                         const KernelConfig &config) const override {
+    std::vector<KernelArgument> maps{{"b", Field::Map, 0, operandBox(Side::B, config)}};
+    if (rowOrder(problem, Side::B) == RowOrder::Paired)
+      maps.front().box = pairedBox(config, resultPart(problem.epilogue, config).pairRun);
+    if (!problem.gathers())
+      maps.push_back({"a", Field::Map, 0, operandBox(Side::A, config)});
     if (storesBoxes(problem, config))
       maps.push_back({"out", Field::Map, 0, resultBox(config)});
     return maps;

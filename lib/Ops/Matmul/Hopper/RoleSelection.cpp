@@ -60,10 +60,16 @@ constexpr auto kShapes = std::to_array<Shape>({{256, 128, 8, 1},
                                                {32, 64, 1, 4},
                                                {16, 64, 1, 4}});
 
+/// With b as the tall operand, a wave needs two atoms to pair gate with up.
+constexpr auto kGatedShapes =
+    std::to_array<Shape>({{32, 256, 1, 8}, {16, 256, 1, 8}, {32, 128, 1, 4}, {16, 128, 1, 4}});
+
 /// The table's shapes that agree with the request, or else those bent to agree with it.
-std::vector<Shape> shapesFor(const ConfigRequest &request) {
-  std::vector<Shape> agreeing, bent;
-  for (const Shape &shape : kShapes) {
+std::vector<Shape> shapesFor(const Problem &problem, const ConfigRequest &request) {
+  std::vector<Shape> shapes(kShapes.begin(), kShapes.end()), agreeing, bent;
+  if (problem.epilogue.gateUp)
+    shapes.insert(shapes.end(), kGatedShapes.begin(), kGatedShapes.end());
+  for (const Shape &shape : shapes) {
     const Shape asked{request.tileM.value_or(shape.tileM), request.tileN.value_or(shape.tileN),
                       request.wavesM.value_or(shape.wavesM), request.wavesN.value_or(shape.wavesN)};
     auto same = [&](const Shape &other) {
@@ -110,7 +116,8 @@ std::vector<KernelConfig> divisionsFor(const ConfigRequest &request, const Targe
 /// As many as fit, beside one panel of the output.
 int mostBuffers(const Problem &problem, const KernelConfig &config, const Target &target) {
   const RoleMemory memory = roleMemory(problem, config, target);
-  const int others = memory.inboxes + memory.pipe + (memory.panels != 0 ? panelBytes(config) : 0);
+  const int others = memory.inboxes + memory.pipe + memory.reduction +
+                     (memory.panels != 0 ? panelBytes(config) : 0);
   const int each = memory.rings / config.buffers + 2 * kBarrierBytes;
   return std::clamp((target.shared.bytes - others) / each, config.buffers, kMostBuffers);
 }
@@ -146,7 +153,7 @@ Result<std::vector<KernelConfig>> roleCandidates(const Problem &problem, const T
   std::vector<KernelConfig> legal;
   Error refusal{"no config is legal"};
   const std::vector<KernelConfig> divisions = divisionsFor(request, target);
-  for (const Shape &shape : shapesFor(request)) {
+  for (const Shape &shape : shapesFor(problem, request)) {
     const bool longSteps = !request.tileK && shape.tileM + shape.tileN <= kMostRowsForLongSteps;
     for (int boxes = 1; boxes <= (longSteps ? 2 : 1); ++boxes) {
       for (KernelConfig config : divisions) {

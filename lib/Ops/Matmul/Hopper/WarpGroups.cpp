@@ -76,6 +76,19 @@ int factorRegisters(const std::optional<Scale> &scale, Side side, const KernelCo
   return blocks * layout.width / (rowsPerEntry > 1 ? std::gcd(layout.width, rowsPerEntry) : 4);
 }
 
+int factorRegisters(const Problem &problem, const KernelConfig &config) {
+  std::optional<Scale> ofB = problem.b.scale;
+  if (ofB) {
+    ofB->rowBlock = scaleRowsInTile(problem, config, Side::B);
+    // This epilogue allows only the widest tiles, where the scales of a whole step never fit.
+    // ptxas then reads those of each block as it comes to it.
+    if (problem.epilogue.gateUp == GateUpOrder::Interleaved && problem.epilogue.outBlock > 32 &&
+        ofB->kBlock != kWholeAxis)
+      ofB->kBlock = config.tileK;
+  }
+  return factorRegisters(problem.a.scale, Side::A, config) + factorRegisters(ofB, Side::B, config);
+}
+
 } // namespace
 
 GroupLayout groupLayout(const KernelConfig &config) {
@@ -109,6 +122,10 @@ int launchedWaves(const KernelConfig &config) {
   return config.waves() + (roleRegisters(config).copying != 0 ? kGroupWaves : 2);
 }
 
+int launchedWavesWithGather(const KernelConfig &config) {
+  return config.waves() + 2 + kGatherWaves;
+}
+
 int sharersOf(Side side, const KernelConfig &config) {
   return side == Side::A ? config.clusterN : config.clusterM;
 }
@@ -122,13 +139,31 @@ Box operandBox(Side side, const KernelConfig &config) {
   return {rows / ceilDiv(rows, kMaxBoxRows), kBoxBytes};
 }
 
+Box pairedBox(const KernelConfig &config, int pairRun) {
+  return {std::gcd(operandBox(Side::B, config).rows, pairRun), kBoxBytes};
+}
+
+/// A wave holds consecutive rows of the wide operand, whose first half then is gates. Of the tall
+/// operand it holds 16 rows from each atom, so there the first half of the atoms is.
+ResultPart roleResultPart(const Epilogue &epilogue, const KernelConfig &config) {
+  const GroupLayout layout = groupLayout(config);
+  const int columns = config.tileN / epilogue.columnRatio();
+  if (layout.tall == Side::A)
+    return {config.tileM, columns, columns % kRowsPerWave == 0 ? columns / layout.wideWaves : 0,
+            layout.width / 2};
+  const bool pairs =
+      !epilogue.gateUp || (epilogue.gateUp == GateUpOrder::Halves && layout.atoms % 2 == 0);
+  return {config.tileM, columns, pairs ? kRowsPerWave : 0, config.tileN / 2};
+}
+
 bool storesBoxes(const KernelConfig &config, int elementBytes, int alignment) {
   return groupLayout(config).tall == Side::A && elementBytes == kBoxedElementBytes &&
          alignment == kChunkBytes;
 }
 
 bool storesBoxes(const Problem &problem, const KernelConfig &config) {
-  return storesBoxes(config, bitWidth(problem.outType) / 8, problem.outAlignment);
+  return !problem.epilogue.reshapes() &&
+         storesBoxes(config, bitWidth(problem.outType) / 8, problem.outAlignment);
 }
 
 FactorSlot factorSlot(const StagedTile &tile) {
@@ -176,7 +211,12 @@ RoleMemory roleMemory(const Problem &problem, const KernelConfig &config, const 
   int rings = 0;
   for (const StagedTile &tile : stagedTiles(problem, config, target))
     rings += config.buffers * roleSlotBytes(tile);
-  return roleMemory(config, target, rings, storesBoxes(problem, config));
+  RoleMemory memory = roleMemory(config, target, rings, storesBoxes(problem, config));
+  memory.reduction = reductionBytes(problem, config);
+  // It starts on a multiple of 16 bytes, and the mbarriers before it take 8 each.
+  if (memory.reduction != 0)
+    memory.reduction += memory.pipe % kChunkBytes;
+  return memory;
 }
 
 Result<> verifyRoleProblem(const Problem &problem, const Target &target) {
@@ -217,6 +257,9 @@ Result<> verifyRoleShape(const KernelConfig &config, const Target &target) {
 Result<> verifyRoleResources(const Problem &problem, const KernelConfig &config,
                              const Target &target) {
   TILEGEMM_TRY(verifyRoleProblem(problem, target));
+  if (problem.gathers() && config.clusterN > 1)
+    return fail("cluster N is ", config.clusterN,
+                "; allowed with a_rows, since only TMA can multicast: 1");
   if (const RoleMemory memory = roleMemory(problem, config, target);
       memory.total() > target.shared.bytes)
     return fail(
@@ -224,9 +267,8 @@ Result<> verifyRoleResources(const Problem &problem, const KernelConfig &config,
         " x ", memory.rings / config.buffers, ", output: ", memory.panels,
         ", partial sums: ", memory.inboxes, "); ", target.name, " allows ", target.shared.bytes);
   const GroupLayout layout = groupLayout(config);
-  const int registers = layout.accumulators() + layout.chunk / 2 + kSpareRegisters +
-                        factorRegisters(problem.a.scale, Side::A, config) +
-                        factorRegisters(problem.b.scale, Side::B, config);
+  const int registers =
+      layout.accumulators() + layout.chunk / 2 + kSpareRegisters + factorRegisters(problem, config);
   if (const int limit = roleRegisters(config).multiplying; registers > limit)
     return fail("the config needs about ", registers, " registers a lane (", layout.accumulators(),
                 " accumulators); ", target.name, " allows ", limit, " with ", config.waves(),

@@ -2,6 +2,8 @@
 
 #include "tilegemm/Ops/Matmul/Backend.h"
 
+#include <numeric>
+
 namespace tilegemm {
 
 Storage operandStorage(const Problem &problem, Side side) {
@@ -30,26 +32,67 @@ int slotBytes(const StagedTile &tile, const Target &target, int waves) {
   return backendOf(target).slotBytes(tile, target, waves);
 }
 
+RowOrder rowOrder(const Problem &problem, Side side) {
+  if (side == Side::A)
+    return problem.gathers() ? RowOrder::Gathered : RowOrder::Plain;
+  return problem.epilogue.gateUp == GateUpOrder::Halves ? RowOrder::Paired : RowOrder::Plain;
+}
+
+RowOrder scaleRowOrder(const Problem &problem, Side side) {
+  const bool coversAll =
+      side == Side::A && problem.a.scale && problem.a.scale->rowBlock == kWholeAxis;
+  return coversAll ? RowOrder::Plain : rowOrder(problem, side);
+}
+
+int scaleRowsInTile(const Problem &problem, const KernelConfig &config, Side side) {
+  constexpr int kAtomRows = 16;
+  const int block = (side == Side::A ? problem.a : problem.b).scale.value_or(Scale()).rowBlock;
+  if (block <= 1 || rowOrder(problem, side) != RowOrder::Paired)
+    return block;
+  const int shared = std::gcd(std::gcd(block, static_cast<int>(problem.outColumns())),
+                              resultPart(problem, config).pairRun);
+  return shared < kAtomRows ? 1 : shared;
+}
+
+ResultPart resultPart(const Problem &problem, const KernelConfig &config) {
+  return backendOf(config).resultPart(problem.epilogue, config);
+}
+
+int reductionBytes(const Problem &problem, const KernelConfig &config) {
+  const int block = problem.epilogue.outBlock;
+  if (block == 0)
+    return 0;
+  const ResultPart part = resultPart(problem, config);
+  const int segment = std::gcd(part.waveColumns, block);
+  return segment == block ? 0 : part.rows * (part.columns / segment) * int{sizeof(float)};
+}
+
 std::vector<StagedTile> stagedTiles(const Problem &problem, const KernelConfig &config,
                                     const Target &target) {
+  const int copyParts = scheduleOf(config.schedule).copyParts;
+  // Copied in two parts, the gate rows and the up rows are each a plain tile.
+  auto inSlot = [&](RowOrder order) {
+    return order == RowOrder::Paired && copyParts > 1 ? RowOrder::Plain : order;
+  };
   std::vector<StagedTile> tiles;
   for (Side side : {Side::A, Side::B}) {
     const Operand &operand = side == Side::A ? problem.a : problem.b;
     StagedTile tile{.side = side,
                     .storage = operandStorage(problem, side),
                     .elementBits = bitWidth(operand.type),
-                    .rows = (side == Side::A ? config.tileM : config.tileN) /
-                            scheduleOf(config.schedule).copyParts,
+                    .rows = (side == Side::A ? config.tileM : config.tileN) / copyParts,
                     .k = config.tileK,
                     .mayEndInsideStep = hasLaunchK(problem.kind) || problem.k % config.tileK != 0,
-                    .depth = config.buffers};
+                    .depth = config.buffers,
+                    .order = inSlot(rowOrder(problem, side))};
     tiles.push_back(tile);
     if (!operand.scale ||
         placeScale(operand.scale->type, operand.scale->kBlock, target) == ScalePlace::Epilogue)
       continue;
     tile.storage = scaleStorage(*operand.scale);
     tile.elementBits = bitWidth(operand.scale->type);
-    tile.rowBlock = operand.scale->rowBlock;
+    tile.rowBlock = scaleRowsInTile(problem, config, side);
+    tile.order = inSlot(scaleRowOrder(problem, side));
     tile.kBlock = operand.scale->kBlock;
     tiles.push_back(tile);
   }

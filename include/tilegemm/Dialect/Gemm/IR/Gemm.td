@@ -9,7 +9,8 @@ def Gemm_Dialect : Dialect {
     This is the surface that other compilers emit. Each argument of a kernel has a `gemm.argument`
     attribute that names the value which a launcher must pass.
   }];
-  let dependentDialects = ["::tilegemm::tile::TileDialect"];
+  let dependentDialects = ["::tilegemm::tile::TileDialect", "::mlir::arith::ArithDialect",
+                           "::mlir::math::MathDialect"];
   let useDefaultAttributePrinterParser = 1;
   let hasRegionArgAttrVerify = 1;
 }
@@ -54,7 +55,40 @@ def Gemm_ShuffledAttr : AttrDef<Gemm_Dialect, "Shuffled", [DeclareAttrInterfaceM
   let genVerifyDecl = 1;
 }
 
-def Gemm_MatmulOp : Op<Gemm_Dialect, "matmul", [AttrSizedOperandSegments]> {
+def Gemm_GateUpOrderAttr
+    : KeywordAttr<Gemm_Dialect, "GateUpOrder", "gate_up_order", "::tilegemm::GateUpOrder"> {
+  let summary = "`halves` or `interleaved`";
+}
+
+def Gemm_ActivationAttr : AttrDef<Gemm_Dialect, "Activation"> {
+  let mnemonic = "activation";
+  let summary = "a region from the library of activations, by its name";
+  let description = [{
+    Parameters that are left out take the activation's defaults.
+
+    ```mlir
+    #gemm.activation<"silu">
+    #gemm.activation<"swiglu_oai", alpha = 1.702, limit = 7.0>
+    ```
+  }];
+  let parameters = (ins StringRefParameter<>:$function,
+    OptionalParameter<"::mlir::FloatAttr">:$alpha, OptionalParameter<"::mlir::FloatAttr">:$beta,
+    OptionalParameter<"::mlir::FloatAttr">:$limit);
+  let assemblyFormat = "`<` $function (`,` struct($alpha, $beta, $limit)^)? `>`";
+  let builders = [AttrBuilder<(ins "const ::tilegemm::Activation &":$activation)>];
+  let extraClassDeclaration = "::tilegemm::Activation getValue() const;";
+  let genVerifyDecl = 1;
+}
+
+def Gemm_YieldOp : Op<Gemm_Dialect, "yield", [Pure, Terminator, HasParent<"MatmulOp">]> {
+  let summary = "Gives one element of the result";
+  let description = "It ends the epilogue of a `gemm.matmul`.";
+  let arguments = (ins F32:$value);
+  let assemblyFormat = "$value attr-dict `:` type($value)";
+}
+
+def Gemm_MatmulOp : Op<Gemm_Dialect, "matmul", [AttrSizedOperandSegments, IsolatedFromAbove,
+    DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
   let summary = "Computes `out = (a * a_scale) @ (b * b_scale)^T + bias`";
   let description = [{
     The sum is taken in f32 and rounded once. The kind of `groups` fixes the ranks:
@@ -88,29 +122,86 @@ def Gemm_MatmulOp : Op<Gemm_Dialect, "matmul", [AttrSizedOperandSegments]> {
         b_scale <> (%sb : memref<f32>)
         : memref<?x7168xf8E4M3FN>, memref<?x4096x7168xf8E4M3FN>, memref<?x4096xbf16>
     ```
+
+    **Further tensors** follow `with`, each by its name.
+
+    | Name | Shape | Meaning |
+    | --- | --- | --- |
+    | `a_rows` | `M` | Row `m` of the product reads row `a_rows[m]` of `a` and of its scale, or zeros if there is no such row. |
+    | `out_scale` | As `out`, in blocks | Takes a scale for each `out_block` columns of a row. `out` is then FP8 or FP4. f32 scales are `amax / max`, and E8M0 ones that rounded up. |
+    | Any other | Broadcasts against `out` | An input of the epilogue, in f32, bf16 or f16. |
+
+    **The epilogue** turns each sum, with its bias, into an element of `out`. It first applies the
+    `activation`, if there is one, and then the region. The region is scalar `arith` and `math`. It
+    takes the value and then an element of each input, all as f32.
+
+    With `gate_up_order`, two columns of the product make one of `out`. The gates are the first half
+    of the rows of `b` (`halves`), or the even ones (`interleaved`). A gated activation takes both
+    values, and by default has them in halves. Without an activation, the region takes both.
+
+    The work split `stream-k-atomic` adds up partial sums behind the epilogue, so it takes only a
+    region that multiplies the value by, and adds to it, what does not depend on it.
+
+    `source` is the text that the region was parsed from. The manifest holds it, so that a launcher
+    can tell that a call asks for the same region.
+
+    ```mlir
+    gemm.matmul %a, %b into %out with(residual = %r : memref<?x2048xbf16>)
+        {gate_up_order = #gemm.gate_up_order<halves>}
+        : memref<?x7168xf8E4M3FN>, memref<4096x7168xf8E4M3FN>, memref<?x2048xbf16> epilogue {
+    ^bb0(%gate: f32, %up: f32, %residual: f32):
+      %squashed = math.tanh %gate : f32
+      %value = math.fma %squashed, %up, %residual : f32
+      gemm.yield %value : f32
+    }
+    ```
   }];
   let arguments = (ins
-    Arg<AnyMemRef, "", [MemRead]>:$a, Arg<AnyMemRef, "", [MemRead]>:$b,
-    Arg<AnyMemRef, "", [MemRead, MemWrite]>:$out,
-    OptionalAttr<Tile_GroupKindAttr>:$kind, Arg<Optional<AnyMemRef>, "", [MemRead]>:$groups,
-    OptionalAttr<Gemm_ScaleAttr>:$a_block, Arg<Optional<AnyMemRef>, "", [MemRead]>:$a_scale,
-    OptionalAttr<Gemm_ScaleAttr>:$b_block, Arg<Optional<AnyMemRef>, "", [MemRead]>:$b_scale,
-    Arg<Optional<AnyMemRef>, "", [MemRead]>:$bias,
+    AnyMemRef:$a, AnyMemRef:$b, AnyMemRef:$out,
+    OptionalAttr<Tile_GroupKindAttr>:$kind, Optional<AnyMemRef>:$groups,
+    OptionalAttr<Gemm_ScaleAttr>:$a_block, Optional<AnyMemRef>:$a_scale,
+    OptionalAttr<Gemm_ScaleAttr>:$b_block, Optional<AnyMemRef>:$b_scale,
+    Optional<AnyMemRef>:$bias,
     DefaultValuedAttr<Gemm_LayoutAttr, "::tilegemm::Layout::NT">:$layout, UnitAttr:$accumulate,
     OptionalAttr<IntAttr<1, 16>>:$out_alignment, OptionalAttr<IntAttr<1>>:$expected_m,
-    OptionalAttr<Tile_ConfigAttr>:$config, OptionalAttr<SymbolRefAttr>:$kernel);
+    OptionalAttr<Tile_ConfigAttr>:$config, OptionalAttr<SymbolRefAttr>:$kernel,
+    Variadic<AnyMemRef>:$named, OptionalAttr<StrArrayAttr>:$names,
+    OptionalAttr<Gemm_ActivationAttr>:$activation,
+    OptionalAttr<Gemm_GateUpOrderAttr>:$gate_up_order, OptionalAttr<IntAttr<1>>:$out_block,
+    OptionalAttr<StrAttr>:$source);
+  let regions = (region VariadicRegion<SizedRegion<1>>:$epilogue);
+  // These build a plain product.
+  defvar tensors = (ins "::mlir::Value":$a, "::mlir::Value":$b, "::mlir::Value":$out,
+    "::tilegemm::tile::GroupKindAttr":$kind, "::mlir::Value":$groups,
+    "::tilegemm::gemm::ScaleAttr":$a_block, "::mlir::Value":$a_scale,
+    "::tilegemm::gemm::ScaleAttr":$b_block, "::mlir::Value":$b_scale, "::mlir::Value":$bias);
+  defvar hints = (ins "::mlir::IntegerAttr":$out_alignment, "::mlir::IntegerAttr":$expected_m,
+    "::tilegemm::tile::ConfigAttr":$config, "::mlir::SymbolRefAttr":$kernel);
+  defvar noResults = (ins "::mlir::TypeRange":$resultTypes);
+  defvar asAttributes = (ins "::tilegemm::gemm::LayoutAttr":$layout, "::mlir::UnitAttr":$accumulate);
+  defvar asValues = (ins "::tilegemm::Layout":$layout, "bool":$accumulate);
+  let builders = !foreach(parameters, [!con(tensors, asAttributes, hints),
+      !con(tensors, asValues, hints), !con(noResults, tensors, asAttributes, hints),
+      !con(noResults, tensors, asValues, hints)], OpBuilder<parameters, [{
+    build($_builder, $_state, a, b, out, kind, groups, a_block, a_scale, b_block, b_scale, bias,
+          layout, accumulate, out_alignment, expected_m, config, kernel, {}, {}, {}, {}, {}, {}, 0);
+  }]>);
   let assemblyFormat = [{
     $a `,` $b `into` $out
     (`groups` $kind ` ` `(` $groups^ `:` type($groups) `)`)?
     (`a_scale` $a_block ` ` `(` $a_scale^ `:` type($a_scale) `)`)?
     (`b_scale` $b_block ` ` `(` $b_scale^ `:` type($b_scale) `)`)?
     (`bias` `(` $bias^ `:` type($bias) `)`)?
-    attr-dict `:` type($a) `,` type($b) `,` type($out)
+    `` custom<NamedTensors>($named, type($named), $names)
+    attr-dict `:` type($a) `,` type($b) `,` type($out) `` custom<Epilogue>($epilogue)
   }];
   let hasVerifier = 1;
+  let hasRegionVerifier = 1;
   let extraClassDeclaration = [{
     /// Every fact that changes the generated code. The op must have passed its verifier.
     ::tilegemm::Problem getProblem();
+    /// The operand for a tensor of the matmul's signature. Null if it has none of that name.
+    ::mlir::TypedValue<::mlir::MemRefType> getTensor(::llvm::StringRef name);
     /// The sizes to choose a config for. Dynamic ones are taken to be large.
     ::tilegemm::Sizes getTypicalSizes();
   }];

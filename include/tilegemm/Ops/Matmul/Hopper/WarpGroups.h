@@ -16,6 +16,9 @@ constexpr int kGroupRows = kGroupWaves * kRowsPerWave;
 /// The bytes of K in one box of an operand.
 constexpr int kBoxBytes = 128;
 constexpr int kBarrierBytes = 8;
+/// TMA cannot gather rows, so these waves do. They follow the wave that issues TMA copies and the
+/// one that fetches scales.
+constexpr int kGatherWaves = 2;
 
 /// On a kernel's argument that is a stride of scales: the value at which they are quick to fetch.
 constexpr std::string_view kQuickStrideAttr = "tile.quick_stride";
@@ -38,6 +41,8 @@ GroupLayout groupLayout(const KernelConfig &config);
 
 /// The config's waves and, with roles, those that copy. Those come last.
 int launchedWaves(const KernelConfig &config);
+/// The same where operands are gathered.
+int launchedWavesWithGather(const KernelConfig &config);
 
 /// The registers of a lane in each role. `copying` is 0 if all waves keep an even share.
 struct RoleRegisters {
@@ -50,6 +55,8 @@ RoleRegisters roleRegisters(const KernelConfig &config);
 int sharersOf(Side side, const KernelConfig &config);
 /// What one TMA copy moves of an operand, and of the result.
 Box operandBox(Side side, const KernelConfig &config);
+/// With gate and up in halves, a box of b stays inside a run of either.
+Box pairedBox(const KernelConfig &config, int pairRun);
 Box resultBox(const KernelConfig &config);
 
 /// Whether results leave through shared memory and a tensor map.
@@ -77,8 +84,9 @@ struct RoleMemory {
   int panels = 0;
   int rings = 0;
   int pipe = 0;
+  int reduction = 0;
 
-  int total() const { return inboxes + panels + rings + pipe; }
+  int total() const { return inboxes + panels + rings + pipe + reduction; }
 };
 
 /// Gives panels what the rings leave, up to a whole tile.
@@ -86,6 +94,7 @@ RoleMemory roleMemory(const KernelConfig &config, const Target &target, int ring
 RoleMemory roleMemory(const Problem &problem, const KernelConfig &config, const Target &target);
 
 // The answers of `hopperBackend`.
+ResultPart roleResultPart(const Epilogue &epilogue, const KernelConfig &config);
 Result<> verifyRoleProblem(const Problem &problem, const Target &target);
 Result<> verifyRoleShape(const KernelConfig &config, const Target &target);
 Result<> verifyRoleResources(const Problem &problem, const KernelConfig &config,

@@ -23,6 +23,26 @@ enum class ScalePlace : uint8_t {
 
 ScalePlace placeScale(ElementType type, int kBlock, const Target &target);
 
+/// Where a tile's rows lie in their matrix.
+enum class RowOrder : uint8_t {
+  Plain,    ///< One after another.
+  Gathered, ///< Wherever an index tensor says.
+  Paired,   ///< Runs of gate rows alternate with runs of their up rows.
+};
+
+template <>
+struct Names<RowOrder> {
+  static constexpr std::array all{"plain", "gathered", "paired"};
+};
+
+RowOrder rowOrder(const Problem &problem, Side side);
+/// Scales follow their operand's rows, but one that covers all rows needs no gather.
+RowOrder scaleRowOrder(const Problem &problem, Side side);
+
+/// The rows of a tile that are known to share one of the operand's scales. It is the scale's own
+/// block, unless the up rows of b start inside such a block.
+int scaleRowsInTile(const Problem &problem, const KernelConfig &config, Side side);
+
 /// What one slot of a ring holds: `rows` by `k` elements of an operand, or the scales of those.
 struct StagedTile {
   Side side = Side::A;
@@ -34,6 +54,7 @@ struct StagedTile {
   int kBlock = 1;
   bool mayEndInsideStep = false; ///< K is not known to be a multiple of `k`.
   int depth = 2;                 ///< Of the ring.
+  RowOrder order = RowOrder::Plain;
 };
 
 /// Whether the tile is runs of bytes at even distances, and the tensor mover copies it.
@@ -84,6 +105,21 @@ int copyInstructions(const StagedTile &tile, const Target &target, int waves);
 /// The tiles of one copy part: each operand's, followed by its scales' if the loop needs them.
 std::vector<StagedTile> stagedTiles(const Problem &problem, const KernelConfig &config,
                                     const Target &target);
+
+/// The piece of the result that the epilogue works on at a time.
+struct ResultPart {
+  int rows = 0;
+  int columns = 0;
+  int waveColumns = 0; ///< Consecutive in one wave. 0 if the config cannot pair gate with up.
+  /// With gate and up in halves, the length of the runs in which they alternate in the tile.
+  int pairRun = 0;
+};
+
+ResultPart resultPart(const Problem &problem, const KernelConfig &config);
+
+/// The shared memory through which waves exchange their maxima, if a block of the quantised result
+/// lies in several of them. Otherwise 0.
+int reductionBytes(const Problem &problem, const KernelConfig &config);
 
 /// The row pitch of a wave's piece of the output, on its way out through shared memory.
 constexpr int stagedStorePitch(int rowBytes) { return rowBytes + kChunkBytes; }
