@@ -31,12 +31,6 @@ struct CommandLineOptions : PassPipelineOptions<CommandLineOptions> {
                              llvm::cl::init("object")};
 };
 
-/// An unknown target is reported by the first pass.
-bool hasWarpGroups(const PipelineOptions &options) {
-  const Result<const Target *> target = findTarget(options.target);
-  return target && (*target)->hasWarpGroups();
-}
-
 void registerPipeline(StringRef name, StringRef description,
                       void (*build)(OpPassManager &, const PipelineOptions &)) {
   PassPipelineRegistration<CommandLineOptions>(
@@ -85,24 +79,21 @@ void buildTilePipeline(OpPassManager &passes, const PipelineOptions &options) {
   workgroup.addPass(tile::createPlaceScalesPass());
   workgroup.addPass(tile::createCutProductsPass());
   workgroup.addPass(tile::createStageOperandsPass());
-  if (hasWarpGroups(options)) {
-    workgroup.addPass(tile::createAssignRolesPass());
-  } else {
-    workgroup.addPass(tile::createPipelinePass());
-    workgroup.addPass(tile::createJoinCopiesPass());
-    workgroup.addPass(tile::createInsertWaitsPass());
-  }
+  // Each back end's passes skip the other's modules.
+  workgroup.addPass(tile::createAssignRolesPass());
+  workgroup.addPass(tile::createPipelinePass());
+  workgroup.addPass(tile::createJoinCopiesPass());
+  workgroup.addPass(tile::createInsertWaitsPass());
   workgroup.addPass(tile::createLowerWorkPass());
   workgroup.addPass(tile::createAllocateSharedPass());
   passes.addPass(gemm::createAttachManifestPass());
 
   OpPassManager &wave = passes.nest<gpu::GPUModuleOp>();
-  wave.addPass(hasWarpGroups(options) ? tile::createDistributeGroupsPass()
-                                      : tile::createDistributePass());
+  wave.addPass(tile::createDistributePass());
+  wave.addPass(tile::createDistributeGroupsPass());
   wave.addPass(tile::createUnrollStepsPass());
   wave.addPass(tile::createTidyPass());
-  if (!hasWarpGroups(options))
-    wave.addPass(tile::createInterleavePass());
+  wave.addPass(tile::createInterleavePass());
 }
 
 void buildLowerPipeline(OpPassManager &passes, const PipelineOptions &) {

@@ -1,6 +1,8 @@
+// The one loop nest that every matmul starts as.
+#include "Epilogue.h"
 #include "tilegemm/Conversion/Passes.h"
 #include "tilegemm/Dialect/Gemm/Transforms/Passes.h"
-#include "tilegemm/Dialect/Tile/Utils/Builder.h"
+#include "tilegemm/Ops/Matmul/Legality.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -16,50 +18,42 @@ namespace {
 
 using namespace tile;
 
-/// The launch arguments that describe one tensor.
-struct TensorArguments {
-  Argument base;
-  Argument groupStride;
-  TableField field;
-  SmallVector<Argument, 2> strides;
-};
-
 class Skeleton {
 public:
-  Skeleton(gpu::GPUFuncOp kernel, std::vector<Argument> arguments, const Problem &problem)
-      : kernel(kernel), arguments(std::move(arguments)), problem(problem),
+  Skeleton(gemm::MatmulOp op, gpu::GPUFuncOp kernel, const KernelArguments &arguments,
+           const Problem &problem)
+      : op(op), arguments(arguments), problem(problem),
         config(kernel->getAttrOfType<ConfigAttr>(kConfigAttr).getValue()),
         builder(kernel.front().getTerminator()) {}
 
-  void build() {
+  LogicalResult build() {
+    Value scratch;
+    if (const int bytes = reductionBytes(problem, config))
+      scratch = ScratchOp::create(builder, bytes, nullptr);
     const Value work = beginWork();
-    place = LocateOp::create(builder, work);
-    // A constant tells the later passes whether K has a tail.
-    k = argument(Argument::K) ? place.getK() : static_cast<Value>(builder.i32(problem.k));
-    const Value sum = buildLoop();
-    if (config.split == WorkSplit::StreamKAtomic)
-      return buildEpilogue(sum);
-    auto combine = CombineOp::create(builder, work, sum);
-    Block *body = builder.createBlock(&combine.getRegion(), {}, sum.getType(), builder.getLoc());
-    buildEpilogue(body->getArgument(0));
+    auto place = LocateOp::create(builder, work);
+    Views views(builder, arguments, problem, config, place);
+    Value sums = buildLoop(views, place), isFirstPart;
+    if (config.split == WorkSplit::StreamKAtomic) {
+      isFirstPart = builder(place.getBegin()).equals(0);
+    } else {
+      auto combine = CombineOp::create(builder, work, sums);
+      sums = builder.createBlock(&combine.getRegion(), {}, sums.getType(), builder.getLoc())
+                 ->getArgument(0);
+    }
+    return buildEpilogue({builder, views, op, problem, config, isFirstPart, scratch}, sums);
   }
 
 private:
-  /// Null if the kernel does not take it.
-  Value argument(Argument wanted) {
-    const auto found = llvm::find(arguments, wanted);
-    return found == arguments.end() ? nullptr : kernel.getArgument(found - arguments.begin());
-  }
-
-  Type typeOf(ElementType type) { return toMlirType(builder.getContext(), type); }
-
   Value beginWork() {
-    using enum Argument;
-    const Value wholeK = argument(K) ? argument(K) : static_cast<Value>(builder.i32(problem.k));
+    const Value launchK = arguments("k", Field::Size), groups = arguments("groups", Field::Address);
+    const Value wholeK = launchK ? launchK : static_cast<Value>(builder.i32(problem.k));
     auto loop = ForEachWorkOp::create(
-        builder, problem.kind, argument(M), static_cast<int>(problem.n), wholeK, argument(Groups),
-        argument(GroupCount), argument(Groups) ? TypeAttr::get(typeOf(problem.indexType)) : nullptr,
-        argument(Workgroups), argument(Counters), argument(Partials), rowAlignment(problem));
+        builder, problem.kind, arguments("m", Field::Size), static_cast<int>(problem.n), wholeK,
+        groups, arguments("group_count", Field::Size),
+        groups ? TypeAttr::get(toMlirType(builder.getContext(), problem.indexType)) : nullptr,
+        arguments(Field::Workgroups), arguments(Field::Counters), arguments(Field::Partials),
+        rowAlignment(problem));
     if (problem.kind == GroupKind::KOffsets)
       loop.setKAlignmentAttr(builder.getI32IntegerAttr(kOffsetAlignment(problem)));
     return builder
@@ -67,144 +61,39 @@ private:
         ->getArgument(0);
   }
 
-  Value groupOffset(Argument stride, TableField field) {
-    if (problem.kind == GroupKind::Table)
-      return IndexLoadOp::create(builder, builder.getI64Type(), argument(Argument::Groups),
-                                 builder(place.getGroup()) * kTableFields + static_cast<int>(field),
-                                 builder.getI64Type());
-    return argument(stride) ? builder(place.getGroup()).wide() * builder(argument(stride))
-                            : builder.i64(0);
-  }
-
-  /// Names the view's tensor map, if the kernel takes one.
-  TypedValue<ViewType> mapped(TypedValue<ViewType> view, Argument map, Argument groupStride) {
-    if (!argument(map))
-      return view;
-    auto op = view.getDefiningOp<ViewOp>();
-    op.getMapMutable().assign(argument(map));
-    op.getPlaneMutable().assign(
-        argument(groupStride) ? place.getGroup() : static_cast<Value>(tile::Builder(op).i32(0)));
-    return view;
-  }
-
-  /// The rows of one operand that this tile needs, or their scales.
-  TypedValue<ViewType> viewAlongK(Side side, ViewType type, const TensorArguments &tensor) {
-    const bool isA = side == Side::A;
-    SmallVector<Value> strides;
-    for (const Argument stride : tensor.strides)
-      strides.push_back(argument(stride));
-    return ViewOp::create(builder, type, argument(tensor.base),
-                          groupOffset(tensor.groupStride, tensor.field),
-                          isA ? place.getRow() : place.getColumn(), place.getKOrigin(),
-                          isA ? place.getRows() : place.getColumns(), k, strides, nullptr);
-  }
-
-  TypedValue<ViewType> operandView(Side side) {
-    using enum Argument;
-    const bool isA = side == Side::A;
-    const auto type = builder.getType<ViewType>(typeOf(isA ? problem.a.type : problem.b.type),
-                                                operandStorage(problem, side), 1, 1, kChunkBytes);
-    const TensorArguments tensor =
-        isA ? TensorArguments{A, AGroupStride, TableField::A, {ARowStride}}
-            : TensorArguments{B, BGroupStride, TableField::B, {BRowStride}};
-    return mapped(viewAlongK(side, type, tensor), isA ? AMap : BMap, tensor.groupStride);
-  }
-
-  TypedValue<ViewType> scaleView(Side side) {
-    using enum Argument;
-    const bool isA = side == Side::A;
-    const std::optional<Scale> &scale = isA ? problem.a.scale : problem.b.scale;
-    if (!scale)
-      return nullptr;
-    TensorArguments tensor =
-        isA ? TensorArguments{AScale,
-                              AScaleGroupStride,
-                              TableField::AScale,
-                              {AScaleRowStride, AScaleKStride}}
-            : TensorArguments{
-                  BScale, BScaleGroupStride, TableField::BScale, {BScaleRowStride, BScaleKStride}};
-    if (scaleStorage(*scale) != Storage::Strided)
-      tensor.strides.pop_back();
-    return viewAlongK(side,
-                      builder.getType<ViewType>(typeOf(scale->type), scaleStorage(*scale),
-                                                scale->rowBlock, scale->kBlock, kChunkBytes),
-                      tensor);
-  }
-
-  Value load(TypedValue<ViewType> view, Role role, Value step) {
-    const ViewType type = view.getType();
-    const int rows = role == Role::A || role == Role::PerRow ? config.tileM : config.tileN;
-    return LoadOp::create(builder,
-                          builder.getType<FragType>(role, rows, config.tileK, type.getElementType(),
-                                                    type.getRowBlock(), type.getColumnBlock(), 0),
-                          view, 0, 0, step);
-  }
-
-  Value buildLoop() {
-    const TypedValue<ViewType> a = operandView(Side::A), b = operandView(Side::B);
-    const TypedValue<ViewType> aScale = scaleView(Side::A), bScale = scaleView(Side::B);
+  Value buildLoop(Views &views, LocateOp place) {
+    const View a = views.operand(Side::A), b = views.operand(Side::B);
+    const View aScale = views.scale(Side::A), bScale = views.scale(Side::B);
     const Value zero = ZeroOp::create(
         builder, FragType::get(Role::Acc, config.tileM, config.tileN, builder.getF32Type()));
     auto loop = scf::ForOp::create(builder, place.getBegin(), place.getEnd(), builder.i32(1), zero);
 
     const OpBuilder::InsertionGuard guard(builder);
     builder.setInsertionPointToStart(loop.getBody());
-    auto loadScale = [&](TypedValue<ViewType> view, Role role) -> Value {
+    auto loadScale = [&](View view, Role role, int rows) -> Value {
       if (!view)
         return nullptr;
       if (view.getType().getColumnBlock() != kWholeAxis)
-        return load(view, role, loop.getInductionVar());
+        return views.load(view, role, rows, loop.getInductionVar());
       const OpBuilder::InsertionGuard inLoop(builder);
       builder.setInsertionPoint(loop);
-      return load(view, role, nullptr);
+      return views.load(view, role, rows, nullptr);
     };
-    const Value aTile = load(a, Role::A, loop.getInductionVar());
-    const Value aScales = loadScale(aScale, Role::PerRow);
-    const Value bTile = load(b, Role::B, loop.getInductionVar());
-    const Value bScales = loadScale(bScale, Role::PerColumn);
+    const Value aTile = views.load(a, Role::A, config.tileM, loop.getInductionVar());
+    const Value aScales = loadScale(aScale, Role::PerRow, config.tileM);
+    const Value bTile = views.load(b, Role::B, config.tileN, loop.getInductionVar());
+    const Value bScales = loadScale(bScale, Role::PerColumn, config.tileN);
     const Value sum =
         MmaOp::create(builder, aTile, bTile, loop.getRegionIterArg(0), aScales, bScales, nullptr);
     scf::YieldOp::create(builder, sum);
     return loop.getResult(0);
   }
 
-  Value loadBias(ElementType type) {
-    Int columns = builder(place.getColumns());
-    // Atomic parts each run the epilogue, and only the first may add the bias.
-    if (config.split == WorkSplit::StreamKAtomic)
-      columns = builder(place.getBegin()).equals(0).select(columns, 0);
-    const Value offset = groupOffset(Argument::BiasGroupStride, TableField::Bias);
-    const Value zero = builder.i32(0), stride = builder.i32(bitWidth(type) / 8);
-    return load(ViewOp::create(builder,
-                               builder.getType<ViewType>(typeOf(type), Storage::Strided, 1,
-                                                         kWholeAxis, kChunkBytes),
-                               argument(Argument::Bias), offset, place.getColumn(), zero, columns,
-                               k, ValueRange{stride, zero}, nullptr),
-                Role::PerColumn, nullptr);
-  }
-
-  void buildEpilogue(Value sum) {
-    if (problem.biasType)
-      sum = AddOp::create(builder, sum, loadBias(*problem.biasType));
-    const TypedValue<ViewType> out = ViewOp::create(
-        builder,
-        builder.getType<ViewType>(typeOf(problem.outType), Storage::Rows, 1, 1,
-                                  problem.outAlignment),
-        argument(Argument::Out), groupOffset(Argument::OutGroupStride, TableField::Out),
-        place.getRow(), place.getColumn(), place.getRows(), place.getColumns(),
-        argument(Argument::OutRowStride), rowAlignment(problem) > 1 ? place.getSkip() : nullptr);
-    const StoreMode plain = problem.accumulate ? StoreMode::Accumulate : StoreMode::Overwrite;
-    StoreOp::create(builder, config.split == WorkSplit::StreamKAtomic ? StoreMode::Atomic : plain,
-                    sum, mapped(out, Argument::OutMap, Argument::OutGroupStride), 0, 0);
-  }
-
-  gpu::GPUFuncOp kernel;
-  std::vector<Argument> arguments;
+  gemm::MatmulOp op;
+  const KernelArguments &arguments;
   const Problem &problem;
   KernelConfig config;
   tile::Builder builder;
-  LocateOp place;
-  Value k;
 };
 
 LogicalResult convert(gemm::MatmulOp op) {
@@ -215,12 +104,15 @@ LogicalResult convert(gemm::MatmulOp op) {
     return success();
   const Problem problem = op.getProblem();
   const KernelConfig config = (*kernel)->getAttrOfType<ConfigAttr>(kConfigAttr).getValue();
-  FailureOr<std::vector<Argument>> arguments = gemm::argumentsOf(*kernel);
-  if (failed(arguments))
+  FailureOr<std::vector<KernelArgument>> declared = gemm::declaredArguments(*kernel);
+  if (failed(declared))
     return failure();
-  for (const Argument needed : kernelArguments(problem, config))
-    if (!llvm::is_contained(*arguments, needed))
-      return kernel->emitOpError() << "lacks the argument " << nameOf(needed);
+  const KernelArguments arguments(*kernel, std::move(*declared));
+  if (const Result<> verdict = verifyEpilogueFits(problem, config); !verdict)
+    return op.emitError(verdict.error().message);
+  for (const KernelArgument &needed : signatureOf(problem, config).arguments)
+    if (!arguments(needed.subject, needed.field))
+      return kernel->emitOpError() << "lacks the argument " << needed.name();
   auto checked = [&](Role role, int rows) {
     return FragType::getChecked([&] { return kernel->emitOpError("has an illegal tile: "); },
                                 op.getContext(), role, rows, config.tileK,
@@ -228,8 +120,7 @@ LogicalResult convert(gemm::MatmulOp op) {
   };
   if (!checked(Role::A, config.tileM) || !checked(Role::B, config.tileN))
     return failure();
-  Skeleton(*kernel, std::move(*arguments), problem).build();
-  return success();
+  return Skeleton(op, *kernel, arguments, problem).build();
 }
 
 struct ConvertGemmToTile : impl::ConvertGemmToTilePassBase<ConvertGemmToTile> {

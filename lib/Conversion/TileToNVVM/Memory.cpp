@@ -66,14 +66,18 @@ Int Lowering::isInside(Value buffer, Value offset) {
 /// accesses can share the registers for x.
 Value Lowering::addressIn(Value buffer, Value offset) {
   APInt constant;
+  auto unmask = [&] {
   if (auto mask = offset.getDefiningOp<arith::SelectOp>();
       mask && matchPattern(mask.getFalseValue(), m_ConstantInt(&constant)) && constant.isNegative())
     offset = mask.getTrueValue();
+  };
+  unmask();
   int64_t immediate = 0;
   if (auto sum = offset.getDefiningOp<arith::AddIOp>();
       sum && matchPattern(sum.getRhs(), m_ConstantInt(&constant)) && constant.isNonNegative()) {
     offset = sum.getLhs();
     immediate = constant.getSExtValue();
+    unmask();
   }
   const Value start = advance(bufferField(buffer, Base), bufferField(buffer, Offset));
   return advance(advance(start, arith::ExtSIOp::create(*this, getI64Type(), offset)),

@@ -41,7 +41,9 @@ Signature signatureOf(const Problem &problem, const KernelConfig &config) {
     arguments.push_back({.field = Field::Workgroups});
   if (config.needsWorkspace())
     arguments.insert(arguments.end(), {{.field = Field::Counters}, {.field = Field::Partials}});
-  std::ranges::stable_sort(arguments, {}, placeOf);
+  std::ranges::sort(arguments, {}, [](const KernelArgument &argument) {
+    return std::tuple(placeOf(argument), argument.subject, argument.field);
+  });
   layOutArguments(arguments);
   return signature;
 }

@@ -7,29 +7,6 @@
 namespace tilegemm {
 namespace {
 
-/// The epilogue needs gate and up in one lane, and a block of the result in one of its parts.
-Result<> verifyAgainstEpilogue(const Problem &problem, const KernelConfig &config) {
-  const Epilogue &epilogue = problem.epilogue;
-  if (config.split == WorkSplit::StreamKAtomic && (epilogue.activation || epilogue.reshapes()))
-    return fail("the work split is stream-k-atomic, which runs the epilogue on each partial sum; "
-                "allowed with an activation, a gate or a quantised result: any other");
-  if (!epilogue.reshapes())
-    return {};
-  const ResultPart part = resultPart(problem, config);
-  if (part.waveColumns == 0)
-    return fail("tile N is ", config.tileN, " with ", config.wavesM, "x", config.wavesN,
-                " waves, which parts gates from their up values; allowed with gate and up ",
-                epilogue.gateUp == GateUpOrder::Halves ? "in halves" : "interleaved",
-                ": a wider tile, or fewer waves along N");
-  if (epilogue.outBlock != 0 && part.columns % epilogue.outBlock != 0)
-    return fail("tile N is ", config.tileN, ", which gives results in parts of ", part.columns,
-                " columns; allowed: a multiple of ", epilogue.outBlock, ", the block of out_scale");
-  if (config.clusterK > 1 && reductionBytes(problem, config) != 0)
-    return fail("cluster K is ", config.clusterK,
-                "; allowed where a block of out_scale lies in several waves: 1");
-  return {};
-}
-
 Result<> verifyAgainstProblem(const Problem &problem, const KernelConfig &config,
                               const Target &target) {
   if (problem.kind == GroupKind::Indices && kLabelBlockRows % (config.tileM * config.clusterM) != 0)
@@ -53,9 +30,31 @@ Result<> verifyConfigShape(const KernelConfig &config, const Target &target) {
   return backendOf(target).verifyShape(config, target);
 }
 
+Result<> verifyEpilogueFits(const Problem &problem, const KernelConfig &config) {
+  const Epilogue &epilogue = problem.epilogue;
+  if (config.split == WorkSplit::StreamKAtomic && (epilogue.activation || epilogue.reshapes()))
+    return fail("the work split is stream-k-atomic, which runs the epilogue on each partial sum; "
+                "allowed with an activation, a gate or a quantised result: any other");
+  if (!epilogue.reshapes())
+    return {};
+  const ResultPart part = resultPart(problem, config);
+  if (part.waveColumns == 0)
+    return fail("tile N is ", config.tileN, " with ", config.wavesM, "x", config.wavesN,
+                " waves, which parts gates from their up values; allowed with gate and up ",
+                epilogue.gateUp == GateUpOrder::Halves ? "in halves" : "interleaved",
+                ": a wider tile, or fewer waves along N");
+  if (epilogue.outBlock != 0 && part.columns % epilogue.outBlock != 0)
+    return fail("tile N is ", config.tileN, ", which gives results in parts of ", part.columns,
+                " columns; allowed: a multiple of ", epilogue.outBlock, ", the block of out_scale");
+  if (config.clusterK > 1 && reductionBytes(problem, config) != 0)
+    return fail("cluster K is ", config.clusterK,
+                "; allowed where a block of out_scale lies in several waves: 1");
+  return {};
+}
+
 Result<> verifyConfig(const Problem &problem, const KernelConfig &config, const Target &target) {
   TILEGEMM_TRY(verifyConfigShape(config, target));
-  TILEGEMM_TRY(verifyAgainstEpilogue(problem, config));
+  TILEGEMM_TRY(verifyEpilogueFits(problem, config));
   TILEGEMM_TRY(verifyAgainstProblem(problem, config, target));
   return backendOf(target).verifyResources(problem, config, target);
 }

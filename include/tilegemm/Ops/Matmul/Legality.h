@@ -10,6 +10,10 @@ namespace tilegemm {
 /// The rules that need no problem: divisibility, counts and cluster shape.
 Result<> verifyConfigShape(const KernelConfig &config, const Target &target);
 
+/// The rules for an epilogue: gate and up must meet in one lane, a block of the result must lie in
+/// one of the tile's parts, and only what is linear may run on partial sums.
+Result<> verifyEpilogueFits(const Problem &problem, const KernelConfig &config);
+
 /// Every rule. The error explains the refusal.
 Result<> verifyConfig(const Problem &problem, const KernelConfig &config, const Target &target);
 

@@ -1,6 +1,8 @@
 // Reads a gemm.matmul as a Problem.
 #include "tilegemm/Dialect/Gemm/IR/Gemm.h"
 
+#include "mlir/IR/AsmState.h"
+
 #include <numeric>
 
 using namespace mlir;

@@ -15,7 +15,8 @@ namespace {
 
 /// Stored MLIR may hold a manifest from another build of the compiler.
 bool agreesWith(Attribute existing, KernelManifest manifest) {
-  Result<KernelManifest> stored = parseKernelManifest(cast<StringAttr>(existing).getValue());
+  const auto text = dyn_cast<StringAttr>(existing);
+  Result<KernelManifest> stored = parseKernelManifest(text ? text.getValue() : StringRef());
   if (!stored || !readMatmul(*stored))
     return false;
   manifest.compilerVersion = stored->compilerVersion;

@@ -1,9 +1,10 @@
-#include "tilegemm/Dialect/Tile/IR/Tile.h"
+#include "Verifiers.h"
+
+#include <numeric>
 
 using namespace mlir;
 
 namespace tilegemm::tile {
-namespace {
 
 LogicalResult verifyRole(Operation *op, StringRef name, FragType type, Role role) {
   if (type.getRole() == role)
@@ -18,7 +19,6 @@ LogicalResult verifyEqual(Operation *op, const Twine &what, int found, int allow
   return op->emitOpError() << "has " << found << " " << what << "; allowed: " << allowed;
 }
 
-/// `factor` may be absent.
 LogicalResult verifyFactor(Operation *op, StringRef name, Value factor, Role role, FragType acc) {
   if (!factor)
     return success();
@@ -28,20 +28,62 @@ LogicalResult verifyFactor(Operation *op, StringRef name, Value factor, Role rol
                                        role == Role::PerRow ? acc.getRows() : acc.getColumns())));
 }
 
+ViewOp matrixOf(Value view) {
+  Operation *op = view.getDefiningOp();
+  if (isa_and_nonnull<GatherRowsOp, PairRowsOp>(op))
+    op = op->getOperand(0).getDefiningOp();
+  return dyn_cast_or_null<ViewOp>(op);
+}
+
+RowOrder rowOrderOf(Value view) {
+  if (view.getDefiningOp<GatherRowsOp>())
+    return RowOrder::Gathered;
+  return view.getDefiningOp<PairRowsOp>() ? RowOrder::Paired : RowOrder::Plain;
+}
+
+namespace {
+
+bool isNarrow(ViewType type) { return type.getElementType().getIntOrFloatBitWidth() < 16; }
+
+/// Whether the rows that `tile` takes to share a scale do.
+bool sharesRows(Value view, int viewBlock, FragType tile) {
+  auto pair = view.getDefiningOp<PairRowsOp>();
+  if (!pair || viewBlock <= 1 || tile.getRowBlock() == kWholeAxis)
+    return tile.getRowBlock() == viewBlock;
+  return std::gcd(std::gcd(viewBlock, pair.getDistance()), pair.getRun()) % tile.getRowBlock() == 0;
+}
+
+LogicalResult verifyIsMatrix(Operation *op, Value view) {
+  if (view.getDefiningOp<ViewOp>())
+    return success();
+  return op->emitOpError("takes its view from elsewhere; allowed: the result of tile.view");
+}
+
 LogicalResult verifyViewHolds(Operation *op, TypedValue<ViewType> view, FragType tile) {
-  if (!view.getDefiningOp<ViewOp>())
-    return op->emitOpError("takes its view from elsewhere; allowed: the result of tile.view");
+  if ((tile.getRole() == Role::Acc || !matrixOf(view)) && failed(verifyIsMatrix(op, view)))
+    return failure();
   const ViewType type = view.getType();
-  const bool matches = tile.getRole() == Role::Acc
-                           ? type.getStorage() == Storage::Rows &&
-                                 type.getElementType().getIntOrFloatBitWidth() >= 16
-                           : type.getElementType() == tile.getElementType() &&
-                                 isScaleStorage(type.getStorage()) == tile.isFactor() &&
-                                 type.getRowBlock() == tile.getRowBlock() &&
-                                 type.getColumnBlock() == tile.getColumnBlock();
+  const bool matches =
+      tile.getRole() == Role::Acc
+          ? type.getStorage() == Storage::Rows && (isa<StoreOp>(op) || !isNarrow(type))
+          : type.getElementType() == tile.getElementType() &&
+                isScaleStorage(type.getStorage()) == tile.isFactor() &&
+                sharesRows(view, type.getRowBlock(), tile) &&
+                type.getColumnBlock() == tile.getColumnBlock();
   if (matches)
     return success();
   return op->emitOpError() << "has " << tile << ", which " << type << " does not hold";
+}
+
+LogicalResult verifyStoresScales(StoreOp store) {
+  const ViewType view = store.getView().getType();
+  const int block = view.getColumnBlock();
+  if (view.getRowBlock() == 1 && block != kWholeAxis && store.getColumn() % block == 0 &&
+      store.getValue().getType().getColumns() % block == 0)
+    return verifyIsMatrix(store, store.getView());
+  return store.emitOpError() << "stores " << store.getValue().getType() << " at column "
+                             << store.getColumn() << " of " << view
+                             << "; allowed for scales: whole blocks of one row";
 }
 
 LogicalResult verifyRing(Operation *op, Value ring) {
@@ -57,21 +99,63 @@ LogicalResult ViewOp::verify() {
                      getType().getStorage() == Storage::Strided ? 2 : 1);
 }
 
+LogicalResult GatherRowsOp::verify() {
+  const Storage storage = getType().getStorage();
+  if (storage == Storage::Columns || isShuffled(storage) || getType().getRowBlock() == kWholeAxis)
+    return emitOpError() << "gathers from " << getType()
+                         << "; allowed: rows, or unshuffled scales that differ between rows";
+  return verifyIsMatrix(*this, getView());
+}
+
+LogicalResult PairRowsOp::verify() {
+  const Storage storage = getType().getStorage();
+  const int multiple = storage == Storage::Columns || storage == Storage::Tiled16
+                           ? kChunkBytes
+                           : (isShuffled(storage) ? kPairedRows : 1);
+  if (getDistance() % multiple != 0 || getRun() % std::max(multiple, 8) != 0)
+    return emitOpError() << "has distance " << getDistance() << " and run " << getRun()
+                         << "; allowed with " << nameOf(storage) << " storage: multiples of "
+                         << multiple << " and of " << std::max(multiple, 8);
+  return verifyIsMatrix(*this, getView());
+}
+
+LogicalResult verifyFills(Operation *op, TypedValue<ViewType> view, RingType ring) {
+  if (view.getType().getStorage() != ring.getStorage())
+    return op->emitOpError() << "copies from " << nameOf(view.getType().getStorage())
+                             << " storage; allowed by the ring: " << nameOf(ring.getStorage());
+  auto pair = view.getDefiningOp<PairRowsOp>();
+  const bool isOneRun = pair && ring.getTile().getRows() <= pair.getRun();
+  if (const RowOrder order = isOneRun ? RowOrder::Plain : rowOrderOf(view);
+      order != ring.getOrder())
+    return op->emitOpError() << "copies " << nameOf(order)
+                             << " rows; allowed by the ring: " << nameOf(ring.getOrder());
+  return verifyViewHolds(op, view, ring.getTile());
+}
+
 LogicalResult LoadOp::verify() {
   const FragType type = getType();
   const bool alongK = type.getRole() != Role::Acc && type.getColumnBlock() != kWholeAxis;
   if (alongK != (getStep() != nullptr))
     return emitOpError() << "of " << type << (alongK ? " needs a step" : " cannot have a step");
+  if (!type.isFactor() && type.getRole() != Role::Acc &&
+      getView().getType().getAlignment() != kChunkBytes)
+    return emitOpError() << "loads an operand from " << getView().getType()
+                         << "; allowed: an alignment of " << kChunkBytes;
   if (type.getRole() != Role::Acc && failed(verifyEqual(*this, "as its column", getColumn(), 0)))
     return failure();
   return verifyViewHolds(*this, getView(), type);
 }
 
 LogicalResult StoreOp::verify() {
-  if (failed(verifyRole(*this, "a value", getValue().getType(), Role::Acc)) ||
-      failed(verifyViewHolds(*this, getView(), getValue().getType())))
-    return failure();
   const ViewType view = getView().getType();
+  const bool storesScales = view.getStorage() == Storage::Strided;
+  if (failed(verifyRole(*this, "a value", getValue().getType(), Role::Acc)) ||
+      failed(storesScales ? verifyStoresScales(*this)
+                          : verifyViewHolds(*this, getView(), getValue().getType())))
+    return failure();
+  if ((storesScales || isNarrow(view)) && getMode() != StoreMode::Overwrite)
+    return emitOpError() << "has mode " << nameOf(getMode()) << "; allowed for " << view
+                         << ": overwrite";
   if (getMode() == StoreMode::Atomic && !view.getElementType().isF32())
     return emitOpError() << "adds atomically to " << view.getElementType() << "; allowed: f32";
   if (getMode() == StoreMode::Staged &&
@@ -102,11 +186,8 @@ LogicalResult CopyOp::verify() {
       getJoined() && (!earlier || !canJoin(earlier)))
     return emitOpError("is joined; allowed: right behind a copy with the same step, ahead, until "
                        "and depth");
-  if (getView().getType().getStorage() != ring.getStorage())
-    return emitOpError() << "copies from " << nameOf(getView().getType().getStorage())
-                         << " storage; allowed by the ring: " << nameOf(ring.getStorage());
   return success(succeeded(verifyRing(*this, getRing())) &&
-                 succeeded(verifyViewHolds(*this, getView(), ring.getTile())));
+                 succeeded(verifyFills(*this, getView(), ring)));
 }
 
 LogicalResult ReadOp::verify() {

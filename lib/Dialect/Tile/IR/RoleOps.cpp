@@ -1,4 +1,4 @@
-#include "tilegemm/Dialect/Tile/IR/Tile.h"
+#include "Verifiers.h"
 
 using namespace mlir;
 
@@ -35,17 +35,16 @@ LogicalResult RegistersOp::verify() {
 }
 
 LogicalResult FillOp::verify() {
-  auto view = getView().getDefiningOp<ViewOp>();
+  ViewOp view = matrixOf(getView());
   if (!view || !getRing().getDefiningOp<RingOp>())
     return emitOpError("takes its view or ring from elsewhere; allowed: tile.view and tile.ring");
   const RingType ring = getRing().getType();
-  const FragType tile = ring.getTile();
   const ViewType type = view.getType();
-  if (type.getStorage() != ring.getStorage() || type.getElementType() != tile.getElementType() ||
-      type.getRowBlock() != tile.getRowBlock() || type.getColumnBlock() != tile.getColumnBlock())
-    return emitOpError() << "fills " << ring << ", which " << type << " does not hold";
-  if (tile.isFactor() ? type.getStorage() > Storage::Words
-                      : type.getStorage() != Storage::Rows || !view.getMap())
+  if (failed(verifyFills(*this, getView(), ring)))
+    return failure();
+  const bool canCopy = ring.getOrder() == RowOrder::Gathered || view.getMap();
+  if (ring.getTile().isFactor() ? isShuffled(type.getStorage())
+                                : type.getStorage() != Storage::Rows || !canCopy)
     return emitOpError() << "copies from " << type
                          << "; allowed: rows with a tensor map, or scales that are not shuffled";
   return success();

@@ -37,7 +37,7 @@ bool isOperandType(Type type) {
 bool isWideFloat(Type type) { return isa<BFloat16Type, Float16Type, Float32Type>(type); }
 
 LogicalResult verifyBlocks(function_ref<InFlightDiagnostic()> emitError, bool isScale, Type type,
-                           int rowBlock, int columnBlock) {
+                           int rowBlock, int columnBlock, ArrayRef<int> rowBlocks) {
   if (!isScale) {
     if (rowBlock != 1 || columnBlock != 1)
       return emitError() << "the blocks are " << rowBlock << " by " << columnBlock
@@ -47,8 +47,8 @@ LogicalResult verifyBlocks(function_ref<InFlightDiagnostic()> emitError, bool is
   if (!isWideFloat(type) && !isa<Float8E8M0FNUType>(type))
     return emitError() << "the element type is " << type
                        << "; allowed for a scale: f32, bf16, f16 or f8E8M0FNU";
-  if (!llvm::is_contained({kWholeAxis, 1, 128}, rowBlock))
-    return emitError() << "row_block is " << rowBlock << "; allowed: 0, 1 or 128";
+  if (!llvm::is_contained(rowBlocks, rowBlock))
+    return emitError() << "row_block is " << rowBlock << "; allowed: " << rowBlocks;
   if (!llvm::is_contained({kWholeAxis, 32, 128}, columnBlock))
     return emitError() << "column_block is " << columnBlock << "; allowed: 0, 32 or 128";
   return success();
@@ -140,7 +140,8 @@ KernelConfig ConfigAttr::getValue() const {
 
 LogicalResult ViewType::verify(function_ref<InFlightDiagnostic()> emitError, Type elementType,
                                Storage storage, int rowBlock, int columnBlock, int alignment) {
-  if (failed(verifyBlocks(emitError, isScaleStorage(storage), elementType, rowBlock, columnBlock)))
+  if (failed(verifyBlocks(emitError, isScaleStorage(storage), elementType, rowBlock, columnBlock,
+                          {kWholeAxis, 1, 128})))
     return failure();
   if (failed(verifyScaleStorage(emitError, storage, elementType, rowBlock, columnBlock)))
     return failure();
@@ -151,7 +152,10 @@ LogicalResult ViewType::verify(function_ref<InFlightDiagnostic()> emitError, Typ
   if (!fits)
     return emitError() << "the element type is " << elementType << "; allowed: f8E4M3FN or f8E5M2, "
                        << "f4E2M1FN unless stored by columns, and bf16, f16 or f32 by rows";
-  const int least = isOperandType(elementType) ? kChunkBytes : byteSize(elementType);
+  // By rows, FP8 and FP4 may be a result, which can be stored in single bytes.
+  const int least = isOperandType(elementType) && storage != Storage::Rows
+                        ? kChunkBytes
+                        : std::max(byteSize(elementType), 1);
   if (alignment < least || alignment > kChunkBytes || !llvm::isPowerOf2_32(alignment))
     return emitError() << "alignment is " << alignment << "; allowed: a power of two from " << least
                        << " to " << kChunkBytes;
@@ -168,13 +172,14 @@ LogicalResult FragType::verify(function_ref<InFlightDiagnostic()> emitError, Rol
                        << "; allowed: multiples of 16 and of " << columnUnit;
   if (role == Role::Acc && !elementType.isF32())
     return emitError() << "the element type is " << elementType << "; allowed for acc: f32";
-  if (role <= Role::B && !isOperandType(elementType))
+  if ((role == Role::A || role == Role::B) && !isOperandType(elementType))
     return emitError() << "the element type is " << elementType
                        << "; allowed for an operand: f8E4M3FN, f8E5M2 or f4E2M1FN";
   const bool packable = isa<Float8E8M0FNUType>(elementType) && columnBlock == 32;
   if (packing < 0 || packing > (packable ? 2 : 0))
     return emitError() << "packing is " << packing << "; allowed: 0, or up to 2 for MX scales";
-  return verifyBlocks(emitError, isFactor, elementType, rowBlock, columnBlock);
+  return verifyBlocks(emitError, isFactor, elementType, rowBlock, columnBlock,
+                      {kWholeAxis, 1, 16, 32, 64, 128});
 }
 
 FragType FragType::get(Role role, int rows, int columns, Type elementType) {
@@ -192,14 +197,14 @@ FragType FragType::withPacking(int packing) const {
 }
 
 LogicalResult RingType::verify(function_ref<InFlightDiagnostic()> emitError, int depth,
-                               FragType tile, Storage storage, bool tail) {
+                               FragType tile, Storage storage, bool tail, RowOrder order) {
   if (depth < 1 || depth > 16)
     return emitError() << "the depth is " << depth << "; allowed: 1 to 16";
   if (tile.getRole() == Role::Acc || tile.getColumnBlock() == kWholeAxis ||
       tile.isFactor() != isScaleStorage(storage))
     return emitError() << "the slots hold " << tile << " from " << nameOf(storage)
                        << " storage; allowed: an operand, or scales that vary along K";
-  if (storage >= Storage::N32K8 && tile.getRows() % 32 != 0)
+  if (tile.isFactor() && isShuffled(storage) && tile.getRows() % 32 != 0)
     return emitError() << "the slots hold " << tile.getRows()
                        << " rows; allowed for shuffled scales: a multiple of 32";
   return verifyScaleStorage(emitError, storage, tile.getElementType(), tile.getRowBlock(),
@@ -216,5 +221,6 @@ StagedTile RingType::getStagedTile() const {
           .rowBlock = tile.getRowBlock(),
           .kBlock = tile.getColumnBlock(),
           .mayEndInsideStep = getTail(),
-          .depth = getDepth()};
+          .depth = getDepth(),
+          .order = getOrder()};
 }

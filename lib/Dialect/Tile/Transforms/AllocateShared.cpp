@@ -32,6 +32,14 @@ LogicalResult allocateShared(const Kernel &kernel) {
     pipe.setAddressAttr(Builder(pipe).getI32IntegerAttr(static_cast<int32_t>(bytes)));
     bytes += pipeBytes(kernel.config);
   }
+  for (ScratchOp scratch : kernel.all<ScratchOp>()) {
+    if (scratch.getAddress())
+      continue;
+    bytes = llvm::alignTo(bytes, kChunkBytes);
+    scratch.setAddressAttr(Builder(scratch).getI32IntegerAttr(static_cast<int32_t>(bytes)));
+    bytes += scratch.getBytes();
+    breakdown += concat(", scratch: ", scratch.getBytes());
+  }
   for (StoreOp store : kernel.all<StoreOp>()) {
     if (store.getMode() != StoreMode::Staged)
       continue;

@@ -14,18 +14,23 @@ namespace {
 RingType ringFor(LoadOp load, const Kernel &kernel) {
   const Schedule &schedule = scheduleOf(kernel.config.schedule);
   const FragType part = load.getType();
-  const std::optional<int64_t> k =
-      getConstantIntValue(load.getView().getDefiningOp<ViewOp>().getColumns());
+  const std::optional<int64_t> k = getConstantIntValue(matrixOf(load.getView()).getColumns());
+  RowOrder order = rowOrderOf(load.getView());
+  int rows = part.getRows() * schedule.parts / schedule.copyParts;
+  // Gates and up values may have been cut apart whatever the schedule is.
+  if (auto pair = load.getView().getDefiningOp<PairRowsOp>()) {
+    rows = std::max(kernel.config.tileN / schedule.copyParts, part.getRows());
+    order = rows <= pair.getRun() ? RowOrder::Plain : order;
+  }
   return RingType::getChecked(
       [&] { return load.emitOpError("cannot be staged: "); }, load.getContext(),
-      kernel.config.buffers,
-      part.withShape(part.getRows() * schedule.parts / schedule.copyParts, part.getColumns()),
-      load.getView().getType().getStorage(), !k || *k % part.getColumns() != 0);
+      kernel.config.buffers, part.withShape(rows, part.getColumns()),
+      load.getView().getType().getStorage(), !k || *k % part.getColumns() != 0, order);
 }
 
 /// Where a wave has both rows of a pair, it reads whole words and the instruction picks its own.
 FragType readType(FragType part, RingType ring, const Kernel &kernel) {
-  if (!part.isFactor() || kernel.config.hasRoles() ||
+  if (!part.isFactor() || placeOf(part, kernel.target) != ScalePlace::Instruction ||
       part.getRows() % (kPairedRows * kernel.wavesAlong(part.getSide())) != 0)
     return part;
   const ScaleSlot slot = scaleSlot(ring.getStagedTile(), kernel.target, kernel.config.waves());
@@ -71,7 +76,8 @@ bool canStage(StoreOp store, const Kernel &kernel) {
   const FragType part = store.getValue().getType();
   const ViewType view = store.getView().getType();
   // Staging starts at byte 0, where memory that the kernel declared for itself would be.
-  return declaredSharedBytes(kernel) == 0 &&
+  return declaredSharedBytes(kernel) == 0 && kernel.all<ScratchOp>().empty() &&
+         view.getStorage() == Storage::Rows && byteSize(view.getElementType()) >= 2 &&
          (store.getMode() == StoreMode::Overwrite || store.getMode() == StoreMode::Accumulate) &&
          !store.getView().getDefiningOp<ViewOp>().getSkip() &&
          part.getRows() * parts == config.tileM && part.getColumns() * parts == config.tileN &&

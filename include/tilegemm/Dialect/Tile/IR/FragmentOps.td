@@ -36,6 +36,49 @@ def Tile_ViewOp : Tile_Op<"view", [Pure, AttrSizedOperandSegments]> {
   let hasVerifier = 1;
 }
 
+def Tile_GatherRowsOp : Tile_Op<"gather_rows", [Pure, AllTypesMatch<["view", "result"]>]> {
+  let summary = "Picks rows of a view by an index tensor";
+  let description = [{
+    Row `r` of the result is row `index[first + r]` of the view. It is zeros if `r` is not below
+    `count`, or if the view has no such row. Nothing is copied: loads of the result do the gather.
+    The view holds `a` by rows, or its scales unshuffled, and spans less than 2047 MiB.
+
+    ```mlir
+    %tokens = tile.gather_rows %all by %rows[%first] count %count : i32, <f8E4M3FN, rows>
+    ```
+  }];
+  let arguments = (ins Tile_ViewType:$view, Tile_Pointer:$index, I32:$first, I32:$count,
+    TypeAttrOf<AnyTypeOf<[I32, I64]>>:$index_type);
+  let results = (outs Tile_ViewType:$result);
+  let assemblyFormat = [{
+    $view `by` $index `[` $first `]` `count` $count attr-dict `:` $index_type `,` type($view)
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_PairRowsOp : Tile_Op<"pair_rows", [Pure, AllTypesMatch<["view", "result"]>]> {
+  let summary = "Alternates runs of a view's rows with the runs that lie `distance` rows further";
+  let description = [{
+    It brings gate rows and their up rows into one tile. With a run of 2:
+
+    ```
+    result row    0  1  2    3    4  5  6    7
+    view row      0  1  d+0  d+1  2  3  d+2  d+3
+    ```
+
+    The view's extent counts the gate rows, and bounds the up rows alike. A scale's fragment may
+    have a smaller `row_block` than the view, since the up rows may start inside a block.
+
+    ```mlir
+    %both = tile.pair_rows %gates distance 2048 run 128 : <f8E4M3FN, rows>
+    ```
+  }];
+  let arguments = (ins Tile_ViewType:$view, IntAttr<1, 0x40000000>:$distance, IntAttr<8, 512>:$run);
+  let results = (outs Tile_ViewType:$result);
+  let assemblyFormat = "$view `distance` $distance `run` $run attr-dict `:` type($view)";
+  let hasVerifier = 1;
+}
+
 def Tile_LoadOp : Tile_Op<"load", [MemoryEffects<[MemRead]>]> {
   let summary = "Loads a fragment from a view";
   let description = [{
@@ -60,6 +103,9 @@ def Tile_StoreOp : Tile_Op<"store", [MemoryEffects<[MemRead, MemWrite]>]> {
   let description = [{
     `accumulate` adds what the view holds before it rounds, and `atomic` adds atomically to f32.
     `staged` overwrites by way of shared memory, which no copy or read may still be using.
+
+    To FP8 or FP4 it rounds as `tile.pack` does. To a view of scales with a `column_block`, it stores
+    the first element of each block of a row; E8M0 takes that element's exponent. Both only overwrite.
 
     ```mlir
     tile.store <overwrite> %acc, %out[0, 0] : <acc, 64x64xf32>, <bf16, rows>
@@ -179,7 +225,7 @@ def Tile_ScaleOp : Tile_Op<"scale",
     Of factors that vary along K, it takes those of the block that holds element `k`.
 
     ```mlir
-    %y = tile.scale %x a_scale(%s : <per_row, 64x128xf32, column_block = 128>) k 0
+    %y = tile.scale %x a_scale(%s : !tile.frag<per_row, 64x128xf32, column_block = 128>) k 0
         : <acc, 64x64xf32>
     ```
   }];

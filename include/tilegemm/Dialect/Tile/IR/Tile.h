@@ -51,3 +51,12 @@ std::optional<ElementType> toElementType(mlir::Type type);
 #include "tilegemm/Dialect/Tile/IR/TileTypes.h.inc"
 #define GET_OP_CLASSES
 #include "tilegemm/Dialect/Tile/IR/TileOps.h.inc"
+
+namespace tilegemm::tile {
+
+/// The `tile.view` behind a view whose rows may have been gathered or paired. Null if there is
+/// none.
+ViewOp matrixOf(mlir::Value view);
+RowOrder rowOrderOf(mlir::Value view);
+
+} // namespace tilegemm::tile

@@ -1,3 +1,4 @@
+include "tilegemm/Dialect/Tile/IR/EpilogueOps.td"
 include "tilegemm/Dialect/Tile/IR/FragmentOps.td"
 include "tilegemm/Dialect/Tile/IR/LaneOps.td"
 include "tilegemm/Dialect/Tile/IR/OrderOps.td"

@@ -176,15 +176,21 @@ def Tile_RingType : Tile_Type<"Ring", "ring"> {
   let summary = "slots in shared memory that the steps of a K loop use in turn";
   let description = [{
     Each slot holds one tile, copied from a view with the given storage. `tail` says that K may
-    end inside a step.
+    end inside a step. `order` is `gathered` for a view from `tile.gather_rows`, and `paired` if a
+    slot holds several runs of a view from `tile.pair_rows`.
 
     ```mlir
     !tile.ring<2 x <a, 128x128xf8E4M3FN>, rows, tail = true>
     ```
   }];
   let parameters = (ins "int":$depth, "FragType":$tile, NamedEnum<"::tilegemm::Storage">:$storage,
-    DefaultValuedParameter<"bool", "false">:$tail);
-  let assemblyFormat = "`<` $depth `x` $tile `,` $storage (`,` struct($tail)^)? `>`";
+    DefaultValuedParameter<"bool", "false">:$tail,
+    NamedEnum<"::tilegemm::RowOrder", "Plain">:$order);
+  let assemblyFormat = "`<` $depth `x` $tile `,` $storage (`,` struct($tail, $order)^)? `>`";
+  let builders = [TypeBuilder<(ins "int":$depth, "FragType":$tile, "::tilegemm::Storage":$storage,
+      "bool":$tail), [{
+    return $_get($_ctxt, depth, tile, storage, tail, ::tilegemm::RowOrder::Plain);
+  }]>];
   let genVerifyDecl = 1;
   let extraClassDeclaration = "::tilegemm::StagedTile getStagedTile() const;";
 }

@@ -1,7 +1,8 @@
 include "mlir/Pass/PassBase.td"
 
 class TilePass<string name> : Pass<name, "::mlir::gpu::GPUModuleOp"> {
-  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect",
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::math::MathDialect",
+                           "::mlir::scf::SCFDialect",
                            "::mlir::vector::VectorDialect", "::tilegemm::tile::TileDialect"];
 }
 

@@ -3,6 +3,7 @@
 
 #include "tilegemm/Chips/Target.h"
 #include "tilegemm/Ops/Matmul/KernelConfig.h"
+#include "tilegemm/Ops/Matmul/Problem.h"
 
 #include <vector>
 

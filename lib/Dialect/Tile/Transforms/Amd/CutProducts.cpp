@@ -19,10 +19,26 @@ struct Part {
   int n = 0;
 };
 
+/// How many parts each fragment becomes.
+struct Cuts {
+  int parts; ///< Along each axis, as a rule.
+  /// If not 0, the gates are so many columns, and the up values as many behind them. They become
+  /// the two parts along N, which leaves each gate in the same lane as its up value.
+  int gateColumns;
+
+  int alongM(FragType type) const { return type.getSide() == Side::A ? parts : 1; }
+  int alongN(FragType type) const {
+    if (type.getRole() != Role::Acc && type.getSide() == Side::A)
+      return 1;
+    const int columns = type.getRole() == Role::Acc ? type.getColumns() : type.getRows();
+    return gateColumns != 0 ? std::max(columns / gateColumns, 1) : parts;
+  }
+};
+
 /// Parts are made on demand, so that everything that one store needs stands right before it.
 class Cutter : public Expansion {
 public:
-  explicit Cutter(int parts) : parts(parts) {}
+  explicit Cutter(Cuts cuts) : cuts(cuts) {}
 
   Values piecesOf(Value fragment) override {
     Values values;
@@ -34,26 +50,24 @@ public:
 private:
   SmallVector<Part> partsOf(FragType type) const {
     SmallVector<Part> all;
-    for (int first = 0; first < parts; ++first) {
-      if (type.getRole() != Role::Acc) {
-        all.push_back({first, first});
-        continue;
-      }
-      for (int second = 0; second < parts; ++second)
-        all.push_back({first, second});
-    }
+    for (int m = 0; m < cuts.alongM(type); ++m)
+      for (int n = 0; n < cuts.alongN(type); ++n)
+        all.push_back({m, n});
     return all;
   }
 
   int indexOf(FragType type, Part part) const {
     if (type.getRole() == Role::Acc)
-      return part.m * parts + part.n;
+      return part.m * cuts.alongN(type) + part.n;
     return type.getSide() == Side::A ? part.m : part.n;
   }
 
   FragType cut(FragType type) const {
-    return type.withShape(type.getRows() / parts,
-                          type.getColumns() / (type.getRole() == Role::Acc ? parts : 1));
+    if (type.getRole() == Role::Acc)
+      return type.withShape(type.getRows() / cuts.alongM(type),
+                            type.getColumns() / cuts.alongN(type));
+    return type.withShape(type.getRows() / (cuts.alongM(type) * cuts.alongN(type)),
+                          type.getColumns());
   }
 
   template <typename Op>
@@ -79,6 +93,11 @@ private:
       moveToPart(partLoad, partLoad.getType(), part);
     if (auto store = dyn_cast<StoreOp>(clone))
       moveToPart(store, store.getValue().getType(), part);
+    if (auto reduce = dyn_cast<ReduceBlocksOp>(clone)) {
+      Builder builder(reduce);
+      reduce.getColumnsMutable().assign(builder(reduce.getColumns()) -
+                                        part.n * reduce.getType().getColumns());
+    }
     return clone;
   }
 
@@ -92,12 +111,16 @@ private:
     if (const Value known = made.lookup({fragment, index}))
       return known;
     Operation *definition = fragment.getDefiningOp();
+    const int number = static_cast<int>(cast<OpResult>(fragment).getResultNumber());
+    if (auto pair = dyn_cast<PairColumnsOp>(definition); pair && pair.getRun() == cuts.gateColumns)
+      return partOf(pair.getInput(), {part.m, number});
     // What stays in an outer block needs its own operands there.
     const llvm::SaveAndRestore place(user, definition->getBlock() == user->getBlock() ? user
                                                                                       : definition);
-    const Value result = clonePart(definition, part)->getResult(0);
-    made[{fragment, index}] = result;
-    return result;
+    Operation *clone = clonePart(definition, part);
+    for (auto [whole, result] : llvm::zip_equal(definition->getResults(), clone->getResults()))
+      made[{whole, index}] = result;
+    return clone->getResult(number);
   }
 
   void willUse(Operation *op) override { user = op; }
@@ -121,32 +144,45 @@ private:
     return success();
   }
 
-  int parts;
+  Cuts cuts;
   Operation *user = nullptr;
   DenseMap<std::pair<Value, int>, Value> made;
 };
 
 LogicalResult cutProducts(const Kernel &kernel) {
-  const int parts = scheduleOf(kernel.config.schedule).parts;
+  Cuts cuts{scheduleOf(kernel.config.schedule).parts, 0};
+  for (PairColumnsOp pair : kernel.all<PairColumnsOp>())
+    if (pair.getRun() == kernel.config.tileN / 2 &&
+        pair.getInput().getType().getColumns() == kernel.config.tileN)
+      cuts.gateColumns = pair.getRun();
   const bool isWhole = llvm::any_of(kernel.all<MmaOp>(), [&](MmaOp mma) {
     return mma.getType().getRows() == kernel.config.tileM;
   });
-  if (parts == 1 || !isWhole)
+  if ((cuts.parts == 1 && cuts.gateColumns == 0) || !isWhole)
     return success();
-  const int unit = parts * kernel.target.atom.rows;
-  for (Operation *op : kernel.all<Operation *>())
-    for (const Type type : op->getResultTypes())
-      if (auto frag = dyn_cast<FragType>(type);
-          frag && (frag.getRows() % unit != 0 || frag.getColumns() % unit != 0))
+  for (Operation *op : kernel.all<Operation *>()) {
+    for (const Type type : op->getResultTypes()) {
+      auto frag = dyn_cast<FragType>(type);
+      if (!frag)
+        continue;
+      auto reduce = dyn_cast<ReduceBlocksOp>(op);
+      const bool isAcc = frag.getRole() == Role::Acc;
+      const int rowUnit =
+          kernel.target.atom.rows * cuts.alongM(frag) * (isAcc ? 1 : cuts.alongN(frag));
+      const int columnUnit =
+          (reduce ? reduce.getBlock() : kernel.target.atom.rows) * cuts.alongN(frag);
+      if (frag.getRows() % rowUnit != 0 || frag.getColumns() % columnUnit != 0)
         return op->emitOpError() << "makes " << frag << "; allowed with the "
-                                 << nameOf(kernel.config.schedule)
-                                 << " schedule: extents that are multiples of " << unit;
-  return Cutter(parts).run(kernel);
+                                 << nameOf(kernel.config.schedule) << " schedule: multiples of "
+                                 << rowUnit << "x" << columnUnit;
+    }
+  }
+  return Cutter(cuts).run(kernel);
 }
 
 struct CutProducts : impl::CutProductsPassBase<CutProducts> {
   void runOnOperation() override {
-    if (failed(forEachKernel(getOperation(), cutProducts)))
+    if (failed(forEachKernel(getOperation(), Vendor::Amd, cutProducts)))
       signalPassFailure();
   }
 };

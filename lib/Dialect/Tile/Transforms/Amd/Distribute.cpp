@@ -1,7 +1,7 @@
 #include "tilegemm/Dialect/Tile/Transforms/Passes.h"
 
-#include "Wave.h"
-#include "tilegemm/Dialect/Tile/Utils/Expansion.h"
+#include "../Distribute/Distribution.h"
+#include "AmdWave.h"
 
 using namespace mlir;
 
@@ -12,9 +12,9 @@ namespace tilegemm::tile {
 
 namespace {
 
-class Distribution : public Expansion {
+class AmdDistribution : public Distribution {
 public:
-  explicit Distribution(const Kernel &kernel) : kernel(kernel) {
+  explicit AmdDistribution(const Kernel &kernel) : kernel(kernel) {
     if (!kernel.target.hasAccumulatorFile() || kernel.config.waves() > kernel.target.simdsPerUnit)
       return;
     for (scf::ForOp loop : kernel.all<scf::ForOp>())
@@ -28,7 +28,7 @@ public:
 private:
   /// Without an anchor before the loop, LLVM splits accumulators into ordinary registers. Without
   /// one at each use, it copies all of them there as the loop ends. Either way it spills.
-  Values anchored(Wave &wave, Value fragment, Values atoms) const {
+  Values anchored(AmdWave &wave, Value fragment, Values atoms) const {
     if (inAccumulatorFile.contains(fragment))
       for (Value &atom : atoms)
         atom = AnchorOp::create(wave, atom);
@@ -36,27 +36,24 @@ private:
   }
 
   LogicalResult expand(Operation *op) override {
-    Wave wave(op, kernel, /*anchored=*/isa<LoadOp, StoreOp>(op));
+    AmdWave wave(op, kernel, needsAnchor(op));
     auto pieces = [&](Value fragment) { return anchored(wave, fragment, piecesOf(fragment)); };
-    if (auto store = dyn_cast<StoreOp>(op)) {
-      distributeStore(wave, store, pieces(store.getValue()));
-      return success();
+    auto store = dyn_cast<StoreOp>(op);
+    if (store && store.getMode() == StoreMode::Staged) {
+      storeStaged(wave, store, pieces(store.getValue()));
+    } else if (auto mma = dyn_cast<MmaOp>(op)) {
+      setPieces(mma, distributeMma(wave, mma, pieces));
+    } else if (auto read = dyn_cast<ReadOp>(op)) {
+      setPieces(read, read.getType().isFactor() ? distributeScaleRead(wave, read)
+                                                : distributeRead(wave, read));
+    } else if (failed(expandByLayout(wave, op, pieces))) {
+      return failure();
+    } else if (store) {
+      // Left to itself, LLVM starts on every part at once and runs out of registers.
+      FenceOp::create(wave);
+    } else if (auto zero = dyn_cast<ZeroOp>(op)) {
+      setPieces(zero, pieces(zero));
     }
-    setPieces(
-        op->getResult(0),
-        TypeSwitch<Operation *, Values>(op)
-            .Case([&](ZeroOp zero) { return anchored(wave, zero, distributeZero(wave, zero)); })
-            .Case([&](MmaOp mma) { return distributeMma(wave, mma, pieces); })
-            .Case([&](ScaleOp scale) { return distributeScale(wave, scale, pieces); })
-            .Case([&](AddOp add) { return distributeAdd(wave, add, pieces); })
-            .Case([&](ReadOp read) {
-              return read.getType().isFactor() ? distributeScaleRead(wave, read)
-                                               : distributeRead(wave, read);
-            })
-            .Case([&](LoadOp load) {
-              return load.getType().isFactor() ? distributeFactorLoad(wave, load)
-                                               : distributeAccumulatorLoad(wave, load);
-            }));
     return success();
   }
 
@@ -67,11 +64,10 @@ private:
 LogicalResult distribute(const Kernel &kernel) {
   if (failed(verifyReady(kernel)))
     return failure();
-  const SmallVector<CopyOp> copies = kernel.all<CopyOp>();
-  for (CopyOp copy : copies) {
+  for (CopyOp copy : kernel.all<CopyOp>()) {
     if (copy.getJoined())
       continue;
-    Wave wave(copy, kernel);
+    AmdWave wave(copy, kernel);
     const StagedTile tile = copy.getRing().getType().getStagedTile();
     if (isMoved(tile, kernel.target))
       distributeMovedCopies(wave, copy);
@@ -80,21 +76,12 @@ LogicalResult distribute(const Kernel &kernel) {
     else
       distributeCopy(wave, copy);
   }
-  // Reads look at their ring's copies.
-  if (failed(Distribution(kernel).run(kernel)))
-    return failure();
-  for (CopyOp copy : copies)
-    copy.erase();
-  kernel.function.walk([](Operation *op) {
-    if (isa<ViewOp, RingOp>(op) && op->use_empty())
-      op->erase();
-  });
-  return success();
+  return AmdDistribution(kernel).distribute(kernel);
 }
 
 struct Distribute : impl::DistributePassBase<Distribute> {
   void runOnOperation() override {
-    if (failed(forEachKernel(getOperation(), distribute)))
+    if (failed(forEachKernel(getOperation(), Vendor::Amd, distribute)))
       signalPassFailure();
   }
 };

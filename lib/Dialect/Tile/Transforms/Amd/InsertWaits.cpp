@@ -164,7 +164,7 @@ LogicalResult insertWaits(const Kernel &kernel) {
 
 struct InsertWaits : impl::InsertWaitsPassBase<InsertWaits> {
   void runOnOperation() override {
-    if (failed(forEachKernel(getOperation(), insertWaits)))
+    if (failed(forEachKernel(getOperation(), Vendor::Amd, insertWaits)))
       signalPassFailure();
   }
 };

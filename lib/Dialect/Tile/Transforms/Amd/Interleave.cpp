@@ -279,7 +279,7 @@ LogicalResult interleave(const Kernel &kernel) {
 
 struct Interleave : impl::InterleavePassBase<Interleave> {
   void runOnOperation() override {
-    if (failed(forEachKernel(getOperation(), interleave)))
+    if (failed(forEachKernel(getOperation(), Vendor::Amd, interleave)))
       signalPassFailure();
   }
 };

@@ -45,7 +45,7 @@ LogicalResult joinCopies(const Kernel &kernel) {
 
 struct JoinCopies : impl::JoinCopiesPassBase<JoinCopies> {
   void runOnOperation() override {
-    if (failed(forEachKernel(getOperation(), joinCopies)))
+    if (failed(forEachKernel(getOperation(), Vendor::Amd, joinCopies)))
       signalPassFailure();
   }
 };

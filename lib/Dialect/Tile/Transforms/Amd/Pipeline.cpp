@@ -21,12 +21,16 @@ int tileRowOf(ReadOp read) {
   return read.getRow();
 }
 
-int partOf(Value operand) {
+/// Gates and up values are cut apart even for a schedule of one part, which then takes both.
+int partOf(Value operand, int parts) {
   auto read = operand.getDefiningOp<ReadOp>();
-  return read ? tileRowOf(read) / read.getType().getRows() : -1;
+  if (!read)
+    return -1;
+  const int part = tileRowOf(read) / read.getType().getRows();
+  return read.getRing().getType().getOrder() == RowOrder::Paired ? part % parts : part;
 }
 
-bool belongsTo(Operation *op, const ScheduleEvent &event) {
+bool belongsTo(Operation *op, const ScheduleEvent &event, int parts) {
   if (auto copy = dyn_cast<CopyOp>(op)) {
     const FragType tile = copy.getRing().getType().getTile();
     return event.kind == Kind::Copy && event.side == tile.getSide() &&
@@ -34,13 +38,13 @@ bool belongsTo(Operation *op, const ScheduleEvent &event) {
   }
   if (auto read = dyn_cast<ReadOp>(op))
     return event.kind == Kind::Read && event.side == read.getType().getSide() &&
-           event.part == partOf(read);
+           event.part == partOf(read, parts);
   if (auto mma = dyn_cast<MmaOp>(op))
-    return event.kind == Kind::Multiply && event.part == partOf(mma.getA()) &&
-           event.partB == partOf(mma.getB());
+    return event.kind == Kind::Multiply && event.part == partOf(mma.getA(), parts) &&
+           event.partB == partOf(mma.getB(), parts);
   // A promotion goes with the multiply whose result it takes.
   return isa<ScaleOp, AddOp>(op) && op->getOperand(0).getDefiningOp() &&
-         belongsTo(op->getOperand(0).getDefiningOp(), event);
+         belongsTo(op->getOperand(0).getDefiningOp(), event, parts);
 }
 
 class Pipeliner {
@@ -77,7 +81,8 @@ private:
     if (loop.getNumResults() == 0)
       return loop.emitOpError("cannot be pipelined, since it carries no accumulator");
     for (Operation &op : llvm::make_early_inc_range(loop.getBody()->without_terminator())) {
-      Step *step = llvm::find_if(steps, [&](Step &step) { return belongsTo(&op, step.event); });
+      Step *step = llvm::find_if(
+          steps, [&](Step &step) { return belongsTo(&op, step.event, schedule.parts); });
       auto isInvariant = [&](Value value) { return loop.isDefinedOutsideOfLoop(value); };
       if (step != steps.end())
         step->ops.push_back(&op);
@@ -223,7 +228,7 @@ LogicalResult pipeline(const Kernel &kernel) {
 
 struct Pipeline : impl::PipelinePassBase<Pipeline> {
   void runOnOperation() override {
-    if (failed(forEachKernel(getOperation(), pipeline)))
+    if (failed(forEachKernel(getOperation(), Vendor::Amd, pipeline)))
       signalPassFailure();
   }
 };

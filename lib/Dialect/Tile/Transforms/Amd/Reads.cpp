@@ -1,5 +1,5 @@
 // Operand fragments, from shared memory to registers.
-#include "Wave.h"
+#include "AmdWave.h"
 
 #include "tilegemm/Config/Swizzle.h"
 
@@ -10,10 +10,11 @@ namespace {
 
 class OperandReader {
 public:
-  OperandReader(Wave &wave, ReadOp read)
+  OperandReader(AmdWave &wave, ReadOp read)
       : wave(wave), tile(read.getRing().getType().getStagedTile()),
         slot(operandSlot(tile, wave.target, wave.kernel.config.waves())),
-        swizzle(chooseSwizzle(tile, wave.target)), ringAddress(ringAddressOf(read.getRing())),
+        swizzle(chooseSwizzle(tile, wave.target)),
+        ringAddress(ringAddressOf(read.getRing()) + padBefore(read)),
         slotOffset(wave.slotOffset(read.getRing().getType(), read.getStep(), read.getAhead())),
         partRow(wave.kernel.spansBanks() ? 0 : read.getRow()),
         waveRow(wave.firstRowOf(read.getType()) + (read.getRow() - partRow)) {}
@@ -35,6 +36,12 @@ public:
   }
 
 private:
+  /// The TDM copies the gates and the up values of a transposed line apart, and pads each.
+  int padBefore(ReadOp read) const {
+    const bool isSplit = tile.storage == Storage::Columns && tile.order == RowOrder::Paired;
+    return isSplit && read.getRow() >= tile.rows / 2 ? (slot.pitch - slot.lineBytes) / 2 : 0;
+  }
+
   Value readTransposed(int row, int k) {
     const int swizzled = swizzle.empty() ? 0 : row;
     const Value address = laneAddress(swizzled, [&] {
@@ -65,7 +72,7 @@ private:
                                 address, offset, transposed);
   }
 
-  Wave &wave;
+  AmdWave &wave;
   StagedTile tile;
   OperandSlot slot;
   Swizzle swizzle;
@@ -79,7 +86,7 @@ private:
 
 } // namespace
 
-Wave::Values distributeRead(Wave &wave, ReadOp read) {
+Wave::Values distributeRead(AmdWave &wave, ReadOp read) {
   const FragType type = read.getType();
   const int kAtoms = type.getColumns() / wave.target.atom.k;
   const int atomBytes =

@@ -1,5 +1,6 @@
 // Scales, from global memory into rings.
-#include "ScaleWindow.h"
+#include "../Distribute/Window.h"
+#include "AmdWave.h"
 
 using namespace mlir;
 
@@ -7,7 +8,7 @@ namespace tilegemm::tile {
 namespace {
 
 struct ScaleGather {
-  Wave &wave;
+  AmdWave &wave;
   ViewOp view;
   StagedTile tile;
   ScaleSlot slot;
@@ -38,10 +39,9 @@ struct ScaleGather {
                       slot.instructions, slot.unitBytes},
                      [&](int run) -> std::pair<Int, Value> {
                        const auto [row, block] = unitPlace(run);
-                       const Int offset =
-                           (row < window.validRows())
-                               .select(window.laneOffset(row) + window.blockOffset(block),
-                                       kMaskedOffset);
+                       const auto [index, exists] = window.row(row);
+                       const Int offset = exists.select(
+                           window.laneOffset(index) + window.blockOffset(block), kMaskedOffset);
                        if (!tile.mayEndInsideStep)
                          return {offset, nullptr};
                        return {offset, block < blocks() - done};
@@ -55,7 +55,13 @@ struct ScaleGather {
     const Int position = step + (steps - 1);
     const Int firstStep = position.roundDown(steps), firstRow = position % steps * rows;
     const Int done = (mayPrecedeK ? firstStep.atLeast(0) : firstStep) * blocksPerStep();
-    const Int rowsLeft = firstStep.isBelow(until).select(window.validRows() - firstRow, 0);
+    // A piece lies within the gates or within the up rows, so its own rows follow each other.
+    const bool isPaired = window.order == RowOrder::Paired;
+    const Int firstIndex = isPaired ? window.row(firstRow).index : firstRow;
+    const Int rowsLeft = firstStep.isBelow(until).select(
+        window.rows - (isPaired ? firstRow % window.run : firstRow), 0);
+    // Where the view has blocks of rows, the offsets of a piece and of a row in it do not add.
+    const bool adds = view.getType().getRowBlock() == 1;
     const auto [start, advance] = window.stepPlace(firstBlock(), done);
     // Waves that have nothing to fetch write their zeros behind the ring's last piece.
     const int pieceBytes = slot.units * slot.unitPitch;
@@ -64,18 +70,20 @@ struct ScaleGather {
         (mayPrecedeK ? position + pieces : position) % pieces * needed.select(pieceBytes, 0) +
         needed.select(ringAddress, ringAddress + (pieces - 1) * pieceBytes);
     const std::optional<int64_t> k = getConstantIntValue(view.getColumns());
-    wave.copyByLanes({view.getBase(), start, wave.i32(kWidestBound),
-                      wave.constant(wave.getI1Type(), 1), advance + window.laneOffset(firstRow),
-                      shared, slot.instructions, slot.unitBytes},
-                     [&](int run) -> std::pair<Int, Value> {
-                       const Int unit = wave.unitInRun(run, slot.instructions);
-                       const Int row = unit / (steps * slot.unitsAlongK);
-                       const Int block = unit % (steps * slot.unitsAlongK) * slot.blocksPerUnit;
-                       Int inside = needed.select(row, tile.rows) < rowsLeft;
-                       if (!k || *k % (int64_t{steps} * tile.k) != 0)
-                         inside = inside & (block < blocks() - done);
-                       return {window.laneOffset(row) + window.blockOffset(block), inside};
-                     });
+    wave.copyByLanes(
+        {view.getBase(), start, wave.i32(kWidestBound), wave.constant(wave.getI1Type(), 1),
+         adds ? advance + window.laneOffset(firstIndex) : advance, shared, slot.instructions,
+         slot.unitBytes},
+        [&](int run) -> std::pair<Int, Value> {
+          const Int unit = wave.unitInRun(run, slot.instructions);
+          const Int row = unit / (steps * slot.unitsAlongK);
+          const Int block = unit % (steps * slot.unitsAlongK) * slot.blocksPerUnit;
+          Int inside = needed.select(row, tile.rows) < rowsLeft;
+          if (!k || *k % (int64_t{steps} * tile.k) != 0)
+            inside = inside & (block < blocks() - done);
+          return {window.laneOffset(adds ? row : firstIndex + row) + window.blockOffset(block),
+                  inside};
+        });
   }
 
   /// The first copy of a loop also stands for those that earlier steps would have made.
@@ -94,34 +102,43 @@ struct ScaleGather {
   void clamped(Int step) {
     const Int lastBlock = (blocks() - 1).atLeast(0);
     const Int done = step.atMost(lastBlock / blocksPerStep()) * blocksPerStep();
-    const Int valid = (window.validRows() > 0) & (blocks() > 0);
+    const Int valid = (window.rows > 0) & (blocks() > 0);
     const Int start = window.tileOffset(firstBlock() + done);
     for (int index = 0; index < slot.instructions; ++index) {
       auto [row, block] = unitPlace(index);
       if (tile.mayEndInsideStep)
         block = block.atMost((lastBlock - done).roundDown(slot.blocksPerUnit));
-      const Int offset = window.laneOffset(row.atMost((window.validRows() - 1).atLeast(0))) +
-                         window.blockOffset(block);
+      const auto [wanted, exists] = window.row(row);
+      const Int real = window.order == RowOrder::Plain ? row.atMost((window.rows - 1).atLeast(0))
+                                                       : exists.select(wanted, 0);
+      const Int offset = window.laneOffset(real) + window.blockOffset(block);
       const Int shared = address + wave.unitInRun(index, slot.instructions) * slot.unitPitch;
       // There is no copy of two bytes.
       const int size = slot.unitBytes == 2 ? 1 : slot.unitBytes;
-      for (int byte = 0; byte < slot.unitBytes; byte += size)
-        GatherLdsOp::create(wave, view.getBase(), start, offset + byte, valid, shared + byte, size);
+      for (int byte = 0; byte < slot.unitBytes; byte += size) {
+        // A gathered row that does not exist is stored as zeros, which another row's NaN would
+        // spoil.
+        if (window.order == RowOrder::Gathered)
+          wave.gatherOrZeros(view.getBase(), start, offset + byte, wave.i32(0), valid & exists,
+                             shared + byte, size);
+        else
+          GatherLdsOp::create(wave, view.getBase(), start, offset + byte, valid, shared + byte,
+                              size);
+      }
     }
   }
 };
 
 } // namespace
 
-void distributeScaleCopy(Wave &wave, CopyOp copy) {
+void distributeScaleCopy(AmdWave &wave, CopyOp copy) {
   const RingType ring = copy.getRing().getType();
   const StagedTile tile = ring.getStagedTile();
-  auto view = copy.getView().getDefiningOp<ViewOp>();
   ScaleGather gather{.wave = wave,
-                     .view = view,
+                     .view = matrixOf(copy.getView()),
                      .tile = tile,
                      .slot = scaleSlot(tile, wave.target, wave.kernel.config.waves()),
-                     .window = ScaleWindow(wave, view, copy.getRow(), tile.rows),
+                     .window = ScaleWindow(wave, copy.getView(), copy.getRow(), tile.rows),
                      .address = wave.slotOffset(ring, copy.getStep(), copy.getAhead()) +
                                 ringAddressOf(copy.getRing())};
   const Int step = wave(copy.getStep()) + copy.getAhead();

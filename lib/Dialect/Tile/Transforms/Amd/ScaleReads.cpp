@@ -1,5 +1,5 @@
-// Scales and bias into registers, from rings or straight from global memory.
-#include "ScaleWindow.h"
+// Scales, from rings into registers.
+#include "AmdWave.h"
 
 #include <numeric>
 
@@ -10,7 +10,7 @@ namespace {
 
 class ScaleReader {
 public:
-  ScaleReader(Wave &wave, ReadOp read)
+  ScaleReader(AmdWave &wave, ReadOp read)
       : wave(wave), type(read.getType()), slot(scaleSlot(read.getRing().getType().getStagedTile(),
                                                          wave.target, wave.kernel.config.waves())),
         ringAddress(ringAddressOf(read.getRing())), slotOffset(stepOffset(read)),
@@ -122,7 +122,7 @@ private:
     return values;
   }
 
-  Wave &wave;
+  AmdWave &wave;
   FragType type;
   ScaleSlot slot;
   int ringAddress;
@@ -143,14 +143,14 @@ Value extentBehind(ReadOp read, const Kernel &kernel) {
     if (auto copy = dyn_cast<CopyOp>(op);
         copy && copy.getRing() == read.getRing() &&
         copy->getParentRegion()->isAncestor(read->getParentRegion()))
-      extent = copy.getView().getDefiningOp<ViewOp>().getColumns();
+      extent = matrixOf(copy.getView()).getColumns();
     return op == read ? WalkResult::interrupt() : WalkResult::advance();
   });
   return extent;
 }
 
 /// The padding behind the last block may hold NaN, and the tensor mover copies whole words.
-void clearPadding(Wave &wave, ReadOp read, Wave::Values &words) {
+void clearPadding(AmdWave &wave, ReadOp read, Wave::Values &words) {
   const FragType type = read.getType();
   const int atomK = wave.target.atom.k, kAtoms = type.getColumns() / atomK;
   const Value extent =
@@ -167,7 +167,7 @@ void clearPadding(Wave &wave, ReadOp read, Wave::Values &words) {
 }
 
 /// A slot holds a line for each 32 rows, and in that a word for each row, one atom after another.
-Wave::Values readShuffled(Wave &wave, ReadOp read) {
+Wave::Values readShuffled(AmdWave &wave, ReadOp read) {
   const FragType type = read.getType();
   const RingType ring = read.getRing().getType();
   const int pitch =
@@ -191,41 +191,11 @@ Wave::Values readShuffled(Wave &wave, ReadOp read) {
 
 } // namespace
 
-Wave::Values distributeScaleRead(Wave &wave, ReadOp read) {
+Wave::Values distributeScaleRead(AmdWave &wave, ReadOp read) {
   const StagedTile tile = read.getRing().getType().getStagedTile();
   if (tile.storage == Storage::N32K4 && isMoved(tile, wave.target))
     return readShuffled(wave, read);
   return ScaleReader(wave, read).read();
-}
-
-Wave::Values distributeFactorLoad(Wave &wave, LoadOp load) {
-  const FragType type = load.getType();
-  auto view = load.getView().getDefiningOp<ViewOp>();
-  ScaleWindow window(wave, view, load.getRow(), type.getRows());
-  const Int start = window.tileOffset(wave.i32(0));
-  const Value buffer = BufferOp::create(wave, view.getBase(), start, wave.i32(kWidestBound));
-  auto loadRow = [&](Int row) {
-    const Int offset = (row < window.validRows()).select(window.laneOffset(row), kMaskedOffset);
-    return wave.toF32(
-        BufferLoadOp::create(wave, wave.storedType(type.getElementType()), buffer, offset));
-  };
-  if (type.getRowBlock() == kWholeAxis)
-    return Wave::Values(wave.rowAtomsOf(type), loadRow(wave.i32(0)));
-
-  const int columns = wave.kernel.atomRegisters();
-  Wave::Values values;
-  for (int rowAtom = 0; rowAtom < wave.rowAtomsOf(type); ++rowAtom) {
-    const Int first = wave.firstRowOf(type) + rowAtom * wave.target.atom.rows;
-    if (!Wave::variesInLane(type)) {
-      values.push_back(loadRow(type.getRole() == Role::PerRow ? first + wave.rowInAtom() : first));
-      continue;
-    }
-    Wave::Values factors;
-    for (int column = 0; column < columns; ++column)
-      factors.push_back(loadRow(first + wave.laneGroup() * columns + column));
-    values.push_back(wave.vectorOf(factors));
-  }
-  return values;
 }
 
 } // namespace tilegemm::tile

@@ -1,12 +1,13 @@
 // Where a tile lies in global memory. Whatever the storage, it is lines of contiguous bytes.
 #pragma once
 
-#include "Wave.h"
+#include "../Distribute/Window.h"
+#include "AmdWave.h"
 
 namespace tilegemm::tile {
 
 /// What remains of the matrix from the first line of step 0's tile. Each step moves on by some
-/// lines, or by some bytes within every line.
+/// lines, or by some bytes within every line. Of paired rows, it describes the gates.
 struct TileWindow {
   Int offset;
   Int stride;
@@ -17,11 +18,11 @@ struct TileWindow {
   bool mayEndInsideLine = true;
 };
 
-inline TileWindow windowOf(Wave &wave, CopyOp copy, const StagedTile &tile) {
-  auto view = copy.getView().getDefiningOp<ViewOp>();
+inline TileWindow windowOf(Window &window, const StagedTile &tile) {
+  Wave &wave = window.wave;
+  ViewOp view = window.view;
   const Int base = wave(view.getOffset()), stride = wave(view.getStrides().front());
-  const Int row = wave(view.getRow()) + copy.getRow();
-  const Int rows = (wave(view.getRows()) - copy.getRow()).clamp(0, tile.rows);
+  const Int row = window.origin, rows = window.rows;
   const Int kOrigin = wave(view.getColumn()), k = wave(view.getColumns());
   if (tile.storage == Storage::Columns)
     return {.offset = base + kOrigin.wide() * stride.wide() + row.wide(),

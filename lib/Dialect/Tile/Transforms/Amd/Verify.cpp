@@ -1,5 +1,6 @@
 // What a kernel must be like before it can be distributed. It may have been written by hand.
-#include "Wave.h"
+#include "../Distribute/Distribution.h"
+#include "AmdWave.h"
 
 using namespace mlir;
 
@@ -13,17 +14,13 @@ StringRef missingPass(Operation *op, const Kernel &kernel) {
       return true;
     return inInstruction == (placeOf(scale.getType(), kernel.target) == ScalePlace::Instruction);
   };
-  if (auto load = dyn_cast<LoadOp>(op); load && load.getStep())
-    return "tile-stage-operands";
-  if (auto ring = dyn_cast<RingOp>(op); ring && !ring.getAddress())
-    return "tile-allocate-shared";
   if (auto mma = dyn_cast<MmaOp>(op);
       mma && !(isPlaced(mma.getAScale(), true) && isPlaced(mma.getBScale(), true)))
     return "tile-place-scales";
   if (auto scale = dyn_cast<ScaleOp>(op);
       scale && !(isPlaced(scale.getAScale(), false) && isPlaced(scale.getBScale(), false)))
     return "a tile.mma to take its E8M0 scales, and tile-place-scales";
-  return isa<ForEachWorkOp>(op) ? "tile-lower-work" : "";
+  return "";
 }
 
 LogicalResult verifyDivides(Operation *op, FragType type, const Kernel &kernel) {
@@ -54,6 +51,13 @@ LogicalResult verifyCopy(CopyOp copy, const Kernel &kernel) {
   if (copy.getJoined() && failed(verifyJoined(copy, kernel)))
     return failure();
   const StagedTile tile = copy.getRing().getType().getStagedTile();
+  if (auto pair = copy.getView().getDefiningOp<PairRowsOp>();
+      pair && (pair.getRun() != kernel.config.tileN / 2 || copy.getRow() % pair.getRun() != 0 ||
+               (tile.rows != pair.getRun() && tile.rows != 2 * pair.getRun()) ||
+               (isMoved(tile, kernel.target) && !llvm::isPowerOf2_32(tile.rows))))
+    return copy.emitOpError() << "copies " << tile.rows << " rows in runs of " << pair.getRun()
+                              << "; allowed on " << kernel.target.name
+                              << ": one or both halves of the tile, and for a TDM a power of two";
   auto loop = dyn_cast<scf::ForOp>(copy->getParentOp());
   if (copy.getAhead() == 0 && loop && loop.getOps<scf::ForOp>().empty() &&
       copy.getStep() != loop.getInductionVar() && isScaleStorage(tile.storage) &&
@@ -107,9 +111,11 @@ LogicalResult verifyPlaces(const Kernel &kernel) {
 } // namespace
 
 LogicalResult verifyReady(const Kernel &kernel) {
+  if (failed(verifyLowered(kernel)))
+    return failure();
   for (Operation *op : kernel.all<Operation *>()) {
     if (const StringRef pass = missingPass(op, kernel); !pass.empty())
-      return op->emitOpError() << "cannot be distributed; it needs " << pass << " first";
+      return emitLacks(op, pass + " first");
     for (const Type type : op->getResultTypes())
       if (auto frag = dyn_cast<FragType>(type); frag && failed(verifyDivides(op, frag, kernel)))
         return failure();

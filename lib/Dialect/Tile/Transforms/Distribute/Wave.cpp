@@ -13,13 +13,26 @@ Wave::Wave(Operation *op, const Kernel &kernel, bool anchored)
                     : integer<LaneIdOp>()),
       id(integer<WaveIdOp>()) {}
 
-Int Wave::indexAlong(Side side) const {
-  const KernelConfig &config = kernel.config;
-  return side == Side::A ? id / config.wavesN % config.wavesM : id % config.wavesN;
+FragLayout Wave::layoutOf(FragType type) const {
+  if (type.getRole() == Role::Acc)
+    return layoutOf(type.getRows(), type.getColumns());
+  return type.getSide() == Side::A ? layoutOf(type.getRows(), kernel.config.tileN)
+                                   : layoutOf(kernel.config.tileM, type.getRows());
 }
 
-bool Wave::goesIntoInstruction(FragType factor) const {
-  return placeOf(factor, target) == ScalePlace::Instruction;
+/// Bits whose weights double from one to the next make one term.
+Int Wave::lanePlace(const LaneBits &bits, Side side) {
+  Int sum = i32(0);
+  for (size_t first = 0, end = 0; first < bits.size(); first = end) {
+    const int weight = bits[first].along(side);
+    for (end = first + 1; end < bits.size() && bits[end].along(side) == weight << (end - first);)
+      ++end;
+    if (weight == 0)
+      continue;
+    const Int field = lane / (1 << first);
+    sum = sum + (end == bits.size() ? field : field % (1 << (end - first))) * weight;
+  }
+  return sum;
 }
 
 Type Wave::storedType(Type element) {
@@ -42,33 +55,18 @@ Value Wave::vectorOf(ValueRange scalars) {
   return vector::FromElementsOp::create(*this, type, scalars);
 }
 
-void Wave::copyByLanes(const LaneCopy &copy, function_ref<std::pair<Int, Value>(int)> unitOf) {
-  // Setting the shared address costs two instructions, so runs share one through the immediate.
-  // That adds to the lane offsets too, which a buffer that starts early lets them take back.
-  constexpr int kImmediateRange = 4096;
-  const int runBytes = target.waveSize * std::max(copy.unitBytes, 4);
-  const int early = std::min((copy.count - 1) * runBytes, kImmediateRange - runBytes);
-  const Int bound = copy.live.select((copy.bound > 0).select(copy.bound + early, 0), 0);
-  const Value buffer = BufferOp::create(*this, copy.base, copy.offset - early, bound);
-  const Int address = copy.address + id * (copy.count * runBytes);
-  for (int run = 0; run < copy.count; ++run) {
-    const int immediate = run * runBytes % kImmediateRange;
-    const auto [wanted, inside] = unitOf(run);
-    // Pinned, it takes one register and LLVM leaves the immediate alone.
-    Int offset = integer<PinOp>(wanted + (early - immediate));
-    if (inside)
-      offset = (*this)(inside).select(offset, kMaskedOffset);
-    BufferLoadLdsOp::create(*this, buffer, offset, copy.advance,
-                            address + (run * runBytes - immediate), copy.unitBytes, immediate);
-  }
+Value Wave::pieceOf(ValueRange elements) {
+  return elements.size() == 1 ? elements.front() : vectorOf(elements);
 }
 
-Int Wave::slotOf(RingType ring, Value step, int ahead) {
-  return ((*this)(step) + ahead % ring.getDepth()) % ring.getDepth();
-}
-
-Int Wave::slotOffset(RingType ring, Value step, int ahead) {
-  return slotOf(ring, step, ahead) * slotBytes(ring.getStagedTile(), target, kernel.config.waves());
+Wave::Values Wave::elementsOf(Value piece) {
+  auto type = dyn_cast<VectorType>(piece.getType());
+  if (!type)
+    return {piece};
+  Values elements;
+  for (int index = 0; index < type.getNumElements(); ++index)
+    elements.push_back(slice(piece, index, 1));
+  return elements;
 }
 
 } // namespace tilegemm::tile

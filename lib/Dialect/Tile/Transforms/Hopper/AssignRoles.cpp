@@ -17,8 +17,13 @@ class RoleAssignment {
 public:
   RoleAssignment(const Kernel &kernel, ForEachWorkOp work, scf::ForOp loop)
       : kernel(kernel), work(work), loop(loop), builder(work) {
-    for (CopyOp copy : loop.getOps<CopyOp>())
-      (copy.getRing().getType().getTile().isFactor() ? scaleCopies : operandCopies).push_back(copy);
+    for (CopyOp copy : loop.getOps<CopyOp>()) {
+      const RingType ring = copy.getRing().getType();
+      if (ring.getTile().isFactor())
+        scaleCopies.push_back(copy);
+      else
+        (ring.getOrder() == RowOrder::Gathered ? gatherCopies : tmaCopies).push_back(copy);
+    }
   }
 
   void run() {
@@ -27,7 +32,13 @@ public:
     for (ViewOp view : kernel.all<ViewOp>())
       if (view.getMap())
         maps.insert(view.getMap());
-    const int fillers = 1 + (scaleCopies.empty() ? 0 : kernel.target.waveSize);
+    // One lane reports the TMA copies, but each lane its own loads.
+    const int loadingWaves =
+        (scaleCopies.empty() ? 0 : 1) + (gatherCopies.empty() ? 0 : kGatherWaves);
+    const int fillers = (tmaCopies.empty() ? 0 : 1) + loadingWaves * kernel.target.waveSize;
+    if (!gatherCopies.empty())
+      kernel.function->setAttr(kWavesAttr,
+                               builder.getI32IntegerAttr(launchedWavesWithGather(kernel.config)));
     pipe = PipeOp::create(builder, nullptr, fillers, maps.getArrayRef());
 
     const RoleRegisters registers = roleRegisters(kernel.config);
@@ -40,9 +51,12 @@ public:
     builder.setInsertionPointToStart(roles.elseBlock());
     if (registers.copying != 0)
       RegistersOp::create(builder, /*take=*/false, registers.copying);
-    builder.when(beyond.equals(0), [&] { buildFiller(operandCopies); });
+    if (!tmaCopies.empty())
+      builder.when(beyond.equals(0), [&] { buildFiller(tmaCopies); });
     if (!scaleCopies.empty())
       builder.when(beyond.equals(1), [&] { buildFiller(scaleCopies); });
+    if (!gatherCopies.empty())
+      builder.when(beyond > 1, [&] { buildFiller(gatherCopies); });
 
     builder.setInsertionPointToStart(roles.thenBlock());
     if (registers.copying != 0)
@@ -69,11 +83,14 @@ private:
     bool gathers = true;
     for (CopyOp copy : copies) {
       const RingType ring = copy.getRing().getType();
-      bytes += ring.getTile().isFactor() ? 0 : roleSlotBytes(ring.getStagedTile());
-      gathers &= ring.getTile().getElementType().isF32();
+      const bool isGather = ring.getOrder() == RowOrder::Gathered;
+      if (ring.getTile().isFactor())
+        gathers &= ring.getTile().getElementType().isF32();
+      else if (!isGather)
+        bytes += roleSlotBytes(ring.getStagedTile());
     }
     CommitOp::create(builder, pipe, bytes != 0 ? builder.getI32IntegerAttr(bytes) : nullptr,
-                     gathers);
+                     gathers && bytes == 0);
   }
 
   /// The work loop with nothing in it but `copies`.
@@ -97,7 +114,7 @@ private:
   }
 
   void buildMultiplier() {
-    for (CopyOp copy : llvm::concat<CopyOp>(operandCopies, scaleCopies))
+    for (CopyOp copy : llvm::concat<CopyOp>(tmaCopies, scaleCopies, gatherCopies))
       copy.erase();
     builder.setInsertionPointToStart(loop.getBody());
     const Value slot = AwaitOp::create(builder, pipe);
@@ -129,14 +146,13 @@ private:
   ForEachWorkOp work;
   scf::ForOp loop;
   Builder builder;
-  SmallVector<CopyOp> operandCopies;
-  SmallVector<CopyOp> scaleCopies;
+  SmallVector<CopyOp> tmaCopies, scaleCopies, gatherCopies;
   Value pipe;
 };
 
 LogicalResult assignRoles(const Kernel &kernel) {
   SmallVector<CopyOp> copies = kernel.all<CopyOp>();
-  if (!kernel.config.hasRoles() || copies.empty())
+  if (copies.empty())
     return success();
   auto loop = dyn_cast<scf::ForOp>(copies.front()->getParentOp());
   auto work = loop ? dyn_cast<ForEachWorkOp>(loop->getParentOp()) : nullptr;
@@ -158,7 +174,7 @@ LogicalResult assignRoles(const Kernel &kernel) {
 
 struct AssignRoles : impl::AssignRolesPassBase<AssignRoles> {
   void runOnOperation() override {
-    if (failed(forEachKernel(getOperation(), assignRoles)))
+    if (failed(forEachKernel(getOperation(), Vendor::Nvidia, assignRoles)))
       signalPassFailure();
   }
 };

@@ -1,7 +1,8 @@
 #include "tilegemm/Dialect/Tile/Transforms/Passes.h"
 
+#include "../Distribute/Distribution.h"
+#include "../Distribute/Factors.h"
 #include "GroupWave.h"
-#include "tilegemm/Dialect/Tile/Utils/Expansion.h"
 
 using namespace mlir;
 
@@ -10,25 +11,8 @@ namespace tilegemm::tile {
 #define GEN_PASS_DEF_DISTRIBUTEGROUPSPASS
 #include "tilegemm/Dialect/Tile/Transforms/Passes.h.inc"
 
-Int GroupWave::slotAddress(TypedValue<RingType> ring, Value slot) {
-  return (*this)(slot)*roleSlotBytes(ring.getType().getStagedTile()) + ringAddressOf(ring);
-}
-
-bool stagesStores(const Kernel &kernel) {
-  return llvm::any_of(kernel.all<StoreOp>(),
-                      [](StoreOp store) { return store.getMode() == StoreMode::Staged; });
-}
-
-RoleMemory memoryOf(const Kernel &kernel) {
-  int rings = 0;
-  for (RingOp ring : kernel.all<RingOp>())
-    rings += ring.getType().getDepth() * roleSlotBytes(ring.getType().getStagedTile());
-  return roleMemory(kernel.config, kernel.target, rings, stagesStores(kernel));
-}
-
 namespace {
 
-constexpr auto kMayFuse = arith::FastMathFlags::contract;
 
 /// What tile-place-scales makes of a product: a fresh one, perhaps scaled, then added to the sum.
 /// These are distributed together, one instruction at a time, to bound the registers they take.
@@ -53,88 +37,31 @@ std::pair<int, int> rangeOf(MmaOp mma) {
   return {0, mma.getA().getType().getColumns()};
 }
 
-class Scaling {
+class GroupDistribution : public Distribution {
 public:
-  /// `scale` may be absent.
-  Scaling(GroupWave &wave, ScaleOp scale, PiecesOf piecesOf)
-      : wave(wave),
-        a(wave, scale ? scale.getAScale() : nullptr, piecesOf, scale ? scale.getK() : 0),
-        b(wave, scale ? scale.getBScale() : nullptr, piecesOf, scale ? scale.getK() : 0) {}
-
-  Value apply(Value sum, int index) {
-    const Value first = a.at(wave.cell(index)), second = b.at(wave.cell(index));
-    Value &factor = products[{first, second}];
-    if (!factor)
-      factor =
-          first && second ? arith::MulFOp::create(wave, first, second) : (first ? first : second);
-    return factor ? arith::MulFOp::create(wave, sum, factor, kMayFuse) : sum;
-  }
-
-private:
-  GroupWave &wave;
-  FactorLookup a;
-  FactorLookup b;
-  DenseMap<std::pair<Value, Value>, Value> products;
-};
-
-class Distribution : public Expansion {
-public:
-  Distribution(const Kernel &kernel, DenseSet<Operation *> promoted)
+  GroupDistribution(const Kernel &kernel, DenseSet<Operation *> promoted)
       : kernel(kernel), promoted(std::move(promoted)) {}
 
 private:
   LogicalResult expand(Operation *op) override {
     if (promoted.contains(op))
       return success();
-    GroupWave wave(op, kernel, /*anchored=*/isa<LoadOp, StoreOp>(op));
-    if (auto store = dyn_cast<StoreOp>(op))
-      storeSums(wave, store, piecesOf(store.getValue()));
+    GroupWave wave(op, kernel, needsAnchor(op));
+    auto add = dyn_cast<AddOp>(op);
+    auto store = dyn_cast<StoreOp>(op);
+    if (const std::optional<Promotion> promotion = add ? promotionInto(add) : std::nullopt)
+      setPieces(add, promote(wave, *promotion, piecesOf(add.getAddend())));
     else if (auto send = dyn_cast<SendOp>(op))
       sendSums(wave, send, piecesOf(send.getValue()));
-    else
-      setPieces(op->getResult(0), resultOf(wave, op));
+    else if (auto collect = dyn_cast<CollectOp>(op))
+      setPieces(collect, collectSums(wave, piecesOf(collect.getValue())));
+    else if (auto read = dyn_cast<ReadOp>(op))
+      setPieces(read, read.getType().isFactor()
+                          ? readScales(wave, read)
+                          : Values{wave.slotAddress(read.getRing(), read.getStep())});
+    else if (!store || !storeSums(wave, store, piecesOf(store.getValue())))
+      return expandByLayout(wave, op, [&](Value fragment) { return piecesOf(fragment); });
     return success();
-  }
-
-  Values resultOf(GroupWave &wave, Operation *op) {
-    return TypeSwitch<Operation *, Values>(op)
-        .Case([&](ZeroOp) {
-          return Values(wave.layout.accumulators(), wave.zero(wave.getF32Type()));
-        })
-        .Case([&](ScaleOp scale) { return scaled(wave, scale); })
-        .Case([&](AddOp add) { return added(wave, add); })
-        .Case([&](CollectOp collect) { return collectSums(wave, piecesOf(collect.getValue())); })
-        .Case([&](ReadOp read) {
-          return read.getType().isFactor()
-                     ? readFactors(wave, read)
-                     : Values{wave.slotAddress(read.getRing(), read.getStep())};
-        })
-        .Case([&](LoadOp load) {
-          return load.getType().isFactor() ? loadFactors(wave, load) : loadSums(wave, load);
-        });
-  }
-
-  Values scaled(GroupWave &wave, ScaleOp scale) {
-    Scaling scaling(wave, scale, [&](Value factor) { return piecesOf(factor); });
-    Values sums = piecesOf(scale.getInput());
-    for (int index = 0; index < std::ssize(sums); ++index)
-      sums[index] = scaling.apply(sums[index], index);
-    return sums;
-  }
-
-  Values added(GroupWave &wave, AddOp add) {
-    if (const std::optional<Promotion> promotion = promotionInto(add))
-      return promote(wave, *promotion, piecesOf(add.getAddend()));
-    const bool isFactor = add.getAddend().getType().isFactor();
-    FactorLookup factors(
-        wave, isFactor ? add.getAddend() : nullptr, [&](Value factor) { return piecesOf(factor); },
-        0);
-    const Values addends = piecesOf(add.getAddend());
-    Values sums = piecesOf(add.getInput());
-    for (int index = 0; index < std::ssize(sums); ++index)
-      sums[index] = arith::AddFOp::create(
-          wave, sums[index], isFactor ? factors.at(wave.cell(index)) : addends[index], kMayFuse);
-    return sums;
   }
 
   Values promote(GroupWave &wave, Promotion promotion, Values sums) {
@@ -150,7 +77,8 @@ private:
     const Int tallStart = addressOf(tall, wave.firstTall().roundDown(kGroupRows));
     const Int wideStart = addressOf(wide, wave.firstWide());
 
-    Scaling scaling(wave, promotion.scale, [&](Value factor) { return piecesOf(factor); });
+    const FragLayout layout = wave.layoutOf(mma.getType());
+    Scaling scaling(wave, layout, promotion.scale, [&](Value factor) { return piecesOf(factor); });
     const int count = wave.layout.chunk / 2;
     for (int first = 0; first < std::ssize(sums); first += count) {
       const Cell corner = wave.cell(first);
@@ -160,9 +88,9 @@ private:
           wave, VectorType::get(count, wave.getF32Type()), tall.getType().getElementType(), tallAt,
           wide.getType().getElementType(), wideAt, end - begin);
       for (int index = first; index < first + count; ++index)
-        sums[index] =
-            arith::AddFOp::create(wave, scaling.apply(wave.slice(product, index - first, 1), index),
-                                  sums[index], kMayFuse);
+        sums[index] = addPieces(
+            wave, scaling.apply(wave.slice(product, index - first, 1), layout.pieces[index]),
+            sums[index]);
     }
     return sums;
   }
@@ -170,26 +98,6 @@ private:
   const Kernel &kernel;
   DenseSet<Operation *> promoted;
 };
-
-/// The workgroups that share a tile each copy some of its rows, for all.
-void fillOperand(GroupWave &wave, FillOp fill) {
-  const KernelConfig &config = wave.kernel.config;
-  const FragType tile = fill.getRing().getType().getTile();
-  auto view = fill.getView().getDefiningOp<ViewOp>();
-  const int sharers = sharersOf(tile.getSide(), config), share = tile.getRows() / sharers;
-  const Box box = operandBox(tile.getSide(), config);
-  const Int firstRow = wave.integer<WorkgroupIdOp>() % sharers * share;
-  const Int address = wave.slotAddress(fill.getRing(), fill.getSlot()) + firstRow * box.bytes;
-  const Int firstByte = wave(view.getColumn()) + wave(fill.getStep()) * tile.getColumns();
-  for (int byte = 0; byte < tile.getColumns(); byte += box.bytes) {
-    for (int row = 0; row < share; row += box.rows) {
-      const Int x = firstByte + byte, y = wave(view.getRow()) + firstRow + row;
-      BoxLoadOp::create(wave, view.getMap(), x, y, view.getPlane(),
-                        address + (byte * tile.getRows() + row * box.bytes), fill.getPipe(),
-                        sharers > 1);
-    }
-  }
-}
 
 /// A slot is free once the last instruction has read it, before its results are promoted.
 void releaseEarly(ReleaseOp release) {
@@ -207,22 +115,29 @@ void hideLength(scf::ForOp loop) {
   loop.setUpperBound(AnchorOp::create(builder, loop.getUpperBound()));
 }
 
+/// Behind a pairing of gate with up, a tile has half its columns.
+bool isWhole(FragType type, const KernelConfig &config, bool mayBePaired) {
+  const GroupLayout layout = groupLayout(config);
+  const bool canHalve = mayBePaired && (layout.tall == Side::A || layout.atoms % 2 == 0);
+  auto isTileN = [&](int columns) {
+    return columns == config.tileN || (canHalve && 2 * columns == config.tileN);
+  };
+  if (type.getSide() == Side::B)
+    return isTileN(type.getRows());
+  return type.getRows() == config.tileM &&
+         (type.getRole() != Role::Acc || isTileN(type.getColumns()));
+}
+
 /// What `op` lacks to be distributed, if anything.
 StringRef lackOf(Operation *op, const Kernel &kernel, const DenseSet<Operation *> &promoted) {
   const KernelConfig &config = kernel.config;
-  if (auto load = dyn_cast<LoadOp>(op); load && load.getStep())
-    return "tile-stage-operands first";
   if (auto read = dyn_cast<ReadOp>(op);
       isa<CopyOp>(op) || (read && (!read.getStep().getDefiningOp<AwaitOp>() || read.getAhead())))
     return "tile-assign-roles first";
-  if (auto ring = dyn_cast<RingOp>(op); ring && !ring.getAddress())
-    return "tile-allocate-shared first";
   if (auto mma = dyn_cast<MmaOp>(op);
       mma && (!promoted.contains(op) ||
               rangeOf(mma).first / kBoxBytes != (rangeOf(mma).second - 1) / kBoxBytes))
     return "tile-place-scales first";
-  if (isa<ForEachWorkOp>(op))
-    return "tile-lower-work first";
   if (isa<SendOp, CollectOp>(op) && (config.clusterK == 1 || kernel.all<PipeOp>().empty()))
     return "a pipe and a cluster along K";
   if (auto store = dyn_cast<StoreOp>(op)) {
@@ -233,17 +148,19 @@ StringRef lackOf(Operation *op, const Kernel &kernel, const DenseSet<Operation *
   for (const StringRef name : {"row", "column"})
     if (auto place = op->getAttrOfType<IntegerAttr>(name); place && place.getInt() != 0)
       return "whole tiles";
-  for (const Type type : op->getResultTypes())
-    if (auto frag = dyn_cast<FragType>(type);
-        frag && (frag.getRows() != (frag.getSide() == Side::A ? config.tileM : config.tileN) ||
-                 (frag.getRole() == Role::Acc && frag.getColumns() != config.tileN)))
-      return "whole tiles";
-  return "";
+  const bool wholeResults = llvm::all_of(op->getResultTypes(), [&](Type type) {
+    auto frag = dyn_cast<FragType>(type);
+    return !frag || isWhole(frag, config, /*mayBePaired=*/!isa<MmaOp, ReadOp, CollectOp>(op));
+  });
+  auto send = dyn_cast<SendOp>(op);
+  return wholeResults && (!send || isWhole(send.getValue().getType(), config, false))
+             ? ""
+             : "whole tiles";
 }
 
 LogicalResult distribute(const Kernel &kernel) {
-  if (!kernel.config.hasRoles())
-    return success();
+  if (failed(verifyLowered(kernel)))
+    return failure();
   DenseSet<Operation *> promoted;
   for (const AddOp add : kernel.all<AddOp>()) {
     if (const std::optional<Promotion> promotion = promotionInto(add)) {
@@ -253,35 +170,32 @@ LogicalResult distribute(const Kernel &kernel) {
   }
   for (Operation *op : kernel.all<Operation *>())
     if (const StringRef lack = lackOf(op, kernel, promoted); !lack.empty())
-      return op->emitOpError() << "cannot be distributed; it needs " << lack;
+      return emitLacks(op, lack);
 
   // The scan that finds a tile's group leaves no registers for a gather's own part of its address.
   const bool scansGroups = !kernel.all<IndexLoadOp>().empty();
-  fillFactors(kernel);
+  fillScales(kernel);
   for (GatherLdsOp gather : kernel.all<GatherLdsOp>())
     gather.setLaneFirst(!scansGroups);
   for (FillOp fill : kernel.all<FillOp>()) {
+    if (fill.getRing().getType().getTile().isFactor())
+      continue;
     GroupWave wave(fill, kernel);
     fillOperand(wave, fill);
-    fill.erase();
   }
-  if (failed(Distribution(kernel, std::move(promoted)).run(kernel)))
+  if (failed(GroupDistribution(kernel, std::move(promoted)).distribute(kernel)))
     return failure();
   for (const ReleaseOp release : kernel.all<ReleaseOp>())
     releaseEarly(release);
   for (scf::ForOp loop : kernel.all<scf::ForOp>())
     if (!loop.getOps<GroupMmaOp>().empty() && loop.getUpperBound().getType().isInteger(32))
       hideLength(loop);
-  kernel.function.walk([](Operation *op) {
-    if (isa<ViewOp, RingOp>(op) && op->use_empty())
-      op->erase();
-  });
   return success();
 }
 
 struct DistributeGroups : impl::DistributeGroupsPassBase<DistributeGroups> {
   void runOnOperation() override {
-    if (failed(forEachKernel(getOperation(), distribute)))
+    if (failed(forEachKernel(getOperation(), Vendor::Nvidia, distribute)))
       signalPassFailure();
   }
 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../Distribute/Wave.h"
-#include "tilegemm/Config/WarpGroups.h"
+#include "tilegemm/Ops/Matmul/Hopper/WarpGroups.h"
 
 namespace tilegemm::tile {
 
@@ -15,13 +15,16 @@ struct Cell {
 };
 
 /// An accumulator becomes one f32 for each cell, with the last field of `Cell` fastest. An operand
-/// becomes the address of its slot. Factors.cpp says what factors become.
-class GroupWave : public Wave {
+/// becomes the address of its slot.
+class GroupWave final : public Wave {
 public:
   GroupWave(mlir::Operation *op, const Kernel &kernel, bool anchored = false)
       : Wave(op, kernel, anchored), layout(groupLayout(kernel.config)) {}
 
-  const GroupLayout layout;
+  const GroupLayout layout; ///< Of a whole tile.
+
+  using Wave::layoutOf;
+  FragLayout layoutOf(int rows, int columns) const override;
 
   Cell cell(int index) const {
     return {index / 4 / blocks(), index / 4 % blocks(), index / 2 % 2, index % 2};
@@ -45,31 +48,17 @@ public:
 bool stagesStores(const Kernel &kernel);
 RoleMemory memoryOf(const Kernel &kernel);
 
-// Factors.cpp
-/// Replaces every fill of a ring of factors.
-void fillFactors(const Kernel &kernel);
-Wave::Values readFactors(GroupWave &wave, ReadOp read);
-Wave::Values loadFactors(GroupWave &wave, LoadOp load);
+// Operands.cpp
+void fillOperand(GroupWave &wave, FillOp fill);
 
-/// Finds the f32 factor of each cell, in the block that holds element `k`.
-class FactorLookup {
-public:
-  /// `factor` may be absent, and then so is each cell's.
-  FactorLookup(GroupWave &wave, mlir::TypedValue<FragType> factor, PiecesOf piecesOf, int k);
-
-  mlir::Value at(Cell cell);
-
-private:
-  GroupWave &wave;
-  FragType type;
-  Wave::Values pieces;
-  int block = 0;
-  llvm::DenseMap<int, mlir::Value> made;
-};
+// Scales.cpp
+/// Builds what replaces each fill of a ring of scales.
+void fillScales(const Kernel &kernel);
+Wave::Values readScales(GroupWave &wave, ReadOp read);
 
 // Results.cpp
-Wave::Values loadSums(GroupWave &wave, LoadOp load);
-void storeSums(GroupWave &wave, StoreOp store, const Wave::Values &sums);
+/// Gives false for a store that Hopper has no better way for than any chip.
+bool storeSums(GroupWave &wave, StoreOp store, const Wave::Values &sums);
 void sendSums(GroupWave &wave, SendOp send, const Wave::Values &sums);
 Wave::Values collectSums(GroupWave &wave, Wave::Values sums);
 

@@ -1,4 +1,5 @@
-// Accumulators, to and from global memory and the other workgroups of a cluster.
+// Results that leave by TMA or transposed, and partial sums between the workgroups of a cluster.
+#include "../Distribute/Results.h"
 #include "GroupWave.h"
 
 using namespace mlir;
@@ -9,44 +10,12 @@ namespace {
 constexpr int kSumBytes = 4;
 constexpr int kSumsPerChunk = kChunkBytes / kSumBytes;
 
-/// The tile's part of a view.
-class Window {
+class Stores {
 public:
-  Window(GroupWave &wave, ViewOp view)
-      : wave(wave), view(view), element(view.getType().getElementType()),
-        elementBytes(byteSize(element)), stride(wave(view.getStrides().front())),
-        rows(wave(view.getRows())), columns(wave(view.getColumns())),
-        swapped(wave.layout.tall == Side::B) {
-    const Int offset = wave(view.getOffset()) + wave(view.getRow()).wide() * stride.wide() +
-                       wave(view.getColumn()).wide() * elementBytes;
-    const Int bytes = (rows > 0).select((rows - 1) * stride + columns * elementBytes, 0);
-    buffer = BufferOp::create(wave, view.getBase(), offset, bytes);
-  }
-
-  Wave::Values load() {
-    Wave::Values sums;
-    for (int index = 0; index < wave.layout.accumulators(); index += runLength())
-      sums.append(loadRun(index));
-    return sums;
-  }
-
-  void store(ArrayRef<Value> sums, StoreMode mode) {
-    if (swapped && mode == StoreMode::Overwrite && elementBytes == 2 && holdsPairs())
-      return storeTransposed(sums);
-    // No load can pass a store, so each would wait out a trip to memory. L2 can add f32 itself.
-    if (mode == StoreMode::Accumulate && element.isF32())
-      mode = StoreMode::Atomic;
-    const bool atomic = mode == StoreMode::Atomic;
-    const int length = runLength();
-    for (int index = 0; index < std::ssize(sums); index += length) {
-      Wave::Values run(sums.slice(index, length));
-      if (mode == StoreMode::Accumulate)
-        for (auto [sum, old] : llvm::zip_equal(run, loadRun(index)))
-          sum = arith::AddFOp::create(wave, sum, old);
-      const Value rounded = round(run);
-      BufferStoreOp::create(wave, rounded, buffer, offsetOf(wave.cell(index)), atomic);
-    }
-  }
+  Stores(GroupWave &wave, StoreOp store)
+      : wave(wave), window(wave, store.getView(), store.getValue().getType(), {}),
+        view(window.view), elementBytes(window.elementBits / 8), rows(window.rows),
+        buffer(window.buffer()) {}
 
   /// Each wave has panels of its own, so no barrier is needed.
   void storeBoxes(ArrayRef<Value> sums) {
@@ -74,55 +43,23 @@ public:
     }
   }
 
-private:
-  bool holdsPairs() const { return view.getType().getAlignment() >= 2 * elementBytes; }
-  int runLength() const { return !swapped && holdsPairs() ? 2 : 1; }
-
-  /// The bound clips rows. Columns need a mask.
-  Int offsetAt(Int row, Int column, int moreColumns) {
-    const Int offset = row * stride + column * elementBytes + moreColumns * elementBytes;
-    if (getConstantIntValue(static_cast<Value>(columns)) >= wave.kernel.config.tileN)
-      return offset;
-    return (column < columns - moreColumns).select(offset, kMaskedOffset);
-  }
-
-  Int offsetOf(Cell cell) {
-    const Int tall = wave.firstTall() + wave.laneTall(), wide = wave.firstWide() + wave.laneWide();
-    return swapped ? offsetAt(wide + GroupWave::wideOf(cell), tall, wave.tallOf(cell))
-                   : offsetAt(tall + wave.tallOf(cell), wide, GroupWave::wideOf(cell));
-  }
-
-  Wave::Values loadRun(int index) {
-    const int length = runLength();
-    const Type type = length == 1 ? element : VectorType::get(length, element);
-    const Value run = BufferLoadOp::create(wave, type, buffer, offsetOf(wave.cell(index)));
-    Wave::Values values;
-    for (int position = 0; position < length; ++position)
-      values.push_back(wave.toF32(length == 1 ? run : wave.slice(run, position, 1)));
-    return values;
-  }
-
-  Value round(ArrayRef<Value> run) {
-    const Value whole = run.size() == 1 ? run.front() : wave.vectorOf(run);
-    const Type type = run.size() == 1 ? element : VectorType::get(std::ssize(run), element);
-    return element.isF32() ? whole : arith::TruncFOp::create(wave, type, whole);
-  }
-
-  Value packed(ArrayRef<Value> pair) { return wave.reinterpret(round(pair), wave.getI32Type()); }
-
   /// A lane's pairs lie down a column. After a transposition they lie along a row.
   void storeTransposed(ArrayRef<Value> sums) {
     const Int row = wave.firstWide() + wave.laneTall(), column = wave.firstTall() + wave.laneWide();
     for (int index = 0; index < std::ssize(sums); index += 2) {
-      const Cell cell = wave.cell(index);
+      const Place place = window.layout.pieces[index];
       const Value word = TransposeOp::create(wave, packed(sums.slice(index, 2)));
       BufferStoreOp::create(wave, word, buffer,
-                            offsetAt(row + GroupWave::wideOf(cell), column, wave.tallOf(cell)),
-                            false);
+                            window.offsetAt(row + place.row, column, place.column), false);
     }
   }
 
-  /// The copy engine flips a chunk's number by that of its 128 bytes in the box.
+private:
+  Value packed(ArrayRef<Value> pair) {
+    return wave.reinterpret(window.round(wave.vectorOf(pair)), wave.getI32Type());
+  }
+
+  /// TMA flips a chunk's number by that of its 128 bytes in the box.
   static Int placeInBox(Box box, Int row, Int chunk) {
     const Int flips = row / (kBoxBytes / box.bytes) % (box.bytes / kChunkBytes);
     return row * box.bytes + (chunk ^ flips) * kChunkBytes;
@@ -141,19 +78,16 @@ private:
         const Value words = SharedReadOp::create(wave, VectorType::get(4, wave.getI32Type()),
                                                  panel + placeInBox(box, line, chunk), 0);
         const Int at = column + chunk * (kChunkBytes / elementBytes);
-        BufferStoreOp::create(wave, words, buffer, offsetAt(row + line, at, 0), false);
+        BufferStoreOp::create(wave, words, buffer, window.offsetAt(row + line, at, 0), false);
       }
     });
   }
 
   GroupWave &wave;
-  mutable ViewOp view;
-  Type element;
+  ResultWindow window;
+  ViewOp view;
   int elementBytes;
-  Int stride;
   Int rows;
-  Int columns;
-  bool swapped;
   Value buffer;
 };
 
@@ -176,16 +110,19 @@ struct Inbox {
 
 } // namespace
 
-Wave::Values loadSums(GroupWave &wave, LoadOp load) {
-  return Window(wave, load.getView().getDefiningOp<ViewOp>()).load();
-}
-
-void storeSums(GroupWave &wave, StoreOp store, const Wave::Values &sums) {
-  Window window(wave, store.getView().getDefiningOp<ViewOp>());
+bool storeSums(GroupWave &wave, StoreOp store, const Wave::Values &sums) {
+  const ViewType view = store.getView().getType();
+  // No load can pass a store, so each would wait out a trip to memory. L2 can add f32 itself.
+  if (store.getMode() == StoreMode::Accumulate && view.getElementType().isF32())
+    store.setMode(StoreMode::Atomic);
+  const bool transposes = wave.layout.tall == Side::B && store.getMode() == StoreMode::Overwrite &&
+                          view.getStorage() == Storage::Rows &&
+                          byteSize(view.getElementType()) == 2 && view.getAlignment() >= 4;
   if (store.getMode() == StoreMode::Staged)
-    window.storeBoxes(sums);
-  else
-    window.store(sums, store.getMode());
+    Stores(wave, store).storeBoxes(sums);
+  else if (transposes)
+    Stores(wave, store).storeTransposed(sums);
+  return store.getMode() == StoreMode::Staged || transposes;
 }
 
 void sendSums(GroupWave &wave, SendOp send, const Wave::Values &sums) {

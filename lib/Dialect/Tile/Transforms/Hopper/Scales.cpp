@@ -1,8 +1,5 @@
-// Scales and bias.
-//
-// Factors from a ring become, for each block of K, one f32 for each of the lane's rows. Those that
-// are loaded stay as stored until they are used, and the wide side's are spread over the lanes, so
-// they can wait out the K loop in few registers.
+// Scales that vary along K, into their rings and out of them. In a slot they are f32.
+#include "../Distribute/Window.h"
 #include "GroupWave.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
@@ -15,44 +12,10 @@ namespace tilegemm::tile {
 namespace {
 
 constexpr int kFactorBytes = 4;
-constexpr int64_t kWidestBound = kMaskedOffset - 1;
 
-/// Addresses the scales of a view's rows.
-struct ScaleRows {
-  GroupWave &wave;
-  ViewOp view;
-
-  Int entry(Int row) {
-    const int block = view.getType().getRowBlock();
-    return block == kWholeAxis ? wave.i32(0) : row / block;
-  }
-
-  Int blockStride() {
-    const bool strided = view.getType().getStorage() == Storage::Strided;
-    return strided ? wave(view.getStrides().back()).wide() : wave.i64(1);
-  }
-
-  Int start(Int block) {
-    return wave(view.getOffset()) +
-           entry(wave(view.getRow())).wide() * wave(view.getStrides().front()).wide() +
-           block.wide() * blockStride();
-  }
-
-  Int offsetOf(Int row) {
-    const Int first = wave(view.getRow());
-    const Int index = view.getType().getRowBlock() == 1 ? row : entry(first + row) - entry(first);
-    return index * wave(view.getStrides().front());
-  }
-
-  Int exists(Int row) { return row < wave(view.getRows()); }
-
-  Value load(Int from, Int row, Int valid) {
-    const Value buffer = BufferOp::create(wave, view.getBase(), from, wave.i32(kWidestBound));
-    const Int offset = valid.select(offsetOf(row), kMaskedOffset);
-    return BufferLoadOp::create(wave, wave.storedType(view.getType().getElementType()), buffer,
-                                offset);
-  }
-};
+ScaleWindow windowOf(GroupWave &wave, FillOp fill) {
+  return {wave, fill.getView(), 0, fill.getRing().getType().getTile().getRows()};
+}
 
 bool commitsGathers(FillOp fill) {
   for (Operation *op = fill; op; op = op->getNextNode())
@@ -60,8 +23,6 @@ bool commitsGathers(FillOp fill) {
       return commit.getGathers() && fill.getView().getType().getElementType().isF32();
   return false;
 }
-
-ViewOp viewOf(FillOp fill) { return fill.getView().getDefiningOp<ViewOp>(); }
 
 /// The loop that counts the fill's steps, if it has one that leaves its view alone.
 scf::ForOp loopOf(FillOp fill) {
@@ -77,12 +38,13 @@ Value startOfStep(FillOp fill, const Kernel &kernel) {
   const int blocks = factorSlot(tile).blocks;
   scf::ForOp loop = loopOf(fill);
   GroupWave wave(loop ? loop.getOperation() : fill, kernel);
-  ScaleRows scales{wave, viewOf(fill)};
+  ScaleWindow scales = windowOf(wave, fill);
   const Int step = wave(loop ? loop.getLowerBound() : fill.getStep());
-  const Value start = scales.start(wave(scales.view.getColumn()) / tile.kBlock + step * blocks);
+  const Value start =
+      scales.tileOffset(wave(scales.view.getColumn()) / tile.kBlock + step * blocks);
   if (!loop)
     return start;
-  const Value stride = scales.blockStride() * (wave(loop.getStep()) * blocks).wide();
+  const Value stride = scales.blockOffset((wave(loop.getStep()) * blocks).wide());
   IRRewriter rewriter(loop);
   auto next = [&](OpBuilder &builder, Location location, ArrayRef<BlockArgument> carried) {
     return SmallVector<Value>{arith::AddIOp::create(builder, location, carried.front(), stride)};
@@ -97,7 +59,7 @@ Value startOfStep(FillOp fill, const Kernel &kernel) {
 void fillRuns(FillOp fill, const Kernel &kernel, int run) {
   const Value start = startOfStep(fill, kernel);
   GroupWave wave(fill, kernel);
-  ScaleRows scales{wave, viewOf(fill)};
+  ScaleWindow scales = windowOf(wave, fill);
   const bool gathers = commitsGathers(fill);
   const StagedTile tile = fill.getRing().getType().getStagedTile();
   const FactorSlot slot = factorSlot(tile);
@@ -108,16 +70,15 @@ void fillRuns(FillOp fill, const Kernel &kernel, int run) {
 
   for (int first = 0; first < slot.entries; first += round) {
     auto fillRound = [&] {
-      const Int row = (ownEntry + first) * slot.rowsPerEntry;
+      const auto [row, exists] = scales.row((ownEntry + first) * slot.rowsPerEntry);
       for (int index = 0; index < slot.blocks; ++index) {
         const Int block = wave(fill.getStep()) * slot.blocks + index;
-        const Int from = wave(start) + scales.blockStride() * index;
+        const Int from = wave(start) + scales.blockOffset(wave.i64(index));
         // Beyond K the operands are zeros, which only a finite factor leaves alone.
-        const Int valid =
-            tile.mayEndInsideStep ? scales.exists(row) & (block < blocks) : scales.exists(row);
+        const Int valid = tile.mayEndInsideStep ? exists & (block < blocks) : exists;
         const int offset = index * slot.pitch + first * kFactorBytes;
         if (gathers) {
-          const Int laneOffset = run == 1 ? scales.offsetOf(row) : ownEntry * kFactorBytes;
+          const Int laneOffset = run == 1 ? scales.laneOffset(row) : ownEntry * kFactorBytes;
           const Int roundStart = from + (run == 1 ? 0 : first * kFactorBytes);
           GatherLdsOp::create(wave, scales.view.getBase(), roundStart, laneOffset, valid,
                               address + offset, run * kFactorBytes);
@@ -136,14 +97,14 @@ void fillRuns(FillOp fill, const Kernel &kernel, int run) {
 bool mayGoInChunks(FillOp fill, const Kernel &kernel) {
   const FragType tile = fill.getRing().getType().getTile();
   return tile.isFactor() && loopOf(fill) && commitsGathers(fill) && tile.getRowBlock() == 1 &&
-         tile.getRows() > kernel.target.waveSize;
+         rowOrderOf(fill.getView()) == RowOrder::Plain && tile.getRows() > kernel.target.waveSize;
 }
 
 /// Whether the scales are stored by columns, in whole chunks.
-Int lieInChunks(ScaleRows scales) {
-  GroupWave &wave = scales.wave;
+Int lieInChunks(ScaleWindow scales) {
+  Wave &wave = scales.wave;
   const Int first = wave.integer<LLVM::PtrToIntOp>(wave.getI64Type(), scales.view.getBase()) +
-                    scales.start(wave.i32(0));
+                    scales.tileOffset(wave.i32(0));
   const Int offsets = first.toWidth(32) | wave(scales.view.getStrides().back()) |
                       wave(scales.view.getRows()) * kFactorBytes;
   return (offsets % kChunkBytes).equals(0) &
@@ -162,9 +123,9 @@ void addChunkedVersion(scf::ForOp loop, const Kernel &kernel, DenseSet<Operation
   GroupWave wave(loop, kernel);
   Int allInChunks = wave.constant(wave.getI1Type(), 1);
   gpu::GPUFuncOp function = kernel.function;
-  for (const FillOp fill : fills) {
-    allInChunks = allInChunks & lieInChunks({wave, viewOf(fill)});
-    auto stride = dyn_cast<BlockArgument>(viewOf(fill).getStrides().front());
+  for (FillOp fill : fills) {
+    allInChunks = allInChunks & lieInChunks(windowOf(wave, fill));
+    auto stride = dyn_cast<BlockArgument>(matrixOf(fill.getView()).getStrides().front());
     if (stride && stride.getOwner() == &function.front())
       function.setArgAttr(stride.getArgNumber(), kQuickStrideAttr,
                           wave.getI32IntegerAttr(kFactorBytes));
@@ -178,7 +139,7 @@ void addChunkedVersion(scf::ForOp loop, const Kernel &kernel, DenseSet<Operation
 
 } // namespace
 
-void fillFactors(const Kernel &kernel) {
+void fillScales(const Kernel &kernel) {
   // Every instruction here delays a multiplying wave. So scales stored by columns go in chunks,
   // and that is decided outside the loop.
   DenseSet<Operation *> chunked;
@@ -189,11 +150,10 @@ void fillFactors(const Kernel &kernel) {
     if (!fill.getRing().getType().getTile().isFactor())
       continue;
     fillRuns(fill, kernel, chunked.contains(fill) ? kChunkBytes / kFactorBytes : 1);
-    fill.erase();
   }
 }
 
-Wave::Values readFactors(GroupWave &wave, ReadOp read) {
+Wave::Values readScales(GroupWave &wave, ReadOp read) {
   const FactorSlot slot = factorSlot(read.getRing().getType().getStagedTile());
   const Int base = wave.slotAddress(read.getRing(), read.getStep());
   const bool tall = wave.isTall(read.getType());
@@ -229,54 +189,12 @@ Wave::Values readFactors(GroupWave &wave, ReadOp read) {
       }
     }
   }
-  return values;
-}
-
-Wave::Values loadFactors(GroupWave &wave, LoadOp load) {
-  ScaleRows scales{wave, load.getView().getDefiningOp<ViewOp>()};
-  const Int from = scales.start(wave.i32(0));
-  Wave::Values values;
-  auto loadRow = [&](Int row) { values.push_back(scales.load(from, row, scales.exists(row))); };
-  if (load.getType().getRowBlock() == kWholeAxis)
-    loadRow(wave.i32(0));
-  else if (wave.isTall(load.getType()))
-    for (int index = 0; index < 2 * wave.layout.atoms; ++index)
-      loadRow(wave.firstTall() + wave.laneTall() +
-              wave.tallOf({.atom = index / 2, .half = index % 2}));
-  else
-    for (int first = 0; first < wave.layout.width; first += wave.target.waveSize)
-      loadRow(wave.firstWide() + wave.lane + first);
-  return values;
-}
-
-FactorLookup::FactorLookup(GroupWave &wave, TypedValue<FragType> factor, PiecesOf piecesOf, int k)
-    : wave(wave) {
-  if (!factor)
-    return;
-  type = factor.getType();
-  pieces = piecesOf(factor);
-  if (type.getColumnBlock() != kWholeAxis)
-    block = k / type.getColumnBlock();
-}
-
-Value FactorLookup::at(Cell cell) {
-  if (!type)
-    return nullptr;
-  const bool tall = wave.isTall(type);
-  const int index = tall ? 2 * cell.atom + cell.half : 2 * cell.block + cell.odd;
-  if (type.getColumnBlock() != kWholeAxis)
-    return pieces[block * 2 * (tall ? wave.layout.atoms : wave.blocks()) + index];
-
-  const bool single = type.getRowBlock() == kWholeAxis;
-  Value &value = made[single ? 0 : index];
-  if (value)
-    return value;
-  if (single || tall)
-    return value = wave.toF32(pieces[single ? 0 : index]);
-  const int row = GroupWave::wideOf(cell), lanes = wave.target.waveSize;
-  const Value word = wave.reinterpret(wave.toF32(pieces[row / lanes]), wave.getI32Type());
-  const Value moved = ShuffleOp::create(wave, word, wave.laneWide() + row % lanes);
-  return value = wave.reinterpret(moved, wave.getF32Type());
+  // They were read block by block, but a fragment has the blocks of one row together.
+  Wave::Values byRow;
+  for (int index = 0; index < count; ++index)
+    for (int block = 0; block < slot.blocks; ++block)
+      byRow.push_back(values[block * count + index]);
+  return byRow;
 }
 
 } // namespace tilegemm::tile

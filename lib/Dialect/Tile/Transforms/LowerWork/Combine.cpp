@@ -48,10 +48,40 @@ private:
     const Value own = slotView(builder(sharing.part), rows);
     for (auto [index, partial] : llvm::enumerate(combine.getPartials()))
       StoreOp::create(builder, StoreMode::Overwrite, partial, own, rowOf(index), columnOf(index));
-    const Int counter =
-        inGrid(builder(sharing.counter)) * kernel.config.waves() + builder.integer<WaveIdOp>();
-    builder.when(ArriveOp::create(builder, work.getCounters(), counter, sharing.parts),
-                 [&] { cloneBody(builder, combine, [&](int index) { return sum(index); }); });
+    const Value scratch = sharedScratchOf(combine);
+    builder.when(scratch ? arriveTogether(scratch) : arriveAlone(), [&] {
+      // Only an acquire of its own lets a wave see the other workgroups' partial sums.
+      if (scratch)
+        ArriveOp::create(builder, work.getCounters(), firstCounter(), sharing.parts);
+      cloneBody(builder, combine, [&](int index) { return sum(index); });
+    });
+  }
+
+  Int firstCounter() { return inGrid(builder(sharing.counter)) * kernel.config.waves(); }
+
+  /// Each wave has a counter, so different workgroups may finish different waves' shares.
+  Value arriveAlone() {
+    const Int counter = firstCounter() + builder.integer<WaveIdOp>();
+    return ArriveOp::create(builder, work.getCounters(), counter, sharing.parts);
+  }
+
+  /// All waves count on one counter. The last of them tells the others in its workgroup.
+  Value arriveTogether(Value scratch) {
+    constexpr int kWordBytes = 4;
+    const int waves = kernel.config.waves();
+    auto synchronize = [&] {
+      WaitCountOp::create(builder, nullptr, nullptr, builder.getI32IntegerAttr(0));
+      BarrierOp::create(builder, BarrierScope::Multipliers);
+    };
+    const Int counter = firstCounter(), expected = builder(sharing.parts) * waves;
+    const Int isLast = builder.integer<ArriveOp>(work.getCounters(), counter, expected).toWidth(32);
+    SharedWriteOp::create(builder, isLast,
+                          builder(scratch) + builder.integer<WaveIdOp>() * kWordBytes, 0);
+    synchronize();
+    const Int address = builder(scratch) + builder.integer<LaneIdOp>() % waves * kWordBytes;
+    const Int flag = builder.integer<SharedReadOp>(builder.getI32Type(), address, 0);
+    synchronize();
+    return builder.integer<FirstLaneOp>(flag > 0) < kernel.target.waveSize;
   }
 
   Int inGrid(Int index) { return index * kernel.config.clusterSize() + rank; }
@@ -114,6 +144,12 @@ private:
 };
 
 } // namespace
+
+Value sharedScratchOf(CombineOp combine) {
+  Value scratch;
+  combine.walk([&](ReduceBlocksOp reduce) { scratch = scratch ? scratch : reduce.getScratch(); });
+  return scratch;
+}
 
 void inlineCombine(CombineOp combine) {
   Builder builder(combine);

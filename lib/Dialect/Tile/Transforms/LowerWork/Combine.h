@@ -25,4 +25,7 @@ void lowerCombineInCluster(CombineOp combine, mlir::Value part, const Kernel &ke
 void lowerCombine(CombineOp combine, ForEachWorkOp work, const Sharing &sharing,
                   mlir::Value rankInCluster, mlir::Value rows, const Kernel &kernel);
 
+/// The scratch through which the waves in the body exchange values, or null if each works alone.
+mlir::Value sharedScratchOf(CombineOp combine);
+
 } // namespace tilegemm::tile

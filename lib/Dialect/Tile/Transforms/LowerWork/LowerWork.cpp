@@ -150,17 +150,30 @@ private:
         inlineCombine(cast<CombineOp>(user));
       }
     }
+    foldArithmetic();
     const bool stagesStores = llvm::any_of(
         kernel.all<StoreOp>(), [](StoreOp store) { return store.getMode() == StoreMode::Staged; });
+    // Where waves of their own copy, the mbarriers between the roles do what these barriers do.
+    const bool copiesInBody = kernel.all<PipeOp>().empty();
     builder.when(place.exists, [&] {
       // Multicast serves only the requests that arrive together.
-      if (config.clusterSize() > 1 && !config.hasRoles())
+      if (config.clusterSize() > 1 && copiesInBody)
         BarrierOp::create(builder, BarrierScope::Cluster);
       builder.getInsertionBlock()->getOperations().splice(builder.getInsertionPoint(),
                                                           op.getBody()->getOperations());
       // The next item's copies overwrite what the other waves are storing from.
-      if (config.loopsOverWork() && stagesStores && !config.hasRoles())
+      if (config.loopsOverWork() && stagesStores && copiesInBody)
         BarrierOp::create(builder, BarrierScope::Workgroup);
+    });
+  }
+
+  /// Whether a tile is full may now be known, and later passes look for that as a constant.
+  void foldArithmetic() {
+    op.walk([](Operation *inner) {
+      SmallVector<Value> folded;
+      if (isa<arith::DivUIOp, arith::SubIOp>(inner) &&
+          succeeded(OpBuilder(inner).tryFold(inner, folded)) && !folded.empty())
+        inner->replaceAllUsesWith(folded);
     });
   }
 
@@ -176,7 +189,9 @@ private:
 /// Tiles and steps are counted by the config, so fragments of another size would leave gaps.
 LogicalResult verifyFragmentsFit(ForEachWorkOp op, const KernelConfig &config) {
   int k = config.tileK, rows = 0, columns = 0;
+  bool pairs = false;
   op.walk([&](Operation *inner) {
+    pairs |= isa<PairColumnsOp, PairRowsOp>(inner);
     if (auto mma = dyn_cast<MmaOp>(inner); mma && k == config.tileK)
       k = mma.getA().getType().getColumns();
     if (auto store = dyn_cast<StoreOp>(inner)) {
@@ -187,9 +202,10 @@ LogicalResult verifyFragmentsFit(ForEachWorkOp op, const KernelConfig &config) {
   if (k != config.tileK)
     return op.emitOpError() << "multiplies " << k
                             << " elements of K in a step; allowed by the config: " << config.tileK;
-  if (rows != 0 && (rows != config.tileM || columns != config.tileN))
+  const int wanted = pairs && columns != config.tileN ? config.tileN / 2 : config.tileN;
+  if (rows != 0 && (rows != config.tileM || columns != wanted))
     return op.emitOpError() << "stores a tile of " << rows << "x" << columns
-                            << "; allowed by the config: " << config.tileM << "x" << config.tileN;
+                            << "; allowed by the config: " << config.tileM << "x" << wanted;
   return success();
 }
 
@@ -205,6 +221,9 @@ LogicalResult verifyFitsConfig(ForEachWorkOp op, const KernelConfig &config) {
     if (!isa<LocateOp, CombineOp>(user))
       return user->emitOpError("takes a work item; allowed: only tile.locate and tile.combine");
     auto combine = dyn_cast<CombineOp>(user);
+    if (combine && config.clusterK > 1 && sharedScratchOf(combine))
+      return combine.emitOpError(
+          "holds a reduction over several waves; allowed: no cluster along K");
     if (!combine || !config.needsWorkspace())
       continue;
     auto part = cast<FragType>(combine.getPartials().front().getType());

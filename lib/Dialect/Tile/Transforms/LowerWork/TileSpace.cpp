@@ -8,14 +8,17 @@ namespace {
 /// The 32 units of a die then work on 4 by 8 tiles.
 constexpr int kBandRows = 4;
 /// With one L2 for the chip, a band of this many rows makes the tiles in flight about square.
-constexpr int kRoleBandRows = 2048;
+constexpr int kOneCacheBandRows = 2048;
 constexpr int64_t kNoTarget = -1;
 
 } // namespace
 
 TileSpace::TileSpace(Builder &builder, ForEachWorkOp op, const Kernel &kernel)
     : builder(builder), op(op), config(kernel.config), clusterRows(config.tileM * config.clusterM),
-      columnTiles(llvm::divideCeilSigned(op.getN(), config.tileN * config.clusterN)) {}
+      columnTiles(llvm::divideCeilSigned(op.getN(), config.tileN * config.clusterN)),
+      bandRows(kernel.target.dies == 1 ? std::clamp(kOneCacheBandRows / clusterRows, 1, 16)
+                                       : kBandRows),
+      hasCopyingWaves(kernel.launchedWaves() > config.waves()) {}
 
 Int TileSpace::lastEntry() {
   const Int groups = builder(op.getGroupCount());
@@ -43,7 +46,7 @@ GroupScanOp TileSpace::scan(Int target, Int count, int details,
   // A wave that only copies has too few registers for one at all.
   auto scan = GroupScanOp::create(builder, builder.getI32Type(), builder.getI32Type(),
                                   SmallVector<Type>(details, builder.getI32Type()), target, count,
-                                  /*unclamped=*/!op.getWorkgroups() && !config.hasRoles(), nullptr);
+                                  /*unclamped=*/!op.getWorkgroups() && !hasCopyingWaves, nullptr);
   const OpBuilder::InsertionGuard guard(builder);
   Block *body = builder.createBlock(&scan.getRegion(), {}, builder.getI32Type(), builder.getLoc());
   const Builder::Values yielded = weigh(builder(body->getArgument(0)));
@@ -163,9 +166,8 @@ TileSpace::Found TileSpace::find(Int unit) {
 TilePlace TileSpace::place(const Segment &segment, Int tile, Int rankInCluster) {
   // Only index values that are garbage can put the tile outside its segment.
   Int exists = (tile / columnTiles).isBelow(segment.rowTiles);
-  auto order = TileOrderOp::create(
-      builder, exists.select(tile, 0), segment.rowTiles.atLeast(1), builder.i32(columnTiles),
-      config.hasRoles() ? std::clamp(kRoleBandRows / clusterRows, 1, 16) : kBandRows);
+  auto order = TileOrderOp::create(builder, exists.select(tile, 0), segment.rowTiles.atLeast(1),
+                                   builder.i32(columnTiles), bandRows);
   const Int clusterRow =
       segment.begin.roundDown(op.getRowAlignment()) + builder(order.getRow()) * clusterRows;
   const Int row = clusterRow + rankInCluster % config.clusterM * config.tileM;

@@ -68,6 +68,8 @@ private:
   const KernelConfig &config;
   int clusterRows;
   int columnTiles;
+  int bandRows;
+  bool hasCopyingWaves;
 };
 
 } // namespace tilegemm::tile

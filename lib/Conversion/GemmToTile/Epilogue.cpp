@@ -1,0 +1,144 @@
+#include "Epilogue.h"
+
+#include "tilegemm/Dialect/Tile/Utils/Quantize.h"
+
+#include "mlir/IR/IRMapping.h"
+
+#include <cmath>
+
+using namespace mlir;
+
+namespace tilegemm::tile {
+namespace {
+
+using Values = Builder::Values;
+
+class EpilogueBuilder : EpilogueContext {
+public:
+  explicit EpilogueBuilder(EpilogueContext context)
+      : EpilogueContext(context), epilogue(problem.epilogue) {}
+
+  LogicalResult build(Value sums) {
+    if (problem.biasType)
+      sums = AddOp::create(
+          builder, sums,
+          views.load(views.bias(isFirstPart), Role::PerColumn, config.tileN, nullptr));
+    Values values = pair(sums);
+    if (epilogue.activation && failed(activate(*epilogue.activation, values)))
+      return failure();
+    for (Region &region : op.getEpilogue()) {
+      llvm::append_range(values, loadInputs(cast<FragType>(values.front().getType())));
+      MapOp own = map(values, [&](ValueRange scalars) { return inlined(region, scalars); });
+      if (isFirstPart && failed(distributeOverParts(own, isFirstPart)))
+        return failure();
+      values = {own};
+    }
+    if (epilogue.outBlock != 0)
+      storeQuantised(values.front());
+    else
+      store(values.front(), "out");
+    return success();
+  }
+
+private:
+  MapOp map(ValueRange inputs, function_ref<Value(ValueRange)> body) {
+    auto result = MapOp::create(builder, inputs.front().getType(), inputs);
+    const OpBuilder::InsertionGuard guard(builder);
+    Block *block = builder.createBlock(&result.getRegion(), {},
+                                       SmallVector<Type>(inputs.size(), builder.getF32Type()),
+                                       SmallVector<Location>(inputs.size(), builder.getLoc()));
+    ElementOp::create(builder, body(block->getArguments()));
+    return result;
+  }
+
+  Value inlined(Region &region, ValueRange arguments) {
+    IRMapping mapping;
+    mapping.map(region.getArguments(), arguments);
+    for (Operation &scalar : region.front().without_terminator())
+      builder.clone(scalar, mapping);
+    return mapping.lookup(region.front().getTerminator()->getOperand(0));
+  }
+
+  Value constant(float value) {
+    return arith::ConstantOp::create(builder, builder.getF32FloatAttr(value));
+  }
+
+  /// The gates and the up values, or else the sums as they are.
+  Values pair(Value sums) {
+    if (!epilogue.gateUp)
+      return {sums};
+    const FragType half = cast<FragType>(sums.getType()).withShape(config.tileM, config.tileN / 2);
+    const int run =
+        epilogue.gateUp == GateUpOrder::Halves ? resultPart(problem, config).pairRun : 1;
+    return PairColumnsOp::create(builder, half, half, sums, run).getResults();
+  }
+
+  LogicalResult activate(const Activation &activation, Values &values) {
+    const ActivationRow &row = **findActivation(activation.name);
+    Region region;
+    if (failed(gemm::parseEpilogueText(builder.getContext(), row.region, region)))
+      return failure();
+    values = {map(values, [&](ValueRange scalars) {
+      Values arguments = scalars;
+      if (std::isfinite(activation.limit)) {
+        const Value highest = constant(activation.limit), lowest = constant(-activation.limit);
+        for (Value &argument : arguments)
+          argument = arith::MinimumFOp::create(builder, argument, highest);
+        arguments.back() = arith::MaximumFOp::create(builder, arguments.back(), lowest);
+      }
+      if (row.hasParameters)
+        arguments.append({constant(activation.alpha), constant(activation.beta)});
+      return inlined(region, arguments);
+    })};
+    return success();
+  }
+
+  Values loadInputs(FragType result) {
+    Values inputs;
+    for (const EpilogueInput &input : epilogue.inputs) {
+      if (input.variesByRow && input.variesByColumn)
+        inputs.push_back(LoadOp::create(builder, result, views.result(input.name), 0, 0, nullptr));
+      else if (input.variesByColumn)
+        inputs.push_back(
+            views.load(views.broadcast(input), Role::PerColumn, result.getColumns(), nullptr));
+      else
+        inputs.push_back(
+            views.load(views.broadcast(input), Role::PerRow, result.getRows(), nullptr));
+    }
+    return inputs;
+  }
+
+  void store(Value values, StringRef name) {
+    const StoreMode plain = problem.accumulate ? StoreMode::Accumulate : StoreMode::Overwrite;
+    StoreOp::create(builder, isFirstPart ? StoreMode::Atomic : plain, values, views.result(name), 0,
+                    0);
+  }
+
+  void storeQuantised(Value values) {
+    const auto format = cast<FloatType>(toMlirType(builder.getContext(), problem.outType));
+    const bool isPower = problem.namedTensors.at("out_scale") == ElementType::E8M0;
+    const ScaleRounding rounding = isPower ? ScaleRounding::Up : ScaleRounding::Nearest;
+    const Value amax =
+        ReduceBlocksOp::create(builder, values, epilogue.outBlock, views.resultColumns(), scratch);
+    store(map({values, amax},
+              [&](ValueRange scalars) {
+                return BlockQuantizer(builder, scalars[1], format, rounding).divide(scalars[0]);
+              }),
+          "out");
+    store(map(amax,
+              [&](ValueRange scalars) {
+                return BlockQuantizer(builder, scalars[0], format, rounding).scale();
+              }),
+          "out_scale");
+  }
+
+  const Epilogue &epilogue;
+};
+
+} // namespace
+
+LogicalResult buildEpilogue(EpilogueContext context, Value sums) {
+  return EpilogueBuilder(context).build(sums);
+}
+
+} // namespace tilegemm::tile

@@ -1,0 +1,42 @@
+#include "GroupWave.h"
+
+using namespace mlir;
+
+namespace tilegemm::tile {
+
+FragLayout GroupWave::layoutOf(int rows, int columns) const {
+  const bool swapped = layout.tall == Side::B;
+  auto place = [&](int tall, int wide) { return swapped ? Place{wide, tall} : Place{tall, wide}; };
+  const int atoms = (swapped ? columns : rows) / atomPitch();
+  const int width = (swapped ? rows : columns) / layout.wideWaves;
+  const WavePlacement tall{1, layout.tallWaves, kRowsPerWave},
+      wide{layout.tallWaves, layout.wideWaves, width};
+  FragLayout result{.rowWaves = swapped ? wide : tall,
+                    .columnWaves = swapped ? tall : wide,
+                    .laneBits = {place(0, 2), place(0, 4), place(1, 0), place(2, 0), place(4, 0)},
+                    .spreadSide = swapped ? Side::A : Side::B};
+  for (int atom = 0; atom < atoms; ++atom)
+    for (int block = 0; block < width / 8; ++block)
+      for (const Cell cell :
+           {Cell{atom, block, 0, 0}, {atom, block, 0, 1}, {atom, block, 1, 0}, {atom, block, 1, 1}})
+        result.pieces.push_back(place(tallOf(cell), wideOf(cell)));
+  return result;
+}
+
+Int GroupWave::slotAddress(TypedValue<RingType> ring, Value slot) {
+  return (*this)(slot)*roleSlotBytes(ring.getType().getStagedTile()) + ringAddressOf(ring);
+}
+
+bool stagesStores(const Kernel &kernel) {
+  return llvm::any_of(kernel.all<StoreOp>(),
+                      [](StoreOp store) { return store.getMode() == StoreMode::Staged; });
+}
+
+RoleMemory memoryOf(const Kernel &kernel) {
+  int rings = 0;
+  for (RingOp ring : kernel.all<RingOp>())
+    rings += ring.getType().getDepth() * roleSlotBytes(ring.getType().getStagedTile());
+  return roleMemory(kernel.config, kernel.target, rings, stagesStores(kernel));
+}
+
+} // namespace tilegemm::tile

@@ -1,0 +1,102 @@
+#include "tilegemm/Dialect/Tile/Utils/Quantize.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+
+#include <bit>
+
+using namespace mlir;
+
+namespace tilegemm::tile {
+namespace {
+
+constexpr int kFractionBits = 23;
+constexpr int kFractionMask = (1 << kFractionBits) - 1;
+constexpr int kLargestScaleExponent = 253;
+
+float largestOf(FloatType format) {
+  return APFloat::getLargest(format.getFloatSemantics()).convertToFloat();
+}
+
+int fractionBitsOf(FloatType format) { return static_cast<int>(format.getFPMantissaWidth()) - 1; }
+
+/// What carries amax's fraction into its exponent when the scale is to round up.
+int carryOf(ScaleRounding rounding, FloatType format) {
+  switch (rounding) {
+  case ScaleRounding::Up:
+    return kFractionMask - (std::bit_cast<int32_t>(largestOf(format)) & kFractionMask);
+  case ScaleRounding::Ceil:
+    return kFractionMask;
+  case ScaleRounding::Even:
+    return 1 << (kFractionBits - 1 - fractionBitsOf(format));
+  default:
+    return 0;
+  }
+}
+
+} // namespace
+
+BlockQuantizer::BlockQuantizer(Builder &builder, Value amax, FloatType format,
+                               ScaleRounding rounding)
+    : builder(builder), format(format), rounding(rounding),
+      isFinite(
+          arith::CmpFOp::create(builder, arith::CmpFPredicate::OLT, amax, constant(INFINITY))) {
+  if (rounding == ScaleRounding::Nearest)
+    prepareQuotient(amax);
+  else
+    preparePower(amax);
+  scaleValue = arith::SelectOp::create(builder, isFinite, scaleValue, constant(NAN));
+}
+
+Value BlockQuantizer::constant(float value) const {
+  return arith::ConstantOp::create(builder, builder.getF32FloatAttr(value));
+}
+
+void BlockQuantizer::prepareQuotient(Value amax) {
+  const Value quotient = arith::DivFOp::create(builder, amax, constant(largestOf(format)));
+  scaleValue = arith::MaxNumFOp::create(builder, quotient, constant(0x1p-126F));
+  // Under a tiny scale, the remainder that `divide` corrects by would be lost in denormals.
+  const Value isTiny =
+      arith::CmpFOp::create(builder, arith::CmpFPredicate::OLT, scaleValue, constant(0x1p-60F));
+  const Value lift = constant(0x1p64F), one = constant(1);
+  factor = arith::SelectOp::create(builder, isTiny, lift, one);
+  divisor = arith::MulFOp::create(builder, scaleValue, factor);
+  reciprocal = arith::DivFOp::create(builder, one, divisor);
+}
+
+void BlockQuantizer::preparePower(Value amax) {
+  const int largestExponent = std::ilogb(largestOf(format));
+  const Int bits = builder.integer<arith::BitcastOp>(builder.getI32Type(), amax);
+  const Int exponent = (((bits + carryOf(rounding, format)) >> kFractionBits) - largestExponent)
+                           .clamp(0, kLargestScaleExponent);
+  auto power = [&](Int field) -> Value {
+    const Value word = field << kFractionBits;
+    return arith::BitcastOp::create(builder, builder.getF32Type(), word);
+  };
+  scaleValue = power(exponent);
+  factor = power(builder.i32(kLargestScaleExponent + 1) - exponent);
+  // Under the largest scale, an element of 2^emax would stand for 2^128, which is past f32.
+  const Value belowOverflow =
+      constant(std::ldexp(1 - std::ldexp(1.0F, -fractionBitsOf(format) - 1), largestExponent));
+  const Value largest = constant(largestOf(format));
+  limit = arith::SelectOp::create(builder, exponent.equals(255 - largestExponent), belowOverflow,
+                                  largest);
+}
+
+Value BlockQuantizer::divide(Value element) const {
+  Value value = arith::MulFOp::create(builder, element, factor);
+  if (rounding == ScaleRounding::Nearest) {
+    // A product with the reciprocal, corrected once by its exact remainder, is the correctly
+    // rounded quotient (Markstein). The signs are chosen so that -0 stays -0.
+    const Value rough = arith::MulFOp::create(builder, value, reciprocal);
+    const Value excess =
+        math::FmaOp::create(builder, rough, divisor, arith::NegFOp::create(builder, value));
+    value = math::FmaOp::create(builder, arith::NegFOp::create(builder, excess), reciprocal, rough);
+  } else {
+    value = arith::MaxNumFOp::create(builder, value, arith::NegFOp::create(builder, limit));
+    value = arith::MinNumFOp::create(builder, value, limit);
+  }
+  return arith::SelectOp::create(builder, isFinite, value, constant(0));
+}
+
+} // namespace tilegemm::tile
