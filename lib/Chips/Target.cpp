@@ -104,7 +104,9 @@ constexpr std::array kTargets{
            .memoryBytesPerNs = 3350,
            .vendor = Vendor::Nvidia,
            .triple = "nvptx64-nvidia-cuda",
-           .storeSegmentBytes = 32},
+           .storeSegmentBytes = 32,
+           .hasVirtualIsa = true,
+           .nativeWeightOrder = WeightOrder::Plain},
 };
 
 } // namespace

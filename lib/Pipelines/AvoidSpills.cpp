@@ -54,7 +54,7 @@ struct AvoidSpills : impl::AvoidSpillsPassBase<AvoidSpills> {
     const Result<ConfigRequest> request =
         parseConfigRequest(config.getValue(), workSplit.getValue());
     // gemm-select-config reports bad options, and PTX gets its registers only in the driver.
-    if (!chip || !request || request->complete() || (*chip)->hasWarpGroups())
+    if (!chip || !request || request->complete() || (*chip)->hasVirtualIsa)
       return;
     getOperation().walk([&](gemm::MatmulOp op) {
       if (!op.getConfig() && !op.getKernel())

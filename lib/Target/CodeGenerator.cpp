@@ -78,7 +78,7 @@ Result<std::unique_ptr<llvm::TargetMachine>> createMachine(const Target &target)
     LLVMInitializeNVPTXTargetMC();
     LLVMInitializeNVPTXAsmPrinter();
   });
-  const llvm::Triple triple(target.hasWarpGroups() ? "nvptx64-nvidia-cuda" : "amdgcn-amd-amdhsa");
+  const llvm::Triple triple{llvm::StringRef(target.triple)};
   std::string error;
   const llvm::Target *backend = llvm::TargetRegistry::lookupTarget(triple, error);
   if (!backend)

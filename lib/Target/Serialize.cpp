@@ -39,7 +39,7 @@ LogicalResult serialize(gpu::GPUModuleOp module, const Target &target, CodeForma
     return emitError(module.getLoc(), code.error().message);
 
   OpBuilder builder(module);
-  const bool isPtx = target.hasWarpGroups(), linked = format == CodeFormat::Object && !isPtx;
+  const bool isPtx = target.hasVirtualIsa, linked = format == CodeFormat::Object && !isPtx;
   if (auto manifest = module->getAttrOfType<StringAttr>(tile::kManifestAttr);
       manifest && isPtx && format != CodeFormat::Llvm)
     *code = concat(kPtxManifestPrefix, manifest.str(), "\n", *code, kPtxEnd, "\n");

@@ -108,7 +108,8 @@ Tensors::Tensors(const Workload &workload, const Target &target, Prepared prepar
   Tensor b = dense(workload.b.type, bGroups, {n, k});
   // Both operands of a weight gradient are activations, so neither can be prepared in advance.
   bool preparesB = prepared != Prepared::Nothing && !alongK;
-  if (preparesB && layout == Layout::NT && !target.hasWarpGroups() && n % 16 == 0)
+  if (preparesB && layout == Layout::NT && target.nativeWeightOrder == WeightOrder::Tiled16 &&
+      n % 16 == 0)
     b.order = TileGemmOrderTiled16;
   auto scaleOf = [&](const Operand &operand, int64_t groups, int64_t rows, bool isPrepared) {
     Tensor tensor = scaleTensor(operand.scale, groups, rows, k);

@@ -79,6 +79,11 @@ struct Target {
   std::string_view triple = "amdgcn-amd-amdhsa"; ///< For LLVM.
   /// The bytes of one row that a store must cover so as to fill a request to the cache.
   int storeSegmentBytes = 64;
+  /// Whether the driver compiles LLVM's output again, and only then orders loads and allots
+  /// registers, as with PTX.
+  bool hasVirtualIsa = false;
+  /// The order of weights that its copy engine reads fastest.
+  WeightOrder nativeWeightOrder = WeightOrder::Tiled16;
 
   /// Whether four waves multiply together, straight from shared memory. See WarpGroups.h.
   bool hasWarpGroups() const { return instructions == InstructionSet::Wgmma; }

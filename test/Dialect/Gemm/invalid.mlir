@@ -1,7 +1,7 @@
 // RUN: gemm-opt %s --split-input-file --verify-diagnostics
 
 func.func @f(%a: memref<?x128xf8E4M3FN>, %b: memref<64x256xf8E4M3FN>, %out: memref<?x64xbf16>) {
-  // expected-error @+1 {{has 128 as K in a; allowed: 256}}
+  // expected-error @+1 {{a has shape [?, 128]; allowed: [M, K] = [?, 256]}}
   gemm.matmul %a, %b into %out
       : memref<?x128xf8E4M3FN>, memref<64x256xf8E4M3FN>, memref<?x64xbf16>
   return
@@ -10,7 +10,7 @@ func.func @f(%a: memref<?x128xf8E4M3FN>, %b: memref<64x256xf8E4M3FN>, %out: memr
 // -----
 
 func.func @f(%a: memref<?x256xf8E4M3FN>, %b: memref<64x256xf8E4M3FN>, %out: memref<?x32xbf16>) {
-  // expected-error @+1 {{has 32 as N in out; allowed: 64}}
+  // expected-error @+1 {{out has shape [?, 32]; allowed: [M, N] = [?, 64]}}
   gemm.matmul %a, %b into %out
       : memref<?x256xf8E4M3FN>, memref<64x256xf8E4M3FN>, memref<?x32xbf16>
   return
@@ -64,7 +64,7 @@ func.func @f(%a: memref<?x256xf8E4M3FN>, %b: memref<64x256xf8E4M3FN>, %out: memr
 // -----
 
 func.func @f(%a: memref<?x256xf8E4M3FN>, %b: memref<4x64x256xf8E4M3FN>, %out: memref<?x64xbf16>, %x: memref<3xi32>) {
-  // expected-error @+1 {{has 2 as G in groups; allowed: 4}}
+  // expected-error @+1 {{groups has shape [3]; allowed: [G+1] = [5]}}
   gemm.matmul %a, %b into %out groups <group_offsets> (%x : memref<3xi32>)
       : memref<?x256xf8E4M3FN>, memref<4x64x256xf8E4M3FN>, memref<?x64xbf16>
   return
@@ -73,7 +73,7 @@ func.func @f(%a: memref<?x256xf8E4M3FN>, %b: memref<4x64x256xf8E4M3FN>, %out: me
 // -----
 
 func.func @f(%a: memref<?x256xf8E4M3FN>, %b: memref<64x256xf8E4M3FN>, %out: memref<?x64xbf16>, %x: memref<1x3xf32>) {
-  // expected-error @+1 {{has 3 as the K blocks of b_scale; allowed: 2}}
+  // expected-error @+1 {{b_scale has shape [1, 3]; allowed: [G or 1, N/128, K/128] = [1, 1, 2]}}
   gemm.matmul %a, %b into %out b_scale <rows = 128, k = 128> (%x : memref<1x3xf32>)
       : memref<?x256xf8E4M3FN>, memref<64x256xf8E4M3FN>, memref<?x64xbf16>
   return
@@ -82,7 +82,7 @@ func.func @f(%a: memref<?x256xf8E4M3FN>, %b: memref<64x256xf8E4M3FN>, %out: memr
 // -----
 
 func.func @f(%a: memref<?x256xf8E4M3FN>, %b: memref<64x256xf8E4M3FN>, %out: memref<?x64xbf16>, %x: memref<f32>) {
-  // expected-error @+1 {{of rank 0 with #gemm.scale<rows = 1>}}
+  // expected-error @+1 {{a_scale has shape []; allowed: [G or 1, M, 1] = [1, ?, 1]}}
   gemm.matmul %a, %b into %out a_scale <rows = 1> (%x : memref<f32>)
       : memref<?x256xf8E4M3FN>, memref<64x256xf8E4M3FN>, memref<?x64xbf16>
   return
@@ -91,7 +91,7 @@ func.func @f(%a: memref<?x256xf8E4M3FN>, %b: memref<64x256xf8E4M3FN>, %out: memr
 // -----
 
 func.func @f(%a: memref<?x256xf8E4M3FN>, %b: memref<64x256xf8E4M3FN>, %out: memref<?x64xbf16>, %x: memref<65xf32>) {
-  // expected-error @+1 {{has 65 as N in bias; allowed: 64}}
+  // expected-error @+1 {{bias has shape [65]; allowed: [G or 1, N] = [1, 64]}}
   gemm.matmul %a, %b into %out bias(%x : memref<65xf32>)
       : memref<?x256xf8E4M3FN>, memref<64x256xf8E4M3FN>, memref<?x64xbf16>
   return

@@ -120,19 +120,24 @@ auto namedTensorsOf(MatmulOp op) {
 
 } // namespace
 
+SmallVector<std::pair<StringRef, TypedValue<MemRefType>>> MatmulOp::getTensors() {
+  SmallVector<std::pair<StringRef, TypedValue<MemRefType>>> tensors{{"a", getA()},
+                                                                    {"b", getB()},
+                                                                    {"out", getOut()},
+                                                                    {"groups", getGroups()},
+                                                                    {"a_scale", getAScale()},
+                                                                    {"b_scale", getBScale()},
+                                                                    {"bias", getBias()}};
+  llvm::erase_if(tensors, [](const auto &entry) { return !entry.second; });
+  llvm::append_range(tensors, namedTensorsOf(*this));
+  return tensors;
+}
+
 TypedValue<MemRefType> MatmulOp::getTensor(StringRef name) {
-  for (const auto [given, tensor] : namedTensorsOf(*this))
+  for (const auto &[given, tensor] : getTensors())
     if (given == name)
       return tensor;
-  return llvm::StringSwitch<TypedValue<MemRefType>>(name)
-      .Case("a", getA())
-      .Case("b", getB())
-      .Case("out", getOut())
-      .Case("groups", getGroups())
-      .Case("a_scale", getAScale())
-      .Case("b_scale", getBScale())
-      .Case("bias", getBias())
-      .Default(nullptr);
+  return nullptr;
 }
 
 void MatmulOp::getEffects(SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {

@@ -21,10 +21,10 @@ LogicalResult verifyParts(MatmulOp op) {
     return op.emitOpError("needs a name of its own for each tensor behind `with`");
   if (op.getEpilogue().size() > 1)
     return op.emitOpError() << "has " << op.getEpilogue().size() << " epilogues; allowed: one";
-  for (const Type type : op->getOperandTypes())
-    if (const Type element = cast<MemRefType>(type).getElementType(); !tile::toElementType(element))
+  for (const auto &[name, tensor] : op.getTensors())
+    if (const Type element = tensor.getType().getElementType(); !tile::toElementType(element))
       return op.emitOpError()
-             << "has a tensor of " << element
+             << "has " << name << " of " << element
              << "; allowed: f8E4M3FN, f8E5M2 or f4E2M1FN operands, f32, bf16, f16 or f8E8M0FNU "
                 "scales, f32, bf16 or f16 results and bias, and i32 or i64 indices";
   return success();

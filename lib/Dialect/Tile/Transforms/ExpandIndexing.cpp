@@ -25,7 +25,7 @@ SmallVector<Builder::Values> weigh(Builder &builder, GroupScanOp scan, Int first
   Block *body = scan.getBody();
   // Left to order them, LLVM waits for each load before it starts the next.
   Block::iterator rest = body->begin();
-  if (!chip.hasWarpGroups())
+  if (!chip.hasVirtualIsa)
     for (const IndexLoadOp load : body->getOps<IndexLoadOp>())
       rest = std::next(load->getIterator());
   SmallVector<IRMapping> mappings(perLane);

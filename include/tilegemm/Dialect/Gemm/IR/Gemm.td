@@ -200,6 +200,9 @@ def Gemm_MatmulOp : Op<Gemm_Dialect, "matmul", [AttrSizedOperandSegments, Isolat
   let extraClassDeclaration = [{
     /// Every fact that changes the generated code. The op must have passed its verifier.
     ::tilegemm::Problem getProblem();
+    /// Every operand, with the name that it has in the matmul's signature.
+    ::llvm::SmallVector<std::pair<::llvm::StringRef, ::mlir::TypedValue<::mlir::MemRefType>>>
+    getTensors();
     /// The operand for a tensor of the matmul's signature. Null if it has none of that name.
     ::mlir::TypedValue<::mlir::MemRefType> getTensor(::llvm::StringRef name);
     /// The sizes to choose a config for. Dynamic ones are taken to be large.
