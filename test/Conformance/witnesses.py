@@ -45,7 +45,11 @@ def compile_kernel(target, function, arrays, constants, waves):
     )
     with triton.knobs.amd.scope():
         triton.knobs.amd.use_expert_scheduling = False  # The emulator does not check that mode.
-        return triton.compile(source, GPUTarget("hip", target, LANES[target]), {"num_warps": waves})
+        return triton.compile(
+            source,
+            GPUTarget("hip", target, LANES[target]),
+            {"num_warps": waves, "enable_fp_fusion": True},
+        )
 
 
 def witness(target, function, arrays, constants, needs, programs=1, waves=1):
