@@ -1,6 +1,7 @@
 // Runs a kernel on tensors that live in host memory.
 #include "GroupTable.h"
 #include "tilegemm/Runtime/Kernel.h"
+#include "tilegemm/Support/Math.h"
 
 namespace tilegemm {
 namespace {
@@ -66,6 +67,24 @@ private:
   std::vector<void *> shared, allocated;
 };
 
+/// Each workgroup of a masked product reads all the masks to find its tile, or that it has none, so
+/// a grid for many idle groups takes quadratic time. The live tiles come first in the grid. With
+/// the masks on the host, it can be sized as if each live row of tiles were one short group.
+std::optional<Sizes> liveSizes(const Kernel &kernel, const Matmul &matmul) {
+  constexpr int64_t kGroupsInOneRead = 512;
+  auto call = describeCall(matmul, kernel.manifest());
+  if (!call || call->problem.kind != GroupKind::Masked || call->sizes.groups <= kGroupsInOneRead)
+    return std::nullopt;
+  const KernelConfig &config = kernel.manifest().config;
+  int64_t rowTiles = 0;
+  for (int64_t group = 0; group < call->sizes.groups; ++group)
+    rowTiles += ceilDiv(indexValue(*call, group), int64_t{config.tileM} * config.clusterM);
+  Sizes live = call->sizes;
+  live.m = 1;
+  live.groups = std::max<int64_t>(rowTiles, 1);
+  return rowTiles <= kMaxGroups ? std::optional(live) : std::nullopt;
+}
+
 } // namespace
 
 Result<> runOnHostTensors(const Kernel &kernel, const Matmul &matmul) {
@@ -96,7 +115,8 @@ Result<> runOnHostTensors(const Kernel &kernel, const Matmul &matmul) {
   // On a shared stream, another thread could collect this kernel's fault.
   auto stream = driver.createStream();
   TILEGEMM_TRY(stream);
-  auto launched = kernel.launch(staged, *workspace, plan->workspaceBytes, *stream);
+  auto launched =
+      kernel.launch(staged, *workspace, plan->workspaceBytes, *stream, liveSizes(kernel, matmul));
   // The stream must be idle before the staging goes, even if the launch was refused half-way.
   auto finished = driver.synchronize(*stream);
   (void)driver.destroyStream(*stream);

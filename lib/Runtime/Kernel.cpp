@@ -84,10 +84,10 @@ Result<int> Kernel::unitsFor(void *stream) const {
 }
 
 Result<LaunchPlan> Kernel::plan(const Matmul &matmul, const Call &call) const {
-  return plan(matmul, call, driver().info().computeUnits);
+  return plan(matmul, call.sizes, driver().info().computeUnits);
 }
 
-Result<LaunchPlan> Kernel::plan(const Matmul &matmul, const Call &call, int computeUnits) const {
+Result<LaunchPlan> Kernel::plan(const Matmul &matmul, const Sizes &sizes, int computeUnits) const {
   const KernelConfig &config = manifest().config;
   TILEGEMM_TRY(verifyRequest(matmul, config));
   int units = computeUnits * workgroupsPerUnit;
@@ -98,7 +98,7 @@ Result<LaunchPlan> Kernel::plan(const Matmul &matmul, const Call &call, int comp
                   config.clusterSize(), ", one cluster");
     units = std::min(units, matmul.maxWorkgroups);
   }
-  return planLaunch(manifest(), call.sizes, units);
+  return planLaunch(manifest(), sizes, units);
 }
 
 Result<LaunchPlan> Kernel::plan(const Matmul &matmul) const {
@@ -118,12 +118,13 @@ Result<LaunchPlan> Kernel::verifyTensors(const Matmul &matmul, bool areOnHost) c
   return planned;
 }
 
-Result<> Kernel::launch(const Matmul &matmul, void *workspace, size_t workspaceBytes,
-                        void *stream) const {
+Result<> Kernel::launch(const Matmul &matmul, void *workspace, size_t workspaceBytes, void *stream,
+                        const std::optional<Sizes> &liveSizes) const {
   auto call = describeCall(matmul, manifest());
   TILEGEMM_TRY(call);
   // Fewer units never need more workspace than tilegemmWorkspaceSize gave for the whole device.
-  auto planned = unitsFor(stream).and_then([&](int units) { return plan(matmul, *call, units); });
+  auto planned = unitsFor(stream).and_then(
+      [&](int units) { return plan(matmul, liveSizes.value_or(call->sizes), units); });
   TILEGEMM_TRY(planned);
   TILEGEMM_TRY(verifyHasData(matmul));
   if (matmul.kind == TileGemmKindGroupTable && !matmul.groups)

@@ -26,11 +26,12 @@ public:
   /// See tilegemmVerifyTensors.
   Result<LaunchPlan> verifyTensors(const Matmul &matmul, bool areOnHost) const;
 
-  /// See tilegemmLaunch.
-  Result<> launch(const Matmul &matmul, void *workspace, size_t workspaceBytes, void *stream) const;
+  /// See tilegemmLaunch. A caller who knows the index values may size the grid by `liveSizes`.
+  Result<> launch(const Matmul &matmul, void *workspace, size_t workspaceBytes, void *stream,
+                  const std::optional<Sizes> &liveSizes = {}) const;
 
 private:
-  Result<LaunchPlan> plan(const Matmul &matmul, const Call &call, int computeUnits) const;
+  Result<LaunchPlan> plan(const Matmul &matmul, const Sizes &sizes, int computeUnits) const;
   /// The compute units that `stream` has, if the kernel can run there.
   Result<int> unitsFor(void *stream) const;
 
