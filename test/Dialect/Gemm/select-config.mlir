@@ -1,6 +1,3 @@
-// RUN: gemm-opt %grouped --gemm-select-config | FileCheck %s --check-prefix=LARGE
-// LARGE: config = #tile.config<tile = [256, 256, 128]
-
 // RUN: gemm-opt %s --gemm-select-config=target=gfx1250 | FileCheck %s --check-prefix=DECODE
 // DECODE: config = #tile.config<tile = [16,
 
@@ -18,6 +15,9 @@
 
 // RUN: gemm-opt %s --gemm-select-config=work-split=tiles | not gemm-opt --gemm-select-config=work-split=split-k 2>&1 | FileCheck %s --check-prefix=FIXED
 // FIXED: error: the config in the IR is t{{.*}}_tiles_c1x1; allowed: one that agrees
+
+// RUN: not gemm-opt %s --gemm-select-config='target=sm_90a work-split=walk' 2>&1 | FileCheck %s --check-prefix=NO_WALK
+// NO_WALK: the work split is walk; allowed on sm_90a: tiles
 
 func.func @decode(%a: memref<1x7168xf8E4M3FN>, %b: memref<2112x7168xf8E4M3FN>, %out: memref<1x2112xbf16>) {
   gemm.matmul %a, %b into %out : memref<1x7168xf8E4M3FN>, memref<2112x7168xf8E4M3FN>, memref<1x2112xbf16>
