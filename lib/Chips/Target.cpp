@@ -16,6 +16,10 @@ constexpr std::array<uint64_t, 1> kWave32Phases8{0xFFFFFFFF};
 
 // Otherwise LLVM merges narrow reads into wide ones that only one mode of the hardware can do.
 constexpr std::string_view kAlignedAccessesOnly = "-unaligned-access-mode";
+// Also, LLVM 22 gives packed bf16 arithmetic the wrong half of an inline constant, and takes the
+// bf16 estimate of a square root for a correctly rounded one. Without them it computes in f32.
+constexpr std::string_view kWithoutBf16Arithmetic =
+    "-unaligned-access-mode,-bf16-pk-insts,-bf16-trans-insts";
 
 constexpr std::array kTargets{
     Target{.name = "gfx950",
@@ -51,7 +55,7 @@ constexpr std::array kTargets{
            .clockGHz = 2.4,
            .memoryBytesPerNs = 8000},
     Target{.name = "gfx1250",
-           .features = kAlignedAccessesOnly,
+           .features = kWithoutBf16Arithmetic,
            .instructions = InstructionSet::Wmma,
            .copyEngine = CopyEngine::TensorMover,
            .waveSize = 32,

@@ -6,12 +6,15 @@
 #include "tilegemm/Pipelines/Passes.h"
 #include "tilegemm/Target/Passes.h"
 
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Index/IR/IndexDialect.h"
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
 
 #include <mutex>
 
@@ -45,7 +48,8 @@ void registerDialects(DialectRegistry &registry) {
   registry.insert<gemm::GemmDialect, tile::TileDialect, arith::ArithDialect, func::FuncDialect,
                   gpu::GPUDialect, LLVM::LLVMDialect, memref::MemRefDialect, scf::SCFDialect,
                   vector::VectorDialect, cf::ControlFlowDialect, ROCDL::ROCDLDialect,
-                  linalg::LinalgDialect, math::MathDialect>();
+                  linalg::LinalgDialect, math::MathDialect, affine::AffineDialect,
+                  index::IndexDialect, ub::UBDialect>();
 }
 
 void registerPasses() {

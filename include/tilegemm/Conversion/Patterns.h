@@ -7,7 +7,7 @@
 // `tile.tile_order`, add `tile::populateExpandIndexingPatterns`.
 #pragma once
 
-#include "tilegemm/Config/Target.h"
+#include "tilegemm/Chips/Target.h"
 
 namespace mlir {
 class LLVMTypeConverter;

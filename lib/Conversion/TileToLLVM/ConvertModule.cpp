@@ -40,10 +40,12 @@ bool isForeignToGemm(Operation *op) {
          !isa<gpu::ReturnOp, LLVM::BitcastOp, LLVM::PtrToIntOp>(op);
 }
 
-bool involvesFloats(Operation *op) {
+/// Integer arithmetic goes straight to LLVM, which takes any width.
+bool needsChecking(Operation *op) {
   auto isFloat = [](Type type) { return isa<FloatType>(getElementTypeOrSelf(type)); };
-  return llvm::any_of(op->getOperandTypes(), isFloat) ||
-         llvm::any_of(op->getResultTypes(), isFloat);
+  return computesOnValues(op->getName()) && (isa<math::MathDialect>(op->getDialect()) ||
+                                             llvm::any_of(op->getOperandTypes(), isFloat) ||
+                                             llvm::any_of(op->getResultTypes(), isFloat));
 }
 
 LogicalResult verifyOp(Operation *op, const LoweringBackend &backend, const Target &target,
@@ -52,11 +54,13 @@ LogicalResult verifyOp(Operation *op, const LoweringBackend &backend, const Targ
     return success();
   if (const std::string refusal = backend.refusalOf(op, target); !refusal.empty())
     return op->emitOpError(refusal);
+  if (isa<memref::AllocOp, memref::DeallocOp, memref::CopyOp>(op))
+    return op->emitOpError("would call the host's library; allowed: workgroup and private memory, "
+                           "and loads and stores");
   if (isForeignToGemm(op))
     return op->emitOpError("cannot be in a kernel that has a config; allowed: tile, arith, math, "
                            "scf, cf, vector and LLVM's casts");
-  return computesOnValues(op->getName()) && involvesFloats(op) ? verifyElementwiseOp(op)
-                                                               : success();
+  return needsChecking(op) ? verifyElementwiseOp(op) : success();
 }
 
 LogicalResult verifySharedBytes(const Kernel &kernel) {
@@ -129,22 +133,6 @@ LogicalResult convertOtherOps(gpu::GPUModuleOp module, const LoweringBackend &ba
   return applyFullConversion(module, target, std::move(patterns));
 }
 
-/// Upstream lowers a few ops, such as `memref.copy`, to calls of libraries that are not linked.
-LogicalResult verifyNoLibraryCalls(gpu::GPUModuleOp module) {
-  const WalkResult walk = module.walk([](LLVM::CallOp call) -> WalkResult {
-    const StringRef name = call.getCallee().value_or("");
-    auto callee =
-        name.starts_with("__ockl") || name == "memrefCopy"
-            ? SymbolTable::lookupNearestSymbolFrom<LLVM::LLVMFuncOp>(call, call.getCalleeAttr())
-            : nullptr;
-    if (!callee || !callee.isExternal())
-      return success();
-    return emitError(call.getLoc()) << "this needs the library function " << name
-                                    << "; allowed: ops that need no device library";
-  });
-  return failure(walk.wasInterrupted());
-}
-
 } // namespace
 
 bool isOwnKernel(Operation *function) {
@@ -174,8 +162,7 @@ LogicalResult convertModule(gpu::GPUModuleOp module, const LoweringBackend &back
   for (auto function : module.getOps<gpu::GPUFuncOp>())
     for (const StringRef name : {kConfigAttr, kWavesAttr, kSharedBytesAttr, kManifestAttr})
       function->removeAttr(name);
-  if (!tileOpsOnly &&
-      (failed(convertOtherOps(module, backend, *target)) || failed(verifyNoLibraryCalls(module))))
+  if (!tileOpsOnly && failed(convertOtherOps(module, backend, *target)))
     return failure();
   reconcileCasts(module);
   return success();

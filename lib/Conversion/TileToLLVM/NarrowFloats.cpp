@@ -1,4 +1,5 @@
 #include "NarrowFloats.h"
+#include "WaveLowering.h"
 
 #include "tilegemm/Dialect/Tile/IR/Tile.h"
 
@@ -6,6 +7,7 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 #include <bit>
+#include <numeric>
 
 using namespace mlir;
 
@@ -67,6 +69,26 @@ Value fromF32(Builder &builder, Real value, Type type) {
                          ? saturate(builder, value, type)
                          : roundToFp8(builder, value, cast<FloatType>(type));
   return arith::BitcastOp::create(builder, type, code);
+}
+
+Value regroupBits(Builder &builder, Value vector, VectorType type) {
+  const unsigned from = cast<VectorType>(vector.getType()).getElementTypeBitWidth();
+  const unsigned to = type.getElementTypeBitWidth(), piece = std::gcd(from, to);
+  SmallVector<Int> pieces;
+  for (const Value element : elementsOf(builder, vector)) {
+    const Int bits = builder.integer<arith::BitcastOp>(builder.getIntegerType(from), element);
+    for (unsigned shift = 0; shift < from; shift += piece)
+      pieces.push_back((bits >> shift).toWidth(piece));
+  }
+  Builder::Values elements;
+  for (const Int *next = pieces.begin(); next != pieces.end();) {
+    Int bits = builder.constant(builder.getIntegerType(to), 0);
+    for (unsigned shift = 0; shift < to; shift += piece)
+      bits = bits | (next++)->toWidth(to) << shift;
+    elements.push_back(
+        arith::BitcastOp::create(builder, type.getElementType(), static_cast<Value>(bits)));
+  }
+  return vector::FromElementsOp::create(builder, type, elements);
 }
 
 /// The codes 0 to 7 stand for 0, 0.5, 1, 1.5, 2, 3, 4 and 6. So the code of a magnitude m lies on

@@ -14,6 +14,10 @@ Real toF32(Builder &builder, mlir::Value value);
 /// the format has only that. FP4 saturates. E8M0 takes the exponent, which rounds towards zero.
 mlir::Value fromF32(Builder &builder, Real value, mlir::Type type);
 
+/// `vector.bitcast` by shifts, for elements of less than a byte. LLVM would go through scratch
+/// memory.
+mlir::Value regroupBits(Builder &builder, mlir::Value vector, mlir::VectorType type);
+
 /// `tile.pack` and `tile.unpack` of FP4, for a chip with no instruction for it. The word is an i32.
 Int packFp4(Builder &builder, mlir::ValueRange values);
 Real unpackFp4(Builder &builder, Int word, int index);

@@ -54,6 +54,11 @@ bool worksInF32(Operation *op) {
 }
 
 bool needsScalars(Operation *op) {
+  if (isa<vector::BitCastOp>(op))
+    return false;
+  if (isa<arith::FPToSIOp, arith::FPToUIOp>(op) &&
+      getElementTypeOrSelf(op->getResult(0)).isInteger(1))
+    return true;
   return isa<math::MathDialect>(op->getDialect()) || worksInF32(op) ||
          isa<arith::DivFOp, arith::RemFOp, arith::ScalingExtFOp, arith::ScalingTruncFOp>(op);
 }
@@ -195,12 +200,30 @@ Value formulaOf(Builder &builder, Functions &functions, Operation *op) {
       .Default(Value());
 }
 
+/// The same op in a form that LLVM 22 handles, or null if it has that form already.
+Value plainerForm(Builder &builder, Operation *op) {
+  const Value first = op->getOperand(0);
+  const Type type = op->getResult(0).getType();
+  if (isa<vector::BitCastOp>(op) && hasFloatBelow(op, 8))
+    return regroupBits(builder, first, cast<VectorType>(type));
+  // verifyElementwiseOp allows only the default mode, which upstream would still make a strict op.
+  if (auto truncate = dyn_cast<arith::TruncFOp>(op); truncate && truncate.getRoundingmode())
+    return arith::TruncFOp::create(builder, type, first);
+  // AMD's back end ends the process on these two in bf16, which LLVM also narrows f32 to. The flag
+  // gains nothing, since every chip has a minimum and a maximum that pass NaN on.
+  if (isa<arith::MaximumFOp, arith::MinimumFOp>(op) && hasFlag(op, FastMathFlags::nnan))
+    return builder.create(OperationState(op->getLoc(), op->getName(), op->getOperands(), type))
+        ->getResult(0);
+  if (isa<arith::FPToSIOp, arith::FPToUIOp>(op) && type.isInteger(1))
+    return builder.integer<arith::FPToSIOp>(builder.getI32Type(), first).toWidth(1);
+  return nullptr;
+}
+
 std::optional<Values> expand(Builder &builder, Operation *op, const Estimates &estimates) {
   if (op->hasAttr(kForUpstreamAttr))
     return std::nullopt;
-  // verifyElementwiseOp allows only the default mode, which upstream would still make a strict op.
-  if (auto truncate = dyn_cast<arith::TruncFOp>(op); truncate && truncate.getRoundingmode())
-    return Values{arith::TruncFOp::create(builder, truncate.getType(), truncate.getIn())};
+  if (const Value plain = plainerForm(builder, op))
+    return Values{plain};
   if (isa<VectorType>(op->getResult(0).getType()))
     return needsScalars(op) ? std::optional(unroll(builder, op)) : std::nullopt;
   if (isa<arith::ScalingExtFOp, arith::ScalingTruncFOp>(op))
@@ -239,7 +262,7 @@ void populateScalarPatterns(const LLVMTypeConverter &converter, RewritePatternSe
     return expand(builder, op, estimates);
   };
   for (const RegisteredOperationName name : patterns.getContext()->getRegisteredOperations())
-    if (computesOnValues(name))
+    if (computesOnValues(name) || name.getStringRef() == vector::BitCastOp::getOperationName())
       addRewrite(patterns, name.getStringRef(), rewrite, kOwnBenefit);
   populateMathPolynomialApproximationPatterns(patterns, hasGoodPolynomial, kPolynomialBenefit);
   math::populateExpansionPatterns(patterns, {"clampf"});

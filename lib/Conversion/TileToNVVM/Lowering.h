@@ -89,7 +89,7 @@ private:
   Values awaitProduct(mlir::VectorType type, mlir::ValueRange pending);
 
   /// What a `!tile.pipe` becomes is a pointer to these i32 variables, which LLVM puts in registers.
-  enum class PipeField : uint8_t { Slot, Phase, IsKnownFull, Address };
+  enum class PipeField : uint8_t { IsKnownFull, Phase, Slot, Address };
   mlir::Value fieldOf(mlir::Value pipe, PipeField field);
   Int get(mlir::Value pipe, PipeField field);
   void set(mlir::Value pipe, PipeField field, Int value);

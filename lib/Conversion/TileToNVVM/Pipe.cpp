@@ -7,7 +7,7 @@
 // ring.
 #include "Lowering.h"
 
-#include "tilegemm/Config/WarpGroups.h"
+#include "tilegemm/Ops/Matmul/Hopper/WarpGroups.h"
 
 using namespace mlir;
 

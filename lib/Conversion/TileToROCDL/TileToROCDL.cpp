@@ -1,7 +1,7 @@
 // The pass, the patterns, and what concerns a kernel as a whole.
 #include "Lowering.h"
 
-#include "tilegemm/Config/Manifest.h"
+#include "tilegemm/Abi/Manifest.h"
 #include "tilegemm/Conversion/Passes.h"
 #include "tilegemm/Conversion/Patterns.h"
 

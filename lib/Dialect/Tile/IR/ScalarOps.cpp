@@ -39,7 +39,7 @@ LogicalResult verifyType(Operation *op, Type type, bool allowsVectors) {
 }
 
 /// `types` are the element types of the op's operands and results.
-LogicalResult verifyCombination(Operation *op, ArrayRef<Type> types) {
+LogicalResult verifyFloats(Operation *op, ArrayRef<Type> types) {
   const bool hasF64 = llvm::any_of(types, llvm::IsaPred<Float64Type>);
   const bool isF32Only = op->getName().getDialectNamespace() == "math"
                              ? !llvm::is_contained(kExactMath, op->getName().stripDialect())
@@ -53,11 +53,19 @@ LogicalResult verifyCombination(Operation *op, ArrayRef<Type> types) {
       !isa<arith::ConstantOp, arith::BitcastOp, arith::SelectOp, arith::TruncFOp>(op))
     return op->emitOpError("computes an f8E8M0FNU, which has no sign and no zero; allowed: "
                            "arith.constant, arith.bitcast, arith.select and arith.truncf");
-  for (const Type type : types)
-    if (type.isInteger() && type.getIntOrFloatBitWidth() > kWidestBesideFloat &&
-        llvm::any_of(types, llvm::IsaPred<FloatType>))
-      return op->emitOpError() << "mixes floats with " << type << "; allowed: integers of up to "
+  return success();
+}
+
+LogicalResult verifyIntegers(Operation *op, ArrayRef<Type> types) {
+  const bool isPower = op->getName().getStringRef() == "math.ipowi";
+  const bool isLimited = isPower || llvm::any_of(types, llvm::IsaPred<FloatType>);
+  for (const Type type : types) {
+    if (type.isIndex() && (isPower || isa<arith::AddUIExtendedOp>(op)))
+      return op->emitOpError("works on index; allowed: an integer of a stated width");
+    if (isLimited && type.isInteger() && type.getIntOrFloatBitWidth() > kWidestBesideFloat)
+      return op->emitOpError() << "works on " << type << "; allowed: integers of up to "
                                << kWidestBesideFloat << " bits";
+  }
   return success();
 }
 
@@ -83,7 +91,8 @@ LogicalResult verifyArithmetic(Operation *op, bool allowsVectors) {
       return failure();
     type = getElementTypeOrSelf(type);
   }
-  return success(succeeded(verifyCombination(op, types)) && succeeded(verifyRounding(op)));
+  return success(succeeded(verifyFloats(op, types)) && succeeded(verifyIntegers(op, types)) &&
+                 succeeded(verifyRounding(op)));
 }
 
 } // namespace

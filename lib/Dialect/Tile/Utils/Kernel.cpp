@@ -1,7 +1,7 @@
 #include "tilegemm/Dialect/Tile/Utils/Kernel.h"
 
-#include "tilegemm/Config/Legality.h"
-#include "tilegemm/Config/WarpGroups.h"
+#include "tilegemm/Ops/Matmul/Hopper/WarpGroups.h"
+#include "tilegemm/Ops/Matmul/Legality.h"
 
 using namespace mlir;
 

@@ -10,9 +10,9 @@
 //                              release_previous if the loop ran
 #include "tilegemm/Dialect/Tile/Transforms/Passes.h"
 
-#include "tilegemm/Config/WarpGroups.h"
 #include "tilegemm/Dialect/Tile/Utils/Builder.h"
 #include "tilegemm/Dialect/Tile/Utils/Products.h"
+#include "tilegemm/Ops/Matmul/Hopper/WarpGroups.h"
 
 #include "mlir/IR/Matchers.h"
 

@@ -1,6 +1,6 @@
 #include "tilegemm/Dialect/Tile/Transforms/Passes.h"
 
-#include "tilegemm/Config/WarpGroups.h"
+#include "tilegemm/Ops/Matmul/Hopper/WarpGroups.h"
 
 #include "mlir/Dialect/SCF/Utils/Utils.h"
 
