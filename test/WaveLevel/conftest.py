@@ -1,0 +1,7 @@
+import pytest
+from kernels import LANES
+
+
+@pytest.fixture(params=LANES)
+def target(request):
+    return request.param
