@@ -1,5 +1,9 @@
-// DEFINE: %{convert} = gemm-opt %s --split-input-file --gemm-outline-kernels --convert-gemm-to-tile
-// RUN: %{convert} | FileCheck %s
+// DEFINE: %{convert} = --split-input-file --gemm-outline-kernels --convert-gemm-to-tile
+// RUN: gemm-opt %s --gemm-select-config=target=gfx950 %{convert} > %t
+// RUN: FileCheck %s < %t
+
+// The nest is the same for both AMD chips.
+// RUN: gemm-opt %s --gemm-select-config=target=gfx1250 %{convert} | diff - %t
 
 // Every product becomes one loop nest: over the work items, and in each over the steps of K.
 // CHECK-LABEL: @grouped
@@ -41,7 +45,3 @@ func.func @atomic(%a: memref<?x2880xf8E4M3FN>, %b: memref<512x2880xf4E2M1FN>, %o
       : memref<?x2880xf8E4M3FN>, memref<512x2880xf4E2M1FN>, memref<?x512xf32>
   return
 }
-
-// The nest is the same for both AMD chips.
-// RUN: gemm-opt %s --split-input-file --gemm-select-config=target=gfx950 --gemm-outline-kernels --convert-gemm-to-tile > %t
-// RUN: gemm-opt %s --split-input-file --gemm-select-config=target=gfx1250 --gemm-outline-kernels --convert-gemm-to-tile | diff - %t

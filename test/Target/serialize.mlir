@@ -1,5 +1,6 @@
 // A code object takes the place of the GPU module.
-// RUN: gemm-opt %s --gemm-pipeline='target=gfx950 config=t16x64' | FileCheck %s --check-prefix=OBJECT --implicit-check-not=gpu.module
+// RUN: gemm-opt %s --gemm-pipeline='target=gfx950 config=t16x64' \
+// RUN:   | FileCheck %s --check-prefix=OBJECT --implicit-check-not=gpu.module
 // OBJECT: gemm.matmul {{.*}}kernel = @tilegemm_kernels::
 // OBJECT: gpu.binary @tilegemm_kernels {{.*}}#rocdl.target<{{.*}}chip = "gfx950"{{.*}}bin = "\7FELF
 

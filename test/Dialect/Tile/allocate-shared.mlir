@@ -22,3 +22,17 @@ gpu.module @too_large attributes {tile.target = "gfx1250"} {
     gpu.return
   }
 }
+
+// -----
+
+// Scratch lies behind the rings, wherever it was declared.
+// CHECK:      tile.shared_bytes = 4608
+// CHECK-NEXT: tile.scratch bytes 512 at 4096
+// CHECK-NEXT: tile.ring at 0
+gpu.module @with_scratch attributes {tile.target = "gfx950"} {
+  gpu.func @kernel() kernel attributes {tile.config = #tile.config<tile = [16, 16, 128], waves = [1, 1]>} {
+    %scratch = tile.scratch bytes 512
+    %a = tile.ring : !tile.ring<2 x <a, 16x128xf8E4M3FN>, rows>
+    gpu.return
+  }
+}
