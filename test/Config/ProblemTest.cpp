@@ -1,4 +1,5 @@
 // Problems, config names, manifests and launch plans.
+#include "FailsWith.h"
 #include "tilegemm/Config/LaunchPlan.h"
 
 #include <gtest/gtest.h>
@@ -10,15 +11,6 @@ using namespace tilegemm;
 namespace {
 
 constexpr Scale kMx{ElementType::E8M0, 1, 32};
-
-template <typename T>
-testing::AssertionResult failsWith(const Result<T> &result, std::string_view text) {
-  if (result)
-    return testing::AssertionFailure() << "it succeeded";
-  if (result.error().message.find(text) == std::string::npos)
-    return testing::AssertionFailure() << "the error is: " << result.error().message;
-  return testing::AssertionSuccess();
-}
 
 Manifest manifestFor(GroupKind kind, const char *config) {
   return {.compilerVersion = "test",

@@ -192,7 +192,16 @@ def Tile_RingType : Tile_Type<"Ring", "ring"> {
     return $_get($_ctxt, depth, tile, storage, tail, ::tilegemm::RowOrder::Plain);
   }]>];
   let genVerifyDecl = 1;
-  let extraClassDeclaration = "::tilegemm::StagedTile getStagedTile() const;";
+  let extraClassDeclaration = [{
+    ::tilegemm::StagedTile getStagedTile() const;
+  }] # !interleave(!foreach(name, ["verify", "verifyInvariants"], [{
+    /// For a ring of plain rows.
+    static ::llvm::LogicalResult }] # name # [{(
+        ::llvm::function_ref<::mlir::InFlightDiagnostic()> emitError, int depth, FragType tile,
+        ::tilegemm::Storage storage, bool tail) {
+      return verify(emitError, depth, tile, storage, tail, ::tilegemm::RowOrder::Plain);
+    }
+  }]), "");
 }
 
 def Tile_WorkType : Tile_Type<"Work", "work"> {
