@@ -24,6 +24,11 @@ typedef struct TileGemmCompilation TileGemmCompilation;
 TileGemmCompilation *tilegemmCompileProblem(const char *problemJson, const char *target,
                                             const char *config, TileGemmEmit emit);
 
+/// Compiles a kernel that is no matmul. `op` is `quantize`, and `json` has the op's fields of a
+/// manifest. Never returns null.
+TileGemmCompilation *tilegemmCompileOp(const char *op, const char *json, const char *target,
+                                       TileGemmEmit emit);
+
 /// Compiles MLIR text or bytecode that holds one kernel. `name` labels diagnostics. `config` and
 /// `workSplit` are as the flags of those names, or null. Never returns null.
 TileGemmCompilation *tilegemmCompileSource(const char *source, size_t size, const char *name,

@@ -33,9 +33,7 @@ public:
     return parseSourceFile<ModuleOp>(sources, &context);
   }
 
-  OwningOpRef<ModuleOp> build(const Problem &problem) {
-    return gemm::buildModule(&context, problem);
-  }
+  OwningOpRef<ModuleOp> build(const auto &problem) { return gemm::buildModule(&context, problem); }
 
   Compiled<std::string> compile(OwningOpRef<ModuleOp> module, PipelineOptions options,
                                 TileGemmEmit emit) {
@@ -43,6 +41,8 @@ public:
       return reported();
     if (emit < TileGemmEmitObject || emit > TileGemmEmitTile)
       return fail("emit is ", static_cast<int>(emit), "; allowed: a TileGemmEmit");
+    if (!holdsMatmul(*module) && (!options.config.empty() || !isOpen(options.workSplit)))
+      return fail("a config or a work split is asked for, but the input holds no gemm.matmul");
     options.format = emit == TileGemmEmitObject ? "object"
                      : emit == TileGemmEmitLlvm ? "llvm"
                                                 : "asm";
@@ -55,6 +55,14 @@ public:
   }
 
 private:
+  static bool holdsMatmul(ModuleOp module) {
+    return module.walk([](gemm::MatmulOp) { return WalkResult::interrupt(); }).wasInterrupted();
+  }
+
+  static bool isOpen(std::string_view workSplit) {
+    return workSplit.empty() || workSplit == "auto";
+  }
+
   static bool leavesConfigOpen(const PipelineOptions &options) {
     const Result<ConfigRequest> request = parseConfigRequest(options.config, options.workSplit);
     return request && !request->complete();
@@ -128,7 +136,23 @@ Compiled<std::string> compileProblem(std::string_view json, const PipelineOption
   return session.compile(session.build(*problem), options, emit);
 }
 
+Compiled<std::string> compileOp(std::string_view op, std::string_view json,
+                                const PipelineOptions &options, TileGemmEmit emit) {
+  if (op != kQuantizeOp)
+    return fail("op is '", op, "'; allowed: ", kQuantizeOp);
+  const Result<QuantizeKernel> kernel = parseQuantizeKernel(json);
+  TILEGEMM_TRY(kernel);
+  Session session;
+  return session.compile(session.build(*kernel), options, emit);
+}
+
 } // namespace
+
+TileGemmCompilation *tilegemmCompileOp(const char *op, const char *json, const char *target,
+                                       TileGemmEmit emit) {
+  return new TileGemmCompilation{
+      compileOp(textOr(op, ""), textOr(json, ""), {.target = textOr(target, "")}, emit)};
+}
 
 TileGemmCompilation *tilegemmCompileProblem(const char *problemJson, const char *target,
                                             const char *config, TileGemmEmit emit) {

@@ -65,7 +65,7 @@ void registerPasses() {
     registerPipeline("gemm-lower-pipeline", "Lower kernels to the LLVM dialect",
                      buildLowerPipeline);
     registerPipeline("gemm-serialize-pipeline", "Make code objects", buildSerializePipeline);
-    registerPipeline("gemm-pipeline", "Compile each gemm.matmul to a gpu.binary", buildPipeline);
+    registerPipeline("gemm-pipeline", "Compile each kernel to a gpu.binary", buildPipeline);
   });
 }
 
@@ -77,6 +77,7 @@ void buildConfigurePipeline(OpPassManager &passes, const PipelineOptions &option
 void buildTilePipeline(OpPassManager &passes, const PipelineOptions &options) {
   passes.addPass(gemm::createOutlineKernelsPass({options.launcherZeroes}));
   passes.addPass(createConvertGemmToTilePass());
+  passes.addPass(createConvertQuantizeToTilePass({options.target}));
 
   OpPassManager &workgroup = passes.nest<gpu::GPUModuleOp>();
   workgroup.addPass(tile::createAttachTargetPass({options.target}));

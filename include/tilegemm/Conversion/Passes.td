@@ -18,6 +18,19 @@ class WaveConversionPass<string name> : Pass<name, "::mlir::gpu::GPUModuleOp"> {
   ];
 }
 
+def ConvertQuantizeToTilePass : Pass<"convert-quantize-to-tile", "::mlir::ModuleOp"> {
+  let summary = "Creates a wave-level kernel, with its manifest, for each `gemm.quantize`";
+  let description = [{
+    A workgroup loads a tile of `x` into registers, finds the largest magnitude of each block with
+    shuffles and shared memory, and writes every output from those registers. Of the chip, only the
+    size of a wave matters.
+  }];
+  let options = [Option<"target", "target", "std::string", "\"gfx950\"", "The chip">];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::gpu::GPUDialect",
+                           "::mlir::math::MathDialect", "::mlir::scf::SCFDialect",
+                           "::mlir::vector::VectorDialect", "::tilegemm::tile::TileDialect"];
+}
+
 def ConvertTileToROCDLPass : WaveConversionPass<"convert-tile-to-rocdl"> {
   let summary = "Lowers wave-level kernels for AMD's chips to the LLVM and ROCDL dialects";
   let description = [{

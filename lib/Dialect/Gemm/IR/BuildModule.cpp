@@ -1,4 +1,4 @@
-// Builds the gemm.matmul of a problem, with a memref for each tensor of its signature.
+// Builds the op of a problem, with a memref for each tensor of its signature.
 #include "tilegemm/Abi/Shapes.h"
 #include "tilegemm/Dialect/Gemm/IR/Gemm.h"
 
@@ -62,6 +62,35 @@ MatmulOp buildMatmul(ImplicitLocOpBuilder &builder, const Problem &problem) {
                           nullptr, nullptr, nullptr, problem.epilogue.region.empty() ? 0 : 1);
 }
 
+void buildQuantize(ImplicitLocOpBuilder &builder, const QuantizeKernel &kernel) {
+  const auto &[problem, tiling] = kernel;
+  llvm::StringMap<Value> tensors;
+  for (const TensorSpec &spec : tensorsOf(problem))
+    tensors[spec.name] = builder.getBlock()->addArgument(
+        memrefFor(builder.getContext(), spec, sizesOf(problem)), builder.getLoc());
+  QuantizeOp::create(builder, builder.getStringAttr(problem.scaling->name), tensors["x"],
+                     tensors["out"], tensors["out_scale"], tensors["column_out"],
+                     tensors["column_scale"], tensors["amax"],
+                     builder.getAttr<ScaleRoundingAttr>(problem.rounding),
+                     builder.getI32IntegerAttr(problem.alignment),
+                     builder.getStringAttr(tilingName(tiling)), nullptr);
+}
+
+/// A module with one function, to which `build` adds arguments and an op.
+OwningOpRef<ModuleOp> buildFunction(MLIRContext *context, StringRef name,
+                                    function_ref<void(ImplicitLocOpBuilder &)> build) {
+  context->loadDialect<GemmDialect, func::FuncDialect>();
+  ImplicitLocOpBuilder builder(NameLoc::get(StringAttr::get(context, "problem")), context);
+  OwningOpRef<ModuleOp> module = ModuleOp::create(builder);
+  builder.setInsertionPointToStart(module->getBody());
+  auto function = func::FuncOp::create(builder, name, builder.getFunctionType({}, {}));
+  builder.setInsertionPointToStart(function.addEntryBlock());
+  build(builder);
+  func::ReturnOp::create(builder);
+  function.setType(builder.getFunctionType(function.getBody().getArgumentTypes(), {}));
+  return module;
+}
+
 } // namespace
 
 MemRefType memrefFor(MLIRContext *context, const TensorSpec &tensor,
@@ -78,19 +107,17 @@ MemRefType memrefFor(MLIRContext *context, const TensorSpec &tensor,
   return MemRefType::get(shape, tile::toMlirType(context, tensor.type), layout);
 }
 
-OwningOpRef<ModuleOp> buildModule(MLIRContext *context, const Problem &problem) {
-  context->loadDialect<GemmDialect, func::FuncDialect>();
-  ImplicitLocOpBuilder builder(NameLoc::get(StringAttr::get(context, "problem")), context);
-  OwningOpRef<ModuleOp> module = ModuleOp::create(builder);
-  builder.setInsertionPointToStart(module->getBody());
-  auto function = func::FuncOp::create(builder, "matmul", builder.getFunctionType({}, {}));
-  builder.setInsertionPointToStart(function.addEntryBlock());
-  MatmulOp op = buildMatmul(builder, problem);
-  func::ReturnOp::create(builder);
-  function.setType(builder.getFunctionType(function.getBody().getArgumentTypes(), {}));
+OwningOpRef<ModuleOp> buildModule(MLIRContext *context, const QuantizeKernel &kernel) {
+  return buildFunction(context, kQuantizeOp,
+                       [&](auto &builder) { buildQuantize(builder, kernel); });
+}
 
+OwningOpRef<ModuleOp> buildModule(MLIRContext *context, const Problem &problem) {
+  MatmulOp op;
+  OwningOpRef<ModuleOp> module =
+      buildFunction(context, kMatmulOp, [&](auto &builder) { op = buildMatmul(builder, problem); });
   if (problem.outAlignment != naturalOutAlignment(problem.outColumns(), problem.outType))
-    op.setOutAlignmentAttr(builder.getI32IntegerAttr(problem.outAlignment));
+    op.setOutAlignmentAttr(Builder(context).getI32IntegerAttr(problem.outAlignment));
   setEpilogueAttributes(op, problem.epilogue);
   for (Region &region : op.getEpilogue())
     if (failed(parseEpilogueText(context, problem.epilogue.region, region)) || failed(verify(op)))

@@ -17,10 +17,32 @@ namespace {
 bool agreesWith(Attribute existing, KernelManifest manifest) {
   const auto text = dyn_cast<StringAttr>(existing);
   Result<KernelManifest> stored = parseKernelManifest(text ? text.getValue() : StringRef());
-  if (!stored || !readMatmul(*stored))
+  if (!stored || (stored->op == kMatmulOp && !readMatmul(*stored)))
     return false;
   manifest.compilerVersion = stored->compilerVersion;
   return toJson(*stored) == toJson(manifest);
+}
+
+/// Fills in all that no op has a say in.
+void describeCode(const tile::Kernel &kernel, KernelManifest &manifest) {
+  manifest.compilerVersion = compilerVersion();
+  manifest.target = kernel.target.name;
+  manifest.kernel = kernel.function.getName().str();
+  manifest.argumentBytes = layOutArguments(manifest.signature.arguments);
+  manifest.threads = tile::blockSizeOf(kernel.function, kernel.target).value().front();
+  manifest.sharedBytes = tile::declaredSharedBytes(kernel);
+  manifest.clusterSize = kernel.config.clusterSize() * kernel.config.clusterK;
+}
+
+/// A conflict is reported at `owner`.
+LogicalResult attach(Operation *owner, gpu::GPUFuncOp function, const KernelManifest &manifest) {
+  for (auto other : function->getParentOfType<gpu::GPUModuleOp>().getOps<gpu::GPUFuncOp>())
+    if (const Attribute existing = other->getAttr(tile::kManifestAttr);
+        existing && !agreesWith(existing, manifest))
+      return owner->emitOpError("shares its gpu.module with another problem or kernel; allowed: "
+                                "one of each, since a code object has one manifest");
+  function->setAttr(tile::kManifestAttr, StringAttr::get(owner->getContext(), toJson(manifest)));
+  return success();
 }
 
 LogicalResult attachManifest(MatmulOp op) {
@@ -53,31 +75,50 @@ LogicalResult attachManifest(MatmulOp op) {
     argument.box = map->box;
   }
 
-  KernelManifest manifest{.compilerVersion = std::string(compilerVersion()),
-                          .target = std::string(target->name),
-                          .kernel = function->getName().str(),
-                          .signature = {.arguments = *arguments},
-                          .threads = kernel.launchedWaves() * target->waveSize,
-                          .sharedBytes = tile::declaredSharedBytes(kernel)};
-  manifest.argumentBytes = layOutArguments(manifest.signature.arguments);
+  KernelManifest manifest{.signature = {.arguments = *arguments}};
+  describeCode(kernel, manifest);
   writeMatmul({problem, kernel.config, rowAlignment(problem)}, manifest);
-  for (auto other : (*function)->getParentOfType<gpu::GPUModuleOp>().getOps<gpu::GPUFuncOp>())
-    if (const Attribute existing = other->getAttr(tile::kManifestAttr);
-        existing && !agreesWith(existing, manifest))
-      return op.emitOpError("shares its gpu.module with another problem or kernel; allowed: one of "
-                            "each, since a code object has one manifest");
-  (*function)->setAttr(tile::kManifestAttr, StringAttr::get(op.getContext(), toJson(manifest)));
-  return success();
+  return attach(op, *function, manifest);
+}
+
+LogicalResult attachManifest(gpu::GPUFuncOp function) {
+  const auto stated = function->getAttrOfType<SignatureAttr>(kSignatureAttr);
+  if (!stated)
+    return success();
+  FailureOr<Signature> signature = stated.completeFor(function);
+  if (failed(signature))
+    return failure();
+  return writeManifest(function, {.signature = std::move(*signature),
+                                  .workgroupsPerUnit = stated.getWorkgroupsPerUnit()});
 }
 
 struct AttachManifest : impl::AttachManifestPassBase<AttachManifest> {
+  template <typename Op>
+  bool attachesAll() {
+    auto visit = [](Op op) { return WalkResult(attachManifest(op)); };
+    return !getOperation().walk(visit).wasInterrupted();
+  }
+
   void runOnOperation() override {
-    if (getOperation()
-            .walk([](MatmulOp op) { return WalkResult(attachManifest(op)); })
-            .wasInterrupted())
+    if (!attachesAll<MatmulOp>() || !attachesAll<gpu::GPUFuncOp>())
       signalPassFailure();
   }
 };
 
 } // namespace
+
+LogicalResult writeManifest(gpu::GPUFuncOp kernel, KernelManifest manifest) {
+  const Target *target = tile::targetOf(kernel->getParentOfType<gpu::GPUModuleOp>());
+  if (!target)
+    return kernel.emitOpError("has no target; allowed: a kernel with tile.waves or an op of tile, "
+                              "after tile-attach-target");
+  const std::optional<tile::BlockSize> size = tile::blockSizeOf(kernel, *target);
+  if (!size || tile::threadsIn(*size) != size->front())
+    return kernel.emitOpError() << (size ? "has threads along y or z"
+                                         : "does not say how many threads it has")
+                                << "; allowed: tile.waves, or a known_block_size of [N, 1, 1]";
+  describeCode({kernel, *target, tile::configOf(kernel, *target)}, manifest);
+  return attach(kernel, kernel, manifest);
+}
+
 } // namespace tilegemm::gemm

@@ -14,18 +14,6 @@ FailureOr<gpu::GPUFuncOp> findKernel(MatmulOp op) {
   return kernel;
 }
 
-FailureOr<std::vector<KernelArgument>> declaredArguments(gpu::GPUFuncOp kernel) {
-  std::vector<KernelArgument> arguments;
-  for (auto [index, type] : llvm::enumerate(kernel.getArgumentTypes())) {
-    auto name = kernel.getArgAttrOfType<StringAttr>(index, kArgumentAttr);
-    if (!name)
-      return kernel.emitOpError() << "has no " << kArgumentAttr << " on argument " << index
-                                  << "; allowed: the name of what a launcher must pass there";
-    arguments.push_back(KernelArgument::named(name.getValue(), isa<LLVM::LLVMPointerType>(type)));
-  }
-  return arguments;
-}
-
 FailureOr<std::vector<Argument>> argumentsOf(gpu::GPUFuncOp kernel) {
   const FailureOr<std::vector<KernelArgument>> declared = declaredArguments(kernel);
   if (failed(declared))
@@ -38,6 +26,11 @@ FailureOr<std::vector<Argument>> argumentsOf(gpu::GPUFuncOp kernel) {
     arguments.push_back(*known);
   }
   return arguments;
+}
+
+SymbolRefAttr referenceTo(gpu::GPUFuncOp kernel) {
+  return SymbolRefAttr::get(kernel->getParentOfType<gpu::GPUModuleOp>().getNameAttr(),
+                            FlatSymbolRefAttr::get(kernel));
 }
 
 gpu::GPUFuncOp declareKernel(Operation *op, StringRef name, ArrayRef<KernelArgument> arguments) {

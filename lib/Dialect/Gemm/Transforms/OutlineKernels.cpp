@@ -38,8 +38,7 @@ LogicalResult outline(MatmulOp op, bool launcherZeroes) {
   gpu::GPUFuncOp kernel =
       declareKernel(op, kernelName(config), signatureOf(op.getProblem(), config).arguments);
   kernel->setAttr(tile::kConfigAttr, op.getConfigAttr());
-  op.setKernelAttr(SymbolRefAttr::get(kernel->getParentOfType<gpu::GPUModuleOp>().getNameAttr(),
-                                      FlatSymbolRefAttr::get(kernel)));
+  op.setKernelAttr(referenceTo(kernel));
   return success();
 }
 

@@ -34,6 +34,15 @@ int carryOf(ScaleRounding rounding, FloatType format) {
   }
 }
 
+/// A product with the rounded reciprocal, corrected once by its exact remainder, is the correctly
+/// rounded quotient (Markstein). The signs are chosen so that -0 stays -0.
+Value quotientOf(Builder &builder, Value value, Value divisor, Value reciprocal) {
+  const Value rough = arith::MulFOp::create(builder, value, reciprocal);
+  const Value excess =
+      math::FmaOp::create(builder, rough, divisor, arith::NegFOp::create(builder, value));
+  return math::FmaOp::create(builder, arith::NegFOp::create(builder, excess), reciprocal, rough);
+}
+
 } // namespace
 
 BlockQuantizer::BlockQuantizer(Builder &builder, Value amax, FloatType format,
@@ -53,7 +62,8 @@ Value BlockQuantizer::constant(float value) const {
 }
 
 void BlockQuantizer::prepareQuotient(Value amax) {
-  const Value quotient = arith::DivFOp::create(builder, amax, constant(largestOf(format)));
+  const Value largest = constant(largestOf(format));
+  const Value quotient = quotientOf(builder, amax, largest, constant(1 / largestOf(format)));
   scaleValue = arith::MaxNumFOp::create(builder, quotient, constant(0x1p-126F));
   // Under a tiny scale, the remainder that `divide` corrects by would be lost in denormals.
   const Value isTiny =
@@ -86,12 +96,7 @@ void BlockQuantizer::preparePower(Value amax) {
 Value BlockQuantizer::divide(Value element) const {
   Value value = arith::MulFOp::create(builder, element, factor);
   if (rounding == ScaleRounding::Nearest) {
-    // A product with the reciprocal, corrected once by its exact remainder, is the correctly
-    // rounded quotient (Markstein). The signs are chosen so that -0 stays -0.
-    const Value rough = arith::MulFOp::create(builder, value, reciprocal);
-    const Value excess =
-        math::FmaOp::create(builder, rough, divisor, arith::NegFOp::create(builder, value));
-    value = math::FmaOp::create(builder, arith::NegFOp::create(builder, excess), reciprocal, rough);
+    value = quotientOf(builder, value, divisor, reciprocal);
   } else {
     value = arith::MaxNumFOp::create(builder, value, arith::NegFOp::create(builder, limit));
     value = arith::MinNumFOp::create(builder, value, limit);

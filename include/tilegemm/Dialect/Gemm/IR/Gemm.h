@@ -4,8 +4,17 @@
 #include "tilegemm/Config/Manifest.h"
 #include "tilegemm/Dialect/Tile/IR/Segments.h"
 #include "tilegemm/Dialect/Tile/IR/Tile.h"
+#include "tilegemm/Ops/Quantize/Kernel.h"
 
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/IR/BuiltinOps.h"
+
+namespace tilegemm {
+
+/// For `gemm::SignatureAttr`.
+llvm::hash_code hash_value(const Signature &signature); // NOLINT(readability-identifier-naming)
+
+} // namespace tilegemm
 
 #include "tilegemm/Dialect/Gemm/IR/GemmDialect.h.inc"
 #define GET_ATTRDEF_CLASSES
@@ -16,10 +25,14 @@
 namespace tilegemm::gemm {
 
 constexpr llvm::StringLiteral kArgumentAttr = "gemm.argument";
+constexpr llvm::StringLiteral kSignatureAttr = "gemm.signature";
 
 /// The type that a kernel takes `argument` as.
 mlir::Type argumentType(mlir::MLIRContext *context, Field field);
 mlir::Type argumentType(mlir::MLIRContext *context, Argument argument);
+
+/// What each of a kernel's arguments stands for. Reports an error if one does not say.
+mlir::FailureOr<std::vector<KernelArgument>> declaredArguments(mlir::gpu::GPUFuncOp kernel);
 
 /// The memref that holds a tensor of a signature. Its launch sizes are dynamic.
 mlir::MemRefType memrefFor(mlir::MLIRContext *context, const TensorSpec &tensor,
@@ -32,5 +45,8 @@ mlir::LogicalResult parseEpilogueText(mlir::MLIRContext *context, llvm::StringRe
 /// A module with one function, which holds the `gemm.matmul` for a verified problem. Null, after
 /// a diagnostic, if the text of its epilogue is bad.
 mlir::OwningOpRef<mlir::ModuleOp> buildModule(mlir::MLIRContext *context, const Problem &problem);
+/// The same for a `gemm.quantize`.
+mlir::OwningOpRef<mlir::ModuleOp> buildModule(mlir::MLIRContext *context,
+                                              const QuantizeKernel &kernel);
 
 } // namespace tilegemm::gemm

@@ -4,14 +4,16 @@ include "tilegemm/Dialect/Tile/IR/TileBase.td"
 def Gemm_Dialect : Dialect {
   let name = "gemm";
   let cppNamespace = "::tilegemm::gemm";
-  let summary = "What to compute: a scaled, grouped matrix product";
+  let summary = "What to compute: scaled, grouped matrix products, and their operands";
   let description = [{
     This is the surface that other compilers emit. Each argument of a kernel has a `gemm.argument`
-    attribute that names the value which a launcher must pass.
+    attribute that names the value which a launcher must pass. A hand-written kernel that no op
+    names states its tensors and its grid in a `gemm.signature`.
   }];
   let dependentDialects = ["::tilegemm::tile::TileDialect", "::mlir::arith::ArithDialect",
                            "::mlir::math::MathDialect"];
   let useDefaultAttributePrinterParser = 1;
+  let hasOperationAttrVerify = 1;
   let hasRegionArgAttrVerify = 1;
 }
 
@@ -209,3 +211,6 @@ def Gemm_MatmulOp : Op<Gemm_Dialect, "matmul", [AttrSizedOperandSegments, Isolat
     ::tilegemm::Sizes getTypicalSizes();
   }];
 }
+
+include "tilegemm/Dialect/Gemm/IR/QuantizeOp.td"
+include "tilegemm/Dialect/Gemm/IR/SignatureAttr.td"

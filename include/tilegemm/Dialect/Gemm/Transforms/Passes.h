@@ -18,6 +18,13 @@ namespace tilegemm::gemm {
 mlir::gpu::GPUFuncOp declareKernel(mlir::Operation *op, llvm::StringRef name,
                                    llvm::ArrayRef<KernelArgument> arguments);
 
+/// The name by which an op refers to a kernel.
+mlir::SymbolRefAttr referenceTo(mlir::gpu::GPUFuncOp kernel);
+
+/// Completes `manifest` with what the kernel and its module say, and puts it on the kernel. The
+/// caller gives the signature, and the op if there is one.
+mlir::LogicalResult writeManifest(mlir::gpu::GPUFuncOp kernel, KernelManifest manifest);
+
 /// The kernel that `op` names. Reports an error if there is none.
 mlir::FailureOr<mlir::gpu::GPUFuncOp> findKernel(MatmulOp op);
 
@@ -26,9 +33,7 @@ mlir::FailureOr<mlir::gpu::GPUFuncOp> findKernel(MatmulOp op);
 Result<std::vector<KernelConfig>> rankConfigsFor(MatmulOp op, const Target &target,
                                                  const ConfigRequest &request);
 
-/// What each of a kernel's arguments stands for. Reports an error if one does not say.
-mlir::FailureOr<std::vector<KernelArgument>> declaredArguments(mlir::gpu::GPUFuncOp kernel);
-/// The same in version 0.1's terms, for a plain product.
+/// `declaredArguments` in version 0.1's terms, for a plain product.
 mlir::FailureOr<std::vector<Argument>> argumentsOf(mlir::gpu::GPUFuncOp kernel);
 
 } // namespace tilegemm::gemm

@@ -33,6 +33,7 @@ def OutlineKernelsPass : Pass<"gemm-outline-kernels", "::mlir::ModuleOp"> {
 def AttachManifestPass : Pass<"gemm-attach-manifest", "::mlir::ModuleOp"> {
   let summary = "Writes on each kernel what a launcher must know";
   let description = [{
-    It runs after `tile-allocate-shared`, and serves hand-written kernels as well.
+    It runs after `tile-allocate-shared`, and serves hand-written kernels as well: those that a
+    `gemm.matmul` names, and those that have a `gemm.signature`.
   }];
 }

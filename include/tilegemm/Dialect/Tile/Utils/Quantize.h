@@ -2,13 +2,10 @@
 // gives the bits of the host's `quantize`.
 #pragma once
 
+#include "tilegemm/Abi/Scaling.h"
 #include "tilegemm/Dialect/Tile/Utils/Builder.h"
 
 namespace tilegemm::tile {
-
-/// `Nearest` gives the scale amax / max. The others give a power of two: `Up` the least that never
-/// saturates, and the rest 2^(e - emax), with e the exponent of amax rounded as they say.
-enum class ScaleRounding : uint8_t { Nearest, Floor, Up, Ceil, Even };
 
 /// Builds scalar f32 ops. What depends on the block alone is built once, by the constructor.
 class BlockQuantizer {

@@ -1,0 +1,71 @@
+// Part of Gemm.td.
+
+def Gemm_ScaleRoundingAttr
+    : KeywordAttr<Gemm_Dialect, "ScaleRounding", "rounding", "::tilegemm::ScaleRounding"> {
+  let summary = "`nearest`, `floor`, `up`, `ceil` or `even`";
+}
+
+def Gemm_QuantizeOp : Op<Gemm_Dialect, "quantize", [AttrSizedOperandSegments,
+    DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let summary = "Rounds a matrix to FP8 or FP4, with a scale for each block";
+  let description = [{
+    `x` is a matrix, or a stack of them, in bf16, f16 or f32. Each output has the shape of `x` and
+    is not transposed. Its product with its scales is close to `x`. All sizes and strides are launch
+    arguments, and each row is contiguous.
+
+    | `scaling` | One scale `by_rows` covers | and `by_columns` |
+    | --- | --- | --- |
+    | `tensor` | the matrix | the matrix |
+    | `row` | a row | a column |
+    | `1x128` | 128 elements of a row | 128 elements of a column |
+    | `128x128` | 128 rows by 128 columns | the same |
+    | `mx` | 32 elements of a row | 32 elements of a column |
+
+    Both outputs come from one read of `x`, except that `row` takes an op for each. FP4 is only
+    `by_rows`. A last block may be partial.
+
+    With `amax` a block's largest magnitude and `max` the format's, an f32 scale is `amax / max`,
+    and at least 2^-126. An E8M0 scale is the power of two that `rounding` gives, by default `up`:
+    the least under which nothing saturates. Elements round to nearest even, and saturate. A block
+    that holds a NaN or an infinity gets a NaN scale and zeros.
+
+    ```mlir
+    gemm.quantize "mx" %x : memref<?x7168xbf16>
+        by_rows(%out, %scale : memref<?x7168xf8E4M3FN>, memref<?x224xf8E8M0FNU>)
+        {rounding = #gemm.rounding<floor>}
+    ```
+
+    Under `tensor`, one workgroup takes a whole matrix. To share a big one out, use two ops with an
+    `amax` of P values for each matrix. The op that has no output cuts the matrix into P parts, and
+    writes the largest magnitude of each. The op that has an output takes the largest of those.
+
+    ```mlir
+    gemm.quantize "tensor" %x : memref<?x?xf16> amax(%parts : memref<512xf32>)
+    gemm.quantize "tensor" %x : memref<?x?xf16>
+        by_rows(%out, %scale : memref<?x?xf8E5M2>, memref<1x1xf32>) amax(%parts : memref<512xf32>)
+    ```
+
+    `alignment` is a power of two that divides the columns, and the offset and strides of each
+    tensor that has that many columns. By default it follows from the types. `tiling` fixes how the
+    threads share the work. `convert-quantize-to-tile` sets `kernel`.
+  }];
+  let arguments = (ins StrAttr:$scaling, AnyMemRef:$x,
+    Optional<AnyMemRef>:$out, Optional<AnyMemRef>:$out_scale,
+    Optional<AnyMemRef>:$column_out, Optional<AnyMemRef>:$column_scale, Optional<AnyMemRef>:$amax,
+    OptionalAttr<Gemm_ScaleRoundingAttr>:$rounding, OptionalAttr<IntAttr<1, 16>>:$alignment,
+    OptionalAttr<StrAttr>:$tiling, OptionalAttr<SymbolRefAttr>:$kernel);
+  let assemblyFormat = [{
+    $scaling $x `:` type($x)
+    (`by_rows` `(` $out^ `,` $out_scale `:` type($out) `,` type($out_scale) `)`)?
+    (`by_columns` `(` $column_out^ `,` $column_scale `:` type($column_out) `,` type($column_scale)
+     `)`)?
+    (`amax` `(` $amax^ `:` type($amax) `)`)? attr-dict
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// Every fact that changes the generated code. The op must have passed its verifier.
+    ::tilegemm::QuantizeKernel describe();
+    /// The operand for a tensor of the op's signature. Null if it has none of that name.
+    ::mlir::TypedValue<::mlir::MemRefType> getTensor(::llvm::StringRef name);
+  }];
+}

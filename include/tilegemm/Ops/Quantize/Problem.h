@@ -1,0 +1,63 @@
+// What a quantise kernel computes. Its sizes are all launch arguments.
+#pragma once
+
+#include "tilegemm/Abi/Scaling.h"
+#include "tilegemm/Abi/Signature.h"
+
+namespace tilegemm {
+
+/// The rows and columns of a matrix that one scale covers. Either may be kWholeAxis.
+struct ScaleBlock {
+  int rows = 1;
+  int columns = 1;
+};
+
+/// One quantised copy of `x`, which has the shape of `x`.
+struct QuantizeOutput {
+  std::string_view data, scale; ///< The tensors' names.
+  ScaleBlock block;
+};
+
+/// One workgroup would take long to find the largest magnitude of a big matrix. So a first launch
+/// can leave that of each part of it in the tensor `amax`, for a second launch to combine.
+enum class AmaxTensor : uint8_t { None, Written, Read };
+
+template <>
+struct Names<AmaxTensor> {
+  static constexpr std::array all{"none", "written", "read"};
+};
+
+/// In elements: 16 bytes of FP8.
+constexpr int kMaxQuantizeAlignment = 16;
+
+struct QuantizeProblem {
+  ElementType type = ElementType::BF16;   ///< Of `x`.
+  ElementType format = ElementType::E4M3; ///< Of the outputs.
+  const Scaling *scaling = nullptr;
+  ScaleRounding rounding = ScaleRounding::Nearest;
+  bool byRows = false;    ///< Writes `out` and `out_scale`, whose blocks run along the rows.
+  bool byColumns = false; ///< Writes `column_out` and `column_scale`, whose blocks run down.
+  AmaxTensor amax = AmaxTensor::None;
+  bool isStack = false; ///< Whether each tensor has a first axis of groups.
+  /// A power of two. Counted in each tensor's own elements, it divides the columns, and the address
+  /// and strides of every tensor that has as many columns as `x`.
+  int alignment = 1;
+
+  std::vector<QuantizeOutput> outputs() const;
+  ElementType scaleType() const;
+  /// The block that the kernel takes the largest magnitude of: its first output's, or the matrix.
+  ScaleBlock firstBlock() const;
+};
+
+/// Finds one of the scalings that a quantise kernel takes.
+Result<const Scaling *> findQuantizeScaling(std::string_view name);
+
+/// The largest alignment that a signature can promise for the problem's tensors.
+int mostAlignment(const QuantizeProblem &problem);
+
+Result<> verifyProblem(const QuantizeProblem &problem);
+
+std::vector<Size> sizesOf(const QuantizeProblem &problem);
+std::vector<TensorSpec> tensorsOf(const QuantizeProblem &problem);
+
+} // namespace tilegemm

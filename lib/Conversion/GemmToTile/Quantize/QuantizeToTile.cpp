@@ -1,0 +1,242 @@
+// The one kernel that every gemm.quantize becomes.
+#include "Maxima.h"
+#include "Walk.h"
+#include "tilegemm/Conversion/Passes.h"
+#include "tilegemm/Dialect/Gemm/Transforms/Passes.h"
+#include "tilegemm/Dialect/Tile/Utils/Quantize.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+#include <map>
+
+using namespace mlir;
+
+namespace tilegemm {
+
+#define GEN_PASS_DEF_CONVERTQUANTIZETOTILEPASS
+#include "tilegemm/Conversion/Passes.h.inc"
+
+namespace {
+
+using namespace tile;
+using tile::Builder;
+
+/// Writes one output, once its maxima are known.
+class Writer {
+public:
+  Writer(const Thread &thread, const QuantizeProblem &problem, QuantizeOutput output,
+         const Maxima &maxima, Int writesScales)
+      : thread(thread), builder(thread.builder), problem(problem), output(output), maxima(maxima),
+        writesScales(writesScales),
+        format(cast<FloatType>(toMlirType(builder.getContext(), problem.format))) {}
+
+  /// The first run of each block also writes its scales, so the first tile must not be in a loop.
+  void write(const Origin &origin, Run run, const Words &elements) {
+    std::vector<BlockQuantizer> &blocks = quantizers[maxima.slotOf(run)];
+    if (blocks.empty()) {
+      for (const Value amax : maxima.of(run))
+        blocks.emplace_back(builder, amax, format, problem.rounding);
+      thread.storeIf(writesScales, output.scale, origin, run, scalesOf(blocks));
+    }
+    thread.store(output.data, origin, run, quantize(elements, blocks));
+  }
+
+private:
+  Words scalesOf(ArrayRef<BlockQuantizer> blocks) {
+    Words words;
+    for (auto [index, block] : llvm::enumerate(blocks)) {
+      const Int bits = builder(builder.reinterpret(block.scale(), builder.getI32Type()));
+      if (problem.scaleType() == ElementType::F32)
+        words.push_back(bits);
+      else if (const int byte = static_cast<int>(index % 4); byte == 0)
+        words.push_back(bits >> 23);
+      else
+        words.back() = words.back() | bits >> 23 << 8 * byte;
+    }
+    return words;
+  }
+
+  Words quantize(const Words &elements, ArrayRef<BlockQuantizer> blocks) {
+    const int run = thread.tiling.run, inWord = std::min(run, 32 / bitWidth(problem.format));
+    Words words;
+    for (int first = 0; first < run; first += inWord) {
+      Builder::Values values;
+      for (int index = first; index < first + inWord; ++index)
+        values.push_back(
+            blocks[index % blocks.size()].divide(floatIn(builder, elements, index, problem.type)));
+      const Value all = vector::FromElementsOp::create(
+          builder, VectorType::get(inWord, builder.getF32Type()), values);
+      words.push_back(builder.integer<PackOp>(all, format).toWidth(32));
+    }
+    return words;
+  }
+
+  const Thread &thread;
+  Builder &builder;
+  const QuantizeProblem &problem;
+  QuantizeOutput output;
+  const Maxima &maxima;
+  Int writesScales;
+  FloatType format;
+  /// By slot. Each is made at its first use, which keeps few of them in registers at a time.
+  std::map<int, std::vector<BlockQuantizer>> quantizers;
+};
+
+/// A workgroup loads a tile into registers, finds its blocks' maxima and writes it. One that has
+/// several tiles reads all but the first twice: backwards for the maxima, and then forwards, so
+/// that it starts with what the cache still holds.
+class KernelBuilder {
+public:
+  KernelBuilder(gpu::GPUFuncOp function, const QuantizeKernel &kernel,
+                const KernelArguments &arguments, const Target &target)
+      : builder(function.front().getTerminator()), problem(kernel.problem),
+        thread(builder, kernel, arguments, target.waveSize), walk(thread, problem) {
+    const ElementType compared = problem.amax == AmaxTensor::Read ? ElementType::F32 : problem.type;
+    maxima.emplace_back(thread, problem.firstBlock(), compared);
+    // Blocks that are as high as they are wide serve both outputs.
+    if (problem.byRows && problem.byColumns && problem.scaling->rowBlock != problem.scaling->kBlock)
+      maxima.emplace_back(thread, problem.outputs().back().block, compared);
+  }
+
+  /// Returns the bytes of shared memory that the kernel needs.
+  int build() {
+    if (!walk.hasOneTile() && problem.amax != AmaxTensor::Read)
+      measureLaterTiles();
+    const Origin origin = walk.originOf(builder.i32(0));
+    const HeldRuns held = thread.load(origin);
+    if (problem.amax == AmaxTensor::Read)
+      readParts();
+    else
+      measure(held);
+    int sharedBytes = 0;
+    for (Maxima &blocks : maxima)
+      blocks.reduce(sharedBytes);
+    if (problem.amax == AmaxTensor::Written)
+      writePart();
+    else
+      writeTiles(origin, held);
+    return sharedBytes;
+  }
+
+private:
+  /// Runs `body` for each index in a range. `carried` is updated in place.
+  void loop(Int first, Int end, int step, MutableArrayRef<Int> carried,
+            function_ref<void(Int)> body) {
+    auto current = [&] { return Builder::Values(carried.begin(), carried.end()); };
+    auto assign = [&](ValueRange values) {
+      for (auto [word, value] : llvm::zip_equal(carried, values))
+        word = builder(value);
+    };
+    auto op = scf::ForOp::create(builder, first, end, builder.i32(step), current(),
+                                 [](OpBuilder &, Location, Value, ValueRange) {});
+    const OpBuilder::InsertionGuard guard(builder);
+    builder.setInsertionPointToStart(op.getBody());
+    assign(op.getRegionIterArgs());
+    body(builder(op.getInductionVar()));
+    scf::YieldOp::create(builder, current());
+    assign(op.getResults());
+  }
+
+  void measure(const HeldRuns &held) {
+    for (Maxima &blocks : maxima)
+      for (const auto &[run, elements] : held)
+        blocks.add(run, elements);
+  }
+
+  /// A kernel that walks has only one kind of block.
+  void measureLaterTiles() {
+    const Int steps = walk.steps();
+    loop(builder.i32(1), steps, 1, maxima.front().words,
+         [&](Int step) { measure(thread.load(walk.originOf(steps - step))); });
+  }
+
+  Value partsOfGroup() {
+    const Int bytes = thread.size("parts") * 4;
+    const Int offset = walk.group().wide();
+    return BufferOp::create(builder, thread.arguments("amax", Field::Address),
+                            offset * bytes.wide(), bytes);
+  }
+
+  void readParts() {
+    const Value parts = partsOfGroup();
+    loop(builder.i32(0), thread.size("parts"), thread.tiling.threads(), maxima.front().words,
+         [&](Int first) {
+           const Value offset = (first + thread.id) * 4;
+           maxima.front().add({},
+                              {builder.integer<BufferLoadOp>(builder.getI32Type(), parts, offset)});
+         });
+  }
+
+  void writePart() {
+    const Value amax = maxima.front().of({}).front(), parts = partsOfGroup();
+    const Int offset = walk.part() * 4;
+    BufferStoreOp::create(builder, amax, parts,
+                          maxima.front().isFirstThread().select(offset, kOutside), false);
+  }
+
+  void writeTiles(const Origin &first, const HeldRuns &held) {
+    const Int isFirstPart = walk.part().equals(0);
+    std::vector<Writer> writers;
+    for (const QuantizeOutput &output : problem.outputs()) {
+      const Maxima &blocks = writers.empty() ? maxima.front() : maxima.back();
+      writers.emplace_back(thread, problem, output, blocks, blocks.isFirstThread() & isFirstPart);
+    }
+    auto write = [&](const Origin &origin, const HeldRuns &runs) {
+      for (const auto &[run, elements] : runs)
+        for (Writer &writer : writers)
+          writer.write(origin, run, elements);
+    };
+    write(first, held);
+    if (!walk.hasOneTile())
+      loop(builder.i32(1), walk.steps(), 1, {}, [&](Int step) {
+        const Origin origin = walk.originOf(step);
+        write(origin, thread.load(origin));
+      });
+  }
+
+  Builder builder;
+  const QuantizeProblem &problem;
+  Thread thread;
+  Walk walk;
+  std::vector<Maxima> maxima;
+};
+
+LogicalResult convert(gemm::QuantizeOp op, StringRef targetName) {
+  if (op.getKernel())
+    return success();
+  const Result<const Target *> target = findTarget(targetName);
+  if (!target)
+    return op.emitError(target.error().message);
+  const QuantizeKernel kernel = op.describe();
+  const Signature signature = signatureOf(kernel);
+  gpu::GPUFuncOp function = gemm::declareKernel(op, kernelName(kernel), signature.arguments);
+  op.setKernelAttr(gemm::referenceTo(function));
+
+  const KernelArguments arguments(function, signature.arguments);
+  const int sharedBytes = KernelBuilder(function, kernel, arguments, **target).build();
+  mlir::Builder attributes(function);
+  function->getParentOp()->setAttr(kTargetAttr, attributes.getStringAttr(targetName));
+  function->setAttr(kWavesAttr,
+                    attributes.getI32IntegerAttr(kernel.tiling.threads() / (*target)->waveSize));
+  function->setAttr(kSharedBytesAttr, attributes.getI32IntegerAttr(sharedBytes));
+  return gemm::writeManifest(
+      function,
+      {.op = std::string(kQuantizeOp), .opFields = toJson(kernel), .signature = signature});
+}
+
+struct ConvertQuantizeToTile : impl::ConvertQuantizeToTilePassBase<ConvertQuantizeToTile> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    if (getOperation()
+            .walk([&](gemm::QuantizeOp op) { return WalkResult(convert(op, target)); })
+            .wasInterrupted())
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace tilegemm

@@ -1,0 +1,34 @@
+// The tiles that one workgroup of a quantise kernel visits.
+#pragma once
+
+#include "Thread.h"
+
+namespace tilegemm::tile {
+
+/// A workgroup has one tile, unless a scale covers a whole axis. Then it walks along that axis, or
+/// over every `parts`th tile of the matrix.
+class Walk {
+public:
+  Walk(const Thread &thread, const QuantizeProblem &problem);
+
+  bool hasOneTile() const { return block.rows != kWholeAxis && block.columns != kWholeAxis; }
+  /// Even if this is 0, step 0 has an origin, which is outside the matrix.
+  Int steps() const;
+  Origin originOf(Int step) const;
+
+  Int group() const { return indices[Group]; }
+  Int part() const { return indices[Part]; }
+
+private:
+  /// The axes that the grid may have, from the one that varies fastest.
+  enum GridAxis : uint8_t { Across, Down, Part, Group };
+
+  Int tilesInMatrix() const { return tilesDown * tilesAcross; }
+
+  const QuantizeTiling &tiling;
+  ScaleBlock block;
+  Int tilesDown, tilesAcross, parts;
+  Words indices;
+};
+
+} // namespace tilegemm::tile

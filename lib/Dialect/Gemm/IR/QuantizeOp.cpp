@@ -1,0 +1,170 @@
+// Reads a gemm.quantize as a kernel, and checks it against that kernel's signature.
+#include "tilegemm/Abi/Shapes.h"
+#include "tilegemm/Dialect/Gemm/IR/Gemm.h"
+#include "tilegemm/Support/Math.h"
+
+#include <numeric>
+
+using namespace mlir;
+
+namespace tilegemm::gemm {
+namespace {
+
+constexpr int64_t kTypicalColumns = 4096;
+
+/// Any other type is refused, as if it were i64.
+ElementType elementOf(Value tensor) {
+  return tile::toElementType(getElementTypeOrSelf(tensor)).value_or(ElementType::I64);
+}
+
+Value either(Value first, Value second) { return first ? first : second; }
+
+int64_t columnsOf(QuantizeOp op) { return op.getX().getType().getShape().back(); }
+
+/// What the types prove. Their offsets and strides count elements.
+int provenAlignment(QuantizeOp op, int most) {
+  int64_t alignment = most;
+  auto divide = [&](int64_t step) {
+    alignment = std::gcd(alignment, ShapedType::isDynamic(step) ? 1 : step);
+  };
+  divide(columnsOf(op));
+  for (const TypedValue<MemRefType> tensor :
+       {op.getX(), op.getOut(), op.getColumnOut(), op.getColumnScale()}) {
+    if (!tensor || tensor.getType().getLayout().isIdentity())
+      continue;
+    auto [steps, offset] = tensor.getType().getStridesAndOffset();
+    steps.back() = offset;
+    llvm::for_each(steps, divide);
+  }
+  return static_cast<int>(alignment);
+}
+
+/// In bytes, as far as the types tell.
+int64_t longestRowStride(QuantizeOp op) {
+  int64_t longest = 0;
+  for (const Type operand : op->getOperandTypes()) {
+    const auto type = cast<MemRefType>(operand);
+    if (type.getRank() < 2)
+      continue;
+    const int64_t stride = type.getStridesAndOffset().first[type.getRank() - 2];
+    longest = std::max(
+        longest,
+        saturatingProduct(std::max<int64_t>(stride, 0), type.getElementTypeBitWidth()) / 8);
+  }
+  return longest;
+}
+
+Result<QuantizeProblem> problemOf(QuantizeOp op) {
+  const Result<const Scaling *> scaling = findQuantizeScaling(op.getScaling());
+  TILEGEMM_TRY(scaling);
+  QuantizeProblem problem{.type = elementOf(op.getX()),
+                          .scaling = *scaling,
+                          .byRows = op.getOut() != nullptr,
+                          .byColumns = op.getColumnOut() != nullptr,
+                          .isStack = op.getX().getType().getRank() == 3};
+  const Value data = either(op.getOut(), op.getColumnOut());
+  if (data) {
+    const bool isPower =
+        elementOf(either(op.getOutScale(), op.getColumnScale())) == ElementType::E8M0;
+    problem.format = elementOf(data);
+    problem.rounding =
+        op.getRounding().value_or(isPower ? ScaleRounding::Up : ScaleRounding::Nearest);
+  }
+  if (op.getAmax())
+    problem.amax = data ? AmaxTensor::Read : AmaxTensor::Written;
+  const int most = mostAlignment(problem);
+  problem.alignment = op.getAlignment().value_or(provenAlignment(op, most));
+  if (llvm::isPowerOf2_32(problem.alignment))
+    problem.alignment = std::min(problem.alignment, most);
+  TILEGEMM_TRY(verifyProblem(problem));
+  return problem;
+}
+
+Result<QuantizeKernel> kernelOf(QuantizeOp op) {
+  const Result<QuantizeProblem> problem = problemOf(op);
+  TILEGEMM_TRY(problem);
+  const int64_t columns = ShapedType::isDynamic(columnsOf(op)) ? kTypicalColumns : columnsOf(op);
+  const int64_t stride = longestRowStride(op);
+  const Result<QuantizeTiling> tiling =
+      op.getTiling() ? parseTiling(*op.getTiling()) : chooseTiling(*problem, columns, stride);
+  TILEGEMM_TRY(tiling);
+  TILEGEMM_TRY(verifyTiling(*tiling, *problem));
+  TILEGEMM_TRY(verifyRowStride(*tiling, "a tensor", stride));
+  return QuantizeKernel{*problem, *tiling};
+}
+
+/// The problem is read from the types, so this comes before anything else.
+LogicalResult verifyTypes(QuantizeOp op) {
+  if (!op.getOut() != !op.getOutScale() || !op.getColumnOut() != !op.getColumnScale())
+    return op.emitOpError("needs a scale for each output, and for nothing else");
+  if (const int64_t rank = op.getX().getType().getRank(); rank != 2 && rank != 3)
+    return op.emitOpError() << "has x of rank " << rank << "; allowed: 2 or 3";
+  for (const Type operand : op->getOperandTypes()) {
+    auto type = cast<MemRefType>(operand);
+    if (!tile::toElementType(type.getElementType()))
+      return op.emitOpError() << "has a tensor of " << type.getElementType()
+                              << "; allowed: x in bf16, f16 or f32, outputs in f8E4M3FN, f8E5M2 or "
+                                 "f4E2M1FN, and scales in f32 or f8E8M0FNU";
+    if (type.getRank() == 0 || !type.isStrided() || !type.isLastDimUnitStride())
+      return op.emitOpError() << "has a tensor of type " << type
+                              << "; allowed: strides that end in 1";
+  }
+  if (MemRefType amax = op.getAmax() ? op.getAmax().getType() : nullptr;
+      amax && !amax.areTrailingDimsContiguous(amax.getRank()))
+    return op.emitOpError() << "has amax of type " << amax << "; allowed: a contiguous one";
+  return success();
+}
+
+Result<> verifyTensors(QuantizeOp op, const QuantizeProblem &problem) {
+  Shapes shapes(sizesOf(problem));
+  for (const TensorSpec &spec : tensorsOf(problem)) {
+    const TypedValue<MemRefType> tensor = op.getTensor(spec.name);
+    TILEGEMM_TRY(verifyType(spec.name, elementOf(tensor), std::array{spec.type}));
+    TILEGEMM_TRY(shapes.match(spec, tensor.getType().getShape()));
+  }
+  const int multiple = std::max(problem.alignment, 8 / bitWidth(problem.format));
+  if (const int64_t columns = shapes.size("columns"); columns > 0 && columns % multiple != 0)
+    return fail("x has ", columns,
+                " columns; allowed with this format and alignment: a multiple of ", multiple);
+  if (shapes.size("parts") == 0)
+    return fail("amax has no parts; allowed: 1 or more");
+  return {};
+}
+
+} // namespace
+
+TypedValue<MemRefType> QuantizeOp::getTensor(StringRef name) {
+  return llvm::StringSwitch<TypedValue<MemRefType>>(name)
+      .Case("x", getX())
+      .Case("out", getOut())
+      .Case("out_scale", getOutScale())
+      .Case("column_out", getColumnOut())
+      .Case("column_scale", getColumnScale())
+      .Case("amax", getAmax())
+      .Default(nullptr);
+}
+
+void QuantizeOp::getEffects(SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  const bool readsAmax = getAmax() && (getOut() || getColumnOut());
+  for (OpOperand &operand : (*this)->getOpOperands()) {
+    const unsigned index = operand.getOperandNumber();
+    if (index == 0 || (readsAmax && index + 1 == getNumOperands()))
+      effects.emplace_back(MemoryEffects::Read::get(), &operand);
+    else
+      effects.emplace_back(MemoryEffects::Write::get(), &operand);
+  }
+}
+
+QuantizeKernel QuantizeOp::describe() { return *kernelOf(*this); }
+
+LogicalResult QuantizeOp::verify() {
+  if (failed(verifyTypes(*this)))
+    return failure();
+  const Result<> verdict = kernelOf(*this).and_then(
+      [&](const QuantizeKernel &kernel) { return verifyTensors(*this, kernel.problem); });
+  if (!verdict)
+    return emitOpError(verdict.error().message);
+  return success();
+}
+
+} // namespace tilegemm::gemm

@@ -1,0 +1,98 @@
+#include "tilegemm/Ops/Quantize/Kernel.h"
+
+#include "../../Abi/JsonFields.h"
+
+namespace tilegemm {
+namespace {
+
+/// The 64-bit ones come first, which leaves no padding.
+std::vector<KernelArgument> argumentsOf(const Signature &signature) {
+  std::vector<KernelArgument> arguments;
+  for (const Field field : {Field::Address, Field::GroupStride, Field::RowStride})
+    for (const TensorSpec &tensor : signature.tensors)
+      if (field == Field::Address || std::ranges::count(tensor.axes, field, &Axis::stride) != 0)
+        arguments.push_back({tensor.name, field});
+  for (const Size &size : signature.sizes)
+    if (size.name != "group_count")
+      arguments.push_back({size.name, Field::Size});
+  return arguments;
+}
+
+std::vector<Axis> gridOf(const QuantizeKernel &kernel) {
+  const auto &[problem, tiling] = kernel;
+  std::vector<Axis> grid;
+  if (problem.isStack)
+    grid.push_back({.size = "group_count"});
+  if (problem.amax != AmaxTensor::None)
+    grid.push_back({.size = "parts"});
+  if (problem.firstBlock().rows != kWholeAxis)
+    grid.push_back({.size = "rows", .block = tiling.tileRows()});
+  if (problem.firstBlock().columns != kWholeAxis)
+    grid.push_back({.size = "columns", .block = tiling.tileColumns()});
+  return grid;
+}
+
+QuantizeProblem readProblem(JsonFields fields, std::string &scaling) {
+  scaling = fields.text("scaling");
+  return {.type = fields.name<ElementType>("type"),
+          .format = fields.name<ElementType>("format"),
+          .rounding = fields.name<ScaleRounding>("rounding"),
+          .byRows = fields.flag("by_rows"),
+          .byColumns = fields.flag("by_columns"),
+          .amax = fields.nameOr("amax", AmaxTensor::None),
+          .isStack = fields.flag("stack"),
+          .alignment = fields.integer("alignment", 1, kMaxQuantizeAlignment)};
+}
+
+} // namespace
+
+std::string kernelName(const QuantizeKernel &kernel) {
+  const QuantizeProblem &problem = kernel.problem;
+  if (problem.amax == AmaxTensor::Written)
+    return concat("tilegemm_amax_", nameOf(problem.type));
+  return concat("tilegemm_quantize_", nameOf(problem.type), "_", nameOf(problem.format), "_",
+                problem.scaling->name, problem.byRows ? "_rows" : "",
+                problem.byColumns ? "_columns" : "");
+}
+
+Signature signatureOf(const QuantizeKernel &kernel) {
+  Signature signature{.sizes = sizesOf(kernel.problem),
+                      .tensors = tensorsOf(kernel.problem),
+                      .grid = gridOf(kernel)};
+  signature.arguments = argumentsOf(signature);
+  return signature;
+}
+
+std::string toJson(const QuantizeKernel &kernel) {
+  const QuantizeProblem &problem = kernel.problem;
+  return dump({{"problem",
+                {{"type", nameOf(problem.type)},
+                 {"format", nameOf(problem.format)},
+                 {"scaling", problem.scaling->name},
+                 {"rounding", nameOf(problem.rounding)},
+                 {"by_rows", problem.byRows},
+                 {"by_columns", problem.byColumns},
+                 {"amax", nameOf(problem.amax)},
+                 {"stack", problem.isStack},
+                 {"alignment", problem.alignment}}},
+               {"tiling", tilingName(kernel.tiling)}});
+}
+
+Result<QuantizeKernel> parseQuantizeKernel(std::string_view json) {
+  std::string scalingText, tilingText;
+  Result<QuantizeProblem> problem = readJson(json, "kernel", [&](JsonFields fields, const Json &) {
+    tilingText = fields.text("tiling");
+    return readProblem(fields.child("problem"), scalingText);
+  });
+  TILEGEMM_TRY(problem);
+  const Result<const Scaling *> scaling = findQuantizeScaling(scalingText);
+  TILEGEMM_TRY(scaling);
+  problem->scaling = *scaling;
+  TILEGEMM_TRY(verifyProblem(*problem));
+  const Result<QuantizeTiling> tiling = parseTiling(tilingText);
+  TILEGEMM_TRY(tiling);
+  TILEGEMM_TRY(verifyTiling(*tiling, *problem));
+  return QuantizeKernel{*problem, *tiling};
+}
+
+} // namespace tilegemm

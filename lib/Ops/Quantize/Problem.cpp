@@ -1,0 +1,126 @@
+#include "tilegemm/Ops/Quantize/Problem.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace tilegemm {
+namespace {
+
+bool coversMatrix(const Scaling &scaling) {
+  return scaling.rowBlock == kWholeAxis && scaling.kBlock == kWholeAxis;
+}
+
+Result<> verifyOutputs(const QuantizeProblem &problem) {
+  const bool hasOutput = problem.byRows || problem.byColumns;
+  if (hasOutput == (problem.amax == AmaxTensor::Written))
+    return fail(hasOutput ? "amax is written beside an output" : "there is no output",
+                "; allowed: an output by rows, by columns or both, or else amax alone");
+  if (problem.amax != AmaxTensor::None && !coversMatrix(*problem.scaling))
+    return fail("there is an amax under the scaling ", problem.scaling->name, "; allowed: tensor");
+  if (problem.byColumns && problem.format == ElementType::E2M1)
+    return fail("column_out has type e2m1, which is packed along the rows; allowed: e4m3, e5m2");
+  // No workgroup sees both a whole row and a whole column.
+  if (problem.byRows && problem.byColumns && problem.scaling->kBlock == kWholeAxis &&
+      !coversMatrix(*problem.scaling))
+    return fail("the scaling ", problem.scaling->name,
+                " is asked for by rows and by columns; allowed: one of them in a kernel");
+  return {};
+}
+
+Axis groupAxis(bool isStrided = true) {
+  return {.size = "group_count",
+          .stride = isStrided ? std::optional(Field::GroupStride) : std::nullopt};
+}
+
+TensorSpec matrixOf(const QuantizeProblem &problem, std::string_view name, Access access,
+                    ElementType type, ScaleBlock block = {}) {
+  TensorSpec tensor{.name = std::string(name),
+                    .access = access,
+                    .type = type,
+                    .axes = {{.size = "rows", .block = block.rows, .stride = Field::RowStride},
+                             {.size = "columns", .block = block.columns}}};
+  if (problem.isStack)
+    tensor.axes.insert(tensor.axes.begin(), groupAxis());
+  const int elements = block.columns == 1 ? problem.alignment : 1;
+  tensor.alignment = std::clamp(elements * bitWidth(type) / 8, 1, kChunkBytes);
+  return tensor;
+}
+
+TensorSpec amaxOf(const QuantizeProblem &problem) {
+  TensorSpec tensor{.name = "amax",
+                    .access = problem.amax == AmaxTensor::Read ? Access::Read : Access::Write,
+                    .axes = {{.size = "parts"}}};
+  if (problem.isStack)
+    tensor.axes.insert(tensor.axes.begin(), groupAxis(/*isStrided=*/false));
+  return tensor;
+}
+
+} // namespace
+
+std::vector<QuantizeOutput> QuantizeProblem::outputs() const {
+  std::vector<QuantizeOutput> all;
+  if (byRows)
+    all.push_back({"out", "out_scale", {scaling->rowBlock, scaling->kBlock}});
+  if (byColumns)
+    all.push_back({"column_out", "column_scale", {scaling->kBlock, scaling->rowBlock}});
+  return all;
+}
+
+ElementType QuantizeProblem::scaleType() const {
+  return rounding == ScaleRounding::Nearest ? ElementType::F32 : ElementType::E8M0;
+}
+
+ScaleBlock QuantizeProblem::firstBlock() const {
+  return byRows ? ScaleBlock{scaling->rowBlock, scaling->kBlock}
+                : ScaleBlock{scaling->kBlock, scaling->rowBlock};
+}
+
+Result<const Scaling *> findQuantizeScaling(std::string_view name) {
+  std::string allowed;
+  for (const Scaling &scaling : kScalings) {
+    if (!scaling.isCommon)
+      continue;
+    if (scaling.name == name)
+      return &scaling;
+    allowed += concat(allowed.empty() ? "" : ", ", scaling.name);
+  }
+  return fail("scaling is '", name, "'; allowed: ", allowed);
+}
+
+int mostAlignment(const QuantizeProblem &problem) {
+  return problem.amax == AmaxTensor::Written ? 8 * kChunkBytes / bitWidth(problem.type)
+                                             : kMaxQuantizeAlignment;
+}
+
+Result<> verifyProblem(const QuantizeProblem &problem) {
+  TILEGEMM_TRY(verifyType("x", problem.type, kFloatTypes));
+  TILEGEMM_TRY(verifyType(problem.byRows ? "out" : "column_out", problem.format, kOperandTypes));
+  TILEGEMM_TRY(verifyOutputs(problem));
+  if (!std::has_single_bit(static_cast<unsigned>(problem.alignment)) ||
+      problem.alignment > mostAlignment(problem))
+    return fail("alignment is ", problem.alignment, "; allowed: a power of two up to ",
+                mostAlignment(problem));
+  return {};
+}
+
+std::vector<Size> sizesOf(const QuantizeProblem &problem) {
+  std::vector<Size> sizes{{"rows", "M"}, {"columns", "K"}};
+  if (problem.isStack)
+    sizes.push_back({"group_count", "G"});
+  if (problem.amax != AmaxTensor::None)
+    sizes.push_back({"parts", "P"});
+  return sizes;
+}
+
+std::vector<TensorSpec> tensorsOf(const QuantizeProblem &problem) {
+  std::vector<TensorSpec> tensors{matrixOf(problem, "x", Access::Read, problem.type)};
+  for (const auto &[data, scale, block] : problem.outputs()) {
+    tensors.push_back(matrixOf(problem, data, Access::Write, problem.format));
+    tensors.push_back(matrixOf(problem, scale, Access::Write, problem.scaleType(), block));
+  }
+  if (problem.amax != AmaxTensor::None)
+    tensors.push_back(amaxOf(problem));
+  return tensors;
+}
+
+} // namespace tilegemm
