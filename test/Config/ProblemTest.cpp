@@ -92,7 +92,7 @@ TEST(Manifest, RoundTripsAndRefusesDamage) {
     return parseManifest(std::string(json).replace(json.find(from), from.size(), to));
   };
   EXPECT_EQ(*edited("{", R"({"later":[1],)"), manifest);
-  EXPECT_TRUE(failsWith(edited(R"("version":1)", R"("version":2)"), "has version 2"));
+  EXPECT_TRUE(failsWith(edited(R"("version":1)", R"("version":3)"), "has version 3"));
   EXPECT_TRUE(failsWith(edited(R"("n":200)", R"("n":"x")"), R"(manifest.problem.n is "x")"));
   EXPECT_TRUE(failsWith(edited("masked_m", "sparse"), "manifest.problem.kind is 'sparse'"));
   EXPECT_TRUE(failsWith(edited(R"("offset":8)", R"("offset":12)"), "inside the block of 12"));
