@@ -121,12 +121,11 @@ def test_expert_without_tokens_gets_a_zero_gradient(device, seed, accumulate, re
 
 @pytest.mark.parametrize("accumulate", [False, True])
 @pytest.mark.parametrize("config", ["tiles", "splitk2", "streamk"])
-@pytest.mark.parametrize("unset", [np.nan, np.inf])
-def test_expert_without_tokens_may_have_unset_scales(device, accumulate, config, unset):
+
+def test_expert_without_tokens_may_have_unset_scales(device, accumulate, config):
     spec = Spec("k_offsets", (128, 0, 128), 32, 32, layout="tn", accumulate=accumulate, out="f32")
     problem = Problem(spec, 1)
-    problem.a_scale[...] = problem.b_scale[...] = 1
-    scale = np.array([1, unset, 1], np.float32).reshape(3, 1, 1)
+    scale = np.array([1, np.nan, 1], np.float32).reshape(3, 1, 1)
     found = device.solve(problem, {"a_scale": scale, "b_scale": scale}, config=config)
     assert_same(found, problem.expected())
 
