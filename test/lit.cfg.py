@@ -1,7 +1,6 @@
 import os
 
 import lit.formats
-from lit.TestingConfig import SubstituteCaptures
 
 config.name = "TileGEMM"
 config.test_format = lit.formats.ShTest()
@@ -20,32 +19,4 @@ config.substitutions += [
     ("%python", config.python),
     ("%root", os.path.dirname(config.test_source_root)),
     ("%build", config.build_dir),
-]
-
-# `%before(PASS, TARGET, CONFIG)` gives the flags of the passes that come before PASS.
-passes = [
-    "gemm-outline-kernels",
-    "convert-gemm-to-tile",
-    "tile-attach-target=target=%{target}",
-    "tile-place-scales",
-    "tile-cut-products",
-    "tile-stage-operands",
-    "tile-pipeline",
-    "tile-join-copies",
-    "tile-insert-waits",
-    "tile-lower-work",
-    "tile-allocate-shared",
-    "gemm-attach-manifest",
-    "tile-distribute",
-    "tile-tidy",
-    "tile-interleave",
-]
-for index, name in enumerate(passes):
-    flags = " ".join(f"--{earlier}" for earlier in passes[:index]).replace("%{target}", r"\1")
-    select = r"--gemm-select-config='target=\1 config=\2'"
-    pattern = rf"%before\({name}, *(\w+), *(\w+)\)"
-    config.substitutions.append((pattern, SubstituteCaptures(f"{select} {flags}")))
-config.substitutions += [
-    ("%grouped", os.path.join(config.test_source_root, "..", "examples", "grouped_matmul.mlir")),
-    ("%inputs", os.path.join(config.test_source_root, "Inputs")),
 ]
