@@ -166,7 +166,7 @@ func.func @arithmetic_on_e8m0(%a: !a, %b: !b, %out: !out) {
 func.func @wide_integer(%a: !a, %b: !b, %out: !out) {
   gemm.matmul %a, %b into %out : !a, !b, !out epilogue {
   ^bb0(%x: f32):
-    // expected-error @+1 {{mixes floats with 'i128'; allowed: integers of up to 64 bits}}
+    // expected-error @+1 {{works on 'i128'; allowed: integers of up to 64 bits}}
     %y = arith.fptosi %x : f32 to i128
     gemm.yield %x : f32
   }
