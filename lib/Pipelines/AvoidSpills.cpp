@@ -25,6 +25,8 @@ Compiled<> compileOnTrial(const Problem &problem, const KernelConfig &config,
       outcome = tl::unexpected(CompileError({diagnostic.str()}, /*isSpill=*/true));
   });
   const OwningOpRef<ModuleOp> module = gemm::buildModule(&context, problem);
+  if (!module)
+    return outcome;
   PassManager passes(&context);
   buildPipeline(
       passes,

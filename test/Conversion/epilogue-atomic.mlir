@@ -163,3 +163,44 @@ func.func @gate(%a: !a, %b: !b, %out: memref<?x128xf32>) {
   }
   return
 }
+
+// -----
+
+!a = memref<?x256xf8E4M3FN>
+!b = memref<256x256xf8E4M3FN>
+!out = memref<?x256xf32>
+#config = #tile.config<tile = [64, 128, 128], waves = [2, 2], split = "stream-k-atomic">
+
+// A fused multiply-add is a product and a sum.
+// CHECK-LABEL: @multiply_add
+// CHECK:      tile.map
+// CHECK-NEXT: ^bb0(%[[X:.*]]: f32, %[[R:.*]]: f32):
+// CHECK-NEXT:   %[[PRODUCT:.*]] = arith.mulf %[[X]], %[[R]]
+// CHECK:        %[[ONCE:.*]] = arith.select %{{.*}}, %[[R]]
+// CHECK-NEXT:   arith.addf %[[PRODUCT]], %[[ONCE]]
+func.func @multiply_add(%a: !a, %b: !b, %out: !out, %r: !out) {
+  gemm.matmul %a, %b into %out with(r = %r : !out) {config = #config} : !a, !b, !out epilogue {
+  ^bb0(%x: f32, %residual: f32):
+    %y = math.fma %x, %residual, %residual : f32
+    gemm.yield %y : f32
+  }
+  return
+}
+
+// -----
+
+!a = memref<?x256xf8E4M3FN>
+!b = memref<256x256xf8E4M3FN>
+!out = memref<?x256xf32>
+#config = #tile.config<tile = [64, 128, 128], waves = [2, 2], split = "stream-k-atomic">
+
+// Other workgroups may have added to an element before it is read.
+func.func @residual_in_place(%a: !a, %b: !b, %out: !out) {
+  // expected-error @+1 {{reads out as r; allowed with stream-k-atomic: another tensor, or `accumulate`}}
+  gemm.matmul %a, %b into %out with(r = %out : !out) {config = #config} : !a, !b, !out epilogue {
+  ^bb0(%x: f32, %residual: f32):
+    %y = arith.addf %x, %residual : f32
+    gemm.yield %y : f32
+  }
+  return
+}

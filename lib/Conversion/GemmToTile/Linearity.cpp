@@ -1,11 +1,20 @@
 // A region can run on partial sums if it is `sum * c + d`, where c and d do not depend on the sum.
 #include "Epilogue.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
+
 using namespace mlir;
 
 namespace tilegemm::tile {
 
 LogicalResult distributeOverParts(MapOp map, Value isFirstPart) {
+  // The parts are rounded one by one anyway, so nothing is lost by rounding the product too.
+  for (auto fma : llvm::make_early_inc_range(map.getBody()->getOps<math::FmaOp>())) {
+    Builder builder(fma);
+    const Value product = arith::MulFOp::create(builder, fma.getA(), fma.getB());
+    fma.replaceAllUsesWith(arith::AddFOp::create(builder, product, fma.getC()).getResult());
+    fma.erase();
+  }
   DenseSet<Value> linear{map.getBody()->getArgument(0)};
   auto keepInFirstPart = [&](OpOperand &term) {
     Builder builder(term.getOwner());

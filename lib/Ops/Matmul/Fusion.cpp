@@ -75,20 +75,21 @@ Result<> verifyInputs(const Problem &problem) {
     return {};
   if (inputs.size() > kMaxInputs)
     return fail("the epilogue has ", inputs.size(), " inputs; allowed: at most ", kMaxInputs);
+  const Signature own{.sizes = sizesOf(problem)};
   for (const EpilogueInput &input : inputs) {
-    if (isMatmulTensor(input.name))
+    if (isMatmulTensor(input.name) || own.size(input.name))
       return fail("an input of the epilogue is named ", input.name,
-                  "; allowed: a name that none of a matmul's own tensors has");
+                  "; allowed: a name that none of a matmul's own tensors and sizes has");
     TILEGEMM_TRY(verifyInput(input, problem));
   }
-  return verifySignature({.sizes = sizesOf(problem), .tensors = tensorsOf(problem)});
+  return verifySignature({.sizes = own.sizes, .tensors = tensorsOf(problem)});
 }
 
 Result<> verifyQuantisation(const Problem &problem) {
   const int block = problem.epilogue.outBlock;
   if (problem.namedTensors.contains("out_scale") != (block != 0))
     return fail(block != 0 ? "the tensor out_scale is missing"
-                           : "out_scale is given, but the result is not quantised in blocks");
+                           : "out_scale is given, but out_block is not; allowed: both or neither");
   if (block != 0 && block != 32 && block != 128)
     return fail("out_scale covers blocks of ", block, " columns; allowed: 32 or 128");
   if (block != 0 && problem.accumulate)

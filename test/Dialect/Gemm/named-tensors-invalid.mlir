@@ -8,7 +8,7 @@
 
 // Each tensor has one name.
 func.func @same_name_twice(%a: !a, %b: !b, %out: !out, %a_rows: memref<?xi32>) {
-  // expected-error @+1 {{needs a name of its own for each tensor behind `with`}}
+  // expected-error @+1 {{has two tensors named a_rows; allowed: one}}
   gemm.matmul %a, %b into %out with(a_rows = %a_rows : memref<?xi32>, a_rows = %a_rows : memref<?xi32>)
       : !a, !b, !out
   return
@@ -49,7 +49,7 @@ func.func @named_as_an_absent_operand(%a: !a, %b: !b, %out: !out, %bias: memref<
 }
 
 func.func @named_as_a_size(%a: !a, %b: !b, %out: !out, %m: memref<f32>) {
-  // expected-error @+1 {{the signature names m twice; allowed: once}}
+  // expected-error @+1 {{an input of the epilogue is named m; allowed: a name that none of a matmul's own tensors and sizes has}}
   gemm.matmul %a, %b into %out with(m = %m : memref<f32>) : !a, !b, !out epilogue {
   ^bb0(%x: f32, %term: f32):
     %y = arith.addf %x, %term : f32
@@ -172,7 +172,7 @@ func.func @gather_of_shuffled_scales(%a: !a, %b: !b, %out: !out, %scale: !shuffl
 
 // out_scale, out_block and a narrow out go together.
 func.func @scale_without_a_block(%a: !a, %b: !b, %out: !fp8, %out_scale: memref<?x2xf32>) {
-  // expected-error @+1 {{out_scale is given, but the result is not quantised in blocks}}
+  // expected-error @+1 {{out_scale is given, but out_block is not; allowed: both or neither}}
   gemm.matmul %a, %b into %out with(out_scale = %out_scale : memref<?x2xf32>) : !a, !b, !fp8
   return
 }

@@ -36,3 +36,14 @@ gpu.module @with_scratch attributes {tile.target = "gfx950"} {
     gpu.return
   }
 }
+
+// -----
+
+// Scratch that was placed by hand counts too.
+// CHECK: tile.shared_bytes = 192
+gpu.module @placed_scratch attributes {tile.target = "gfx950"} {
+  gpu.func @kernel() kernel attributes {tile.config = #tile.config<tile = [16, 16, 128], waves = [1, 1]>} {
+    %scratch = tile.scratch bytes 128 at 64
+    gpu.return
+  }
+}

@@ -105,7 +105,7 @@ Epilogue epilogueOf(MatmulOp op) {
       epilogue.gateUp = GateUpOrder::Halves;
   }
   for (Region &region : op.getEpilogue())
-    epilogue.region = op.getSourceAttr() ? op.getSourceAttr().str() : textOf(region.front());
+    epilogue.region = textOf(region.front());
   return epilogue;
 }
 

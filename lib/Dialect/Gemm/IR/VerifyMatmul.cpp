@@ -2,6 +2,8 @@
 #include "tilegemm/Abi/Shapes.h"
 #include "tilegemm/Dialect/Gemm/IR/Gemm.h"
 
+#include "llvm/ADT/StringSet.h"
+
 using namespace mlir;
 
 namespace tilegemm::gemm {
@@ -16,9 +18,11 @@ LogicalResult verifyParts(MatmulOp op) {
     return op.emitOpError("needs a #gemm.scale for each scale, and for nothing else");
   const ArrayRef<Attribute> names =
       op.getNamesAttr() ? op.getNamesAttr().getValue() : ArrayRef<Attribute>();
-  if (llvm::SetVector<Attribute>(names.begin(), names.end()).size() != op.getNamed().size() ||
-      names.size() != op.getNamed().size())
+  if (names.size() != op.getNamed().size())
     return op.emitOpError("needs a name of its own for each tensor behind `with`");
+  for (llvm::StringSet<> seen; const auto &[name, tensor] : op.getTensors())
+    if (!seen.insert(name).second)
+      return op.emitOpError() << "has two tensors named " << name << "; allowed: one";
   if (op.getEpilogue().size() > 1)
     return op.emitOpError() << "has " << op.getEpilogue().size() << " epilogues; allowed: one";
   for (const auto &[name, tensor] : op.getTensors())

@@ -45,6 +45,17 @@ LogicalResult attach(Operation *owner, gpu::GPUFuncOp function, const KernelMani
   return success();
 }
 
+/// Whether `source` still spells the region, which a user or a pass may have rewritten since.
+bool hasItsSource(MatmulOp op) {
+  if (!op.getSource() || op.getEpilogue().empty())
+    return false;
+  const ScopedDiagnosticHandler silence(op.getContext(), [](Diagnostic &) {});
+  Region parsed;
+  return succeeded(parseEpilogueText(op.getContext(), op.getSourceAttr(), parsed)) &&
+         OperationEquivalence::isRegionEquivalentTo(&parsed, &op.getEpilogue().front(),
+                                                    OperationEquivalence::IgnoreLocations);
+}
+
 LogicalResult attachManifest(MatmulOp op) {
   FailureOr<gpu::GPUFuncOp> function = findKernel(op);
   if (failed(function))
@@ -60,7 +71,9 @@ LogicalResult attachManifest(MatmulOp op) {
       *function, *target,
       (*function)->getAttrOfType<tile::ConfigAttr>(tile::kConfigAttr).getValue()};
 
-  const Problem problem = op.getProblem();
+  Problem problem = op.getProblem();
+  if (hasItsSource(op))
+    problem.epilogue.region = op.getSourceAttr().str();
   if (const Result<> verdict = verifyArguments(*arguments, problem); !verdict)
     return function->emitOpError(verdict.error().message);
   const std::vector<KernelArgument> maps =

@@ -26,12 +26,23 @@ LogicalResult zeroThenAccumulate(MatmulOp op) {
   return success();
 }
 
+/// Workgroups add to `out` at different times, so none could tell what it held at first.
+LogicalResult verifyAtomic(MatmulOp op) {
+  for (const auto &[name, tensor] : op.getTensors())
+    if (name != "out" && tensor == op.getOut())
+      return op.emitOpError() << "reads out as " << name
+                              << "; allowed with stream-k-atomic: another tensor, or `accumulate`";
+  return success();
+}
+
 LogicalResult outline(MatmulOp op, bool launcherZeroes) {
   if (op.getKernel())
     return success();
   if (!op.getConfig())
     return op.emitOpError("has no config; run gemm-select-config first");
   const KernelConfig config = op.getConfigAttr().getValue();
+  if (config.split == WorkSplit::StreamKAtomic && failed(verifyAtomic(op)))
+    return failure();
   if (config.split == WorkSplit::StreamKAtomic && !op.getAccumulate() && !launcherZeroes &&
       failed(zeroThenAccumulate(op)))
     return failure();

@@ -33,8 +33,11 @@ LogicalResult allocateShared(const Kernel &kernel) {
     bytes += pipeBytes(kernel.config);
   }
   for (ScratchOp scratch : kernel.all<ScratchOp>()) {
-    if (scratch.getAddress())
+    if (const std::optional<uint32_t> address = scratch.getAddress()) {
+      bytes = std::max(bytes, int64_t{*address} + scratch.getBytes());
+      breakdown += concat(", scratch at ", *address, ": ", scratch.getBytes());
       continue;
+    }
     bytes = llvm::alignTo(bytes, kChunkBytes);
     scratch.setAddressAttr(Builder(scratch).getI32IntegerAttr(static_cast<int32_t>(bytes)));
     bytes += scratch.getBytes();
