@@ -3,9 +3,9 @@
 // In a process that was forked during another thread's call, they return TileGemmStatusUnavailable.
 //
 //   tilegemmDeviceOpen(TileGemmDeviceGpu, NULL, 0, &device);
-//   tilegemmKernelGet(device, &matmul, &kernel);
-//   tilegemmWorkspaceSize(kernel, &matmul, &bytes);
-//   tilegemmLaunch(kernel, &matmul, workspace, bytes, stream);
+//   tilegemmBindMatmul(device, NULL, &matmul, &call);
+//   tilegemmCallLaunch(call, workspace, tilegemmCallWorkspaceSize(call), stream);
+//   tilegemmCallDestroy(call);
 #pragma once
 
 #include "tilegemm-c/Compiler.h"
@@ -71,6 +71,11 @@ typedef struct TileGemmTensor {
   int64_t strides[TILEGEMM_MAX_RANK]; ///< In bytes. The last stride of E2M1 is 1, for each pair.
 } TileGemmTensor;
 
+typedef struct TileGemmNamedTensor {
+  const char *name;
+  const TileGemmTensor *tensor;
+} TileGemmNamedTensor;
+
 /// Shapes are those of layout NT.
 typedef enum TileGemmKind {
   TileGemmKindDense = 0,        ///< a [M,K], b [N,K], out [M,N]
@@ -115,6 +120,21 @@ typedef struct TileGemmMatmul {
   const char *aScaling;
   const char *bScaling;
   int64_t checkIndices; ///< If not 0, tilegemmLaunch checks the values of `groups`.
+  /// Further tensors: `a_rows` and `out_scale`, and under any other name an input of `epilogue`.
+  const TileGemmNamedTensor *tensors;
+  int64_t tensorCount;
+  const char *activation; ///< Such as silu, or null. A gated one halves the columns of out.
+  const float *alpha;     ///< Null for the activation's default, and so for the next two.
+  const float *beta;
+  const float *limit;
+  /// halves (the default of a gated activation) or interleaved. Without an activation, it makes
+  /// `epilogue` take a gate and an up value.
+  const char *gateUpOrder;
+  /// The MLIR text of a region, as `gemm.matmul` has it. With null, a kernel that is given keeps
+  /// its own.
+  const char *epilogue;
+  /// 1x128 (F32 scales) or mx (E8M0), to quantise the result into out and `out_scale`; or null.
+  const char *outScaling;
 } TileGemmMatmul;
 
 /// Sets the rank and shape of `out` to the result's, and its strides to dense ones for the type
@@ -207,6 +227,52 @@ void tilegemmKernelDestroy(TileGemmKernel *kernel);
 const char *tilegemmKernelName(const TileGemmKernel *kernel);
 const char *tilegemmKernelManifest(const TileGemmKernel *kernel);
 const void *tilegemmKernelImage(const TileGemmKernel *kernel, size_t *size);
+
+/// Whether the kernel only adds to the tensor of that name, which its caller must then zero first.
+int tilegemmKernelAddsTo(const TileGemmKernel *kernel, const char *name);
+
+//===--- Calls -----------------------------------------------------------------------------===//
+
+/// A kernel together with tensors that have been checked against it. It copies their descriptions
+/// but not their data, and may be launched any number of times. The kernel must outlive it.
+typedef struct TileGemmCall TileGemmCall;
+
+/// Binds tensors by name to the signature in any kernel's manifest. It checks their types, shapes,
+/// alignments, strides and addresses, and reads no data. The caller destroys the call.
+TileGemmStatus tilegemmBind(const TileGemmKernel *kernel, const TileGemmNamedTensor *tensors,
+                            int64_t count, TileGemmCall **call);
+
+/// Binds a matmul to `kernel`, or if that is null to the one that tilegemmKernelGet gives.
+TileGemmStatus tilegemmBindMatmul(TileGemmDevice *device, const TileGemmKernel *kernel,
+                                  const TileGemmMatmul *matmul, TileGemmCall **call);
+
+/// Describes a dense tensor for `name`, which the kernel writes, and leaves its `data` as it is.
+/// The list needs all tensors that the kernel reads, whose addresses may be null.
+TileGemmStatus tilegemmResultShape(const TileGemmKernel *kernel, const TileGemmNamedTensor *tensors,
+                                   int64_t count, const char *name, TileGemmTensor *result);
+
+/// Likewise for a matmul's `out`, in the type that `result` holds, or its `out_scale`. `kernel` may
+/// be null.
+TileGemmStatus tilegemmMatmulResultShape(const TileGemmKernel *kernel, const TileGemmMatmul *matmul,
+                                         const char *name, TileGemmTensor *result);
+
+const TileGemmKernel *tilegemmCallKernel(const TileGemmCall *call);
+
+/// The bytes of workspace that a launch needs; often 0.
+size_t tilegemmCallWorkspaceSize(const TileGemmCall *call);
+
+/// Refuses the values that tilegemmCallRunOnHostTensors would, and runs nothing.
+TileGemmStatus tilegemmCallVerifyHostValues(const TileGemmCall *call);
+
+/// As tilegemmLaunch and tilegemmRunOnHostTensors below, without checking the tensors again.
+TileGemmStatus tilegemmCallLaunch(const TileGemmCall *call, void *workspace, size_t workspaceBytes,
+                                  void *stream);
+TileGemmStatus tilegemmCallRunOnHostTensors(const TileGemmCall *call);
+
+/// A launch that has been queued does not need its call. Null is allowed.
+void tilegemmCallDestroy(TileGemmCall *call);
+
+//===--- A matmul's call in one step -------------------------------------------------------===//
 
 /// The bytes of workspace that this launch needs; often 0.
 TileGemmStatus tilegemmWorkspaceSize(const TileGemmKernel *kernel, const TileGemmMatmul *matmul,

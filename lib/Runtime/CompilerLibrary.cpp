@@ -51,11 +51,11 @@ const char *orNull(const std::string &text) { return text.empty() ? nullptr : te
 
 } // namespace
 
-Compiled<std::string> compileProblem(const CacheKey &key, TileGemmEmit emit) {
+Compiled<std::string> compileProblem(const std::string &json, const Target &target,
+                                     const std::string &config, TileGemmEmit emit) {
   TILEGEMM_TRY(compiler());
-  return compiler()->take(compiler()->compileProblem(toJson(key.problem).c_str(),
-                                                     std::string(key.target->name).c_str(),
-                                                     configName(key.config).c_str(), emit));
+  return compiler()->take(compiler()->compileProblem(json.c_str(), std::string(target.name).c_str(),
+                                                     config.c_str(), emit));
 }
 
 Result<std::string> compileSource(std::string_view source, const std::string &name,

@@ -18,34 +18,20 @@ namespace {
 /// is the kernel's end.
 constexpr std::string_view kSignalToDependents = "griddepcontrol.launch_dependents;";
 
+/// Only a kernel that waits for the one before it in the stream may be started early.
+constexpr std::string_view kWaitForPredecessor = "griddepcontrol.wait;";
+/// The smallest takes 4 bytes.
+constexpr size_t kMaxArguments = kMaxArgumentBytes / 4;
+
 std::string withoutEarlySignal(std::string ptx) {
   for (size_t at = 0; (at = ptx.find(kSignalToDependents, at)) != std::string::npos;)
     ptx.erase(at, kSignalToDependents.size());
   return ptx;
 }
 
-/// A tensor as its map sees it: planes of rows of bytes.
-struct MappedTensor {
-  Argument data, rowStride, planeStride;
-  int64_t bytes, rows;
-  bool stacked;
-};
-
-MappedTensor mappedTensor(Argument map, const Call &call) {
-  using enum Argument;
-  const Problem &problem = call.problem;
-  bool masked = problem.kind == GroupKind::Masked;
-  if (map == AMap)
-    return {A, ARowStride, AGroupStride, call.sizes.k, call.sizes.m, masked};
-  if (map == BMap)
-    return {B, BRowStride, BGroupStride, call.sizes.k, problem.n, true};
-  int64_t rowBytes = problem.n * bitWidth(problem.outType) / 8;
-  return {Out, OutRowStride, OutGroupStride, rowBytes, call.sizes.m, masked};
-}
-
 class CudaModule final : public Module {
 public:
-  CudaModule(const CudaContexts &contexts, const Manifest &manifest)
+  CudaModule(const CudaContexts &contexts, const KernelManifest &manifest)
       : api(contexts.api), contexts(contexts), manifest(manifest) {}
   CudaModule(const CudaModule &) = delete;
   CudaModule &operator=(const CudaModule &) = delete;
@@ -56,12 +42,10 @@ public:
   }
 
   Result<> load(std::string ptx) {
-    if (manifest.arguments.size() > Names<Argument>::all.size())
-      return fail("the manifest lists ", manifest.arguments.size(), " arguments; allowed: at most ",
-                  Names<Argument>::all.size());
     CurrentContext current = contexts.enterPrimary();
     if (!allowsOverlap)
       ptx = withoutEarlySignal(std::move(ptx));
+    mayStartEarly = allowsOverlap && ptx.find(kWaitForPredecessor) != std::string::npos;
     char log[1024] = "";
     int options[] = {cuda::kErrorLog, cuda::kErrorLogBytes};
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
@@ -77,7 +61,7 @@ public:
   }
 
   Result<bool> fitsCluster(void *stream) const override {
-    int size = workgroupsInCluster(manifest.config), resident = 0;
+    int size = manifest.clusterSize, resident = 0;
     if (size == 1)
       return true;
     CurrentContext current = contexts.enterFor(stream);
@@ -89,23 +73,21 @@ public:
     return resident > 0;
   }
 
-  Result<> launch(const Call &call, void *stream) const override {
-    CurrentContext current = contexts.enterFor(stream);
-    alignas(sizeOf(Argument::AMap)) char block[kMaxArgumentBytes];
-    packArguments(manifest, call, block);
-    std::array<void *, Names<Argument>::all.size()> parameters{};
-    for (size_t index = 0; const ArgumentSlot &slot : manifest.arguments) {
-      parameters[index++] = block + slot.offset;
-      if (isTensorMap(slot.argument))
-        TILEGEMM_TRY(encodeMap(slot, call, block + slot.offset));
-    }
+  Result<> launch(const Launch &launch) const override {
+    CurrentContext current = contexts.enterFor(launch.stream);
+    char *block = launch.arguments.data();
+    for (const TensorMap &map : launch.maps)
+      TILEGEMM_TRY(encodeMap(map, block + map.offset));
+    void *parameters[kMaxArguments];
+    std::ranges::transform(manifest.signature.arguments, parameters,
+                           [&](const KernelArgument &argument) { return block + argument.offset; });
     // The kernel may then set itself up while the one before it ends. It waits for that kernel
     // before it touches memory, but could not wait for the clearing of a workspace.
     cuda::LaunchAttribute overlap{cuda::kProgrammaticSerialization, {1}};
-    bool overlaps = allowsOverlap && !manifest.config.needsWorkspace();
+    bool overlaps = mayStartEarly && !launch.followsClear;
     cuda::LaunchConfig config =
-        launchConfig(call[Argument::Workgroups], stream, overlaps ? &overlap : nullptr);
-    return TILEGEMM_CUDA_CALL(cuLaunchKernelEx, &config, function, parameters.data(), nullptr);
+        launchConfig(launch.workgroups, launch.stream, overlaps ? &overlap : nullptr);
+    return TILEGEMM_CUDA_CALL(cuLaunchKernelEx, &config, function, parameters, nullptr);
   }
 
 private:
@@ -119,30 +101,25 @@ private:
             .attributeCount = attribute ? 1U : 0U};
   }
 
-  Result<> encodeMap(const ArgumentSlot &slot, const Call &call, char *map) const {
-    MappedTensor tensor = mappedTensor(slot.argument, call);
-    // A map cannot be empty, and with K = 0 none is used.
-    if (tensor.bytes == 0)
-      return {};
-    const uint64_t extents[] = {static_cast<uint64_t>(tensor.bytes),
-                                static_cast<uint64_t>(tensor.rows),
-                                static_cast<uint64_t>(tensor.stacked ? call.sizes.groups : 1)};
-    const uint64_t strides[] = {static_cast<uint64_t>(call[tensor.rowStride]),
-                                static_cast<uint64_t>(call[tensor.planeStride])};
-    const uint32_t box[] = {static_cast<uint32_t>(slot.box.bytes),
-                            static_cast<uint32_t>(slot.box.rows), 1};
+  Result<> encodeMap(const TensorMap &map, char *encoded) const {
+    uint64_t extents[3], strides[2];
+    std::ranges::copy(map.extents, extents);
+    std::ranges::copy(map.strides, strides);
+    const uint32_t box[] = {static_cast<uint32_t>(map.boxBytes), static_cast<uint32_t>(map.boxRows),
+                            1};
     const uint32_t steps[] = {1, 1, 1};
     // CUtensorMapSwizzle numbers 32, 64 and 128 bytes from 1.
     int swizzle = std::countr_zero(box[0] / 16);
-    return TILEGEMM_CUDA_CALL(cuTensorMapEncodeTiled, map, cuda::kTensorOfBytes, 3,
-                              call.pointer(tensor.data), extents, strides, box, steps, 0, swizzle,
-                              cuda::kPromoteTo256Bytes, 0);
+    return TILEGEMM_CUDA_CALL(cuTensorMapEncodeTiled, encoded, cuda::kTensorOfBytes, 3, map.address,
+                              extents, strides, box, steps, 0, swizzle, cuda::kPromoteTo256Bytes,
+                              0);
   }
 
   const CudaLibrary &api;
   CudaContexts contexts;
-  const Manifest &manifest;
+  const KernelManifest &manifest;
   bool allowsOverlap = environment("TILEGEMM_CUDA_OVERLAP") != "0";
+  bool mayStartEarly = false;
   void *module = nullptr;
   void *function = nullptr;
 };
@@ -155,7 +132,7 @@ public:
   const DeviceInfo &info() const override { return device; }
 
   Result<std::unique_ptr<Module>> load(std::string_view image,
-                                       const Manifest &manifest) const override {
+                                       const KernelManifest &manifest) const override {
     auto module = std::make_unique<CudaModule>(contexts, manifest);
     TILEGEMM_TRY(module->load(std::string(image)));
     return module;

@@ -5,9 +5,6 @@
 #include "HipDriver.h"
 #include "SharedLibrary.h"
 
-#include <bit>
-#include <cstring>
-
 namespace tilegemm {
 namespace {
 
@@ -21,9 +18,12 @@ Result<const Target *> emulatedTarget() {
   return target;
 }
 
+/// The emulator and HIP serve all other chips.
+bool needsCuda(const Target *target) { return target && target->vendor == Vendor::Nvidia; }
+
 /// The first vendor's GPU that matches. `target` may be null.
 OpenedGpu openGpu(const Target *target, int ordinal) {
-  if (target && target->hasWarpGroups())
+  if (needsCuda(target))
     return openCudaGpu(target, ordinal);
   OpenedGpu hip = openHipGpu(target, ordinal);
   if (hip || target)
@@ -49,14 +49,13 @@ Result<std::shared_ptr<const Driver>> openDriver(TileGemmDeviceKind kind, std::s
     auto gpu = openGpu(*target, ordinal);
     if (gpu)
       return *gpu;
-    if (kind == TileGemmDeviceGpu || gpu.error().isPresent ||
-        (*target && (*target)->hasWarpGroups()))
+    if (kind == TileGemmDeviceGpu || gpu.error().isPresent || needsCuda(*target))
       return unavailable("no GPU is available: ", gpu.error().message);
   }
   if (!*target)
     target = emulatedTarget();
   TILEGEMM_TRY(target);
-  if ((*target)->hasWarpGroups())
+  if (needsCuda(*target))
     return fail("the target is ", (*target)->name, "; allowed with the emulator: AMD's chips");
   return openHipEmulator(**target, kind == TileGemmDeviceAuto ? " (no matching GPU found)" : "");
 }
@@ -68,16 +67,6 @@ Result<const Target *> defaultTarget() {
   if (gpu.error().isPresent)
     return tl::unexpected<Error>(gpu.error());
   return emulatedTarget();
-}
-
-void packArguments(const Manifest &manifest, const Call &call, char *block) {
-  static_assert(std::endian::native == std::endian::little);
-  std::memset(block, 0, manifest.argumentBytes);
-  for (const ArgumentSlot &slot : manifest.arguments) {
-    int64_t value = call[slot.argument];
-    if (!isTensorMap(slot.argument))
-      std::memcpy(block + slot.offset, &value, sizeOf(slot.argument));
-  }
 }
 
 } // namespace tilegemm

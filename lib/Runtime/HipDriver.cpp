@@ -112,7 +112,7 @@ std::string formatVersion(int version) {
 
 class HipModule final : public Module {
 public:
-  HipModule(const HipLibrary &hip, int ordinal, const Manifest &manifest)
+  HipModule(const HipLibrary &hip, int ordinal, const KernelManifest &manifest)
       : hip(hip), ordinal(ordinal), manifest(manifest) {}
   HipModule(const HipModule &) = delete;
   HipModule &operator=(const HipModule &) = delete;
@@ -123,25 +123,25 @@ public:
   }
 
   Result<> load(std::string_view image) {
-    if (manifest.config.clusterSize() > 1 && !hip.hipDrvLaunchKernelEx)
+    if (manifest.clusterSize > 1 && !hip.hipDrvLaunchKernelEx)
       return unavailable("the kernel uses clusters, but this HIP lacks hipDrvLaunchKernelEx");
     CurrentDevice current(hip, ordinal);
     TILEGEMM_TRY(TILEGEMM_HIP_CALL(hipModuleLoadData, &module, image.data()));
     return TILEGEMM_HIP_CALL(hipModuleGetFunction, &function, module, manifest.kernel.c_str());
   }
 
-  Result<> launch(const Call &call, void *stream) const override {
-    alignas(16) char block[kMaxArgumentBytes];
-    packArguments(manifest, call, block);
-    size_t blockBytes = manifest.argumentBytes;
+  Result<> launch(const Launch &launch) const override {
+    char *block = launch.arguments.data();
+    size_t blockBytes = launch.arguments.size();
+    void *stream = launch.stream;
     // NOLINTBEGIN(performance-no-int-to-ptr)
     void *extra[] = {reinterpret_cast<void *>(hip::kParamBufferPointer), block,
                      reinterpret_cast<void *>(hip::kParamBufferSize), &blockBytes,
                      reinterpret_cast<void *>(hip::kParamEnd)};
     // NOLINTEND(performance-no-int-to-ptr)
-    auto workgroups = static_cast<unsigned>(call[Argument::Workgroups]);
+    auto workgroups = static_cast<unsigned>(launch.workgroups);
     auto threads = static_cast<unsigned>(manifest.threads);
-    auto clusterSize = static_cast<unsigned>(manifest.config.clusterSize());
+    auto clusterSize = static_cast<unsigned>(manifest.clusterSize);
 
     CurrentDevice current(hip, ordinal);
     if (clusterSize == 1)
@@ -168,7 +168,7 @@ private:
 
   const HipLibrary &hip;
   int ordinal;
-  const Manifest &manifest;
+  const KernelManifest &manifest;
   void *module = nullptr;
   void *function = nullptr;
 };
@@ -181,7 +181,7 @@ public:
   const DeviceInfo &info() const override { return device; }
 
   Result<std::unique_ptr<Module>> load(std::string_view image,
-                                       const Manifest &manifest) const override {
+                                       const KernelManifest &manifest) const override {
     auto chip = selectChip(hip, *device.target);
     TILEGEMM_TRY(chip);
     auto module = std::make_unique<HipModule>(hip, ordinal, manifest);

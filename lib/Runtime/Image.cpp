@@ -1,5 +1,7 @@
 #include "tilegemm/Runtime/Image.h"
 
+#include "tilegemm/Ops/Matmul/Manifest.h"
+
 #include <cstring>
 #include <elf.h>
 
@@ -27,7 +29,15 @@ Result<std::vector<Entry>> readTable(std::string_view image, uint64_t offset, si
 
 std::string_view beforeZero(std::string_view text) { return text.substr(0, text.find('\0')); }
 
-Result<Manifest> readElfManifest(std::string_view image) {
+/// A matmul's signature follows from its problem, and version 1 does not state it.
+Result<KernelManifest> parseWholeManifest(std::string_view json) {
+  Result<KernelManifest> manifest = parseKernelManifest(json);
+  if (manifest && manifest->op == kMatmulOp)
+    TILEGEMM_TRY(readMatmul(*manifest));
+  return manifest;
+}
+
+Result<KernelManifest> readElfManifest(std::string_view image) {
   auto headers = readTable<Elf64_Ehdr>(image, 0, 1, "its header");
   TILEGEMM_TRY(headers);
   const Elf64_Ehdr &header = headers->front();
@@ -63,19 +73,19 @@ Result<Manifest> readElfManifest(std::string_view image) {
   }
   if (!manifest)
     return fail("the code object has no section ", kManifestSection);
-  return parseManifest(*manifest);
+  return parseWholeManifest(*manifest);
 }
 
-Result<Manifest> readPtxManifest(std::string_view image) {
+Result<KernelManifest> readPtxManifest(std::string_view image) {
   if (image.rfind(kPtxEnd) == std::string_view::npos)
     return fail("the PTX is truncated: its ", image.size(), " bytes lack the last line, ", kPtxEnd);
   image.remove_prefix(kPtxManifestPrefix.size());
-  return parseManifest(image.substr(0, image.find('\n')));
+  return parseWholeManifest(image.substr(0, image.find('\n')));
 }
 
 } // namespace
 
-Result<Manifest> readManifest(std::string_view image) {
+Result<KernelManifest> readManifest(std::string_view image) {
   if (image.starts_with(ELFMAG))
     return readElfManifest(image);
   if (image.starts_with(kPtxManifestPrefix))

@@ -1,45 +1,61 @@
 #include "tilegemm/Runtime/Kernel.h"
 
-#include "DeviceIndices.h"
 #include "SharedLibrary.h"
-#include "tilegemm/Config/Legality.h"
-#include "tilegemm/Config/Machine.h"
-
 #include "tilegemm/Runtime/Image.h"
 
 #include <algorithm>
+#include <atomic>
+#include <bit>
+#include <cstring>
 
 namespace tilegemm {
 namespace {
 
-constexpr uintptr_t kWorkspaceAlignment = 16;
+constexpr int kMapBytes = 128;
+constexpr int kMaxMaps = kMaxArgumentBytes / kMapBytes;
 
-/// A config or a split that was asked for is applied or refused, even when the kernel is given.
-Result<> verifyRequest(const Matmul &matmul, const KernelConfig &config) {
-  if (!matmul.config && !matmul.workSplit)
-    return {};
-  auto request = parseConfigRequest(matmul.config ? matmul.config : "",
-                                    matmul.workSplit ? matmul.workSplit : "");
-  TILEGEMM_TRY(request);
-  KernelConfig asked{.tileM = request->tileM.value_or(config.tileM),
-                     .tileN = request->tileN.value_or(config.tileN),
-                     .tileK = request->tileK.value_or(config.tileK),
-                     .wavesM = request->wavesM.value_or(config.wavesM),
-                     .wavesN = request->wavesN.value_or(config.wavesN),
-                     .buffers = request->buffers.value_or(config.buffers),
-                     .schedule = request->schedule.value_or(config.schedule),
-                     .split = request->split.value_or(config.split),
-                     .splitCount = request->splitCount.value_or(config.splitCount),
-                     .clusterM = request->clusterM.value_or(config.clusterM),
-                     .clusterN = request->clusterN.value_or(config.clusterN),
-                     .clusterK = request->clusterK.value_or(config.clusterK)};
-  if (asked != config)
-    return fail("the config and work split ask for ", configName(asked),
-                "; the kernel was compiled for: ", configName(config));
+bool takes(const Signature &signature, const std::string &tensor, Field field) {
+  return std::ranges::any_of(signature.arguments, [&](const KernelArgument &argument) {
+    return argument.subject == tensor && (argument.field == field || argument.field == Field::Map);
+  });
+}
+
+/// A kernel that is not told a stride can only take it to be dense.
+void requireDenseWhereUntold(Signature &signature) {
+  for (TensorSpec &tensor : signature.tensors)
+    for (Axis &axis : tensor.axes)
+      if (axis.stride && !axis.mayBroadcast && !takes(signature, tensor.name, *axis.stride))
+        axis.stride.reset();
+}
+
+Result<> verifyArgumentCount(const KernelManifest &manifest) {
+  int64_t bytes = 0;
+  for (const KernelArgument &argument : manifest.signature.arguments)
+    bytes += sizeOf(argument.field);
+  if (bytes > manifest.argumentBytes)
+    return fail("the manifest lists arguments of ", bytes, " bytes; allowed: at most the ",
+                manifest.argumentBytes, " of its block");
   return {};
 }
 
+/// A map sees its tensor as planes of rows of bytes.
+TensorMap mapOf(const KernelArgument &argument, const BoundTensor &tensor) {
+  const Tensor &view = tensor.view;
+  const int64_t bytes = rowBytes(view);
+  return {argument.offset,
+          view.data,
+          {bytes, view.rank > 1 ? view.shape[view.rank - 2] : 1, view.rank > 2 ? view.shape[0] : 1},
+          {tensor.rowStride != 0 ? tensor.rowStride : bytes, tensor.groupStride},
+          argument.box.rows,
+          argument.box.bytes};
+}
+
 } // namespace
+
+Identity::Identity() {
+  static std::atomic<int64_t> next = 0;
+  number = next++;
+}
 
 Result<std::unique_ptr<Kernel>> Kernel::load(std::shared_ptr<const Driver> driver,
                                              std::string image) {
@@ -47,19 +63,17 @@ Result<std::unique_ptr<Kernel>> Kernel::load(std::shared_ptr<const Driver> drive
   TILEGEMM_TRY(manifest);
   if (std::string_view target = driver->info().target->name; manifest->target != target)
     return fail("the target is ", target, "; the kernel was compiled for: ", manifest->target);
+  TILEGEMM_TRY(verifyArgumentCount(*manifest));
   auto kernel = std::make_unique<Kernel>();
   kernel->loadedOn = std::move(driver);
   kernel->imageBytes = std::move(image);
+  kernel->manifestText = toJson(*manifest);
+  if (auto matmul = readMatmul(*manifest))
+    kernel->ofMatmul = std::move(*matmul);
+  else
+    requireDenseWhereUntold(manifest->signature);
   kernel->parsedManifest = std::move(*manifest);
-  kernel->manifestText = toJson(kernel->parsedManifest);
-  const Problem &problem = kernel->parsedManifest.problem;
-  if (const KernelConfig &config = kernel->parsedManifest.config; config.split == WorkSplit::Walk) {
-    const Target &chip = *kernel->driver().info().target;
-    TILEGEMM_TRY(verifyConfigShape(config, chip));
-    kernel->workgroupsPerUnit =
-        residentPerUnit(chip, config.waves(), estimateRegisters(problem, config, chip).total(),
-                        kernel->parsedManifest.sharedBytes);
-  }
+  kernel->indexArguments();
   auto module = kernel->driver().load(kernel->imageBytes, kernel->parsedManifest);
   TILEGEMM_TRY(module);
   kernel->module = std::move(*module);
@@ -69,6 +83,19 @@ Result<std::unique_ptr<Kernel>> Kernel::load(std::shared_ptr<const Driver> drive
   return kernel;
 }
 
+void Kernel::indexArguments() {
+  const std::vector<TensorSpec> &tensors = signature().tensors;
+  for (const KernelArgument &argument : signature().arguments) {
+    const TensorSpec *tensor = signature().tensor(argument.subject);
+    tensorOfArgument.push_back(tensor ? static_cast<int>(tensor - tensors.data()) : kAbsent);
+  }
+  for (size_t index = 0; index < tensors.size(); ++index)
+    for (const Axis &axis : tensors[index].axes)
+      if (axis.stride && axis.mayBroadcast &&
+          !takes(signature(), tensors[index].name, *axis.stride))
+        sharedAxes.push_back({index, *axis.stride});
+}
+
 Result<int> Kernel::unitsFor(void *stream) const {
   auto units = driver().unitsFor(stream);
   TILEGEMM_TRY(units);
@@ -76,78 +103,66 @@ Result<int> Kernel::unitsFor(void *stream) const {
   auto fits = isWholeDevice && fitsDevice() ? Result<bool>(true) : module->fitsCluster(stream);
   TILEGEMM_TRY(fits);
   if (!*fits)
-    return unavailable("the kernel has clusters of ", workgroupsInCluster(manifest().config),
+    return unavailable("the kernel has clusters of ", manifest().clusterSize,
                        " workgroups, which do not fit on the ", *units,
                        " compute units that the stream has of ", driver().info().description,
                        "; allowed: a config with smaller clusters, such as c1x1x1");
   return units;
 }
 
-Result<LaunchPlan> Kernel::plan(const Matmul &matmul, const Call &call) const {
-  return plan(matmul, call.sizes, driver().info().computeUnits);
+Result<> Kernel::verifySharedAxes(const Binding &binding) const {
+  for (const auto &[index, field] : sharedAxes)
+    if (const BoundTensor &tensor = binding.tensors[index];
+        tensor.stride(field) != 0 && stepsAlong(signature().tensors[index], tensor.view, field))
+      return fail(KernelArgument{tensor.name, field}.name(), " is ", tensor.stride(field),
+                  "; allowed: 0, as this kernel shares that tensor among all ",
+                  field == Field::GroupStride ? "groups" : "entries of the axis");
+  return {};
 }
 
-Result<LaunchPlan> Kernel::plan(const Matmul &matmul, const Sizes &sizes, int computeUnits) const {
-  const KernelConfig &config = manifest().config;
-  TILEGEMM_TRY(verifyRequest(matmul, config));
-  int units = computeUnits * workgroupsPerUnit;
-  if (matmul.maxWorkgroups) {
-    TILEGEMM_TRY(verifyTakesCap("the kernel's work split", config.split));
-    if (matmul.maxWorkgroups < config.clusterSize())
-      return fail("the workgroup cap is ", matmul.maxWorkgroups, "; allowed: at least ",
-                  config.clusterSize(), ", one cluster");
-    units = std::min(units, matmul.maxWorkgroups);
+int64_t Kernel::valueOf(size_t index, const Binding &binding, const LaunchValues &values) const {
+  const KernelArgument &argument = signature().arguments[index];
+  switch (argument.field) {
+  case Field::Size:
+    return std::max<int64_t>(binding.shapes.size(argument.subject), 0);
+  case Field::Workgroups:
+    return values.workgroups;
+  case Field::Counters:
+    return reinterpret_cast<intptr_t>(values.counters);
+  case Field::Partials:
+    return reinterpret_cast<intptr_t>(values.partials);
+  default:
+    break;
   }
-  return planLaunch(manifest(), sizes, units);
+  // A hand-written kernel may take the arguments of a tensor that its problem lacks.
+  if (tensorOfArgument[index] == kAbsent)
+    return 0;
+  const BoundTensor &tensor = binding.tensors[tensorOfArgument[index]];
+  return argument.field == Field::Address ? addressOf(tensor.view) : tensor.stride(argument.field);
 }
 
-Result<LaunchPlan> Kernel::plan(const Matmul &matmul) const {
-  auto call = describeCall(matmul, manifest());
-  TILEGEMM_TRY(call);
-  return plan(matmul, *call);
-}
-
-Result<LaunchPlan> Kernel::verifyTensors(const Matmul &matmul, bool areOnHost) const {
-  auto call = describeCall(matmul, manifest());
-  TILEGEMM_TRY(call);
-  auto planned = plan(matmul, *call);
-  TILEGEMM_TRY(planned);
-  TILEGEMM_TRY(verifyHasData(matmul));
-  if (areOnHost)
-    TILEGEMM_TRY(verifyIndexValues(*call));
-  return planned;
-}
-
-Result<> Kernel::launch(const Matmul &matmul, void *workspace, size_t workspaceBytes, void *stream,
-                        const std::optional<Sizes> &liveSizes) const {
-  auto call = describeCall(matmul, manifest());
-  TILEGEMM_TRY(call);
-  // Fewer units never need more workspace than tilegemmWorkspaceSize gave for the whole device.
-  auto planned = unitsFor(stream).and_then(
-      [&](int units) { return plan(matmul, liveSizes.value_or(call->sizes), units); });
-  TILEGEMM_TRY(planned);
-  TILEGEMM_TRY(verifyHasData(matmul));
-  if (matmul.kind == TileGemmKindGroupTable && !matmul.groups)
-    return fail("the tensor group_table is missing");
-  warnOfAmbiguousScales(*call);
-  TILEGEMM_TRY(checkDeviceIndices(driver(), matmul, *call, stream));
-  if (planned->workgroups == 0)
-    return {};
-
-  if (planned->workspaceBytes) {
-    auto address = reinterpret_cast<intptr_t>(workspace);
-    if (!workspace || workspaceBytes < static_cast<size_t>(planned->workspaceBytes))
-      return fail("the workspace has ", workspace ? workspaceBytes : 0,
-                  " bytes; this launch needs ", planned->workspaceBytes);
-    if (address % kWorkspaceAlignment)
-      return fail("the workspace is at address ", workspace, "; allowed: an alignment of ",
-                  kWorkspaceAlignment, " bytes");
-    (*call)[Argument::Counters] = address;
-    (*call)[Argument::Partials] = address + planned->partialsOffset;
-    TILEGEMM_TRY(driver().clear(workspace, planned->counterBytes, stream));
+Result<> Kernel::enqueue(const Binding &binding, const LaunchValues &values, void *stream) const {
+  static_assert(std::endian::native == std::endian::little);
+  alignas(kMapBytes) char block[kMaxArgumentBytes];
+  std::memset(block, 0, manifest().argumentBytes);
+  TensorMap maps[kMaxMaps];
+  size_t mapCount = 0;
+  for (size_t index = 0; index < tensorOfArgument.size(); ++index) {
+    const KernelArgument &argument = signature().arguments[index];
+    if (argument.field != Field::Map) {
+      const int64_t value = valueOf(index, binding, values);
+      std::memcpy(block + argument.offset, &value, sizeOf(argument.field));
+    } else if (const int tensor = tensorOfArgument[index];
+               tensor != kAbsent && !isEmpty(binding.tensors[tensor].view)) {
+      // A map cannot be empty, and a kernel copies nothing through that of an empty tensor.
+      maps[mapCount++] = mapOf(argument, binding.tensors[tensor]);
+    }
   }
-  (*call)[Argument::Workgroups] = planned->workgroups;
-  return module->launch(*call, stream);
+  return module->launch({.arguments = std::span(block, manifest().argumentBytes),
+                         .maps = std::span(maps, mapCount),
+                         .workgroups = values.workgroups,
+                         .followsClear = values.counters != nullptr,
+                         .stream = stream});
 }
 
 } // namespace tilegemm

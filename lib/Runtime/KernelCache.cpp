@@ -2,7 +2,6 @@
 #include "tilegemm/Runtime/KernelCache.h"
 
 #include "SharedLibrary.h"
-#include "tilegemm/Runtime/CompilerLibrary.h"
 #include "tilegemm/Runtime/Files.h"
 #include "tilegemm/Support/Version.h"
 
@@ -27,14 +26,13 @@ std::string digest(std::string_view bytes) {
 }
 
 std::string header(const CacheKey &key, std::string_view image) {
-  return concat(kFormat, "\n", key.text(), "\n", digest(image), "\n");
+  return concat(kFormat, "\n", key.line(), "\n", digest(image), "\n");
 }
 
 } // namespace
 
-std::string CacheKey::text() const {
-  return concat(compilerVersion(), " ", target->name, " ", configName(config), " ",
-                toJson(problem));
+std::string CacheKey::line() const {
+  return concat(compilerVersion(), " ", target->name, " ", op, " ", text);
 }
 
 fs::path KernelCache::defaultFolder() {
@@ -48,7 +46,7 @@ fs::path KernelCache::defaultFolder() {
 }
 
 fs::path KernelCache::pathOf(const CacheKey &key) const {
-  return folder / concat(key.target->name, "-", digest(key.text()), ".kernel");
+  return folder / concat(key.target->name, "-", digest(key.line()), ".kernel");
 }
 
 std::optional<std::string> KernelCache::find(const CacheKey &key) const {
@@ -74,13 +72,14 @@ Result<> KernelCache::store(const CacheKey &key, std::string_view image) const {
   return writeFile(pathOf(key), header(key, image).append(image));
 }
 
-Compiled<ObtainedImage> findOrCompile(const CacheKey &key, const KernelCache &cache) {
+Compiled<ObtainedImage> findOrCompile(const CacheKey &key, const Compile &compile,
+                                      const KernelCache &cache) {
   if (auto image = cache.find(key)) {
     if (image->starts_with(kRefusalMark))
       return tl::unexpected(CompileError({image->substr(kRefusalMark.size())}, /*isSpill=*/true));
     return ObtainedImage{.image = std::move(*image), .wasCached = true};
   }
-  auto image = compileProblem(key, TileGemmEmitObject);
+  auto image = compile();
   if (spills(image))
     (void)cache.store(key, concat(kRefusalMark, image.error().message));
   if (!image && image.error().kind == Error::Kind::Unavailable)

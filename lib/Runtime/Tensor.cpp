@@ -1,6 +1,7 @@
 #include "tilegemm/Runtime/Tensor.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace tilegemm {
 namespace {
@@ -11,27 +12,21 @@ static_assert(TileGemmTypeE2M1 == static_cast<int>(ElementType::E2M1) &&
 
 // More than any address space holds, and little enough that sums of a few cannot overflow.
 constexpr int64_t kMaxAxisBytes = int64_t{1} << 56;
-
-/// The extent in steps of the axis's stride.
-int64_t steps(const Tensor &tensor, int axis) {
-  bool packed = axis == tensor.rank - 1 && typeOf(tensor) == ElementType::E2M1;
-  return packed ? divideRoundingUp(tensor.shape[axis], 2) : tensor.shape[axis];
-}
+// More addresses than this fit in no argument block.
+constexpr int64_t kMaxNamedTensors = 512;
 
 } // namespace
 
 int64_t rowBytes(const Tensor &tensor) {
-  return (tensor.rank ? steps(tensor, tensor.rank - 1) : 1) * unitBytes(tensor);
+  return (tensor.rank ? stepCount(tensor, tensor.rank - 1) : 1) * unitBytes(tensor);
 }
-
-bool isEmpty(const Tensor &tensor) { return std::ranges::count(shapeOf(tensor), 0) > 0; }
 
 int64_t spanBytes(const Tensor &tensor) {
   if (isEmpty(tensor))
     return 0;
   int64_t bytes = unitBytes(tensor);
   for (int axis = 0; axis < tensor.rank; ++axis)
-    bytes += (steps(tensor, axis) - 1) * tensor.strides[axis];
+    bytes += (stepCount(tensor, axis) - 1) * tensor.strides[axis];
   return bytes;
 }
 
@@ -39,9 +34,25 @@ void setDenseStrides(Tensor &tensor) {
   int64_t stride = unitBytes(tensor);
   for (int axis = tensor.rank - 1; axis >= 0; --axis) {
     tensor.strides[axis] = stride;
-    if (__builtin_mul_overflow(stride, steps(tensor, axis), &stride))
+    if (__builtin_mul_overflow(stride, stepCount(tensor, axis), &stride))
       stride = kMaxAxisBytes;
   }
+}
+
+Tensor denseTensor(ElementType type, std::span<const int64_t> shape) {
+  Tensor tensor{.type = static_cast<int32_t>(type), .rank = static_cast<int32_t>(shape.size())};
+  std::ranges::copy(shape, tensor.shape);
+  setDenseStrides(tensor);
+  return tensor;
+}
+
+int rowAlignmentOf(const Tensor &tensor, int most) {
+  if (isEmpty(tensor))
+    return most;
+  int64_t offsets = addressOf(tensor) | most;
+  for (int axis = 0; axis + 1 < tensor.rank; ++axis)
+    offsets |= tensor.shape[axis] > 1 ? tensor.strides[axis] : 0;
+  return 1 << std::countr_zero(static_cast<uint64_t>(offsets));
 }
 
 std::string formatShape(std::span<const int64_t> shape) {
@@ -74,11 +85,14 @@ Result<> verifyTensor(std::string_view name, const Tensor &tensor) {
   return {};
 }
 
-Result<> verifyHasData(const Matmul &matmul) {
-  for (const TensorField &field : kTensorFields)
-    for (const Tensor &tensor : tensorsOf(matmul, field))
-      if (!tensor.data && !isEmpty(tensor))
-        return fail(field.name, " has shape ", formatShape(shapeOf(tensor)), " but a null address");
+Result<> verifyNamedList(const NamedTensor *tensors, int64_t count) {
+  if (count < 0 || count > kMaxNamedTensors)
+    return fail("the list has ", count, " named tensors; allowed: 0 to ", kMaxNamedTensors);
+  for (int64_t index = 0; index < count; ++index) {
+    if (!tensors || !tensors[index].name || !tensors[index].tensor)
+      return fail("named tensor ", index, " has a null pointer; allowed: a name and a tensor");
+    TILEGEMM_TRY(verifyTensor(tensors[index].name, *tensors[index].tensor));
+  }
   return {};
 }
 

@@ -2,8 +2,8 @@
 #include "Checkpoint.h"
 #include "Options.h"
 #include "ToolMain.h"
-#include "tilegemm/Config/Target.h"
-#include "tilegemm/Runtime/Scaling.h"
+#include "tilegemm/Chips/Target.h"
+#include "tilegemm/Runtime/Matmul/Scaling.h"
 #include "tilegemm/Tools/Main.h"
 
 #include <CLI/CLI.hpp>

@@ -2,9 +2,9 @@
 #include "OutputFile.h"
 #include "ProblemFile.h"
 #include "tilegemm/Runtime/CompilerLibrary.h"
-#include "tilegemm/Runtime/Device.h"
 #include "tilegemm/Runtime/Files.h"
 #include "tilegemm/Runtime/Image.h"
+#include "tilegemm/Runtime/Matmul/Selection.h"
 
 namespace tilegemm {
 namespace {
@@ -14,7 +14,7 @@ Result<std::string> compileProblemFile(const CompileOptions &options, const Targ
   TILEGEMM_TRY(file);
   auto problem = file->describe(target);
   TILEGEMM_TRY(problem);
-  TILEGEMM_TRY(describeCall(problem->matmul()).map(warnOfAmbiguousScales));
+  TILEGEMM_TRY(describe(problem->matmul()).map(&Description::giveWarnings));
   if (options.fillCache) {
     auto obtained = obtainKernel(problem->matmul(), target);
     TILEGEMM_TRY(obtained);
@@ -44,7 +44,10 @@ Result<std::string> compileMlir(const CompileOptions &options, const Target &tar
   TILEGEMM_TRY(image);
   auto manifest = readManifest(*image);
   TILEGEMM_TRY(manifest);
-  if (std::string_view layout = nameOf(manifest->problem.layout); layout != input.layout)
+  const Result<MatmulKernel> matmul = readMatmul(*manifest);
+  if (!matmul)
+    return fail("--layout applies to a matmul, but ", matmul.error().message);
+  if (std::string_view layout = nameOf(matmul->problem.layout); layout != input.layout)
     return fail("--layout is ", input.layout, ", but the kernel in ", input.file, " has ", layout);
   return options.emit == TileGemmEmitObject ? image : compile(options.emit);
 }

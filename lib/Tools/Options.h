@@ -1,7 +1,7 @@
 // What the command lines of gemm-run and gemm-compile say. An empty string means "not given".
 #pragma once
 
-#include "tilegemm/Runtime/Tensor.h"
+#include "tilegemm/Runtime/Matmul/Description.h"
 
 #include <map>
 #include <vector>

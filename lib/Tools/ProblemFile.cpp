@@ -3,7 +3,7 @@
 #include "CheckpointOperands.h"
 #include "Rearrange.h"
 #include "StoredShapes.h"
-#include "tilegemm/Runtime/Call.h"
+#include "tilegemm/Runtime/Matmul/Description.h"
 
 #include <algorithm>
 
@@ -167,7 +167,7 @@ Result<> ProblemFile::addOut(HostProblem &problem, bool withData) const {
                   nameOf(typeOf(given->second.view)));
     return {};
   }
-  auto view = outputTensor(problem.matmul(), *type);
+  auto view = describeResult(problem.matmul(), "out", *type);
   TILEGEMM_TRY(view);
   HostTensor &out = problem.tensors["out"] = HostTensor{*view};
   return withData ? out.allocate() : Result<>();

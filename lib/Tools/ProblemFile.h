@@ -3,7 +3,7 @@
 
 #include "Options.h"
 #include "Safetensors.h"
-#include "tilegemm/Config/Target.h"
+#include "tilegemm/Chips/Target.h"
 
 namespace tilegemm {
 

@@ -1,7 +1,7 @@
 // The dense products that a grouped call stands for.
 #pragma once
 
-#include "tilegemm/Runtime/Call.h"
+#include "tilegemm/Runtime/Matmul/Description.h"
 
 #include <vector>
 
@@ -17,9 +17,9 @@ struct Product {
 };
 
 /// Those that have rows. The index tensor must be valid and in host memory.
-std::vector<Product> productsOf(const Call &call);
+std::vector<Product> productsOf(const Description &call);
 
-/// A row of out. The group is ignored where all groups share one matrix.
-char *outRow(const Call &call, int64_t group, int64_t row);
+/// The group is ignored where all groups share one matrix.
+char *rowOf(const BoundTensor &tensor, int64_t group, int64_t row);
 
 } // namespace tilegemm

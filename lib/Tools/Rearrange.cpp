@@ -1,6 +1,6 @@
 #include "Rearrange.h"
 
-#include "tilegemm/Runtime/Call.h"
+#include "tilegemm/Runtime/Matmul/Description.h"
 
 #include <algorithm>
 #include <cstring>
@@ -51,16 +51,16 @@ Result<> shuffleWeights(HostTensor &weights) {
   });
 }
 
-Result<> shuffleScale(HostTensor &scale, const OperandArguments &arguments, int64_t rows,
-                      const Call &call, ScaleOrder order) {
-  int64_t columns = divideRoundingUp(call.sizes.k, 32);
+Result<> shuffleScale(HostTensor &scale, const BoundTensor &bound, int64_t rows,
+                      const Description &call, ScaleOrder order) {
+  int64_t columns = ceilDiv(call.sizes.k, 32);
   int multiple = order == ScaleOrder::N32K8 ? 8 : 4;
   Tensor view = scale.view;
   view.order = order == ScaleOrder::N32K8 ? TileGemmOrderN32K8 : TileGemmOrderN32K4;
-  view.shape[view.rank - 2] = divideRoundingUp(rows, 32) * 32;
-  view.shape[view.rank - 1] = divideRoundingUp(columns, multiple) * multiple;
+  view.shape[view.rank - 2] = ceilDiv(rows, 32) * 32;
+  view.shape[view.rank - 1] = ceilDiv(columns, multiple) * multiple;
   setDenseStrides(view);
-  int64_t rowStride = call[arguments.scaleRowStride], kStride = call[arguments.scaleKStride];
+  int64_t rowStride = bound.rowStride, kStride = bound.kStride;
   return replace(scale, view, [&](const char *from, char *to) {
     std::memset(to, kPaddingByte, groupBytes(view));
     for (int64_t row = 0; row < rows; ++row)
@@ -70,7 +70,7 @@ Result<> shuffleScale(HostTensor &scale, const OperandArguments &arguments, int6
   });
 }
 
-Result<> preshuffle(HostProblem &problem, const Call &call, const Target &target) {
+Result<> preshuffle(HostProblem &problem, const Description &call, const Target &target) {
   Problem shuffled = call.problem;
   shuffled.b.order = WeightOrder::Tiled16;
   TILEGEMM_TRY(verifyProblem(shuffled));
@@ -81,11 +81,11 @@ Result<> preshuffle(HostProblem &problem, const Call &call, const Target &target
            scale->kBlock == 32 && scale->order == ScaleOrder::Strided;
   };
   if (isPlainMx(call.problem.a.scale))
-    TILEGEMM_TRY(shuffleScale(problem.tensors.at("a_scale"), kArgumentsOfA, call.sizes.m, call,
-                              target.nativeScaleOrder));
+    TILEGEMM_TRY(shuffleScale(problem.tensors.at("a_scale"), call.binding["a_scale"], call.sizes.m,
+                              call, target.nativeScaleOrder));
   if (isPlainMx(call.problem.b.scale))
-    TILEGEMM_TRY(shuffleScale(problem.tensors.at("b_scale"), kArgumentsOfB, call.problem.n, call,
-                              target.nativeScaleOrder));
+    TILEGEMM_TRY(shuffleScale(problem.tensors.at("b_scale"), call.binding["b_scale"],
+                              call.problem.n, call, target.nativeScaleOrder));
   return {};
 }
 
@@ -126,7 +126,7 @@ Result<> spreadRows(const std::string &name, HostTensor &tensor, int64_t stride)
 } // namespace
 
 Result<> rearrange(HostProblem &problem, const ProblemOptions &options, const Target &target) {
-  auto call = describeCall(problem.matmul());
+  auto call = describe(problem.matmul());
   TILEGEMM_TRY(call);
   if (options.preshuffle)
     TILEGEMM_TRY(preshuffle(problem, *call, target));
@@ -138,7 +138,7 @@ Result<> rearrange(HostProblem &problem, const ProblemOptions &options, const Ta
   for (const auto &[name, stride] : options.rowStrides)
     if (stride)
       TILEGEMM_TRY(spreadRows(name, problem.tensors.at(name), stride));
-  TILEGEMM_TRY(describeCall(problem.matmul()));
+  TILEGEMM_TRY(describe(problem.matmul()));
   return {};
 }
 

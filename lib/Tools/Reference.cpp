@@ -72,9 +72,10 @@ struct Panel {
 /// Reads a or b, with its scale applied, whatever its layout and order.
 class OperandReader {
 public:
-  OperandReader(const Call &call, const Operand &operand, const OperandArguments &arguments,
+  OperandReader(const Description &call, const Operand &operand, const std::string &name,
                 bool isTransposed)
-      : call(call), operand(operand), arguments(arguments), isTransposed(isTransposed) {
+      : data(call.binding[name]), scales(call.binding[name + "_scale"]), operand(operand),
+        isTransposed(isTransposed) {
     for (size_t code = 0; code < table.size(); ++code) {
       auto byte = static_cast<char>(code);
       table[code] = decode(operand.type, &byte);
@@ -82,8 +83,8 @@ public:
   }
 
   void read(const Product &product, int64_t firstRow, int64_t rows, Panel &panel) const {
-    panel.stride = divideRoundingUp(product.k, kLanes) * kLanes;
-    panel.values.assign(divideRoundingUp(rows, kRowMultiple) * kRowMultiple * panel.stride, 0.0F);
+    panel.stride = ceilDiv(product.k, kLanes) * kLanes;
+    panel.values.assign(ceilDiv(rows, kRowMultiple) * kRowMultiple * panel.stride, 0.0F);
     // K ranges start on multiples of 32, so a run of 16 has one scale and lies in one tile.
     constexpr int64_t run = 16;
     for (int64_t row = 0; row < rows; ++row)
@@ -95,12 +96,11 @@ public:
 private:
   void readRun(int64_t group, int64_t row, int64_t k, int64_t count, float *to) const {
     bool isPacked = operand.type == ElementType::E2M1;
-    int64_t stride = call[arguments.rowStride], column = isPacked ? k / 2 : k;
+    int64_t stride = data.rowStride, column = isPacked ? k / 2 : k;
     int64_t offset = isTransposed ? k * stride + row : row * stride + column;
     if (operand.order == WeightOrder::Tiled16)
       offset = tiled16Offset(row, column, stride);
-    const uint8_t *bytes =
-        call.pointer<const uint8_t>(arguments.data) + group * call[arguments.groupStride] + offset;
+    const uint8_t *bytes = data.data<const uint8_t>() + group * data.groupStride + offset;
     float factor = scale(group, row, k);
     int64_t step = isTransposed ? stride : 1;
     for (int64_t index = 0; index < count; ++index)
@@ -114,17 +114,15 @@ private:
     const Scale &scale = *operand.scale;
     int64_t rowIndex = scale.rowBlock == kWholeAxis ? 0 : row / scale.rowBlock;
     int64_t kIndex = scale.kBlock == kWholeAxis ? 0 : k / scale.kBlock;
-    int64_t stride = call[arguments.scaleRowStride];
+    int64_t stride = scales.rowStride;
     int64_t offset = scale.order == ScaleOrder::Strided
-                         ? rowIndex * stride + kIndex * call[arguments.scaleKStride]
+                         ? rowIndex * stride + kIndex * scales.kStride
                          : shuffledScaleOffset(scale.order, rowIndex, kIndex, stride);
-    return decode(scale.type, call.pointer(arguments.scale) +
-                                  group * call[arguments.scaleGroupStride] + offset);
+    return decode(scale.type, scales.data() + group * scales.groupStride + offset);
   }
 
-  const Call &call;
+  const BoundTensor &data, &scales;
   const Operand &operand;
-  const OperandArguments &arguments;
   bool isTransposed;
   std::array<float, 256> table{};
 };
@@ -171,12 +169,12 @@ struct Block {
 
 class Checker {
 public:
-  Checker(const Call &call, const Tensor &initialOut, double tolerance)
-      : call(call), problem(call.problem), initialOut(initialOut), tolerance(tolerance),
-        rounding(roundingOf(problem.outType)), elementBytes(bitWidth(problem.outType) / 8),
-        a(call, problem.a, kArgumentsOfA, problem.layout == Layout::TN),
-        b(call, problem.b, kArgumentsOfB, problem.layout != Layout::NT),
-        products(productsOf(call)) {}
+  Checker(const Description &call, const Tensor &initialOut, double tolerance)
+      : call(call), problem(call.problem), out(call.binding["out"]), biases(call.binding["bias"]),
+        initialOut(initialOut), tolerance(tolerance), rounding(roundingOf(problem.outType)),
+        elementBytes(bitWidth(problem.outType) / 8),
+        a(call, problem.a, "a", problem.layout == Layout::TN),
+        b(call, problem.b, "b", problem.layout != Layout::NT), products(productsOf(call)) {}
 
   Result<> checkProducts(std::atomic<double> &fractionDone) {
     std::vector<Block> blocks = divideIntoBlocks();
@@ -204,12 +202,11 @@ public:
   Result<> checkIdleRows(const UsedBytes &usedNow, const UsedBytes &usedAtFirst) const {
     int64_t rows = call.sizes.m, bytes = rowBytes(initialOut);
     auto checkRows = [&](int64_t group, int64_t first, int64_t end) -> Result<> {
-      if (usedNow.isZero(outRow(call, group, first),
-                         (end - first) * call[Argument::OutRowStride]) &&
+      if (usedNow.isZero(rowOf(out, group, first), (end - first) * out.rowStride) &&
           usedAtFirst.isZero(initialRow(group, first), (end - first) * bytes))
         return {};
       for (int64_t row = first; row < end; ++row)
-        if (std::memcmp(outRow(call, group, row), initialRow(group, row), bytes) != 0)
+        if (std::memcmp(rowOf(out, group, row), initialRow(group, row), bytes) != 0)
           return fail("out[", position(group, row), "] belongs to no group, but was written");
       return {};
     };
@@ -261,12 +258,11 @@ private:
     int64_t group = product.group;
     double bias = 0, initial = 0;
     if (problem.biasType)
-      bias = decode(*problem.biasType, call.pointer(Argument::Bias) +
-                                           group * call[Argument::BiasGroupStride] +
+      bias = decode(*problem.biasType, biases.data() + group * biases.groupStride +
                                            column * bitWidth(*problem.biasType) / 8);
     if (problem.accumulate)
       initial = decode(problem.outType, initialRow(group, row) + column * elementBytes);
-    double found = decode(problem.outType, outRow(call, group, row) + column * elementBytes);
+    double found = decode(problem.outType, rowOf(out, group, row) + column * elementBytes);
     // A sum is no larger than the sum of its terms' magnitudes, so most elements pass on it alone.
     if (agrees(found, quickSum + bias + initial, std::abs(quickSum)))
       return;
@@ -305,8 +301,9 @@ private:
     return initialOut.rank == 3 ? concat(group, ", ", row) : concat(row);
   }
 
-  const Call &call;
+  const Description &call;
   const Problem &problem;
+  const BoundTensor &out, &biases;
   const Tensor &initialOut;
   double tolerance;
   Rounding rounding;
@@ -322,7 +319,7 @@ private:
 
 } // namespace
 
-Result<> checkResult(const Call &call, const HostTensor &out, const HostTensor &initialOut,
+Result<> checkResult(const Description &call, const HostTensor &out, const HostTensor &initialOut,
                      double tolerance, std::atomic<double> &fractionDone) {
   Checker checker(call, initialOut.view, tolerance);
   TILEGEMM_TRY(checker.checkProducts(fractionDone));

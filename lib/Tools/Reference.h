@@ -2,7 +2,7 @@
 #pragma once
 
 #include "HostMemory.h"
-#include "tilegemm/Runtime/Call.h"
+#include "tilegemm/Runtime/Matmul/Description.h"
 
 #include <atomic>
 
@@ -17,7 +17,7 @@ constexpr double kGpuTolerance = 0x1p-10;
 /// of that from before the launch. An element may be off by one rounding of its type plus
 /// `tolerance` times the sum of its products' magnitudes; a row outside every group must be
 /// unchanged. `fractionDone` rises to 1.
-Result<> checkResult(const Call &call, const HostTensor &out, const HostTensor &initialOut,
+Result<> checkResult(const Description &call, const HostTensor &out, const HostTensor &initialOut,
                      double tolerance, std::atomic<double> &fractionDone);
 
 } // namespace tilegemm

@@ -21,12 +21,12 @@ struct Minimum {
 int64_t operandBytes(const Operand &operand, int64_t rows, int64_t k) {
   int64_t bytes = rows * k * bitWidth(operand.type) / 8;
   if (const auto &scale = operand.scale; scale && scale->rowBlock != kWholeAxis && k > 0)
-    bytes += divideRoundingUp(rows, scale->rowBlock) * bitWidth(scale->type) / 8 *
-             (scale->kBlock == kWholeAxis ? 1 : divideRoundingUp(k, scale->kBlock));
+    bytes += ceilDiv(rows, scale->rowBlock) * bitWidth(scale->type) / 8 *
+             (scale->kBlock == kWholeAxis ? 1 : ceilDiv(k, scale->kBlock));
   return bytes;
 }
 
-Minimum minimumFor(const Call &call) {
+Minimum minimumFor(const Description &call) {
   const Problem &problem = call.problem;
   Minimum minimum;
   std::set<int64_t> groupsRead;
@@ -37,7 +37,7 @@ Minimum minimumFor(const Call &call) {
     if (!groupsRead.insert(product.group).second)
       continue;
     minimum.bytesRead += operandBytes(problem.b, problem.n, product.k);
-    if (problem.biasType && (groupsRead.size() == 1 || call[Argument::BiasGroupStride]))
+    if (problem.biasType && (groupsRead.size() == 1 || call.binding["bias"].groupStride))
       minimum.bytesRead += problem.n * bitWidth(*problem.biasType) / 8;
   }
   if (problem.accumulate)
@@ -99,7 +99,8 @@ private:
 
 } // namespace
 
-Result<Report> makeReport(std::string_view counts, const Manifest &manifest, const Call &call) {
+Result<Report> makeReport(std::string_view counts, const Kernel &kernel, const Description &call) {
+  const KernelManifest &manifest = kernel.manifest();
   Json report = counts.empty()
                     ? Json{{"version", 1}, {"kernel", manifest.kernel}, {"target", manifest.target}}
                     : Json::parse(counts, nullptr, /*allow_exceptions=*/false);
@@ -108,8 +109,8 @@ Result<Report> makeReport(std::string_view counts, const Manifest &manifest, con
   Minimum minimum = minimumFor(call);
   report["source"] = "counted";
   report["launched"] = !counts.empty();
-  report["config"] = configName(manifest.config);
-  report["problem"] = Json::parse(toJson(manifest.problem));
+  report["config"] = configName(kernel.matmul()->config);
+  report["problem"] = Json::parse(toJson(kernel.matmul()->problem));
   report["sizes"] = {{"m", call.sizes.m}, {"k", call.sizes.k}, {"groups", call.sizes.groups}};
   report["global"]["minimum_bytes_read"] = minimum.bytesRead;
   report["global"]["minimum_bytes_written"] = minimum.bytesWritten;

@@ -1,7 +1,8 @@
 // What the emulator counted in one launch, set against what the problem needs.
 #pragma once
 
-#include "tilegemm/Runtime/Call.h"
+#include "tilegemm/Runtime/Kernel.h"
+#include "tilegemm/Runtime/Matmul/Description.h"
 
 namespace tilegemm {
 
@@ -12,7 +13,7 @@ struct Report {
 
 /// `counts` is the emulator's report, or empty if there was nothing to launch. The call's index
 /// tensor is in host memory.
-Result<Report> makeReport(std::string_view counts, const Manifest &manifest, const Call &call);
+Result<Report> makeReport(std::string_view counts, const Kernel &kernel, const Description &call);
 
 /// The warnings in the emulator's report.
 std::vector<std::string> warningsIn(std::string_view counts);

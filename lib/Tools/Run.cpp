@@ -5,9 +5,9 @@
 #include "Progress.h"
 #include "Reference.h"
 #include "Report.h"
-#include "tilegemm/Runtime/Device.h"
 #include "tilegemm/Runtime/Files.h"
 #include "tilegemm/Runtime/Image.h"
+#include "tilegemm/Runtime/Matmul/Selection.h"
 
 #include <cstring>
 #include <iostream>
@@ -33,12 +33,14 @@ public:
     auto problem = file->load(target);
     TILEGEMM_TRY(problem);
     Matmul matmul = problem->matmul();
-    TILEGEMM_TRY(verifyIndexValues(*describeCall(matmul)));
+    auto call = describe(matmul);
+    TILEGEMM_TRY(call);
+    TILEGEMM_TRY(verifyIndexValues(call->problem, call->sizes, call->binding["groups"].view));
 
     TILEGEMM_TRY(loadKernel(matmul));
-    auto call = describeCall(matmul, kernel->manifest());
-    TILEGEMM_TRY(call);
-    TILEGEMM_TRY(launch(matmul, *call));
+    auto bound = MatmulCall::bind(*kernel, matmul);
+    TILEGEMM_TRY(bound);
+    TILEGEMM_TRY(launch(**bound, *call));
     const HostTensor &out = problem->tensors.at("out");
     if (options.check)
       TILEGEMM_TRY(check(*file, *call, out));
@@ -96,17 +98,16 @@ private:
     return {};
   }
 
-  Result<> launch(const Matmul &matmul, const Call &call) {
-    auto plan = kernel->plan(matmul);
-    TILEGEMM_TRY(plan);
-    const Manifest &manifest = kernel->manifest();
-    if (plan->workgroups == 0) {
+  Result<> launch(const Call &bound, const Description &call) {
+    const LaunchPlan &plan = bound.plan();
+    const KernelManifest &manifest = kernel->manifest();
+    if (plan.workgroups == 0) {
       say("out has no rows, so there is nothing to run on ", driver->info().description);
       return {};
     }
-    if (manifest.config.split == WorkSplit::StreamKAtomic && !call.problem.accumulate)
+    if (manifest.signature.tensor("out")->access == Access::Add && !call.problem.accumulate)
       zeroRowsOfGroups(call);
-    say("running ", manifest.kernel, " (", origin, ") with ", plan->workgroups, " workgroups on ",
+    say("running ", manifest.kernel, " (", origin, ") with ", plan.workgroups, " workgroups on ",
         driver->info().description);
 
     std::optional<Progress> progress;
@@ -116,7 +117,7 @@ private:
         emulator->progress(&finished, &total);
         return total ? static_cast<double>(finished) / static_cast<double>(total) : -1;
       });
-    TILEGEMM_TRY(runOnHostTensors(*kernel, matmul));
+    TILEGEMM_TRY(bound.runOnHostTensors());
     progress.reset();
     if (emulator)
       counts = emulator->lastReport();
@@ -125,15 +126,15 @@ private:
     return {};
   }
 
-  /// Atomic stream-K leaves this to its caller.
-  static void zeroRowsOfGroups(const Call &call) {
+  /// A kernel that only adds leaves this to its caller.
+  static void zeroRowsOfGroups(const Description &call) {
     for (const Product &product : productsOf(call))
       for (int64_t row = 0; row < product.rows; ++row)
-        std::memset(outRow(call, product.group, product.firstRow + row), 0,
+        std::memset(rowOf(call.binding["out"], product.group, product.firstRow + row), 0,
                     call.problem.n * bitWidth(call.problem.outType) / 8);
   }
 
-  Result<> check(const ProblemFile &file, const Call &call, const HostTensor &out) const {
+  Result<> check(const ProblemFile &file, const Description &call, const HostTensor &out) const {
     auto initialOut = file.loadInitialOut(out.view);
     TILEGEMM_TRY(initialOut);
     std::atomic<double> fractionDone = 0;
@@ -151,10 +152,10 @@ private:
   }
 
   /// The report appears only once the result has, and the result only if the report can.
-  Result<> writeResults(const Call &call, const HostTensor &out) const {
+  Result<> writeResults(const Description &call, const HostTensor &out) const {
     OutputFile reportFile(options.report);
     if (!options.report.empty()) {
-      auto report = makeReport(counts, kernel->manifest(), call);
+      auto report = makeReport(counts, *kernel, call);
       TILEGEMM_TRY(report);
       TILEGEMM_TRY(reportFile.append(report->json));
       if (!options.quiet)

@@ -1,6 +1,6 @@
 #include "Tuner.h"
-#include "tilegemm/Config/Selection.h"
-#include "tilegemm/Config/Tuning.h"
+#include "tilegemm/Ops/Matmul/Tuning/Selection.h"
+#include "tilegemm/Ops/Matmul/Tuning/Tuning.h"
 
 #include <gtest/gtest.h>
 
@@ -44,8 +44,8 @@ TEST(Tensors, EveryKindAndScalingIsTheProblemAskedFor) {
           *onlyRow(concat("m,n,k,kind,groups,scaling\n200,272,1152,", kind, ",", scaling)).workload;
       Tensors tensors(workload, gfx950(), Prepared::WeightsAndAScales);
       tensors.index().data = tensors.indices.data();
-      Call call = describeCall(tensors.matmul()).value();
-      EXPECT_TRUE(verifyIndexValues(call));
+      Description call = describe(tensors.matmul()).value();
+      EXPECT_TRUE(verifyIndexValues(call.problem, call.sizes, tensors.index()));
       EXPECT_EQ(call.problem.kind, workload.kind);
       EXPECT_EQ(call.problem.b.scale->rowBlock, workload.b.scale->rowBlock);
       EXPECT_EQ(call.problem.a.scale->kBlock, workload.a.scale->kBlock);

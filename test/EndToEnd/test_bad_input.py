@@ -33,11 +33,11 @@ def ones(type_name, *shape):
         ({"b": ones("e4m3", 2, 0, 256)}, "b has N = 0"),
         ({"b": ones("e4m3", 3, 32, 256)}, "group_offsets has shape [3]; allowed: [G+1] = [4]"),
         ({"a": ones("e4m3", 8, 24), "b": ones("e4m3", 2, 32, 24)}, "a multiple of 16"),
-        ({"out": ones("f32", 8, 31)}, "out has shape [8, 31]; allowed: [8, 32]"),
+        ({"out": ones("f32", 8, 31)}, "out has shape [8, 31]; allowed: [M, N] = [8, 32]"),
         ({"out": ones("e4m3", 8, 32)}, "out has dtype F8_E4M3; allowed: BF16, F16, F32"),
         ({"a_scale": ones("f32", 8, 4)}, "1, 2 or 8 along K"),
         ({"b_scale": ones("f32", 3, 32, 1)}, "b_scale has shape [3, 32, 1]"),
-        ({"bias": ones("f32", 31)}, "bias has shape [31]; allowed: [32] or [2, 32]"),
+        ({"bias": ones("f32", 31)}, "bias has shape [31]; allowed: [G or 1, N] = [2, 32]"),
         ({"masked_m": ones("i32", 2)}, "has both group_offsets and masked_m"),
         ({"group_offsets": ones("f32", 3)}, "group_offsets has dtype F32; allowed: I32, I64"),
         (
@@ -97,7 +97,7 @@ def test_bad_index_values(commands, kind, values, message):
         (["--out-type=f16"], BAD_INPUT, "the tensor out is f32"),
         (["--a-row-stride=264"], BAD_INPUT, "allowed: a multiple of 16"),
         (["--out-row-stride=8388608"], BAD_INPUT, "allowed: 128 to 4194304"),
-        (["--b-scale-order=n32k8"], BAD_INPUT, "allowed in the order n32k8"),
+        (["--b-scale-order=n32k8"], BAD_INPUT, "the order n32k8 needs e8m0"),
     ],
 )
 def test_bad_flags(commands, flags, status, message):

@@ -1,2 +1,2 @@
-tilegemm_add_unit_test(RuntimeTests SOURCES RuntimeTest.cpp
+tilegemm_add_unit_test(RuntimeTests SOURCES BindingTest.cpp RuntimeTest.cpp
                        LIBRARIES TileGEMMRuntimeCore tilegemm_runtime)

@@ -1,6 +1,6 @@
 // What the runtime does before a device is involved.
-#include "tilegemm/Runtime/Device.h"
 #include "tilegemm/Runtime/Files.h"
+#include "tilegemm/Runtime/Matmul/Selection.h"
 
 #include <gtest/gtest.h>
 
@@ -24,7 +24,7 @@ Tensor dense(TileGemmType type, std::initializer_list<int64_t> shape) {
 }
 
 /// Three ragged groups, with M = 300, N = 200 and K = 640.
-struct Description : testing::Test {
+struct Ragged : testing::Test {
   Tensor a = dense(TileGemmTypeE4M3, {300, 640}), b = dense(TileGemmTypeE2M1, {3, 200, 640});
   Tensor out = dense(TileGemmTypeBF16, {300, 200}), groups = dense(TileGemmTypeI64, {4});
   Tensor aScale = dense(TileGemmTypeF32, {}), bScale = dense(TileGemmTypeF32, {});
@@ -36,14 +36,14 @@ struct Description : testing::Test {
   /// The row and K blocks, then the group, row and K strides.
   std::array<int64_t, 5> readingOf(std::initializer_list<int64_t> shape) {
     bScale = dense(TileGemmTypeF32, shape);
-    Call call = describeCall(matmul).value();
-    return {call.problem.b.scale->rowBlock, call.problem.b.scale->kBlock,
-            call[Argument::BScaleGroupStride], call[Argument::BScaleRowStride],
-            call[Argument::BScaleKStride]};
+    const Description call = describe(matmul).value();
+    const BoundTensor &scale = call.binding["b_scale"];
+    return {call.problem.b.scale->rowBlock, call.problem.b.scale->kBlock, scale.groupStride,
+            scale.rowStride, scale.kStride};
   }
 };
 
-TEST_F(Description, ScaleShapesGiveBlocks) {
+TEST_F(Ragged, ScaleShapesGiveBlocks) {
   using Reading = std::array<int64_t, 5>;
   EXPECT_EQ(readingOf({1}), (Reading{0, 0, 0, 0, 0}));
   EXPECT_EQ(readingOf({3}), (Reading{0, 0, 4, 0, 0}));
@@ -53,7 +53,7 @@ TEST_F(Description, ScaleShapesGiveBlocks) {
   EXPECT_EQ(readingOf({1, 200, 20}), (Reading{1, 32, 0, 80, 4}));
 }
 
-TEST_F(Description, MNeverChangesTheProblem) {
+TEST_F(Ragged, MNeverChangesTheProblem) {
   for (int64_t columns : {0, 1, 5, 20}) {
     std::vector<Problem> problems;
     for (int64_t m : {0, 1, 2, 128, 300}) {
@@ -61,31 +61,33 @@ TEST_F(Description, MNeverChangesTheProblem) {
       out = dense(TileGemmTypeBF16, {m, 200});
       aScale = columns ? dense(TileGemmTypeE8M0, {m, columns}) : dense(TileGemmTypeF32, {m});
       bScale = dense(TileGemmTypeF32, {3, 200});
-      problems.push_back(describeCall(matmul).value().problem);
+      problems.push_back(describe(matmul).value().problem);
       EXPECT_EQ(problems.back(), problems.front()) << "M = " << m << ", columns = " << columns;
     }
   }
 }
 
-TEST_F(Description, AlignmentsFollowTheTensors) {
+TEST_F(Ragged, AlignmentsFollowTheTensors) {
   aScale = dense(TileGemmTypeE8M0, {300, 20});
-  Manifest strict{.problem = describeCall(matmul)->problem};
-  EXPECT_TRUE(strict.problem.a.scale->wordAligned);
-  EXPECT_EQ(strict.problem.outAlignment, 16);
+  const Problem strict = describe(matmul)->problem;
+  EXPECT_TRUE(strict.a.scale->wordAligned);
+  EXPECT_EQ(strict.outAlignment, 16);
+  auto bindTo = [](const Problem &problem, const Description &call) {
+    return bindTensors({.sizes = sizesOf(problem), .tensors = tensorsOf(problem)},
+                       call.binding.tensors);
+  };
 
-  Tensor alignedScale = aScale, alignedOut = out;
+  const Description aligned = describe(matmul).value();
   aScale.strides[0] = 21;
-  EXPECT_NE(describeCall(matmul, strict).error().message.find("aligned to 4"), std::string::npos);
+  EXPECT_TRUE(bindTo(strict, *describe(matmul)).error().message.ends_with("aligned to 4 bytes"));
   out.data = memory + 4;
-  Manifest lenient{.problem = describeCall(matmul)->problem};
-  EXPECT_FALSE(lenient.problem.a.scale->wordAligned);
-  EXPECT_EQ(lenient.problem.outAlignment, 4);
-  aScale = alignedScale;
-  out = alignedOut;
-  EXPECT_TRUE(describeCall(matmul, lenient));
+  const Problem lenient = describe(matmul)->problem;
+  EXPECT_FALSE(lenient.a.scale->wordAligned);
+  EXPECT_EQ(lenient.outAlignment, 4);
+  EXPECT_TRUE(bindTo(lenient, aligned));
 }
 
-TEST_F(Description, BadStridesNameTheirTensor) {
+TEST_F(Ragged, BadStridesNameTheirTensor) {
   auto errorWith = [&](int64_t &field, int64_t value) {
     std::swap(field, value);
     std::string message = error();
@@ -104,7 +106,7 @@ TEST_F(Description, BadStridesNameTheirTensor) {
   EXPECT_TRUE(error().ends_with("allowed: an alignment of 16 bytes"));
 }
 
-TEST_F(Description, StructMayGrow) {
+TEST_F(Ragged, StructMayGrow) {
   struct {
     Matmul known;
     int64_t later;
@@ -119,7 +121,7 @@ TEST_F(Description, StructMayGrow) {
   EXPECT_EQ(tilegemmLaunch(nullptr, &grown.known, nullptr, 0, nullptr), TileGemmStatusBadInput);
 }
 
-TEST_F(Description, WhateverIsAcceptedIsWithinTheLimits) {
+TEST_F(Ragged, WhateverIsAcceptedIsWithinTheLimits) {
   std::mt19937 random(0);
   constexpr std::array<int64_t, 11> values{0, 1, 2, 3, 5, 16, 200, 640, -1, INT64_MAX, INT64_MIN};
   std::array tensors{&a, &b, &out, &groups, &aScale, &bScale};
@@ -134,24 +136,26 @@ TEST_F(Description, WhateverIsAcceptedIsWithinTheLimits) {
         *std::array{&tensor.type, &tensor.order, &tensor.rank}[random() % 3] =
             static_cast<int32_t>(value);
     }
-    if (auto call = describeCall(matmul)) {
+    if (auto call = describe(matmul)) {
       ++accepted;
-      for (Argument stride : {Argument::ARowStride, Argument::BRowStride, Argument::OutRowStride})
-        EXPECT_TRUE((*call)[stride] > 0 && (*call)[stride] <= kMaxRowStrideBytes);
-      EXPECT_GE(*std::ranges::min_element(call->values), 0);
+      for (const char *name : {"a", "b", "out"})
+        EXPECT_TRUE(call->binding[name].rowStride > 0 &&
+                    call->binding[name].rowStride <= kMaxRowStrideBytes);
+      for (const BoundTensor &bound : call->binding.tensors)
+        EXPECT_GE(std::min({bound.groupStride, bound.rowStride, bound.kStride}), 0);
     }
     tensor = saved;
   }
   EXPECT_GT(accepted, 1000);
 }
 
-TEST_F(Description, OnlyASpillLeadsToTheNextConfig) {
+TEST_F(Ragged, OnlyASpillLeadsToTheNextConfig) {
   matmul.config = "t64x64";
   std::vector<KernelConfig> tried;
   auto failingTwice = [&](bool isSpill) {
     tried.clear();
-    return tryKernels(matmul, allTargets()[0], [&](const CacheKey &key) -> Compiled<> {
-      tried.push_back(key.config);
+    return tryKernels(matmul, allTargets()[0], [&](const Choice &choice) -> Compiled<> {
+      tried.push_back(choice.config);
       if (tried.size() > 2)
         return {};
       return tl::unexpected(CompileError({concat("attempt ", tried.size())}, isSpill));
@@ -181,7 +185,7 @@ struct InFolder : testing::Test {
 
 TEST_F(InFolder, CacheNoticesEveryDamagedByte) {
   KernelCache cache(folder / "cache");
-  CacheKey key{{.n = 16, .k = 256}, &allTargets()[0], {.tileM = 16, .tileN = 32, .tileK = 128}};
+  const CacheKey key{&allTargets()[0], "matmul", "k 256"};
   std::string image("an\0image\n", 9);
   EXPECT_FALSE(cache.find(key));
   ASSERT_TRUE(cache.store(key, image));
@@ -189,7 +193,7 @@ TEST_F(InFolder, CacheNoticesEveryDamagedByte) {
 
   std::string entry = *readFile(cache.pathOf(key));
   CacheKey other = key;
-  other.problem.k = 384;
+  other.op = "quantize";
   ASSERT_TRUE(writeFile(cache.pathOf(other), entry));
   EXPECT_FALSE(cache.find(other));
   for (size_t index = 0; index < entry.size(); ++index) {
@@ -204,9 +208,9 @@ TEST_F(InFolder, CacheNoticesEveryDamagedByte) {
 
 TEST_F(InFolder, CacheRemembersASpill) {
   KernelCache cache(folder);
-  CacheKey key{{.n = 16, .k = 256}, &allTargets()[0], {.tileM = 16, .tileN = 32, .tileK = 128}};
+  const CacheKey key{&allTargets()[0], "matmul", "k 256"};
   ASSERT_TRUE(cache.store(key, "refused: 12 bytes of scratch"));
-  CompileError error = findOrCompile(key, cache).error();
+  CompileError error = findOrCompile(key, [] { return std::string("an image"); }, cache).error();
   EXPECT_TRUE(error.isSpill);
   EXPECT_EQ(error.message, "12 bytes of scratch");
 }

@@ -5,10 +5,10 @@
 #include "Text.h"
 #include "Tuner.h"
 #include "TuningFile.h"
-#include "tilegemm/Config/Machine.h"
-#include "tilegemm/Config/Selection.h"
-#include "tilegemm/Runtime/Device.h"
+#include "tilegemm/Chips/Machine.h"
+#include "tilegemm/Ops/Matmul/Tuning/Selection.h"
 #include "tilegemm/Runtime/Files.h"
+#include "tilegemm/Runtime/Matmul/Selection.h"
 
 #include <algorithm>
 #include <atomic>
@@ -130,7 +130,7 @@ private:
     Matmul matmul = tensors.matmul();
     matmul.config = options.config.c_str();
     matmul.workSplit = options.workSplit.c_str();
-    TILEGEMM_TRY(describeCall(matmul));
+    TILEGEMM_TRY(describe(matmul));
     Timer timer(**driver, options.replays);
     TILEGEMM_TRY(timer.prepare(tensors));
     if (options.tune)
@@ -141,7 +141,7 @@ private:
   }
 
   Result<Timing> tune(const Matmul &matmul, const Timer &timer, Outcome &outcome) {
-    Call call = *describeCall(matmul);
+    Description call = *describe(matmul);
     auto ranked = configRequest(matmul).and_then([&](const ConfigRequest &request) {
       return rankConfigs(call.problem, target(), call.sizes, request);
     });

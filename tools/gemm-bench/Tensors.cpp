@@ -10,10 +10,6 @@ namespace {
 /// DeepGEMM's benchmarks leave masked groups this much room.
 constexpr int64_t kMaskedRoom = 1024;
 
-int64_t roundUp(int64_t value, int64_t multiple) {
-  return divideRoundingUp(value, multiple) * multiple;
-}
-
 /// `groups` is 0 for a tensor without that axis.
 Tensor dense(ElementType type, int64_t groups, std::initializer_list<int64_t> shape) {
   Tensor tensor{.type = static_cast<int32_t>(type)};
@@ -31,7 +27,7 @@ Tensor scaleTensor(const std::optional<Scale> &scale, int64_t groups, int64_t ro
   if (scale->rowBlock == kWholeAxis && scale->kBlock == kWholeAxis)
     return dense(scale->type, 0, {1});
   auto blocks = [](int64_t size, int block) {
-    return block == kWholeAxis ? 1 : divideRoundingUp(size, block);
+    return block == kWholeAxis ? 1 : ceilDiv(size, block);
   };
   return dense(scale->type, groups, {blocks(rows, scale->rowBlock), blocks(k, scale->kBlock)});
 }
@@ -98,12 +94,12 @@ Tensors::Tensors(const Workload &workload, const Target &target, Prepared prepar
   if (kind == GroupKind::Indices)
     m = std::ssize(indices);
   if (kind == GroupKind::Masked) {
-    expectedM = divideRoundingUp(m, workload.groups);
+    expectedM = ceilDiv(m, workload.groups);
     m = std::max(expectedM, kMaskedRoom);
   }
   bool alongK = kind == GroupKind::KOffsets;
-  int64_t aGroups = kind == GroupKind::Masked ? workload.groups : 0;
-  int64_t bGroups = kind == GroupKind::Dense || alongK ? 0 : workload.groups;
+  int64_t aGroups = rowOf(kind).stacksA ? workload.groups : 0;
+  int64_t bGroups = rowOf(kind).stacksB ? workload.groups : 0;
 
   Tensor b = dense(workload.b.type, bGroups, {n, k});
   // Both operands of a weight gradient are activations, so neither can be prepared in advance.
@@ -117,14 +113,19 @@ Tensors::Tensors(const Workload &workload, const Target &target, Prepared prepar
   };
   bool preparesA = preparesB && prepared == Prepared::WeightsAndAScales;
   bool transposesA = layout == Layout::TN, transposesB = layout != Layout::NT;
-  all = {transposedIf(transposesA, dense(workload.a.type, aGroups, {m, k})),
-         transposedIf(transposesB, b),
-         dense(workload.outType, alongK ? workload.groups : aGroups, {m, n}),
-         transposedIf(transposesA, scaleOf(workload.a, aGroups, m, preparesA)),
-         transposedIf(transposesB, scaleOf(workload.b, bGroups, n, preparesB)),
-         workload.biasType ? dense(*workload.biasType, bGroups, {n}) : Tensor{}};
+  named("a") = transposedIf(transposesA, dense(workload.a.type, aGroups, {m, k}));
+  named("b") = transposedIf(transposesB, b);
+  named("a_scale") = transposedIf(transposesA, scaleOf(workload.a, aGroups, m, preparesA));
+  named("b_scale") = transposedIf(transposesB, scaleOf(workload.b, bGroups, n, preparesB));
+  out() = dense(workload.outType, rowOf(kind).stacksOut ? workload.groups : 0, {m, n});
+  if (workload.biasType)
+    named("bias") = dense(*workload.biasType, bGroups, {n});
   if (kind != GroupKind::Dense)
     index() = dense(ElementType::I32, 0, {std::ssize(indices)});
+}
+
+Tensor &Tensors::named(std::string_view name) {
+  return all[std::ranges::find(kFixedTensors, name, &FixedTensor::name) - kFixedTensors.begin()];
 }
 
 Matmul Tensors::matmul() const {
@@ -135,7 +136,7 @@ Matmul Tensors::matmul() const {
                 .expectedM = expectedM};
   for (size_t field = 0; field < all.size(); ++field)
     if (all[field].rank)
-      matmul.*kTensorFields[field].member = &all[field];
+      matmul.*kFixedTensors[field].field = &all[field];
   return matmul;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "Workload.h"
-#include "tilegemm/Runtime/Call.h"
+#include "tilegemm/Runtime/Matmul/Description.h"
 
 #include <span>
 
@@ -19,14 +19,16 @@ public:
   /// Points into this object.
   Matmul matmul() const;
 
-  /// In the order of `kTensorFields`. One that the workload lacks has rank 0.
-  std::array<Tensor, kTensorFields.size()> all{};
+  /// In the order of `kFixedTensors`. One that the workload lacks has rank 0.
+  std::array<Tensor, kFixedTensors.size()> all{};
   std::vector<int32_t> indices;
 
-  Tensor &out() { return all[2]; }
-  Tensor &index() { return all.back(); }
+  Tensor &out() { return named("out"); }
+  Tensor &index() { return named("groups"); }
 
 private:
+  Tensor &named(std::string_view name);
+
   GroupKind kind;
   Layout layout;
   bool accumulate;

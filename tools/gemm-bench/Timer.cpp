@@ -61,24 +61,28 @@ Result<> Timer::prepare(const Tensors &tensors) {
 }
 
 Result<Timing> Timer::time(const Kernel &kernel) const {
-  auto plan = kernel.plan(copies.front().matmul());
-  TILEGEMM_TRY(plan);
+  Calls calls;
+  for (const Tensors &copy : copies) {
+    auto call = MatmulCall::bind(kernel, copy.matmul());
+    TILEGEMM_TRY(call);
+    calls.push_back(std::move(*call));
+  }
   DeviceMemory scratch(driver);
-  auto workspace = scratch.allocate(plan->workspaceBytes);
+  auto workspace = scratch.allocate(calls.front()->plan().workspaceBytes);
   TILEGEMM_TRY(workspace);
-  auto timing = driver.info().emulator ? model(kernel, *workspace, *plan)
-                                       : measure(kernel, *workspace, *plan);
+  auto timing =
+      driver.info().emulator ? model(*calls.front(), *workspace) : measure(calls, *workspace);
   if (timing)
-    timing->config = configName(kernel.manifest().config);
+    timing->config = configName(kernel.matmul()->config);
   return timing;
 }
 
-Result<Timing> Timer::measure(const Kernel &kernel, void *workspace, const LaunchPlan &plan) const {
-  size_t launches = divideRoundingUp(kFewestLaunches, std::ssize(copies)) * copies.size();
+Result<Timing> Timer::measure(const Calls &calls, void *workspace) const {
+  const LaunchPlan &plan = calls.front()->plan();
+  size_t launches = ceilDiv(kFewestLaunches, std::ssize(copies)) * copies.size();
   auto enqueue = [&](void *stream) -> Result<> {
     for (size_t launch = 0; launch < launches; ++launch)
-      TILEGEMM_TRY(kernel.launch(copies[launch % copies.size()].matmul(), workspace,
-                                 plan.workspaceBytes, stream));
+      TILEGEMM_TRY(calls[launch % calls.size()]->launch(workspace, plan.workspaceBytes, stream));
     return {};
   };
   int warmUp = 1 + replays / 4;
@@ -89,7 +93,8 @@ Result<Timing> Timer::measure(const Kernel &kernel, void *workspace, const Launc
   return Timing{.microseconds = median / static_cast<double>(launches), .measured = true};
 }
 
-Result<Timing> Timer::model(const Kernel &kernel, void *workspace, const LaunchPlan &plan) const {
+Result<Timing> Timer::model(const Call &call, void *workspace) const {
+  const LaunchPlan &plan = call.plan();
   struct Tracer {
     const Target &target;
     Result<timing::Trace> trace = fail("the workload launches no kernel");
@@ -102,8 +107,7 @@ Result<Timing> Timer::model(const Kernel &kernel, void *workspace, const LaunchP
         self.trace = timing::captureTrace(*launch, self.target);
       },
       &tracer);
-  Result<> launched =
-      kernel.launch(copies.front().matmul(), workspace, plan.workspaceBytes, nullptr);
+  Result<> launched = call.launch(workspace, plan.workspaceBytes, nullptr);
   Result<> finished = driver.synchronize(nullptr);
   setTracer(nullptr, nullptr);
   TILEGEMM_TRY(launched);

@@ -3,7 +3,7 @@
 
 #include "Report.h"
 #include "Tensors.h"
-#include "tilegemm/Runtime/Kernel.h"
+#include "tilegemm/Runtime/Matmul/Call.h"
 
 namespace tilegemm::bench {
 
@@ -34,9 +34,11 @@ public:
   Result<Timing> time(const Kernel &kernel) const;
 
 private:
+  using Calls = std::vector<std::unique_ptr<Call>>;
+
   Result<> fill(const Tensor &tensor) const;
-  Result<Timing> measure(const Kernel &kernel, void *workspace, const LaunchPlan &plan) const;
-  Result<Timing> model(const Kernel &kernel, void *workspace, const LaunchPlan &plan) const;
+  Result<Timing> measure(const Calls &calls, void *workspace) const;
+  Result<Timing> model(const Call &call, void *workspace) const;
 
   const Driver &driver;
   int replays;

@@ -16,11 +16,11 @@ constexpr int64_t kFewestCheckedRows = 19;
 
 } // namespace
 
-Result<std::unique_ptr<Kernel>> loadKernel(std::shared_ptr<const Driver> driver,
-                                           const CacheKey &key) {
-  auto obtained = findOrCompile(key);
+Result<std::unique_ptr<Kernel>> loadKernel(const std::shared_ptr<const Driver> &driver,
+                                           const Choice &choice) {
+  auto obtained = obtainKernel(choice.key(), choice.compiler(), driver);
   TILEGEMM_TRY(obtained);
-  return Kernel::load(std::move(driver), std::move(obtained->image));
+  return std::move(obtained->kernel);
 }
 
 std::vector<KernelConfig> shortlist(const std::vector<KernelConfig> &ranked, size_t count) {
@@ -39,9 +39,9 @@ Result<> checkKernel(const Kernel &kernel, Workload workload, Prepared prepared)
   if (workload.kind == GroupKind::KOffsets)
     workload.k = std::min<int64_t>(workload.k, 2048);
   int64_t affordable = std::max(kMostCheckedProducts / workload.n / workload.k, kFewestCheckedRows);
-  workload.m = std::min({workload.m, int64_t{kernel.manifest().config.tileM} + 3, affordable});
+  workload.m = std::min({workload.m, int64_t{kernel.matmul()->config.tileM} + 3, affordable});
   if (workload.layout == Layout::TN) // M is the contiguous axis.
-    workload.m = divideRoundingUp(workload.m, kOperandAlignment) * kOperandAlignment;
+    workload.m = ceilDiv(workload.m, kChunkBytes) * kChunkBytes;
 
   const DeviceInfo &device = kernel.driver().info();
   Tensors tensors(workload, *device.target, prepared);
@@ -63,8 +63,10 @@ Result<> checkKernel(const Kernel &kernel, Workload workload, Prepared prepared)
       out = host;
   }
   std::memcpy(initialOut.data(), out.data(), spanBytes(out.view));
-  TILEGEMM_TRY(runOnHostTensors(kernel, tensors.matmul()));
-  auto call = describeCall(tensors.matmul(), kernel.manifest());
+  TILEGEMM_TRY(MatmulCall::bind(kernel, tensors.matmul()).and_then([](const auto &bound) {
+    return bound->runOnHostTensors();
+  }));
+  auto call = describe(tensors.matmul(), &kernel.matmul()->problem);
   TILEGEMM_TRY(call);
   std::atomic<double> fractionDone;
   return checkResult(*call, out, initialOut, device.emulator ? kEmulatorTolerance : kGpuTolerance,

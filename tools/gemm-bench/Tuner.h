@@ -2,12 +2,12 @@
 #pragma once
 
 #include "Timer.h"
-#include "tilegemm/Runtime/KernelCache.h"
+#include "tilegemm/Runtime/Matmul/Selection.h"
 
 namespace tilegemm::bench {
 
-Result<std::unique_ptr<Kernel>> loadKernel(std::shared_ptr<const Driver> driver,
-                                           const CacheKey &key);
+Result<std::unique_ptr<Kernel>> loadKernel(const std::shared_ptr<const Driver> &driver,
+                                           const Choice &choice);
 
 /// The cost model's favourites, best first. So that the search is wide, no tile shape gets a third
 /// place before every other has had two. A `count` of 0 keeps all.

@@ -2,8 +2,8 @@
 
 #include "OutputFile.h"
 #include "Safetensors.h"
-#include "tilegemm/Runtime/Device.h"
 #include "tilegemm/Runtime/Files.h"
+#include "tilegemm/Runtime/Matmul/Selection.h"
 
 #include <fcntl.h>
 #include <sys/file.h>

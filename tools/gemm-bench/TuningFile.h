@@ -1,7 +1,7 @@
 // The file that --tune adds to. Several runs may add to one file at once.
 #pragma once
 
-#include "tilegemm/Config/Tuning.h"
+#include "tilegemm/Ops/Matmul/Tuning/Tuning.h"
 
 #include <span>
 

@@ -2,7 +2,7 @@
 
 #include "CsvNumbers.h"
 #include "Text.h"
-#include "tilegemm/Config/Names.h"
+#include "tilegemm/Ops/Matmul/Names.h"
 
 #include <algorithm>
 #include <cmath>

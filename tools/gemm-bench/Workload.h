@@ -1,7 +1,8 @@
 // One row of a workloads file.
 #pragma once
 
-#include "tilegemm/Config/Target.h"
+#include "tilegemm/Chips/Target.h"
+#include "tilegemm/Ops/Matmul/Problem.h"
 
 #include <string>
 #include <vector>

@@ -1,7 +1,7 @@
 #include "Benchmark.h"
 #include "Text.h"
 #include "ToolMain.h"
-#include "tilegemm/Config/Target.h"
+#include "tilegemm/Chips/Target.h"
 
 #include <cstdlib>
 

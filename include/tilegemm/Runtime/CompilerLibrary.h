@@ -2,11 +2,13 @@
 #pragma once
 
 #include "tilegemm-c/Compiler.h"
-#include "tilegemm/Runtime/KernelCache.h"
+#include "tilegemm/Chips/Target.h"
+#include "tilegemm/Ops/Matmul/Tuning/Spills.h"
 
 namespace tilegemm {
 
-Compiled<std::string> compileProblem(const CacheKey &key, TileGemmEmit emit);
+Compiled<std::string> compileProblem(const std::string &json, const Target &target,
+                                     const std::string &config, TileGemmEmit emit);
 
 /// `config` and `workSplit` may be empty.
 Result<std::string> compileSource(std::string_view source, const std::string &name,

@@ -2,25 +2,38 @@
 #pragma once
 
 #include "tilegemm-c/Emulator.h"
-#include "tilegemm/Config/Target.h"
-#include "tilegemm/Runtime/Call.h"
+#include "tilegemm-c/Runtime.h"
+#include "tilegemm/Abi/Manifest.h"
+#include "tilegemm/Chips/Target.h"
 
 #include <functional>
 #include <memory>
 
 namespace tilegemm {
 
-inline int workgroupsInCluster(const KernelConfig &config) {
-  return config.clusterSize() * config.clusterK;
-}
+/// What a TMA tensor map describes. Its encoding is the driver's secret.
+struct TensorMap {
+  int offset; ///< In the argument block.
+  void *address;
+  std::array<int64_t, 3> extents; ///< The bytes of a row, the rows of a plane, and the planes.
+  std::array<int64_t, 2> strides; ///< In bytes, of the rows and of the planes.
+  int boxRows, boxBytes;
+};
+
+struct Launch {
+  std::span<char> arguments; ///< Packed as the manifest says, with room left for the maps.
+  std::span<const TensorMap> maps;
+  int64_t workgroups = 0;
+  bool followsClear = false; ///< Whether it must wait for `Driver::clear` on its stream.
+  void *stream = nullptr;
+};
 
 /// An image that is loaded on a device.
 class Module {
 public:
   virtual ~Module() = default;
 
-  /// `call` holds every argument, the workspace and the workgroup count included.
-  virtual Result<> launch(const Call &call, void *stream) const = 0;
+  virtual Result<> launch(const Launch &launch) const = 0;
 
   /// Whether the compute units that `stream` runs on have room for one of the kernel's clusters.
   virtual Result<bool> fitsCluster(void * /*stream*/) const { return true; }
@@ -52,7 +65,7 @@ public:
 
   /// The image and the manifest outlive the module.
   virtual Result<std::unique_ptr<Module>> load(std::string_view image,
-                                               const Manifest &manifest) const = 0;
+                                               const KernelManifest &manifest) const = 0;
 
   /// The compute units that work on `stream` gets. Refuses a stream that our kernels cannot run on.
   virtual Result<int> unitsFor(void * /*stream*/) const { return info().computeUnits; }
@@ -85,8 +98,5 @@ Result<std::shared_ptr<const Driver>> openDriver(TileGemmDeviceKind kind, std::s
 
 /// The target that `openDriver` takes when it is given none.
 Result<const Target *> defaultTarget();
-
-/// Writes the kernel's argument block, of `manifest.argumentBytes` bytes.
-void packArguments(const Manifest &manifest, const Call &call, char *block);
 
 } // namespace tilegemm

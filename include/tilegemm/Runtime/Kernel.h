@@ -1,50 +1,73 @@
-// A loaded kernel, and the checks that stand before its launch.
+// A loaded kernel. All that its launch needs to know is in its manifest.
 #pragma once
 
-#include "tilegemm/Config/LaunchPlan.h"
+#include "tilegemm/Ops/Matmul/Manifest.h"
+#include "tilegemm/Runtime/Binding.h"
 #include "tilegemm/Runtime/Driver.h"
 
 namespace tilegemm {
+
+/// Tells an object from all others in the process, even from a later one at the same address.
+struct Identity {
+  Identity();
+
+  int64_t number;
+};
+
+/// The arguments that belong to a launch, and not to its tensors.
+struct LaunchValues {
+  int64_t workgroups = 0;
+  void *counters = nullptr, *partials = nullptr;
+};
 
 class Kernel {
 public:
   static Result<std::unique_ptr<Kernel>> load(std::shared_ptr<const Driver> driver,
                                               std::string image);
 
+  const Identity &identity() const { return self; }
   const Driver &driver() const { return *loadedOn; }
-  const Manifest &manifest() const { return parsedManifest; }
+  const KernelManifest &manifest() const { return parsedManifest; }
+  const Signature &signature() const { return parsedManifest.signature; }
   const std::string &manifestJson() const { return manifestText; }
   const std::string &image() const { return imageBytes; }
-
-  Result<LaunchPlan> plan(const Matmul &matmul) const;
-  /// `call` is `matmul` as described for this kernel's manifest.
-  Result<LaunchPlan> plan(const Matmul &matmul, const Call &call) const;
+  /// Null if the kernel is of another op.
+  const MatmulKernel *matmul() const { return ofMatmul ? &*ofMatmul : nullptr; }
 
   /// Whether the device has room for one of its clusters. A MIG slice may not.
   bool fitsDevice() const { return hasRoomForCluster; }
 
-  /// See tilegemmVerifyTensors.
-  Result<LaunchPlan> verifyTensors(const Matmul &matmul, bool areOnHost) const;
-
-  /// See tilegemmLaunch. A caller who knows the index values may size the grid by `liveSizes`.
-  Result<> launch(const Matmul &matmul, void *workspace, size_t workspaceBytes, void *stream,
-                  const std::optional<Sizes> &liveSizes = {}) const;
-
-private:
-  Result<LaunchPlan> plan(const Matmul &matmul, const Sizes &sizes, int computeUnits) const;
   /// The compute units that `stream` has, if the kernel can run there.
   Result<int> unitsFor(void *stream) const;
 
+  /// A kernel that takes no stride for a broadcast axis would read the first entry throughout.
+  Result<> verifySharedAxes(const Binding &binding) const;
+
+  /// Packs the arguments and queues the kernel. `binding` is for this kernel's signature.
+  Result<> enqueue(const Binding &binding, const LaunchValues &values, void *stream) const;
+
+private:
+  static constexpr int kAbsent = -1;
+
+  struct TensorStride {
+    size_t tensor;
+    Field field;
+  };
+
+  void indexArguments();
+  int64_t valueOf(size_t argument, const Binding &binding, const LaunchValues &values) const;
+
+  Identity self;
   std::shared_ptr<const Driver> loadedOn;
   std::string imageBytes;
-  Manifest parsedManifest;
+  KernelManifest parsedManifest;
   std::string manifestText;
-  int workgroupsPerUnit = 1; ///< Where the grid is sized by the chip.
+  std::optional<MatmulKernel> ofMatmul;
+  /// For each argument, the place of its tensor in the signature.
+  std::vector<int> tensorOfArgument;
+  std::vector<TensorStride> sharedAxes;
   bool hasRoomForCluster = true;
   std::unique_ptr<Module> module;
 };
-
-/// See tilegemmRunOnHostTensors.
-Result<> runOnHostTensors(const Kernel &kernel, const Matmul &matmul);
 
 } // namespace tilegemm

@@ -2,22 +2,26 @@
 // renames a whole entry into place.
 #pragma once
 
-#include "tilegemm/Config/Manifest.h"
-#include "tilegemm/Config/Spills.h"
-#include "tilegemm/Config/Target.h"
+#include "tilegemm/Chips/Target.h"
+#include "tilegemm/Ops/Matmul/Tuning/Spills.h"
 
 #include <filesystem>
+#include <functional>
 
 namespace tilegemm {
 
 struct CacheKey {
-  Problem problem;
   const Target *target = nullptr;
-  KernelConfig config;
+  std::string op;
+  /// All else that changes the kernel's code, on one line and always spelt the same.
+  std::string text;
 
-  /// Everything that changes a kernel's code, the compiler's version included.
-  std::string text() const;
+  /// The whole key, with the compiler's version.
+  std::string line() const;
 };
+
+/// Gives the image that a key stands for.
+using Compile = std::function<Compiled<std::string>()>;
 
 class KernelCache {
 public:
@@ -44,8 +48,8 @@ struct ObtainedImage {
   std::optional<Error> storeError; ///< The image is good even if the cache could not take it.
 };
 
-/// Loads the compiler only on a miss.
-Compiled<ObtainedImage> findOrCompile(const CacheKey &key,
+/// Calls `compile` only on a miss.
+Compiled<ObtainedImage> findOrCompile(const CacheKey &key, const Compile &compile,
                                       const KernelCache &cache = KernelCache());
 
 } // namespace tilegemm

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tilegemm/Abi/Scaling.h"
-#include "tilegemm/Config/Problem.h"
+#include "tilegemm/Ops/Matmul/Problem.h"
 
 #include <array>
 
@@ -13,6 +13,18 @@ Result<const Scaling *> findScaling(std::string_view name, std::string_view what
 
 const Scaling &scalingOf(const Scale &scale);
 
+/// How a result can be quantised: a scale of this type for each block of a row's columns.
+struct OutScaling {
+  std::string_view name;
+  int block;
+  ElementType type;
+};
+
+inline constexpr std::array kOutScalings{OutScaling{"1x128", 128, ElementType::F32},
+                                         OutScaling{"mx", 32, ElementType::E8M0}};
+
+Result<const OutScaling *> findOutScaling(std::string_view name);
+
 /// A scale whose shape has two readings that give different products.
 struct AmbiguousScale {
   int rank = 0;
@@ -22,5 +34,9 @@ struct AmbiguousScale {
 
   bool operator==(const AmbiguousScale &) const = default;
 };
+
+/// Gives both readings of each scale that has two.
+void warnOfAmbiguousScales(const std::optional<AmbiguousScale> &ofA,
+                           const std::optional<AmbiguousScale> &ofB);
 
 } // namespace tilegemm

@@ -1,0 +1,158 @@
+// The calls of tilegemm-c/Runtime.h that take a TileGemmMatmul.
+#include "../Matmul/GroupTable.h"
+#include "Guard.h"
+#include "tilegemm/Support/Version.h"
+
+#include <algorithm>
+#include <cstring>
+
+using namespace tilegemm;
+
+namespace {
+
+// The size of TileGemmMatmul in the first release. Fields that a caller's header lacks are zero.
+constexpr size_t kFirstMatmulSize = offsetof(TileGemmMatmul, workSplit) + sizeof(const char *);
+constexpr size_t kMaxMatmulSize = 4096;
+
+/// The caller's struct in this version's size.
+Result<Matmul> currentVersion(const TileGemmMatmul *given) {
+  if (!given)
+    return fail("the argument matmul is null");
+  size_t size = given->structSize;
+  if (size < kFirstMatmulSize || size > kMaxMatmulSize)
+    return fail("structSize is ", size, "; allowed: sizeof(TileGemmMatmul), here ", sizeof(Matmul));
+  const char *bytes = reinterpret_cast<const char *>(given);
+  size_t known = std::min(size, sizeof(Matmul));
+  if (std::any_of(bytes + known, bytes + size, [](char byte) { return byte != 0; }))
+    return fail("matmul sets a field that version ", projectVersion(), " does not know");
+  Matmul matmul{};
+  std::memcpy(&matmul, given, known);
+  return matmul;
+}
+
+template <typename Body>
+TileGemmStatus withMatmul(const TileGemmMatmul *given, std::initializer_list<Required> required,
+                          Body body) noexcept {
+  return guarded(required, [&]() -> Result<> {
+    auto matmul = currentVersion(given);
+    TILEGEMM_TRY(matmul);
+    return body(*matmul);
+  });
+}
+
+/// Binds the matmul to the kernel, and gives the call to `body`.
+template <typename Body>
+TileGemmStatus withCall(const TileGemmKernel *kernel, const TileGemmMatmul *given,
+                        std::initializer_list<Required> required, Body body) noexcept {
+  return withMatmul(given, required, [&](const Matmul &matmul) -> Result<> {
+    const auto call = MatmulCall::bind(unwrap(kernel), matmul);
+    TILEGEMM_TRY(call);
+    return body(**call);
+  });
+}
+
+} // namespace
+
+TileGemmStatus tilegemmMatmulResultShape(const TileGemmKernel *kernel, const TileGemmMatmul *given,
+                                         const char *name, TileGemmTensor *result) {
+  return withMatmul(given, {{"name", name}, {"result", result}},
+                    [&](const Matmul &matmul) -> Result<> {
+                      TILEGEMM_TRY(verifyTensor(name, Tensor{.type = result->type}));
+                      const MatmulKernel *compiled = kernel ? unwrap(kernel).matmul() : nullptr;
+                      return deliverShape(describeResult(matmul, name, typeOf(*result),
+                                                         compiled ? &compiled->problem : nullptr),
+                                          result);
+                    });
+}
+
+TileGemmStatus tilegemmOutputShape(const TileGemmMatmul *given, TileGemmTensor *out) {
+  return tilegemmMatmulResultShape(nullptr, given, "out", out);
+}
+
+TileGemmStatus tilegemmFillGroupTable(const TileGemmMatmul *given, int64_t *table) {
+  return withMatmul(given, {{"table", table}}, [&](const Matmul &matmul) -> Result<> {
+    if (matmul.kind != TileGemmKindGroupTable)
+      return fail("kind is ", matmul.kind, "; allowed: TileGemmKindGroupTable");
+    return describe(matmul).map([&](const Description &description) {
+      std::ranges::copy(tableEntries(description.groups), table);
+    });
+  });
+}
+
+TileGemmStatus tilegemmVerify(const TileGemmMatmul *given) {
+  return withMatmul(given, {}, [&](const Matmul &matmul) -> Result<> {
+    TILEGEMM_TRY(describe(matmul).map(&Description::giveWarnings));
+    TILEGEMM_TRY(configRequest(matmul));
+    return {};
+  });
+}
+
+TileGemmStatus tilegemmSelectConfig(const TileGemmMatmul *given, const char *target,
+                                    TileGemmBlob **name) {
+  return withMatmul(given, {{"target", target}, {"name", name}},
+                    [&](const Matmul &matmul) -> Result<> {
+                      auto chip = findTarget(target);
+                      TILEGEMM_TRY(chip);
+                      auto choice = selectKernel(matmul, **chip);
+                      TILEGEMM_TRY(choice);
+                      return deliverBlob(configName(choice->config), name);
+                    });
+}
+
+TileGemmStatus tilegemmCompile(const TileGemmMatmul *given, const char *target, TileGemmEmit emit,
+                               TileGemmBlob **output) {
+  return withMatmul(given, {{"target", target}, {"output", output}},
+                    [&](const Matmul &matmul) -> Result<> {
+                      auto chip = findTarget(target);
+                      TILEGEMM_TRY(chip);
+                      TILEGEMM_TRY(describe(matmul).map(&Description::giveWarnings));
+                      if (emit != TileGemmEmitObject)
+                        return deliverBlob(compileKernel(matmul, **chip, emit), output);
+                      auto obtained = obtainKernel(matmul, **chip);
+                      TILEGEMM_TRY(obtained);
+                      return deliverBlob(std::move(obtained->image), output);
+                    });
+}
+
+TileGemmStatus tilegemmKernelGet(TileGemmDevice *device, const TileGemmMatmul *given,
+                                 const TileGemmKernel **kernel) {
+  return withMatmul(given, {{"device", device}, {"kernel", kernel}}, [&](const Matmul &matmul) {
+    Description description;
+    return deliver(device->matmuls.find(matmul, description).map(wrap), kernel);
+  });
+}
+
+TileGemmStatus tilegemmBindMatmul(TileGemmDevice *device, const TileGemmKernel *kernel,
+                                  const TileGemmMatmul *given, TileGemmCall **call) {
+  return withMatmul(given, {{"device", device}, {"call", call}}, [&](const Matmul &matmul) {
+    return deliverCall(
+        kernel ? MatmulCall::bind(unwrap(kernel), matmul) : device->matmuls.bind(matmul), call);
+  });
+}
+
+TileGemmStatus tilegemmWorkspaceSize(const TileGemmKernel *kernel, const TileGemmMatmul *given,
+                                     size_t *bytes) {
+  return withCall(kernel, given, {{"kernel", kernel}, {"bytes", bytes}}, [&](const Call &call) {
+    *bytes = call.plan().workspaceBytes;
+    return Result<>();
+  });
+}
+
+TileGemmStatus tilegemmVerifyTensors(const TileGemmKernel *kernel, const TileGemmMatmul *given,
+                                     int areOnHost) {
+  return withCall(kernel, given, {{"kernel", kernel}}, [&](const Call &call) -> Result<> {
+    TILEGEMM_TRY(call.verifyHasData());
+    return areOnHost ? call.verifyHostValues() : Result<>();
+  });
+}
+
+TileGemmStatus tilegemmLaunch(const TileGemmKernel *kernel, const TileGemmMatmul *given,
+                              void *workspace, size_t workspaceBytes, void *stream) {
+  return withCall(kernel, given, {{"kernel", kernel}},
+                  [&](const Call &call) { return call.launch(workspace, workspaceBytes, stream); });
+}
+
+TileGemmStatus tilegemmRunOnHostTensors(const TileGemmKernel *kernel, const TileGemmMatmul *given) {
+  return withCall(kernel, given, {{"kernel", kernel}},
+                  [](const Call &call) { return call.runOnHostTensors(); });
+}
