@@ -37,7 +37,7 @@ def kernel(target, scaling, fusion, config=""):
 
 def work_in_loop(assembly):
     """LLVM picks among encodings of one instruction, and pads with scalar ones, as it likes."""
-    names = (re.sub(r"_e(32|64)$", "", op.split()[0]).replace("fmac", "fma") for op in assembly.loop)
+    names = (re.sub(r"_e(32|64)$|(?<=fma)c", "", op.split()[0]) for op in assembly.loop)
     return Counter(name for name in names if not name.startswith("s_") or "barrier" in name)
 
 
@@ -66,3 +66,13 @@ def test_a_gather_has_no_scratch_and_reads_no_index_in_the_loop(target, scaling)
     assert gathered.metadata("private_segment_fixed_size") == 0
     loads = [op for op in gathered.loop if re.match("(global|buffer|s)_load", op)]
     assert all(re.search(r"\blds\b|_lds", op) for op in loads)
+
+
+@pytest.mark.parametrize(
+    ("target", "invalidate", "wait"),
+    [("gfx950", "buffer_inv", r"s_waitcnt vmcnt\(0\)"), ("gfx1250", "global_inv", "s_wait_loadcnt")],
+)
+def test_a_workgroup_reads_partial_sums_only_after_its_acquire_has_ended(target, invalidate, wait):
+    text = "\n".join(kernel(target, "row", "swiglu to fp8", "t32x256_w1x4_splitk2").instructions)
+    (between,) = re.findall(f"{invalidate}(.*?)s_barrier", text, re.DOTALL)
+    assert re.search(wait, between)

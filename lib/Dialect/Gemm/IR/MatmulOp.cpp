@@ -65,7 +65,8 @@ int alignmentOf(MemRefType out, int64_t n, ElementType type) {
   int64_t alignment = naturalOutAlignment(n, type);
   SmallVector<int64_t> steps;
   int64_t offset = 0;
-  if (out.getLayout().isIdentity() || failed(out.getStridesAndOffset(steps, offset)))
+  if (out.getLayout().isIdentity() || out.getRank() == 0 ||
+      failed(out.getStridesAndOffset(steps, offset)))
     return static_cast<int>(alignment);
   steps.back() = offset;
   for (int64_t step : steps) {

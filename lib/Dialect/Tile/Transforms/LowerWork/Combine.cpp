@@ -49,12 +49,8 @@ private:
     for (auto [index, partial] : llvm::enumerate(combine.getPartials()))
       StoreOp::create(builder, StoreMode::Overwrite, partial, own, rowOf(index), columnOf(index));
     const Value scratch = sharedScratchOf(combine);
-    builder.when(scratch ? arriveTogether(scratch) : arriveAlone(), [&] {
-      // Only an acquire of its own lets a wave see the other workgroups' partial sums.
-      if (scratch)
-        ArriveOp::create(builder, work.getCounters(), firstCounter(), sharing.parts);
-      cloneBody(builder, combine, [&](int index) { return sum(index); });
-    });
+    builder.when(scratch ? arriveTogether(scratch) : arriveAlone(),
+                 [&] { cloneBody(builder, combine, [&](int index) { return sum(index); }); });
   }
 
   Int firstCounter() { return inGrid(builder(sharing.counter)) * kernel.config.waves(); }
@@ -75,6 +71,9 @@ private:
     };
     const Int counter = firstCounter(), expected = builder(sharing.parts) * waves;
     const Int isLast = builder.integer<ArriveOp>(work.getCounters(), counter, expected).toWidth(32);
+    // A workgroup's waves share their cache, so the last one's acquire serves all once it has
+    // ended.
+    WaitCountOp::create(builder, builder.getI32IntegerAttr(0), nullptr, nullptr);
     SharedWriteOp::create(builder, isLast,
                           builder(scratch) + builder.integer<WaveIdOp>() * kWordBytes, 0);
     synchronize();
