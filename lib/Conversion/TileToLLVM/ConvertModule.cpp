@@ -148,8 +148,8 @@ void insertCommonDialects(DialectRegistry &registry) {
 
 LogicalResult convertModule(gpu::GPUModuleOp module, const LoweringBackend &backend,
                             bool tileOpsOnly) {
-  const Target *target = targetOf(module);
-  if (!target || target->vendor != backend.vendor)
+  const Target *target = targetOf(module, backend.vendor);
+  if (!target)
     return success();
   auto verify = [&](Operation *op) -> WalkResult {
     return verifyOp(op, backend, *target, tileOpsOnly);

@@ -104,9 +104,13 @@ LogicalResult forEachKernel(gpu::GPUModuleOp module, KernelVisitor visit) {
   return visitKernels(module, /*needsConfig=*/true, visit);
 }
 
-LogicalResult forEachKernel(gpu::GPUModuleOp module, Vendor vendor, KernelVisitor visit) {
+const Target *targetOf(gpu::GPUModuleOp module, Vendor vendor) {
   const Target *target = targetOf(module);
-  return target && target->vendor == vendor ? forEachKernel(module, visit) : success();
+  return target && target->vendor == vendor ? target : nullptr;
+}
+
+LogicalResult forEachKernel(gpu::GPUModuleOp module, Vendor vendor, KernelVisitor visit) {
+  return targetOf(module, vendor) ? forEachKernel(module, visit) : success();
 }
 
 LogicalResult forEachWaveKernel(gpu::GPUModuleOp module, KernelVisitor visit) {

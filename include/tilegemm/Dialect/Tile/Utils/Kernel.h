@@ -47,6 +47,8 @@ struct Kernel {
 
 /// Null for a module that belongs to someone else.
 const Target *targetOf(mlir::gpu::GPUModuleOp module);
+/// Null also if the target is another vendor's, so that a back end's passes leave the module alone.
+const Target *targetOf(mlir::gpu::GPUModuleOp module, Vendor vendor);
 
 /// What a function's `tile.waves`, `tile.config` or `known_block_size` says, if anything.
 std::optional<BlockSize> blockSizeOf(mlir::Operation *function, const Target &target);
