@@ -17,9 +17,10 @@ constexpr std::array<uint64_t, 1> kWave32Phases8{0xFFFFFFFF};
 // Otherwise LLVM merges narrow reads into wide ones that only one mode of the hardware can do.
 constexpr std::string_view kAlignedAccessesOnly = "-unaligned-access-mode";
 // Also, LLVM 22 gives packed bf16 arithmetic the wrong half of an inline constant, and takes the
-// bf16 estimate of a square root for a correctly rounded one. Without them it computes in f32.
+// bf16 estimate of a square root for a correctly rounded one. When it selects v_fma_mixlo_bf16, it
+// drops the conversion of an f16 operand. Without these instructions it computes in f32.
 constexpr std::string_view kWithoutBf16Arithmetic =
-    "-unaligned-access-mode,-bf16-pk-insts,-bf16-trans-insts";
+    "-unaligned-access-mode,-bf16-pk-insts,-bf16-trans-insts,-fma-mix-bf16-insts";
 
 constexpr std::array kTargets{
     Target{.name = "gfx950",
