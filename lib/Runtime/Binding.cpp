@@ -68,6 +68,9 @@ Result<> verifySizesAreSettled(const Signature &signature, Binding &binding) {
 
 Result<std::vector<BoundTensor>> describeResults(const Signature &signature,
                                                  std::vector<BoundTensor> given) {
+  for (const BoundTensor &tensor : given)
+    if (!signature.tensor(tensor.name))
+      return refuseSurplus(signature, tensor.name);
   Signature known = signature;
   std::vector<TensorSpec> missing;
   std::erase_if(known.tensors, [&](const TensorSpec &spec) {

@@ -13,6 +13,7 @@ namespace {
 
 constexpr const char *kKernelGroup = "Kernel";
 constexpr const char *kProblemGroup = "Problem file";
+constexpr const char *kEpilogueGroup = "Epilogue";
 constexpr const char *kCheckpointGroup = "Checkpoints";
 
 /// By `TileGemmEmit` and `TileGemmDeviceKind`.
@@ -25,6 +26,13 @@ CLI::Validator oneOf(const Range &names, const char *extra = nullptr) {
   if (extra)
     allowed.insert(allowed.begin(), extra);
   return CLI::IsMember(allowed);
+}
+
+std::vector<std::string> namesOf(std::span<const ElementType> types) {
+  std::vector<std::string> names;
+  for (const ElementType type : types)
+    names.emplace_back(nameOf(type));
+  return names;
 }
 
 template <typename Enum, size_t Size>
@@ -70,7 +78,7 @@ void addKernelFlags(CLI::App &app, ProblemOptions &options, std::string &target)
 void addProblemFlags(CLI::App &app, ProblemOptions &options) {
   app.option_defaults()->group(kProblemGroup);
   app.add_option("--out-type", options.outType, "The result's type if there is no tensor out")
-      ->check(oneOf(std::array{"bf16", "f16", "f32"}));
+      ->check(oneOf(namesOf(kFloatTypes)));
   app.add_flag("--accumulate", options.accumulate, "Add the product to what out holds");
   app.add_option("--max-workgroups", options.maxWorkgroups,
                  "Use stream-K, or walk if that is asked for, on at most this many workgroups")
@@ -96,7 +104,30 @@ void addProblemFlags(CLI::App &app, ProblemOptions &options) {
     app.add_option("--" + name + "-row-stride", options.rowStrides[name],
                    "Give the kernel " + name + " with rows this many bytes apart")
         ->check(from(1, std::numeric_limits<int64_t>::max()));
+}
 
+void addEpilogueFlags(CLI::App &app, ProblemOptions &options) {
+  app.option_defaults()->group(kEpilogueGroup);
+  app.add_option("--activation", options.activation, "Such as silu. A gated one halves N")
+      ->check(parsedBy(findActivation));
+  app.add_option("--alpha", options.alpha, "The slope of the activation's sigmoid");
+  app.add_option("--beta", options.beta, "What the activation adds to the up value");
+  app.add_option("--limit", options.limit, "Caps the gate, and clamps the up value on both sides");
+  app.add_option("--gate-up-order", options.gateUpOrder, "Which rows of b are gates")
+      ->check(oneOf(Names<GateUpOrder>::all));
+  app.add_option("--epilogue", options.epilogueFile,
+                 "A region in MLIR, whose inputs are the problem's further tensors")
+      ->type_name("FILE");
+  CLI::Option *scaling = app.add_option("--out-scaling", options.outScaling,
+                                        "1x128 or mx: quantise, and write out_scale")
+                             ->check(parsedBy(findOutScaling))
+                             ->excludes("--out-type");
+  app.add_option("--out-format", options.outFormat, "The quantised result's type (default: e4m3)")
+      ->check(oneOf(namesOf(kOperandTypes)))
+      ->needs(scaling);
+}
+
+void addCheckpointFlags(CLI::App &app, ProblemOptions &options) {
   app.option_defaults()->group(kCheckpointGroup);
   app.add_option("--checkpoint", options.checkpoint,
                  "A safetensors file, an index of shards, or a folder of either")
@@ -120,10 +151,19 @@ void verifyProblemFlags(const ProblemOptions &options) {
     throw CLI::ValidationError("--checkpoint and --experts need --weights or --tensor");
 }
 
+/// The first flag given that is in one of these groups. `--target` is for every kernel.
+std::string firstFlagOf(const CLI::App &app, std::initializer_list<std::string_view> groups) {
+  for (const CLI::Option *flag : app.parse_order())
+    if (std::ranges::count(groups, flag->get_group()) != 0 && flag->get_name() != "--target")
+      return flag->get_name();
+  return "";
+}
+
 void verifyReportFlag(const RunOptions &options) {
   for (const auto &[what, path] : {std::pair{"-o", options.output},
                                    {"the problem", options.problem.file},
-                                   {"--kernel", options.kernel}})
+                                   {"--kernel", options.kernel},
+                                   {"--epilogue", options.problem.epilogueFile}})
     if (!options.report.empty() && !path.empty() &&
         Destination(options.report).clashesWith(Destination(path)))
       throw CLI::ValidationError(concat(what, " and --report name the same file"));
@@ -132,9 +172,10 @@ void verifyReportFlag(const RunOptions &options) {
 } // namespace
 
 int gemmRunMain(int argc, char **argv) {
-  CLI::App app("Compiles or finds the kernel for a problem file, runs it, and writes the tensor "
-               "out.\nExit status: 0 success, 1 bad input, 2 bad usage, 3 a fault in the kernel.",
-               "gemm-run");
+  CLI::App app(
+      "Compiles or finds the kernel for a problem file, runs it, and writes its "
+      "results.\nExit status: 0 success, 1 bad input, 2 bad usage, 3 a fault in the kernel.",
+      "gemm-run");
   setUp(app);
   RunOptions options;
   std::string device = "auto";
@@ -145,7 +186,8 @@ int gemmRunMain(int argc, char **argv) {
   app.add_flag("--check", options.check, "Compare the result with a host reference");
   app.add_option("--report", options.report, "Write the emulator's counts as JSON")
       ->type_name("FILE");
-  app.add_option("--kernel", options.kernel, "Launch this object from gemm-compile")
+  app.add_option("--kernel", options.kernel,
+                 "Launch this object from gemm-compile, whatever it computes")
       ->type_name("FILE");
   app.add_option("--device", device, "auto takes a matching GPU, else the emulator")
       ->check(oneOf(kDeviceNames));
@@ -156,6 +198,8 @@ int gemmRunMain(int argc, char **argv) {
   app.add_flag("-q,--quiet", options.quiet, "Print only warnings from the kernel, and errors");
   addKernelFlags(app, options.problem, options.target);
   addProblemFlags(app, options.problem);
+  addEpilogueFlags(app, options.problem);
+  addCheckpointFlags(app, options.problem);
 
   auto finish = [&] {
     verifyProblemFlags(options.problem);
@@ -165,6 +209,8 @@ int gemmRunMain(int argc, char **argv) {
     if (options.output.empty() && !options.check && options.report.empty())
       throw CLI::ValidationError("one of -o, --check and --report is required");
     verifyReportFlag(options);
+    options.matmulOnlyFlag =
+        firstFlagOf(app, {kKernelGroup, kProblemGroup, kEpilogueGroup, kCheckpointGroup});
     if (app.count("--gpu") && options.device == TileGemmDeviceEmulator)
       throw CLI::ValidationError("--gpu excludes --device=emulator");
     if (app.count("--gpu"))
@@ -191,6 +237,8 @@ int gemmCompileMain(int argc, char **argv) {
   app.add_flag("--fill-cache", options.fillCache, "Also put the kernel in the kernel cache")
       ->group(kProblemGroup);
   addProblemFlags(app, options.problem);
+  addEpilogueFlags(app, options.problem);
+  addCheckpointFlags(app, options.problem);
 
   auto finish = [&] {
     verifyProblemFlags(options.problem);
@@ -199,10 +247,7 @@ int gemmCompileMain(int argc, char **argv) {
       options.output = "-";
     if (options.output.empty() && !options.fillCache)
       throw CLI::ValidationError("-o is required for an object");
-    for (const CLI::Option *flag : app.parse_order())
-      if (options.problemOnlyFlag.empty() &&
-          (flag->get_group() == kProblemGroup || flag->get_group() == kCheckpointGroup))
-        options.problemOnlyFlag = flag->get_name();
+    options.problemOnlyFlag = firstFlagOf(app, {kProblemGroup, kEpilogueGroup, kCheckpointGroup});
   };
   return runTool(app, argc, argv, finish, [&] { return compileInput(options); });
 }

@@ -14,7 +14,7 @@ Result<std::string> compileProblemFile(const CompileOptions &options, const Targ
   TILEGEMM_TRY(file);
   auto problem = file->describe(target);
   TILEGEMM_TRY(problem);
-  TILEGEMM_TRY(describe(problem->matmul()).map(&Description::giveWarnings));
+  TILEGEMM_TRY(problem->describe().map(&Description::giveWarnings));
   if (options.fillCache) {
     auto obtained = obtainKernel(problem->matmul(), target);
     TILEGEMM_TRY(obtained);

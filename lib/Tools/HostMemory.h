@@ -4,6 +4,7 @@
 #include "UsedBytes.h"
 #include "tilegemm/Runtime/Tensor.h"
 
+#include <map>
 #include <memory>
 
 namespace tilegemm {
@@ -44,5 +45,7 @@ struct HostTensor {
   /// Backs `view` with zeros.
   Result<> allocate();
 };
+
+using HostTensors = std::map<std::string, HostTensor>;
 
 } // namespace tilegemm

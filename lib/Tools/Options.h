@@ -20,6 +20,11 @@ struct ProblemOptions {
   int maxWorkgroups = 0;
   int64_t expectedM = 0;
 
+  std::string activation, gateUpOrder;
+  std::optional<float> alpha, beta, limit;
+  std::string epilogueFile;
+  std::string outScaling, outFormat;
+
   /// By tensor name: the order that the file's bytes are already in.
   std::map<std::string, std::string> orders;
   bool preshuffle = false;
@@ -44,6 +49,8 @@ struct RunOptions {
   std::optional<uint64_t> seed;
   bool check = false;
   bool quiet = false;
+  /// The first flag given that only a matmul can take.
+  std::string matmulOnlyFlag;
 };
 
 struct CompileOptions {

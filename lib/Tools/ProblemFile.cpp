@@ -3,88 +3,127 @@
 #include "CheckpointOperands.h"
 #include "Rearrange.h"
 #include "StoredShapes.h"
-#include "tilegemm/Runtime/Matmul/Description.h"
+#include "tilegemm/Runtime/Files.h"
+#include "tilegemm/Runtime/Matmul/Region.h"
 
 #include <algorithm>
 
 namespace tilegemm {
 namespace {
 
+/// A tensor that `Matmul` has a field for.
 struct Role {
   std::string_view name;
-  const Tensor *Matmul::*member;
-  const char *dtypes;
+  const Tensor *Matmul::*field;
+  std::span<const ElementType> types;
 };
 
-constexpr const char *kElementDtypes = "F8_E4M3, F8_E5M2, F4, U8";
-constexpr const char *kScaleDtypes = "F32, BF16, F16, F8_E8M0, U8";
-constexpr const char *kFloatDtypes = "BF16, F16, F32";
-constexpr const char *kIndexDtypes = "I32, I64";
+constexpr auto kRoles = std::to_array<Role>({{"a", &Matmul::a, kOperandTypes},
+                                             {"b", &Matmul::b, kOperandTypes},
+                                             {"a_scale", &Matmul::aScale, kScaleTypes},
+                                             {"b_scale", &Matmul::bScale, kScaleTypes},
+                                             {"bias", &Matmul::bias, kFloatTypes},
+                                             {"out", &Matmul::out, kFloatTypes},
+                                             {"group_offsets", &Matmul::groups, kIndexTypes},
+                                             {"m_indices", &Matmul::groups, kIndexTypes},
+                                             {"masked_m", &Matmul::groups, kIndexTypes},
+                                             {"k_offsets", &Matmul::groups, kIndexTypes}});
 
-constexpr std::array kRoles{Role{"a", &Matmul::a, kElementDtypes},
-                            Role{"b", &Matmul::b, kElementDtypes},
-                            Role{"a_scale", &Matmul::aScale, kScaleDtypes},
-                            Role{"b_scale", &Matmul::bScale, kScaleDtypes},
-                            Role{"bias", &Matmul::bias, kFloatDtypes},
-                            Role{"out", &Matmul::out, kFloatDtypes},
-                            Role{"group_offsets", &Matmul::groups, kIndexDtypes},
-                            Role{"m_indices", &Matmul::groups, kIndexDtypes},
-                            Role{"masked_m", &Matmul::groups, kIndexDtypes},
-                            Role{"k_offsets", &Matmul::groups, kIndexDtypes}};
-
-Result<const Role *> findRole(std::string_view name) {
-  std::string allowed;
-  for (const Role &role : kRoles) {
-    if (role.name == name)
-      return &role;
-    allowed += concat(allowed.empty() ? "" : ", ", role.name);
-  }
-  return fail("a tensor is named '", name, "'; allowed: ", allowed);
+/// Null for a tensor that is passed on by name.
+const Role *findRole(std::string_view name) {
+  const auto *role = std::ranges::find(kRoles, name, &Role::name);
+  return role == kRoles.end() ? nullptr : role;
 }
 
-Result<Tensor> interpret(const Role &role, const StoredTensor &stored) {
-  if (concat(", ", role.dtypes, ",").find(concat(" ", stored.dtype, ",")) == std::string::npos ||
-      (stored.dtype != "U8" && !typeOfDtype(stored.dtype)))
-    return fail(role.name, " has dtype ", stored.dtype, "; allowed: ", role.dtypes);
-  if (stored.shape.size() > TILEGEMM_MAX_RANK)
-    return fail(role.name, " has shape ", formatShape(stored.shape),
-                "; allowed: at most 3 axes, or a shape from shuffle_weight or shuffle_scale");
-  bool holdsPairs = stored.dtype == "U8" && (role.name == "a" || role.name == "b");
-  ElementType byteType = holdsPairs ? ElementType::E2M1 : ElementType::E8M0;
-  Tensor tensor{.type = static_cast<int32_t>(typeOfDtype(stored.dtype).value_or(byteType)),
-                .rank = static_cast<int32_t>(stored.shape.size())};
-  std::ranges::copy(stored.shape, tensor.shape);
-  TILEGEMM_TRY(verifyTensor(role.name, tensor));
-  if (holdsPairs && tensor.rank > 0)
-    tensor.shape[tensor.rank - 1] *= 2;
-  setDenseStrides(tensor);
-  return tensor;
+bool isInput(std::string_view name) {
+  return !findRole(name) && std::ranges::count(namedTensorNames(), name) == 0;
+}
+
+/// With no `types`, the runtime says which are allowed.
+Result<Tensor> interpret(const std::string &name, const StoredTensor &stored,
+                         std::span<const ElementType> types) {
+  if (const std::string allowed = dtypesOf(types);
+      !types.empty() &&
+      concat(" ", allowed, ",").find(concat(" ", stored.dtype, ",")) == std::string::npos)
+    return fail(name, " has dtype ", stored.dtype, "; allowed: ", allowed);
+  return viewOf(name, stored, std::ranges::count(types, ElementType::E2M1) != 0);
+}
+
+Result<std::string> readRegion(const std::string &path) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  Result<std::string> text = readFile(path);
+  TILEGEMM_TRY(text);
+  if (text->starts_with(kByteOrderMark))
+    text->erase(0, kByteOrderMark.size());
+  if (text->empty() || text->find('\0') != std::string::npos)
+    return fail(path, text->empty() ? " is empty" : " has zero bytes, as UTF-16 does",
+                "; allowed: a region in MLIR, as UTF-8 text");
+  return text;
 }
 
 } // namespace
 
 Matmul HostProblem::matmul() const {
   Matmul matmul = settings;
-  for (const Role &role : kRoles)
-    if (auto tensor = tensors.find(std::string(role.name)); tensor != tensors.end())
-      matmul.*role.member = &tensor->second.view;
+  named.clear();
+  for (const auto &[name, tensor] : tensors) {
+    if (const Role *role = findRole(name))
+      matmul.*role->field = &tensor.view;
+    else
+      named.push_back({name.c_str(), &tensor.view});
+  }
+  matmul.tensors = named.data();
+  matmul.tensorCount = std::ssize(named);
   return matmul;
 }
 
-Result<ProblemFile> ProblemFile::open(const ProblemOptions &options) {
+Result<> ProblemFile::verifyName(std::string_view name) const {
+  if (!isInput(name) || !region.empty() || (compiled && !compiled->epilogue.region.empty()))
+    return tilegemm::verifyName("a tensor", name);
+  std::string allowed;
+  for (const Role &role : kRoles)
+    allowed += concat(role.name, ", ");
+  for (const std::string_view other : namedTensorNames())
+    allowed += concat(other, ", ");
+  return fail("a tensor is named '", name, "'; allowed: ", allowed, "or with --epilogue any other");
+}
+
+/// A file's tensors have no order, so only their names can say which argument each one is for.
+Result<> ProblemFile::verifyInputsAreNamed() const {
+  std::vector<std::string_view> inputs;
+  for (const auto &[name, tensor] : file.tensors)
+    if (isInput(name))
+      inputs.push_back(name);
+  const std::vector<std::string_view> arguments = inputArgumentsOf(region, inputs.size());
+  for (const std::string_view name : inputs)
+    if (!region.empty() && inputs.size() > 1 && std::ranges::count(arguments, name) == 0)
+      return fail("a tensor is named '", name, "', but none of the last ", inputs.size(),
+                  " arguments in ", options->epilogueFile, " is %", name,
+                  "; allowed with several inputs: the names of the region's arguments");
+  return {};
+}
+
+Result<ProblemFile> ProblemFile::open(const ProblemOptions &options,
+                                      std::optional<Problem> compiled) {
   auto file = openSafetensors(options.file);
   TILEGEMM_TRY(file);
   ProblemFile problem(options);
   problem.file = std::move(*file);
+  problem.compiled = std::move(compiled);
+  if (!options.epilogueFile.empty())
+    TILEGEMM_TRY(readRegion(options.epilogueFile).map([&](std::string text) {
+      problem.region = std::move(text);
+    }));
   for (auto &[name, tensor] : problem.file.tensors) {
-    TILEGEMM_TRY(findRole(name));
+    TILEGEMM_TRY(problem.verifyName(name));
     mergeTiles(name, tensor);
   }
   for (const std::string &text : options.tensors)
-    TILEGEMM_TRY(findRole(text.substr(0, text.find('='))));
+    TILEGEMM_TRY(problem.verifyName(text.substr(0, text.find('='))));
   auto layout = problem.layout();
   TILEGEMM_TRY(layout);
   TILEGEMM_TRY(addCheckpointOperands(options, *layout, problem.file.tensors));
+  TILEGEMM_TRY(problem.verifyInputsAreNamed());
   for (const auto &[name, order] : options.orders)
     if (!order.empty() && !problem.file.tensors.contains(name))
       return fail("the order of ", name, " is given, but the tensor is missing");
@@ -122,6 +161,7 @@ Result<TileGemmOrder> ProblemFile::orderOf(const std::string &name) const {
 
 Result<Matmul> ProblemFile::settings() const {
   auto orNull = [](const std::string &text) { return text.empty() ? nullptr : text.c_str(); };
+  auto pointerTo = [](const std::optional<float> &value) { return value ? &*value : nullptr; };
   Matmul matmul{.structSize = sizeof(Matmul),
                 .accumulate = options->accumulate,
                 .maxWorkgroups = options->maxWorkgroups,
@@ -129,7 +169,14 @@ Result<Matmul> ProblemFile::settings() const {
                 .config = orNull(options->config),
                 .workSplit = orNull(options->workSplit),
                 .aScaling = orNull(options->aScaling),
-                .bScaling = orNull(options->bScaling)};
+                .bScaling = orNull(options->bScaling),
+                .activation = orNull(options->activation),
+                .alpha = pointerTo(options->alpha),
+                .beta = pointerTo(options->beta),
+                .limit = pointerTo(options->limit),
+                .gateUpOrder = orNull(options->gateUpOrder),
+                .epilogue = orNull(region),
+                .outScaling = orNull(options->outScaling)};
   for (int kind = 1; kind <= TileGemmKindKOffsets; ++kind) {
     if (!file.tensors.contains(Names<GroupKind>::all[kind]))
       continue;
@@ -144,56 +191,73 @@ Result<Matmul> ProblemFile::settings() const {
 
 Result<HostTensor> ProblemFile::tensor(const std::string &name, bool withData) const {
   const StoredTensor &stored = file.tensors.at(name);
-  auto view = interpret(**findRole(name), stored);
+  std::span<const ElementType> types;
+  if (const Role *role = findRole(name))
+    types = name == "out" && !options->outScaling.empty() ? kOperandTypes : role->types;
+  auto view = interpret(name, stored, types);
   TILEGEMM_TRY(view);
   auto order = orderOf(name);
   TILEGEMM_TRY(order);
   view->order = *order;
-  if (!withData)
-    return HostTensor{*view};
-  auto memory = stored.load();
-  TILEGEMM_TRY(memory);
-  view->data = (*memory)->data();
-  return HostTensor{*view, *memory};
+  HostTensor tensor{*view};
+  if (withData)
+    TILEGEMM_TRY(stored.loadInto(tensor));
+  return tensor;
 }
 
-Result<> ProblemFile::addOut(HostProblem &problem, bool withData) const {
-  const std::string &asked = options->outType;
-  auto type = parseName<ElementType>(asked.empty() ? "bf16" : asked, "the type of out");
+Result<ElementType> ProblemFile::outType(const HostProblem &problem) const {
+  const bool isQuantised = !options->outScaling.empty();
+  const char *flag = isQuantised ? "--out-format" : "--out-type";
+  const std::string &asked = isQuantised ? options->outFormat : options->outType;
+  if (asked.empty())
+    return isQuantised ? ElementType::E4M3 : ElementType::BF16;
+  if (const auto given = problem.tensors.find("out");
+      given != problem.tensors.end() && nameOf(typeOf(given->second.view)) != asked)
+    return fail(flag, " is ", asked, ", but the tensor out is ",
+                nameOf(typeOf(given->second.view)));
+  return parseName<ElementType>(asked, flag);
+}
+
+Result<> ProblemFile::addResults(HostProblem &problem, bool withData) const {
+  const Result<ElementType> type = outType(problem);
   TILEGEMM_TRY(type);
-  if (auto given = problem.tensors.find("out"); given != problem.tensors.end()) {
-    if (!asked.empty() && typeOf(given->second.view) != *type)
-      return fail("--out-type is ", asked, ", but the tensor out is ",
-                  nameOf(typeOf(given->second.view)));
-    return {};
+  for (const std::string name : {"out", "out_scale"}) {
+    if (problem.tensors.contains(name) || (name != "out" && options->outScaling.empty()))
+      continue;
+    const Result<Tensor> view = describeResult(problem.matmul(), name, *type, problem.compiled);
+    TILEGEMM_TRY(view);
+    HostTensor &result = problem.tensors[name] = HostTensor{*view};
+    if (withData)
+      TILEGEMM_TRY(result.allocate());
   }
-  auto view = describeResult(problem.matmul(), "out", *type);
-  TILEGEMM_TRY(view);
-  HostTensor &out = problem.tensors["out"] = HostTensor{*view};
-  return withData ? out.allocate() : Result<>();
+  return {};
 }
 
 Result<HostProblem> ProblemFile::build(const Target &target, bool withData) const {
   auto fixed = settings();
   TILEGEMM_TRY(fixed);
-  HostProblem problem{.settings = *fixed};
+  HostProblem problem;
+  problem.settings = *fixed;
+  problem.compiled = compiled ? &*compiled : nullptr;
   for (const auto &entry : file.tensors) {
     auto loaded = tensor(entry.first, withData);
     TILEGEMM_TRY(loaded);
     problem.tensors.emplace(entry.first, std::move(*loaded));
   }
-  TILEGEMM_TRY(addOut(problem, withData));
+  TILEGEMM_TRY(addResults(problem, withData));
   TILEGEMM_TRY(rearrange(problem, *options, target));
   return problem;
 }
 
-Result<HostTensor> ProblemFile::loadInitialOut(const Tensor &like) const {
-  if (file.tensors.contains("out"))
-    return tensor("out", true);
-  HostTensor zeros{like};
-  setDenseStrides(zeros.view);
-  TILEGEMM_TRY(zeros.allocate());
-  return zeros;
+Result<HostTensors> ProblemFile::loadInitial(const HostTensors &results) const {
+  HostTensors copies;
+  for (const auto &[name, result] : results) {
+    HostTensor &copy = copies[name] = HostTensor{result.view};
+    setDenseStrides(copy.view);
+    const auto stored = file.tensors.find(name);
+    TILEGEMM_TRY(stored == file.tensors.end() ? copy.allocate() : stored->second.loadInto(copy));
+  }
+  return copies;
 }
 
 } // namespace tilegemm

@@ -33,6 +33,13 @@ std::vector<Product> productsOf(const Description &call) {
   return products;
 }
 
+int64_t sourceRow(const Description &call, int64_t group, int64_t row) {
+  if (!call.problem.gathers())
+    return row;
+  const BoundTensor &rows = call.binding["a_rows"];
+  return indexValue(rows.view, group * rows.groupStride / unitBytes(rows.view) + row);
+}
+
 char *rowOf(const BoundTensor &tensor, int64_t group, int64_t row) {
   return tensor.data() + group * tensor.groupStride + row * tensor.rowStride;
 }

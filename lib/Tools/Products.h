@@ -19,6 +19,9 @@ struct Product {
 /// Those that have rows. The index tensor must be valid and in host memory.
 std::vector<Product> productsOf(const Description &call);
 
+/// The row of a that a row of the product reads. Under `a_rows` it may be one that a lacks.
+int64_t sourceRow(const Description &call, int64_t group, int64_t row);
+
 /// The group is ignored where all groups share one matrix.
 char *rowOf(const BoundTensor &tensor, int64_t group, int64_t row);
 

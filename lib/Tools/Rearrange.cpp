@@ -80,7 +80,8 @@ Result<> preshuffle(HostProblem &problem, const Description &call, const Target 
     return scale && scale->type == ElementType::E8M0 && scale->rowBlock == 1 &&
            scale->kBlock == 32 && scale->order == ScaleOrder::Strided;
   };
-  if (isPlainMx(call.problem.a.scale))
+  // Gathered rows take their scales one by one, which a shuffle would scatter.
+  if (isPlainMx(call.problem.a.scale) && !call.problem.gathers())
     TILEGEMM_TRY(shuffleScale(problem.tensors.at("a_scale"), call.binding["a_scale"], call.sizes.m,
                               call, target.nativeScaleOrder));
   if (isPlainMx(call.problem.b.scale))
@@ -126,7 +127,7 @@ Result<> spreadRows(const std::string &name, HostTensor &tensor, int64_t stride)
 } // namespace
 
 Result<> rearrange(HostProblem &problem, const ProblemOptions &options, const Target &target) {
-  auto call = describe(problem.matmul());
+  auto call = problem.describe();
   TILEGEMM_TRY(call);
   if (options.preshuffle)
     TILEGEMM_TRY(preshuffle(problem, *call, target));
@@ -138,7 +139,7 @@ Result<> rearrange(HostProblem &problem, const ProblemOptions &options, const Ta
   for (const auto &[name, stride] : options.rowStrides)
     if (stride)
       TILEGEMM_TRY(spreadRows(name, problem.tensors.at(name), stride));
-  TILEGEMM_TRY(describe(problem.matmul()));
+  TILEGEMM_TRY(problem.describe());
   return {};
 }
 

@@ -13,11 +13,15 @@ namespace tilegemm {
 constexpr double kEmulatorTolerance = 0x1p-14;
 constexpr double kGpuTolerance = 0x1p-10;
 
-/// All tensors of `call` are in host memory, `out` is its result, and `initialOut` is a dense copy
-/// of that from before the launch. An element may be off by one rounding of its type plus
-/// `tolerance` times the sum of its products' magnitudes; a row outside every group must be
-/// unchanged. `fractionDone` rises to 1.
-Result<> checkResult(const Description &call, const HostTensor &out, const HostTensor &initialOut,
-                     double tolerance, std::atomic<double> &fractionDone);
+/// Refuses a problem that the host cannot compute.
+Result<> verifyCheckable(const Problem &problem);
+
+/// All tensors of `call` are in host memory. `results` are those that the kernel wrote, and
+/// `initial` dense copies of them from before the launch. A sum may be off by `tolerance` times the
+/// sum of its products' magnitudes, and an element by what that does to it plus one rounding of its
+/// type. A row outside every group must be unchanged. `fractionDone` rises to 1.
+Result<> checkResult(const Description &call, const HostTensors &results,
+                     const HostTensors &initial, double tolerance,
+                     std::atomic<double> &fractionDone);
 
 } // namespace tilegemm

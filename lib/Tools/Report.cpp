@@ -26,14 +26,34 @@ int64_t operandBytes(const Operand &operand, int64_t rows, int64_t k) {
   return bytes;
 }
 
+/// A row that `a_rows` names many times need be read only once.
+int64_t distinctRowsOfA(const Description &call, const std::vector<Product> &products) {
+  const Tensor &a = call.binding["a"].view;
+  std::set<std::pair<int64_t, int64_t>> rows;
+  for (const Product &product : products)
+    for (int64_t row = product.firstRow; row < product.firstRow + product.rows; ++row)
+      if (const int64_t source = sourceRow(call, product.group, row);
+          source >= 0 && source < a.shape[a.rank - 2])
+        rows.emplace(a.rank == 3 ? product.group : 0, source);
+  return std::ssize(rows);
+}
+
 Minimum minimumFor(const Description &call) {
   const Problem &problem = call.problem;
   Minimum minimum;
   std::set<int64_t> groupsRead;
-  for (const Product &product : productsOf(call)) {
+  const std::vector<Product> products = productsOf(call);
+  const std::vector<TensorSpec> tensors = tensorsOf(problem);
+  const bool sharesRows = problem.gathers() && !hasLaunchK(problem.kind);
+  if (sharesRows)
+    minimum.bytesRead = operandBytes(problem.a, distinctRowsOfA(call, products), problem.k);
+  for (const Product &product : products) {
     minimum.flops += 2 * product.rows * problem.n * product.k;
-    minimum.bytesWritten += product.rows * problem.n * bitWidth(problem.outType) / 8;
-    minimum.bytesRead += operandBytes(problem.a, product.rows, product.k);
+    for (const TensorSpec &tensor : tensors)
+      if (tensor.access != Access::Read)
+        minimum.bytesWritten += product.rows * rowBytes(call.binding[tensor.name].view);
+    if (!sharesRows)
+      minimum.bytesRead += operandBytes(problem.a, product.rows, product.k);
     if (!groupsRead.insert(product.group).second)
       continue;
     minimum.bytesRead += operandBytes(problem.b, problem.n, product.k);
@@ -43,6 +63,16 @@ Minimum minimumFor(const Description &call) {
   if (problem.accumulate)
     minimum.bytesRead += minimum.bytesWritten;
   return minimum;
+}
+
+void addMatmul(Json &report, const MatmulKernel &kernel, const Description &call) {
+  const Minimum minimum = minimumFor(call);
+  report["config"] = configName(kernel.config);
+  report["problem"] = Json::parse(toJson(kernel.problem));
+  report["sizes"] = {{"m", call.sizes.m}, {"k", call.sizes.k}, {"groups", call.sizes.groups}};
+  report["global"]["minimum_bytes_read"] = minimum.bytesRead;
+  report["global"]["minimum_bytes_written"] = minimum.bytesWritten;
+  report["matrix"]["minimum_flops"] = minimum.flops;
 }
 
 class Table {
@@ -99,22 +129,17 @@ private:
 
 } // namespace
 
-Result<Report> makeReport(std::string_view counts, const Kernel &kernel, const Description &call) {
+Result<Report> makeReport(std::string_view counts, const Kernel &kernel, const Description *call) {
   const KernelManifest &manifest = kernel.manifest();
   Json report = counts.empty()
                     ? Json{{"version", 1}, {"kernel", manifest.kernel}, {"target", manifest.target}}
                     : Json::parse(counts, nullptr, /*allow_exceptions=*/false);
   if (!report.is_object())
     return fail("the emulator's report is not a JSON object");
-  Minimum minimum = minimumFor(call);
   report["source"] = "counted";
   report["launched"] = !counts.empty();
-  report["config"] = configName(kernel.matmul()->config);
-  report["problem"] = Json::parse(toJson(kernel.matmul()->problem));
-  report["sizes"] = {{"m", call.sizes.m}, {"k", call.sizes.k}, {"groups", call.sizes.groups}};
-  report["global"]["minimum_bytes_read"] = minimum.bytesRead;
-  report["global"]["minimum_bytes_written"] = minimum.bytesWritten;
-  report["matrix"]["minimum_flops"] = minimum.flops;
+  if (call)
+    addMatmul(report, *kernel.matmul(), *call);
   return Report{report.dump(1) + "\n", Table(report).render()};
 }
 

@@ -11,9 +11,9 @@ struct Report {
   std::string table;
 };
 
-/// `counts` is the emulator's report, or empty if there was nothing to launch. The call's index
-/// tensor is in host memory.
-Result<Report> makeReport(std::string_view counts, const Kernel &kernel, const Description &call);
+/// `counts` is the emulator's report, or empty if there was nothing to launch. `call` is a
+/// matmul whose tensors are in host memory, or null for another kernel.
+Result<Report> makeReport(std::string_view counts, const Kernel &kernel, const Description *call);
 
 /// The warnings in the emulator's report.
 std::vector<std::string> warningsIn(std::string_view counts);

@@ -81,24 +81,32 @@ Result<std::shared_ptr<OpenFile>> openForReading(const fs::path &path, int64_t &
   return file;
 }
 
-} // namespace
-
-OpenFile::~OpenFile() { close(descriptor); }
-
-Result<std::shared_ptr<HostMemory>> StoredTensor::load() const {
+Result<std::shared_ptr<HostMemory>> load(const std::vector<StoredTensor::Piece> &pieces) {
   if (pieces.size() == 1 && pieces[0].offset % kMapAlignment == 0)
     return HostMemory::map(pieces[0].file->descriptor, pieces[0].offset, pieces[0].bytes);
   int64_t bytes = 0;
-  for (const Piece &piece : pieces)
+  for (const StoredTensor::Piece &piece : pieces)
     bytes += piece.bytes;
   auto memory = HostMemory::zeros(bytes);
   TILEGEMM_TRY(memory);
   char *to = (*memory)->data();
-  for (const Piece &piece : pieces) {
+  for (const StoredTensor::Piece &piece : pieces) {
     TILEGEMM_TRY(copySkippingHoles(piece, to));
     to += piece.bytes;
   }
   return memory;
+}
+
+} // namespace
+
+OpenFile::~OpenFile() { close(descriptor); }
+
+Result<> StoredTensor::loadInto(HostTensor &tensor) const {
+  auto memory = load(pieces);
+  TILEGEMM_TRY(memory);
+  tensor.memory = *memory;
+  tensor.view.data = tensor.memory->data();
+  return {};
 }
 
 Result<SafetensorsFile> openSafetensors(const fs::path &path) {
@@ -136,20 +144,28 @@ bool looksLikeSafetensors(const fs::path &path) {
          start[kLengthBytes] == '{';
 }
 
-Result<> writeSafetensors(const fs::path &path, const std::string &name, const HostTensor &tensor) {
-  Tensor dense = tensor.view;
-  setDenseStrides(dense);
-  std::string header = safetensorsHeaderFor(name, dense);
+Result<> writeSafetensors(const fs::path &path, const HostTensors &tensors) {
+  std::vector<std::pair<std::string, Tensor>> layout;
+  for (const auto &[name, tensor] : tensors)
+    setDenseStrides(layout.emplace_back(name, tensor.view).second);
+  // The format allows no gaps, so only this order keeps every tensor's elements aligned.
+  std::ranges::sort(layout, {}, [](const auto &entry) {
+    return std::pair(-unitBytes(entry.second), entry.first);
+  });
+  std::string header = safetensorsHeaderFor(layout);
   header.append(kDataAlignment - (kLengthBytes + header.size()) % kDataAlignment, ' ');
   uint64_t length = header.size();
 
   OutputFile file(path);
   TILEGEMM_TRY(file.append({reinterpret_cast<const char *>(&length), sizeof length}));
   TILEGEMM_TRY(file.append(header));
-  UsedBytes used = tensor.memory->used();
-  TILEGEMM_TRY(spanBytes(tensor.view) == spanBytes(dense)
-                   ? appendDense(file, used, tensor.data(), spanBytes(dense))
-                   : appendRows(file, used, tensor));
+  for (const auto &[name, dense] : layout) {
+    const HostTensor &tensor = tensors.at(name);
+    const UsedBytes used = tensor.memory->used();
+    TILEGEMM_TRY(spanBytes(tensor.view) == spanBytes(dense)
+                     ? appendDense(file, used, tensor.data(), spanBytes(dense))
+                     : appendRows(file, used, tensor));
+  }
   return file.commit();
 }
 

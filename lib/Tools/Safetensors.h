@@ -34,7 +34,7 @@ struct StoredTensor {
   TileGemmOrder order = TileGemmOrderPlain; ///< Another if the stored shape told of it.
 
   /// Maps the bytes where they lie together at a multiple of 16, and otherwise copies them.
-  Result<std::shared_ptr<HostMemory>> load() const;
+  Result<> loadInto(HostTensor &tensor) const;
 };
 
 using StoredTensors = std::map<std::string, StoredTensor>;
@@ -53,9 +53,14 @@ bool looksLikeSafetensors(const std::filesystem::path &path);
 /// The type that a safetensors dtype names. U8 names none: its meaning depends on the tensor.
 std::optional<ElementType> typeOfDtype(std::string_view dtype);
 
-/// A file of one tensor of rank 2 or 3, whose rows may have gaps between them.
-Result<> writeSafetensors(const std::filesystem::path &path, const std::string &name,
-                          const HostTensor &tensor);
+/// The dtypes that hold these types, for a message.
+std::string dtypesOf(std::span<const ElementType> types);
+
+/// The tensor without its data. U8 holds pairs of E2M1 if `bytesArePairs`, and otherwise E8M0.
+Result<Tensor> viewOf(const std::string &name, const StoredTensor &stored, bool bytesArePairs);
+
+/// Rows may have gaps between them. E2M1 is written as U8, which every library can read.
+Result<> writeSafetensors(const std::filesystem::path &path, const HostTensors &tensors);
 
 /// The file that holds each tensor, from a sharded checkpoint's index.
 Result<std::map<std::string, std::string>> readShardIndex(const std::filesystem::path &path);

@@ -13,6 +13,7 @@ using Json = nlohmann::json;
 /// By `ElementType`.
 constexpr std::array kDtypes{"F8_E4M3", "F8_E5M2", "F4",  "F8_E8M0", "BF16",
                              "F16",     "F32",     "I32", "I64"};
+constexpr const char *kBytes = "U8";
 
 std::optional<std::vector<int64_t>> readSizes(const Json &entry, const char *key) {
   auto list = entry.find(key);
@@ -122,11 +123,50 @@ Result<SafetensorsFile> parseSafetensorsHeader(std::string_view text,
   return result;
 }
 
-std::string safetensorsHeaderFor(const std::string &name, const Tensor &tensor) {
-  std::vector<int64_t> shape(tensor.shape, tensor.shape + tensor.rank);
-  Json entry{
-      {"dtype", kDtypes[tensor.type]}, {"shape", shape}, {"data_offsets", {0, spanBytes(tensor)}}};
-  return Json{{name, entry}}.dump();
+std::string safetensorsHeaderFor(std::span<const std::pair<std::string, Tensor>> tensors) {
+  Json header = Json::object();
+  int64_t offset = 0;
+  for (const auto &[name, tensor] : tensors) {
+    std::vector<int64_t> shape;
+    for (int axis = 0; axis < tensor.rank; ++axis)
+      shape.push_back(stepCount(tensor, axis));
+    header[name] = {{"dtype", typeOf(tensor) == ElementType::E2M1 ? kBytes : kDtypes[tensor.type]},
+                    {"shape", shape},
+                    {"data_offsets", {offset, offset + spanBytes(tensor)}}};
+    offset += spanBytes(tensor);
+    if (tensor.order != TileGemmOrderPlain)
+      header["__metadata__"][name + ".order"] = nameOf(static_cast<TileGemmOrder>(tensor.order));
+  }
+  return header.dump();
+}
+
+std::string dtypesOf(std::span<const ElementType> types) {
+  std::string text;
+  for (const ElementType type : types)
+    text += concat(text.empty() ? "" : ", ", kDtypes[static_cast<size_t>(type)]);
+  const bool takesBytes = std::ranges::any_of(types, [](ElementType type) {
+    return type == ElementType::E2M1 || type == ElementType::E8M0;
+  });
+  return takesBytes ? concat(text, ", ", kBytes) : text;
+}
+
+Result<Tensor> viewOf(const std::string &name, const StoredTensor &stored, bool bytesArePairs) {
+  const std::optional<ElementType> type = typeOfDtype(stored.dtype);
+  if (!type && stored.dtype != kBytes)
+    return fail(name, " has dtype ", stored.dtype, ", which no kernel takes");
+  if (stored.shape.size() > TILEGEMM_MAX_RANK)
+    return fail(name, " has shape ", formatShape(stored.shape),
+                "; allowed: at most 3 axes, or a shape from shuffle_weight or shuffle_scale");
+  const ElementType byteType = bytesArePairs ? ElementType::E2M1 : ElementType::E8M0;
+  Tensor tensor{.type = static_cast<int32_t>(type.value_or(byteType)),
+                .order = stored.order,
+                .rank = static_cast<int32_t>(stored.shape.size())};
+  std::ranges::copy(stored.shape, tensor.shape);
+  TILEGEMM_TRY(verifyTensor(name, tensor));
+  if (!type && bytesArePairs && tensor.rank > 0)
+    tensor.shape[tensor.rank - 1] *= 2;
+  setDenseStrides(tensor);
+  return tensor;
 }
 
 std::optional<ElementType> typeOfDtype(std::string_view dtype) {

@@ -9,7 +9,7 @@ namespace tilegemm {
 Result<SafetensorsFile> parseSafetensorsHeader(std::string_view text,
                                                const StoredTensor::Piece &data);
 
-/// The header of a file that holds one dense tensor.
-std::string safetensorsHeaderFor(const std::string &name, const Tensor &tensor);
+/// The header of a file that holds these dense tensors, in this order.
+std::string safetensorsHeaderFor(std::span<const std::pair<std::string, Tensor>> tensors);
 
 } // namespace tilegemm

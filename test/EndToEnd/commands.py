@@ -13,7 +13,15 @@ import safetensors.numpy
 from runtime import BUILD
 
 BAD_INPUT, BAD_USAGE, KERNEL_FAULT = 1, 2, 3
-OUT_DTYPES = {"BF16": ml_dtypes.bfloat16, "F16": np.float16, "F32": np.float32}
+OUT_DTYPES = {
+    "BF16": ml_dtypes.bfloat16,
+    "F16": np.float16,
+    "F32": np.float32,
+    "F8_E4M3": ml_dtypes.float8_e4m3fn,
+    "F8_E5M2": ml_dtypes.float8_e5m2,
+    "F8_E8M0": ml_dtypes.float8_e8m0fnu,
+    "U8": np.uint8,
+}
 REPORT_USAGE = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL, timeout=300)
@@ -22,10 +30,17 @@ print(usage.ru_maxrss, usage.ru_minflt + usage.ru_majflt)
 """
 
 
+def load_results(path):
+    return {
+        name: np.frombuffer(entry["data"], OUT_DTYPES[entry["dtype"]]).reshape(entry["shape"])
+        for name, entry in safetensors.deserialize(path.read_bytes())
+    }
+
+
 def load_out(path):
-    [(name, entry)] = safetensors.deserialize(path.read_bytes())
+    [(name, out)] = load_results(path).items()
     assert name == "out"
-    return np.frombuffer(entry["data"], OUT_DTYPES[entry["dtype"]]).reshape(entry["shape"])
+    return out
 
 
 def write_raw(path, header, data=b""):

@@ -22,6 +22,7 @@ DTYPES = {
     "i32": np.int32,
     "i64": np.int64,
 }
+KINDS = ["dense", "group_offsets", "m_indices", "masked_m", "k_offsets"]
 WHOLE = 0
 LABEL_BLOCK = 128
 UNTOUCHED = -1536.0
@@ -144,9 +145,16 @@ class Problem:
         if self.spec.scales[0] and self.spec.scales[0].rows == 1:
             self.a_scale[self.row_groups < 0] = np.nan
 
+    def scaled_a(self):
+        return _scaled(self.a, self.a_scale, self.spec.scales[0])
+
     def expected(self):
+        return encode(self.exact(), self.spec.out)
+
+    def exact(self, a=None):
+        """The result in float64. `a`, if given, stands for the scaled first operand."""
         spec = self.spec
-        a = _scaled(self.a, self.a_scale, spec.scales[0])
+        a = self.scaled_a() if a is None else a
         b = _scaled(self.b, self.b_scale, spec.scales[1])
         result = self.out.astype(np.float64)
         for g in range(len(spec.sizes)):
@@ -159,7 +167,7 @@ class Problem:
             if spec.bias:
                 product += self.bias if self.bias.ndim == 1 else self.bias[g]
             result[place] = product + (result[place] if spec.accumulate else 0)
-        return encode(result, spec.out)
+        return result
 
     def tensors(self):
         """The problem file's tensors."""

@@ -5,11 +5,11 @@ import ctypes
 import functools
 import json
 import os
-from ctypes import POINTER, byref, c_char_p, c_int32, c_int64, c_size_t, c_void_p
+from ctypes import POINTER, byref, c_char_p, c_float, c_int32, c_int64, c_size_t, c_void_p
 from pathlib import Path
 
 import numpy as np
-from problems import DTYPES
+from problems import DTYPES, KINDS
 
 BUILD = Path(os.environ.get("TILEGEMM_BUILD_DIR", Path(__file__).parents[2] / "build"))
 RUNTIME_LIBRARY = BUILD / "lib" / "libtilegemm_runtime.so"
@@ -19,9 +19,9 @@ EMULATOR_LIBRARY = Path(
 
 TYPES = [np.dtype(dtype) for dtype in DTYPES.values()]
 ORDERS = ["plain", "tiled16", "n32k8", "n32k4"]
-KINDS = ["dense", "group_offsets", "m_indices", "masked_m", "k_offsets"]
 LAYOUTS = ["nt", "nn", "tn"]
 DEVICE_KINDS = ["auto", "gpu", "emulator"]
+PARAMETERS = ["alpha", "beta", "limit"]
 TENSORS = ["a", "b", "out", "a_scale", "b_scale", "bias", "groups"]
 
 
@@ -34,6 +34,10 @@ class Tensor(ctypes.Structure):
         ("shape", c_int64 * 4),
         ("strides", c_int64 * 4),
     )
+
+
+class NamedTensor(ctypes.Structure):
+    _fields_ = (("name", c_char_p), ("tensor", POINTER(Tensor)))
 
 
 class Matmul(ctypes.Structure):
@@ -51,6 +55,13 @@ class Matmul(ctypes.Structure):
         ("a_scaling", c_char_p),
         ("b_scaling", c_char_p),
         ("check_indices", c_int64),
+        ("tensors", POINTER(NamedTensor)),
+        ("tensor_count", c_int64),
+        ("activation", c_char_p),
+        *((name, POINTER(c_float)) for name in PARAMETERS),
+        ("gate_up_order", c_char_p),
+        ("epilogue", c_char_p),
+        ("out_scaling", c_char_p),
     )
 
 
@@ -89,22 +100,37 @@ def caught_warnings():
         library().tilegemmSetWarningHandler(None, None)
 
 
-def describe(tensors, layout="nt", orders=None, config=None, work_split=None, **numbers):
-    """A Matmul over the arrays, which must outlive it. uint8 holds E2M1."""
-    matmul = Matmul(ctypes.sizeof(Matmul), layout=LAYOUTS.index(layout), **numbers)
-    matmul.config = config.encode() if config else None
-    matmul.work_split = work_split.encode() if work_split else None
+def tensor_of(array, order="plain"):
+    """uint8 holds E2M1."""
+    dtype, shape = array.dtype, array.shape
+    if dtype == np.uint8:
+        dtype, shape = DTYPES["e2m1"], (*shape[:-1], 2 * shape[-1])
+    format = TYPES.index(dtype), ORDERS.index(order)
+    return ctypes.pointer(Tensor(array.ctypes.data, *format, array.ndim, shape, array.strides))
+
+
+def named_tensors(arrays):
+    entries = [NamedTensor(name.encode(), tensor_of(array)) for name, array in arrays.items()]
+    return (NamedTensor * len(entries))(*entries)
+
+
+def describe(tensors, layout="nt", orders=None, **options):
+    """A Matmul over the arrays, which must outlive it."""
+    matmul = Matmul(ctypes.sizeof(Matmul), layout=LAYOUTS.index(layout))
+    for name, value in options.items():
+        assert hasattr(matmul, name), name
+        if name in PARAMETERS:
+            value = ctypes.pointer(c_float(value))
+        setattr(matmul, name, (value.encode() or None) if isinstance(value, str) else value)
+    others = {}
     for name, array in tensors.items():
-        dtype, shape = array.dtype, array.shape
-        if dtype == np.uint8:
-            dtype, shape = DTYPES["e2m1"], (*shape[:-1], 2 * shape[-1])
-        order = ORDERS.index((orders or {}).get(name, "plain"))
-        tensor = Tensor(
-            array.ctypes.data, TYPES.index(dtype), order, array.ndim, shape, array.strides
-        )
         if name in KINDS:
-            matmul.kind = KINDS.index(name)
-        setattr(matmul, "groups" if name in KINDS else name, ctypes.pointer(tensor))
+            matmul.kind, name = KINDS.index(name), "groups"
+        if name in TENSORS:
+            setattr(matmul, name, tensor_of(array, (orders or {}).get(name, "plain")))
+        else:
+            others[name] = array
+    matmul.tensors, matmul.tensor_count = named_tensors(others), len(others)
     return matmul
 
 

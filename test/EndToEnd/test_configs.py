@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 from commands import load_out
 from conftest import TARGETS
+from draws import draw_spec, draw_storage
 from problems import SCALINGS, Problem, Scale, Spec, assert_same
 from runtime import Device, Refused
-from test_properties import draw_spec, draw_storage
 
 DRAWS = range(*map(int, os.environ.get("TILEGEMM_TEST_CONFIGS", "24").split(":")))
 EXAMPLES = Path(__file__).parents[2] / "examples"

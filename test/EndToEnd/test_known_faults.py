@@ -121,7 +121,6 @@ def test_expert_without_tokens_gets_a_zero_gradient(device, seed, accumulate, re
 
 @pytest.mark.parametrize("accumulate", [False, True])
 @pytest.mark.parametrize("config", ["tiles", "splitk2", "streamk"])
-
 def test_expert_without_tokens_may_have_unset_scales(device, accumulate, config):
     spec = Spec("k_offsets", (128, 0, 128), 32, 32, layout="tn", accumulate=accumulate, out="f32")
     problem = Problem(spec, 1)

@@ -69,8 +69,8 @@ Result<> checkKernel(const Kernel &kernel, Workload workload, Prepared prepared)
   auto call = describe(tensors.matmul(), &kernel.matmul()->problem);
   TILEGEMM_TRY(call);
   std::atomic<double> fractionDone;
-  return checkResult(*call, out, initialOut, device.emulator ? kEmulatorTolerance : kGpuTolerance,
-                     fractionDone);
+  return checkResult(*call, {{"out", out}}, {{"out", initialOut}},
+                     device.emulator ? kEmulatorTolerance : kGpuTolerance, fractionDone);
 }
 
 } // namespace tilegemm::bench

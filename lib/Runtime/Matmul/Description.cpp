@@ -182,6 +182,11 @@ Result<> verifyScatteredRows(const Problem &problem, const Binding &binding) {
   if (problem.gathers())
     for (const char *name : {"a", "a_scale"})
       TILEGEMM_TRY(verify(name, "with a_rows"));
+  // A kernel adds a group's place in a_rows to a 32-bit row number.
+  if (const int64_t bytes = problem.gathers() ? spanBytes(binding["a_rows"].view) : 0;
+      bytes > kMaxScatteredBytes && binding["a_rows"].groupStride != 0)
+    return fail("a_rows spans ", bytes, " bytes; allowed with a row for each group: at most ",
+                kMaxScatteredBytes);
   if (problem.epilogue.gateUp == GateUpOrder::Halves)
     for (const char *name : {"b", "b_scale"})
       TILEGEMM_TRY(verify(name, "with gate and up in halves"));

@@ -44,13 +44,15 @@ Result<> inferPairing(const Matmul &matmul, Epilogue &epilogue) {
 }
 
 Result<> inferQuantisation(const Matmul &matmul, Epilogue &epilogue) {
+  const Tensor *scale = findNamed(matmul, "out_scale");
+  if (!matmul.outScaling && scale)
+    return fail("out_scale is given, but out_scaling is not; allowed: both or neither");
   if (!matmul.outScaling)
     return {};
   const Result<const OutScaling *> scaling = findOutScaling(matmul.outScaling);
   TILEGEMM_TRY(scaling);
   epilogue.outBlock = (*scaling)->block;
-  if (const Tensor *scale = findNamed(matmul, "out_scale");
-      scale && typeOf(*scale) != (*scaling)->type)
+  if (scale && typeOf(*scale) != (*scaling)->type)
     return fail("out_scale has type ", nameOf(typeOf(*scale)), "; allowed with out_scaling ",
                 matmul.outScaling, ": ", nameOf((*scaling)->type));
   return {};
