@@ -31,11 +31,15 @@
 // CHECK:             tile.acquire %[[PIPE]]
 // CHECK-COUNT-2:     tile.fill {{.*}} <f8E4M3FN, rows>
 // CHECK-NEXT:        tile.commit %[[PIPE]] bytes 49152
+// A workgroup of a cluster ends only once each slot has been released.
+// CHECK:           %[[SLOTS:.*]] = arith.constant 4
+// CHECK:           scf.for {{.*}} to %[[SLOTS]]
+// CHECK-NEXT:        tile.acquire %[[PIPE]]
+// CHECK-NEXT:        tile.commit %[[PIPE]] bytes 0
 // CHECK:           tile.for_each_work
 // CHECK:             tile.acquire %[[PIPE]]
 // CHECK-COUNT-2:     tile.fill {{.*}} <f32, strided
 // CHECK-NEXT:        tile.commit %[[PIPE]] gathers
-// CHECK:         tile.barrier <cluster>
 gpu.module @three_roles attributes {tile.target = "sm_90a"} {
   gpu.func @kernel(%base: !llvm.ptr<1>, %offset: i64, %i: i32,
                    %a_map: !tile.tensor_map, %b_map: !tile.tensor_map, %out_map: !tile.tensor_map) kernel attributes {

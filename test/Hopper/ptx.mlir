@@ -16,6 +16,12 @@
 // CHECK-DAG: cp.async.bulk.tensor.3d.global.shared::cta
 // CHECK: // tilegemm.end
 
+// No relaxed barrier stands before the exit: the copying warp waits for each slot's last release.
+// RUN: FileCheck %s --input-file=%t.ptx --check-prefix=EXIT --implicit-check-not=barrier.cluster
+// EXIT: barrier.cluster.arrive.relaxed
+// EXIT: barrier.cluster.wait
+// EXIT: mbarrier.arrive.expect_tx.shared::cta.b64 _, [{{.*}}], 0;
+
 // Each stage's output can be saved, and read by the next.
 // RUN: gemm-opt %s --gemm-configure-pipeline=target=sm_90a | gemm-opt --gemm-tile-pipeline=target=sm_90a \
 // RUN:   | gemm-opt --gemm-lower-pipeline=target=sm_90a | gemm-opt --gemm-serialize-pipeline | FileCheck %s --check-prefix=BINARY

@@ -19,6 +19,9 @@ gpu.module @kernels attributes {tile.target = "sm_90a"} {
     %y = tile.shuffle %x[%i]
     // CHECK: atom.acq_rel.gpu.global.add.u32
     %last = tile.arrive %p[%y] of %i
+    // CHECK: nvvm.cluster.arrive{{$}}
+    // CHECK-NEXT: nvvm.cluster.wait
+    tile.barrier <cluster>
     gpu.return
   }
 }

@@ -32,10 +32,15 @@ void Lowering::syncWorkgroups(bool wholeCluster) {
 }
 
 Lowering::Values Lowering::lower(BarrierOp op) {
-  if (op.getScope() == BarrierScope::Multipliers && kernel.hasConfig())
+  if (op.getScope() == BarrierScope::Multipliers && kernel.hasConfig()) {
     ptx(concat("bar.sync ", kMultipliersBarrier, ", ", kernel.threads(), ";"), {});
-  else
-    syncWorkgroups(op.getScope() == BarrierScope::Cluster);
+  } else if (op.getScope() == BarrierScope::Cluster) {
+    // A relaxed arrival could overtake those on remote mbarriers, whose workgroup might then end.
+    NVVM::ClusterArriveOp::create(*this, UnitAttr());
+    NVVM::ClusterWaitOp::create(*this, UnitAttr());
+  } else {
+    syncWorkgroups(/*wholeCluster=*/false);
+  }
   return {};
 }
 

@@ -44,9 +44,6 @@ public:
     const RoleRegisters registers = roleRegisters(kernel.config);
     const Int beyond = builder.integer<WaveIdOp>() - kernel.config.waves();
     auto roles = scf::IfOp::create(builder, beyond < 0, /*withElseRegion=*/true);
-    // A workgroup must outlast the arrivals that the others send to its barriers.
-    if (kernel.config.clusterSize() > 1)
-      BarrierOp::create(builder, BarrierScope::Cluster);
 
     builder.setInsertionPointToStart(roles.elseBlock());
     if (registers.copying != 0)
@@ -97,6 +94,8 @@ private:
   void buildFiller(ArrayRef<CopyOp> copies) {
     IRMapping mapping;
     Block *body = cast<ForEachWorkOp>(builder.clone(*work, mapping)).getBody();
+    if (kernel.config.clusterSize() > 1 && copies == ArrayRef(lastToEnd()))
+      awaitLastReleases();
     auto unwanted = cast<scf::ForOp>(mapping.lookup(loop.getOperation()));
     builder.setInsertionPoint(unwanted);
     auto steps = scf::ForOp::create(builder, unwanted.getLowerBound(), unwanted.getUpperBound(),
@@ -111,6 +110,21 @@ private:
     for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*body)))
       if (steps->isBeforeInBlock(&op) || isOpTriviallyDead(&op))
         op.erase();
+  }
+
+  const SmallVector<CopyOp> &lastToEnd() const {
+    return !tmaCopies.empty() ? tmaCopies : !gatherCopies.empty() ? gatherCopies : scaleCopies;
+  }
+
+  /// A workgroup must outlast the arrivals that the others of its cluster send to its mbarriers. So
+  /// one copying role fills each slot once more, with nothing, while the others store their tile.
+  void awaitLastReleases() {
+    const Value first = builder.i32(0), end = builder.i32(kernel.config.buffers);
+    auto slots = scf::ForOp::create(builder, first, end, builder.i32(1));
+    const OpBuilder::InsertionGuard guard(builder);
+    builder.setInsertionPointToStart(slots.getBody());
+    AcquireOp::create(builder, pipe);
+    CommitOp::create(builder, pipe, builder.getI32IntegerAttr(0), /*gathers=*/false);
   }
 
   void buildMultiplier() {
