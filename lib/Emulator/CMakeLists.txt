@@ -1,5 +1,6 @@
 add_library(tilegemm_hipemu SHARED
   Basics.cpp
+  Checks/Errata.cpp
   Checks/GlobalRaces.cpp
   Checks/LdsRaces.cpp
   Checks/MulticastLog.cpp

@@ -1,5 +1,6 @@
 #include "tilegemm/Runtime/Kernel.h"
 
+#include "Errata.h"
 #include "SharedLibrary.h"
 #include "tilegemm/Runtime/Image.h"
 
@@ -77,6 +78,7 @@ Result<std::unique_ptr<Kernel>> Kernel::load(std::shared_ptr<const Driver> drive
   auto module = kernel->driver().load(kernel->imageBytes, kernel->parsedManifest);
   TILEGEMM_TRY(module);
   kernel->module = std::move(*module);
+  warnOfErrata(kernel->imageBytes, kernel->parsedManifest, *kernel->driver().info().target);
   auto fits = kernel->module->fitsCluster(nullptr);
   TILEGEMM_TRY(fits);
   kernel->hasRoomForCluster = *fits;

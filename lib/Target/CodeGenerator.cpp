@@ -1,6 +1,6 @@
 #include "CodeGenerator.h"
 
-#include "MachinePasses.h"
+#include "EditedPasses.h"
 
 #include "llvm/IR/DiagnosticHandler.h"
 #include "llvm/IR/DiagnosticInfo.h"
@@ -8,9 +8,7 @@
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
-#include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
-#include "llvm/IR/OptBisect.h"
 #include "llvm/IR/Verifier.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -23,6 +21,8 @@ namespace tilegemm {
 namespace {
 
 constexpr uint32_t kCodeObjectVersion = 600;
+constexpr uint8_t kErrataRevision = 1;
+constexpr unsigned kConstantSpace = 4;
 
 /// Without a handler, LLVM prints an error and ends the process.
 struct ErrorCollector : llvm::DiagnosticHandler {
@@ -40,31 +40,6 @@ struct ErrorCollector : llvm::DiagnosticHandler {
   std::string &errors;
 };
 
-/// LLVM 22 misses the WMMA hazards that follow a v_dual instruction, so the pass that forms them is
-/// skipped. The feature `-vopd` is no alternative: it makes LLVM drop a wave32 kernel silently.
-struct NoDualIssue : llvm::OptPassGate {
-  bool isEnabled() const override { return true; }
-  bool shouldRunPass(llvm::StringRef pass, llvm::StringRef) const override {
-    return !pass.contains_insensitive("vopd");
-  }
-};
-
-/// LLVM has no hook for a machine pass, so ours go in as the back end adds its own.
-struct CodePasses : llvm::legacy::PassManager {
-  explicit CodePasses(const Target &target) : target(target) {}
-
-  void add(llvm::Pass *pass) override {
-    const std::string name(pass->getPassName());
-    PassManager::add(pass);
-    if (target.bankRegisters != 0 && name == "AMDGPU Reserve WWM Registers")
-      PassManager::add(createRegisterBanksPass(target));
-    if (target.copyEngine == CopyEngine::TensorMover && name == "SI Memory Legalizer")
-      PassManager::add(createEarlySetUpPass());
-  }
-
-  const Target &target;
-};
-
 Result<std::unique_ptr<llvm::TargetMachine>> createMachine(const Target &target) {
   static std::once_flag registered;
   std::call_once(registered, [] {
@@ -73,6 +48,7 @@ Result<std::unique_ptr<llvm::TargetMachine>> createMachine(const Target &target)
     LLVMInitializeAMDGPUTargetMC();
     LLVMInitializeAMDGPUAsmParser();
     LLVMInitializeAMDGPUAsmPrinter();
+    LLVMInitializeAMDGPUDisassembler();
     LLVMInitializeNVPTXTargetInfo();
     LLVMInitializeNVPTXTarget();
     LLVMInitializeNVPTXTargetMC();
@@ -121,6 +97,16 @@ void keepClampsScalar(llvm::Function &function) {
   }
 }
 
+/// The runtime and the emulator tell a kernel of an earlier compiler by the lack of this section.
+/// Its byte counts the sets of errata, so that a later set can be told from this one.
+void markErrataKept(llvm::Module &module) {
+  llvm::Constant *revision = llvm::IRBuilder<>(module.getContext()).getInt8(kErrataRevision);
+  auto *mark = new llvm::GlobalVariable(module, revision->getType(), /*isConstant=*/true,
+                                        llvm::GlobalValue::PrivateLinkage, revision, "errata",
+                                        nullptr, llvm::GlobalValue::NotThreadLocal, kConstantSpace);
+  mark->setSection(kErrataSection);
+}
+
 } // namespace
 
 Result<std::string> generateCode(llvm::Module &module, const Target &target, CodeFormat format) {
@@ -152,21 +138,26 @@ Result<std::string> generateCode(llvm::Module &module, const Target &target, Cod
   }
 
   module.getContext().setDiagnosticHandler(std::make_unique<ErrorCollector>(errors));
-  static NoDualIssue gate;
-  module.getContext().setOptPassGate(gate);
   optimize(module, machine);
   llvm::for_each(module, keepClampsScalar);
-  CodePasses passes(target);
+  if (machine.getTargetTriple().isAMDGCN())
+    markErrataKept(module);
+  EditedPasses passes(passEditsFor(target));
   if (machine.addPassesToEmitFile(passes, stream, nullptr,
                                   format == CodeFormat::Object
                                       ? llvm::CodeGenFileType::ObjectFile
                                       : llvm::CodeGenFileType::AssemblyFile))
     return fail("LLVM cannot generate code for ", target.name);
+  TILEGEMM_TRY(passes.verifyAllApplied());
   passes.run(module);
   module.getContext().setDiagnosticHandler(std::make_unique<llvm::DiagnosticHandler>());
   if (!errors.empty())
     return fail("LLVM cannot compile the kernel: ", errors);
-  return format == CodeFormat::Object ? linkCodeObject(code.str()) : std::string(code);
+  if (format != CodeFormat::Object)
+    return std::string(code);
+  if (target.errata.stallsOnUnusedSources)
+    TILEGEMM_TRY(zeroUnusedSources(code, target));
+  return linkCodeObject(code.str());
 }
 
 } // namespace tilegemm

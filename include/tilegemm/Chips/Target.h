@@ -49,6 +49,21 @@ struct SharedMemory {
   int transposeHalfBit;
 };
 
+/// Rules that the silicon sets and LLVM 22 does not know. docs/errata.md gives their sources.
+struct Errata {
+  /// Whether a kernel must start with a fixed VALU and a fixed vector memory instruction.
+  bool needsEntrySequence = false;
+  /// How many tensor (TDM) copies a wave may have in flight, or 0 for any number.
+  int maxTensorCopies = 0;
+  /// Whether v_pk_fma_f32 may drop its low result when that takes the high half of a source.
+  bool dropsPackedFma = false;
+  /// Whether an instruction waits for the register that an unused source field names.
+  bool stallsOnUnusedSources = false;
+};
+
+/// A code object has this section if it was compiled to keep those rules.
+constexpr std::string_view kErrataSection = ".tilegemm.errata";
+
 struct Target {
   std::string_view name;
   std::string_view features; ///< For LLVM.
@@ -84,6 +99,7 @@ struct Target {
   bool hasVirtualIsa = false;
   /// The order of weights that its copy engine reads fastest.
   WeightOrder nativeWeightOrder = WeightOrder::Tiled16;
+  Errata errata = {};
 
   /// Whether four waves multiply together, straight from shared memory. See WarpGroups.h.
   bool hasWarpGroups() const { return instructions == InstructionSet::Wgmma; }

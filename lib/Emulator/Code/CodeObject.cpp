@@ -256,6 +256,7 @@ CodeObject::CodeObject(const Chip &chip, std::span<const u8> bytes) : chip(chip)
   for (const auto &section : sections) {
     llvm::StringRef name = require(file.getSectionName(section));
     hasManifest |= name == ".tilegemm.manifest";
+    keepsErrata |= name == ".tilegemm.errata";
     if (section.sh_type == elf::SHT_RELA && (section.sh_flags & elf::SHF_ALLOC) && section.sh_size)
       refuse(Status::NotSupported, "the emulator does not apply the relocations in ", name.str());
     if (!(section.sh_flags & elf::SHF_EXECINSTR))

@@ -75,6 +75,8 @@ public:
   std::vector<Kernel> kernels;
   /// Whether TileGEMM compiled it, which makes it subject to the strictest reading of each source.
   bool hasManifest = false;
+  /// Whether its compiler knew the rules of Checks/Errata.h.
+  bool keepsErrata = false;
 };
 
 } // namespace tilegemm::emu

@@ -106,8 +106,10 @@ void Wave::step() {
   checkRegisterRange(instruction);
   if (instruction.queue != Queue::None)
     issue(instruction.queue);
-  if (launch.checks)
+  if (launch.checks) {
+    errata.check(*this, instruction, executed == 0);
     hazards.check(*this, instruction);
+  }
   instruction.execute(*this);
   ++group.statistics.runs[instruction.index];
   if (group.cluster.observer)

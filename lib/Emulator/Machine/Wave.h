@@ -4,6 +4,7 @@
 // depends on an incomplete access is a fault, so no result depends on when the data moved.
 #pragma once
 
+#include "Checks/Errata.h"
 #include "Checks/RegisterHazards.h"
 #include "Checks/SpinDetector.h"
 #include "Machine/Barrier.h"
@@ -80,6 +81,7 @@ private:
   void reportDispute(const std::string &text);
 
   RegisterHazards hazards;
+  Errata errata;
   const Instruction *warnedAbout = nullptr;
 };
 

@@ -1,0 +1,7 @@
+if(TILEGEMM_BUILD_COMPILER)
+  tilegemm_add_unit_test(EditedPassesTest SOURCES EditedPassesTest.cpp LIBRARIES TileGEMMTarget)
+  tilegemm_use_mlir(EditedPassesTest)
+  target_include_directories(EditedPassesTest PRIVATE ${PROJECT_SOURCE_DIR}/lib/Target)
+endif()
+tilegemm_add_unit_test(StoredKernelsTest SOURCES StoredKernelsTest.cpp LIBRARIES TileGEMMRuntimeCore)
+target_include_directories(StoredKernelsTest PRIVATE ${PROJECT_SOURCE_DIR}/lib/Runtime)
