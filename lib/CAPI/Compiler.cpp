@@ -2,6 +2,7 @@
 
 #include "tilegemm/Config/Spills.h"
 #include "tilegemm/Dialect/Gemm/Transforms/Passes.h"
+#include "tilegemm/Pipelines/Nesting.h"
 #include "tilegemm/Pipelines/Pipelines.h"
 #include "tilegemm/Target/Passes.h"
 
@@ -30,6 +31,12 @@ public:
 
   OwningOpRef<ModuleOp> parse(StringRef source, StringRef name) {
     sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(source, name), SMLoc());
+    if (const Result<> verdict = verifyNesting(*sources.getMemoryBuffer(sources.getMainFileID()),
+                                               context.getDialectRegistry());
+        !verdict) {
+      diagnostics = verdict.error().message;
+      return nullptr;
+    }
     return parseSourceFile<ModuleOp>(sources, &context);
   }
 
@@ -132,6 +139,7 @@ Compiled<std::string> compileProblem(std::string_view json, const PipelineOption
   const Result<Problem> problem = parseProblem(json);
   TILEGEMM_TRY(problem);
   TILEGEMM_TRY(verifyProblem(*problem));
+  TILEGEMM_TRY(verifyTextNesting({problem->epilogue.region, "the epilogue"}));
   Session session;
   return session.compile(session.build(*problem), options, emit);
 }

@@ -31,7 +31,8 @@ Compiled<> compileOnTrial(const Problem &problem, const KernelConfig &config,
   buildPipeline(
       passes,
       {.target = std::string(target.name), .config = configName(config), .launcherZeroes = true});
-  (void)passes.run(*module);
+  if (module)
+    (void)passes.run(*module);
   return outcome;
 }
 
