@@ -6,6 +6,7 @@ import subprocess
 import pytest
 from commands import KERNEL_FAULT
 from problems import SCALINGS, Problem, Spec, assert_same
+from triton.backends.amd.compiler import assemble_amdgcn
 
 DEEP_RING = "--config=t16x16x128_w1x1_b8_simple"
 MARK = re.compile(r"\t\.section\t\.tilegemm\.errata.*\n")
@@ -62,3 +63,14 @@ def test_an_earlier_gfx950_kernel_gets_a_warning_only_if_it_has_the_packed_fma(c
     fma = "s_endpgm\nv_pk_fma_f32 v[0:1], v[0:1], v[0:1], v[0:1] op_sel:[0,1,0]"
     commands.run(file, *flags_to_run(commands, "gfx950", text.replace("s_endpgm", fma)))
     assert re.search(FROM_THE_RUNTIME.format("has a form of v_pk_fma_f32"), commands.stderr)
+
+
+def test_a_kernel_that_llvm_24_assembled_runs(commands):
+    problem = long_problem("mx")
+    file = commands.save(problem.tensors())
+    theirs = assemble_amdgcn(assembly(commands, file, "gfx1250"), "gfx1250", "-real-true16")
+    (commands.folder / "theirs.o").write_bytes(theirs)
+    subprocess.run(
+        ["ld.lld", "-shared", "theirs.o", "-o", "theirs"], cwd=commands.folder, check=True
+    )
+    assert_same(commands.run(file, "--kernel=theirs", "--device=emulator"), problem.expected())
