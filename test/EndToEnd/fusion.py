@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from problems import DTYPES, UNTOUCHED, Problem, assert_same, encode
 
-GATED = ["silu", "gelu", "swiglu_oai"]
+GATED = ["silu", "gelu", "gelu_tanh", "swiglu_oai"]
 ACTIVATIONS = [*GATED, "relu2"]
 OUT_SCALINGS = {"1x128": (128, "f32"), "mx": (32, "e8m0")}
 LARGEST = {"e4m3": 448, "e5m2": 57344, "e2m1": 6}
@@ -83,6 +83,8 @@ def activate(name, gate, up, alpha=1.702, beta=1.0, limit=None):
     gate, up = np.minimum(gate, limit), np.clip(up, -limit, limit) + np.float32(beta)
     if name == "gelu":
         share = np.vectorize(math.erfc, otypes=[float])(-gate / math.sqrt(2)) / 2
+    elif name == "gelu_tanh":
+        share = (1 + np.tanh(math.sqrt(2 / math.pi) * (gate + 0.044715 * gate**3))) / 2
     else:
         share = (1 + np.tanh(np.float32(alpha) * gate / 2)) / 2
     return gate * share * up, abs(gate * up) * 2.0**-20

@@ -28,6 +28,21 @@ constexpr std::string_view kGelu = R"(
   %value = arith.mulf %gelu, %up : f32
   gemm.yield %value : f32)";
 
+// (1 + tanh(z)) / 2 is sigmoid(2z), with z = sqrt(2 / pi) * (g + 0.044715 g^3).
+constexpr std::string_view kGeluTanh = R"(
+^bb0(%gate: f32, %up: f32):
+  %one = arith.constant 1.0 : f32
+  %linear = arith.constant -1.59576912 : f32
+  %cubic = arith.constant -0.0713548163 : f32
+  %square = arith.mulf %gate, %gate : f32
+  %slope = math.fma %square, %cubic, %linear : f32
+  %scaled = arith.mulf %gate, %slope : f32
+  %exp = math.exp %scaled fastmath<afn> : f32
+  %divisor = arith.addf %exp, %one : f32
+  %gelu = arith.divf %gate, %divisor fastmath<afn> : f32
+  %value = arith.mulf %gelu, %up : f32
+  gemm.yield %value : f32)";
+
 constexpr std::string_view kSwigluOai = R"(
 ^bb0(%gate: f32, %up: f32, %alpha: f32, %beta: f32):
   %one = arith.constant 1.0 : f32
@@ -51,6 +66,7 @@ std::span<const ActivationRow> library() {
   static const auto rows = std::to_array<ActivationRow>({
       {.defaults = {"silu"}, .isGated = true, .region = kSilu},
       {.defaults = {"gelu"}, .isGated = true, .region = kGelu},
+      {.defaults = {"gelu_tanh"}, .isGated = true, .region = kGeluTanh},
       {.defaults = {"swiglu_oai", 1.702F, 1, 7},
        .isGated = true,
        .region = kSwigluOai,

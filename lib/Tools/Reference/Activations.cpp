@@ -18,6 +18,11 @@ constexpr auto kFormulas = std::to_array<Formula>({
     {"silu", [](double g, double u, const Activation &) { return g * sigmoid(g) * u; }},
     {"gelu", [](double g, double u,
                 const Activation &) { return g * std::erfc(-g / std::numbers::sqrt2) / 2 * u; }},
+    {"gelu_tanh",
+     [](double g, double u, const Activation &) {
+       const double z = std::sqrt(2 / std::numbers::pi) * (g + 0.044715 * g * g * g);
+       return g * (1 + std::tanh(z)) / 2 * u;
+     }},
     {"swiglu_oai",
      [](double g, double u, const Activation &given) {
        return g * sigmoid(given.alpha * g) * (u + given.beta);

@@ -264,7 +264,7 @@ func.func @captures(%a: !a, %b: !b, %out: !out, %gain: f32) {
 // -----
 
 // An activation is one of the library, with the parameters that it has.
-// expected-error @+1 {{activation is 'relu'; allowed: silu, gelu, swiglu_oai, relu2}}
+// expected-error @+1 {{activation is 'relu'; allowed: silu, gelu, gelu_tanh, swiglu_oai, relu2}}
 #activation = #gemm.activation<"relu">
 
 // -----
