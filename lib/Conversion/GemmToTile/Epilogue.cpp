@@ -19,6 +19,11 @@ public:
       : EpilogueContext(context), epilogue(problem.epilogue) {}
 
   LogicalResult build(Value sums) {
+    if (problem.namedTensors.contains("global_scale"))
+      sums = map({sums, views.load(views.globalScale(), Role::PerRow, config.tileM, nullptr)},
+                 [&](ValueRange scalars) {
+                   return arith::MulFOp::create(builder, scalars[0], scalars[1]);
+                 });
     if (problem.biasType)
       sums = AddOp::create(
           builder, sums,

@@ -96,6 +96,13 @@ View Views::scale(Side side) {
                    mayBeEmpty ? static_cast<Value>(builder(k) > 0) : nullptr);
 }
 
+View Views::globalScale() {
+  const Value zero = builder.i32(0);
+  const Value rows = (builder(k) > 0).select(builder(place.getRows()), 0);
+  return make("global_scale", typeOf("global_scale", Storage::Strided, kWholeAxis, kWholeAxis),
+              {place.getRow(), rows}, {zero, k}, {zero, zero});
+}
+
 View Views::bias(Value wanted) {
   const Builder::Values strides{builder.i32(bitWidth(spec("bias").type) / 8), builder.i32(0)};
   return alongSide("bias", typeOf("bias", Storage::Strided, 1, kWholeAxis), Side::B,

@@ -109,6 +109,10 @@ MaybeTensor outScale(const Problem &problem) {
   return scale;
 }
 
+MaybeTensor globalScale(const Problem &) {
+  return TensorSpec{.axes = {groupAxis(/*mayBroadcast=*/true)}, .storage = Storage::Strided};
+}
+
 /// It broadcasts against the result, and may have a value for each group even where that has not.
 TensorSpec input(const EpilogueInput &given, const Problem &problem) {
   const Axis one{.extra = 1, .mayBroadcast = true};
@@ -120,6 +124,7 @@ TensorSpec input(const EpilogueInput &given, const Problem &problem) {
           .alignment = given.alignment};
 }
 
+constexpr std::array kGlobalScaleTypes{ElementType::F32};
 constexpr std::array kOutScaleTypes{ElementType::F32, ElementType::E8M0};
 
 struct TensorRow {
@@ -137,6 +142,7 @@ constexpr auto kTensors = std::to_array<TensorRow>({
     {"groups", groups},
     {"a_scale", scale<Side::A>},
     {"b_scale", scale<Side::B>},
+    {"global_scale", globalScale, kGlobalScaleTypes},
     {"bias", bias},
     {"out_scale", outScale, kOutScaleTypes},
 });

@@ -76,12 +76,16 @@ Estimate BlockChecker::sumAt(int64_t row, int64_t index, Effort effort) const {
   const double added = problem.biasType ? decode(*problem.biasType,
                                                  rowOf(bias, block.product->group, 0), bRows[index])
                                         : 0;
+  const BoundTensor &global = call.binding["global_scale"];
+  const double factor = problem.namedTensors.contains("global_scale") && block.product->k > 0
+                            ? decode(ElementType::F32, rowOf(global, block.product->group, 0))
+                            : 1;
   // A sum is no larger than the sum of its terms' magnitudes, so most elements pass on it alone.
-  if (const double quick = sums[row * bPanel.rows + index]; effort == Effort::Quick)
+  if (const double quick = factor * sums[row * bPanel.rows + index]; effort == Effort::Quick)
     return {quick + added, tolerance * std::abs(quick)};
   double sum = added, magnitude = std::abs(added);
   for (int64_t k = 0; k < block.product->k; ++k) {
-    const double term = double{aPanel.row(row)[k]} * bPanel.row(index)[k];
+    const double term = factor * aPanel.row(row)[k] * bPanel.row(index)[k];
     sum += term;
     magnitude += std::abs(term);
   }
