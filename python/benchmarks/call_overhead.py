@@ -17,7 +17,8 @@ import torch
 
 import tilegemm
 
-LIMIT = 7.0
+# Before 2.10, torch has no quick way to describe a tensor to an extension.
+LIMIT = 7.0 if hasattr(torch.Tensor, "__dlpack_c_exchange_api__") else 11.0
 
 
 def cases() -> dict[str, Callable[[], object]]:

@@ -21,9 +21,10 @@ struct ExchangeApi {
 
 /// These live as long as the interpreter.
 struct Registry {
-  nb::handle arrayType, tensorType, parameterType, types;
+  nb::handle arrayType, tensorType, parameterType, types, allowed;
   const ExchangeApi *exchange = nullptr;
-  nb::handle dataPtr, device, dtype, getDevice, isCpu, isCuda, isMeta, isNeg, shape, stride;
+  nb::handle dataPtr, device, dtype, getDevice, isCpu, isCuda, isMeta, isNeg, nbytes, requiresGrad,
+      shape, storageOffset, stride, untypedStorage;
 } known;
 
 nb::handle intern(const char *name) { return PyUnicode_InternFromString(name); }
@@ -83,6 +84,10 @@ bool isInstance(nb::handle object, nb::handle type) {
          PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject *>(type.ptr()));
 }
 
+bool hasTorchsOwnClass(nb::handle object) {
+  return object.type().is(known.tensorType) || object.type().is(known.parameterType);
+}
+
 nb::object callMethod(nb::handle object, nb::handle name) {
   PyObject *result = PyObject_CallMethodNoArgs(object.ptr(), name.ptr());
   if (!result)
@@ -126,8 +131,7 @@ int64_t strideInBytes(int64_t stride, TileGemmType type) {
 
 /// Several times faster than asking for attributes, but only for ordinary tensors.
 bool readThroughDlpack(nb::handle tensor, TileGemmType type, View &view) {
-  if (!known.exchange ||
-      !(tensor.type().is(known.tensorType) || tensor.type().is(known.parameterType)))
+  if (!known.exchange || !hasTorchsOwnClass(tensor))
     return false;
   nb::dlpack::dltensor described;
   if (known.exchange->describe(tensor.ptr(), &described) != 0) {
@@ -173,10 +177,31 @@ void readAttributes(const char *name, nb::handle tensor, TileGemmType type, View
   }
 }
 
-View viewOfTensor(const char *name, nb::handle tensor, TileGemmType type) {
+/// A view's address is its storage's plus an offset, so it need not be null when that storage has
+/// been freed or shrunk, or belongs to a subclass that keeps its data elsewhere.
+bool hasMemory(nb::handle tensor, TileGemmType type, const View &view) {
+  const int64_t offset =
+      nb::cast<int64_t>(callMethod(tensor, known.storageOffset)) * elementBytes(type);
+  int64_t end = offset + elementBytes(type);
+  for (int axis = 0; axis < view.rank; ++axis) {
+    if (view.shape[axis] == 0)
+      return true;
+    end += (view.shape[axis] - 1) * view.strides[axis];
+  }
+  const nb::object storage = callMethod(tensor, known.untypedStorage);
+  return reinterpret_cast<intptr_t>(view.data) != offset &&
+         end <= nb::cast<int64_t>(callMethod(storage, known.nbytes));
+}
+
+View viewOfTensor(const char *name, nb::handle tensor, TileGemmType type, bool isNew) {
   View view;
   if (!readThroughDlpack(tensor, type, view))
     readAttributes(name, tensor, type, view);
+  if (isNew)
+    return view;
+  // A launch refuses a null address. Compiling needs none.
+  if (view.data && view.device != kMeta && !hasMemory(tensor, type, view))
+    view.data = nullptr;
   if ((kFloats & bit(type)) && callMethod(tensor, known.isNeg).is(Py_True))
     refuseValue(name, " is a lazily negated view; allowed: the result of its .resolve_neg()");
   return view;
@@ -223,11 +248,12 @@ TileGemmOrder foldTiles(const char *name, View &view, Role role, TileGemmType ty
 } // namespace
 
 void registerArrayTypes(nb::handle arrayType, nb::handle tensorType, nb::handle parameterType,
-                        nb::handle types) {
+                        nb::handle types, nb::handle allowed) {
   known = {.arrayType = arrayType.inc_ref(),
            .tensorType = tensorType.inc_ref(),
            .parameterType = parameterType.inc_ref(),
            .types = types.inc_ref(),
+           .allowed = allowed.inc_ref(),
            .exchange = findExchangeApi(tensorType),
            .dataPtr = intern("data_ptr"),
            .device = intern("device"),
@@ -237,17 +263,21 @@ void registerArrayTypes(nb::handle arrayType, nb::handle tensorType, nb::handle 
            .isCuda = intern("is_cuda"),
            .isMeta = intern("is_meta"),
            .isNeg = intern("is_neg"),
+           .nbytes = intern("nbytes"),
+           .requiresGrad = intern("requires_grad"),
            .shape = intern("shape"),
-           .stride = intern("stride")};
+           .storageOffset = intern("storage_offset"),
+           .stride = intern("stride"),
+           .untypedStorage = intern("untyped_storage")};
 }
 
-Array readArray(const char *name, nb::handle object, Role role) {
+Array readArray(const char *name, nb::handle object, Role role, bool isNew) {
   const bool isTensor = isInstance(object, known.tensorType);
   if (!isTensor && !isInstance(object, known.arrayType))
     refuseType(name, " is a ", nb::inst_name(object).c_str(),
-               "; allowed: a torch.Tensor or a numpy.ndarray");
+               "; allowed: ", nb::str(known.allowed).c_str());
   const TileGemmType type = readType(name, object, role);
-  View view = isTensor ? viewOfTensor(name, object, type) : viewOfArray(name, object, role);
+  View view = isTensor ? viewOfTensor(name, object, type, isNew) : viewOfArray(name, object, role);
   const TileGemmOrder order =
       view.rank > 3 ? foldTiles(name, view, role, type) : TileGemmOrderPlain;
   if (type == TileGemmTypeE2M1 && view.rank > 0)
@@ -259,6 +289,14 @@ Array readArray(const char *name, nb::handle object, Role role) {
   std::copy_n(view.shape.begin(), view.rank, array.tensor.shape);
   std::copy_n(view.strides.begin(), view.rank, array.tensor.strides);
   return array;
+}
+
+bool areOrdinary(const nb::tuple &objects) {
+  return std::all_of(objects.begin(), objects.end(), [](nb::handle object) {
+    if (hasTorchsOwnClass(object))
+      return !isSet(object, known.requiresGrad);
+    return object.is_none() || object.type().is(known.arrayType);
+  });
 }
 
 std::string deviceName(int device) {

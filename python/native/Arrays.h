@@ -26,11 +26,16 @@ struct Array {
   nb::object owner;
 };
 
-/// Torch's types are None without it. `types` maps each dtype to a TileGemmType or kBytes.
+/// Torch's types are None without it. `types` maps each dtype to a TileGemmType or kBytes, and
+/// `allowed` says in an error what an array may be.
 void registerArrayTypes(nb::handle arrayType, nb::handle tensorType, nb::handle parameterType,
-                        nb::handle types);
+                        nb::handle types, nb::handle allowed);
 
-Array readArray(const char *name, nb::handle object, Role role);
+/// `isNew` spares a tensor that the package has just allocated the checks that it cannot fail.
+Array readArray(const char *name, nb::handle object, Role role, bool isNew = false);
+
+/// Whether each is None, a NumPy array, or a tensor of torch's own classes that needs no gradient.
+bool areOrdinary(const nb::tuple &objects);
 
 std::string deviceName(int device);
 

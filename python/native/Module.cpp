@@ -32,14 +32,17 @@ void bindDevice(nb::module_ &module) {
       });
 }
 
+/// A constructor that takes this many Python objects.
+template <size_t... Index>
+void bindConstructor(nb::class_<Product> &product, std::index_sequence<Index...> /*count*/) {
+  product.def(nb::init<decltype((void(Index), nb::handle()))...>(), (void(Index), kAny)...);
+}
+
 void bindProduct(nb::module_ &module) {
-  using H = nb::handle;
-  nb::class_<Product>(module, "Product")
-      .def(nb::init<H, H, H, H, H, H, H, H, H, H, H, H, H, H, H>(), kAny, kAny, kAny, kAny, kAny,
-           kAny, kAny, kAny, kAny, kAny, kAny, kAny, kAny, kAny, kAny)
-      .def(nb::init<H, H, H, H, H, H, H, H, H, H, H>(), kAny, kAny, kAny, kAny, kAny, kAny, kAny,
-           kAny, kAny, kAny, kAny)
-      .def_prop_ro("device", &Product::device)
+  nb::class_<Product> product(module, "Product");
+  bindConstructor(product, std::make_index_sequence<18>());
+  bindConstructor(product, std::make_index_sequence<13>());
+  product.def_prop_ro("device", &Product::device)
       .def_prop_ro("writes_every_row", &Product::writesEveryRow)
       .def_prop_ro("out_shape", &Product::outShape)
       .def_prop_ro("kernel_name", &Product::kernelName)
@@ -61,7 +64,10 @@ void bindModule(nb::module_ &module) {
   const nb::exception<KernelFault> fault(module, "KernelFault", PyExc_RuntimeError);
   waitForCallsAtExit();
   module.def("version", tilegemmVersion);
-  module.def("register_array_types", registerArrayTypes, nb::arg(), kAny, kAny, nb::arg());
+  module.def("register_array_types", registerArrayTypes, nb::arg(), kAny, kAny, nb::arg(),
+             nb::arg());
+  module.def("are_ordinary", areOrdinary);
+  module.def("set_warning_function", setWarningFunction);
   module.def("read_manifest", [](const nb::bytes &image) {
     TileGemmBlob *manifest = nullptr;
     check(tilegemmReadManifest(image.c_str(), image.size(), &manifest));

@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/string_view.h>
 
+#include <algorithm>
 #include <memory>
 
 namespace tilegemm::python {
@@ -24,11 +25,33 @@ int readLayout(nb::handle layout) {
   refuseValue("layout is ", show(layout), "; allowed: 'nt', 'nn', 'tn'");
 }
 
+bool readFlag(const char *name, nb::handle value) {
+  if (!nb::isinstance<nb::bool_>(value))
+    refuseType(name, " is ", show(value), "; allowed: True, False");
+  return value.is(Py_True);
+}
+
 int32_t readCount(const char *name, nb::handle value) {
   int32_t count = 0;
   if (!value.is_none() && (!nb::try_cast(value, count) || count < 1))
     refuseValue(name, " is ", show(value), "; allowed: an integer from 1 to 2^31 - 1, or None");
   return count;
+}
+
+/// A hint never refuses a call: what is not a positive integer is no hint. That goes for a tensor
+/// too, since reading one would wait for its device.
+int64_t readHint(nb::handle value) {
+  int64_t hint = 0;
+  const bool isTensor = !nb::isinstance<nb::int_>(value) && nb::hasattr(value, "is_cuda");
+  return !isTensor && nb::try_cast(value, hint) ? std::max<int64_t>(hint, 0) : 0;
+}
+
+TileGemmStatus runInterruptibly(const TileGemmDevice *device, const TileGemmKernel *kernel,
+                                const TileGemmMatmul &matmul) {
+  tilegemmSetInterruptCheck(device, shouldInterrupt, nullptr);
+  const TileGemmStatus status = tilegemmRunOnHostTensors(kernel, &matmul);
+  tilegemmSetInterruptCheck(device, nullptr, nullptr);
+  return status;
 }
 
 } // namespace
@@ -63,7 +86,8 @@ Product::Product(nb::handle a, nb::handle b, nb::handle aScale, nb::handle bScal
                  nb::handle groupOffsets, nb::handle mIndices, nb::handle maskedM,
                  nb::handle kOffsets, nb::handle layout, nb::handle accumulate,
                  nb::handle expectedM, nb::handle maxWorkgroups, nb::handle config,
-                 nb::handle workSplit) {
+                 nb::handle workSplit, nb::handle aScaling, nb::handle bScaling,
+                 nb::handle checkIndices) {
   auto addIfGiven = [this](const char *name, nb::handle object, Role role) {
     return object.is_none() ? nullptr : add(name, object, role);
   };
@@ -83,13 +107,19 @@ Product::Product(nb::handle a, nb::handle b, nb::handle aScale, nb::handle bScal
     matmul.kind = kind;
     matmul.groups = add(kKinds[kind], groups, Role::Indices);
   }
-  matmul.expectedM = readCount("expected_m", expectedM);
+  if (matmul.kind == TileGemmKindMaskedM)
+    matmul.expectedM = readHint(expectedM);
+  matmul.checkIndices = readFlag("check_indices", checkIndices);
   setOptions(layout, accumulate, maxWorkgroups, config, workSplit);
+  setScalings(aScaling, bScaling);
+  batch = joinBatch(matmul);
+  describeAsStored(matmul);
 }
 
 Product::Product(nb::handle a, nb::handle b, nb::handle aScale, nb::handle bScale, nb::handle bias,
                  nb::handle out, nb::handle layout, nb::handle accumulate, nb::handle maxWorkgroups,
-                 nb::handle config, nb::handle workSplit) {
+                 nb::handle config, nb::handle workSplit, nb::handle aScaling,
+                 nb::handle bScaling) {
   auto addIfGiven = [this](const char *name, nb::handle objects, Role role) {
     return objects.is_none() ? nullptr : addList(name, objects, role);
   };
@@ -101,19 +131,26 @@ Product::Product(nb::handle a, nb::handle b, nb::handle aScale, nb::handle bScal
   matmul.bias = addIfGiven("bias", bias, Role::Bias);
   matmul.out = addList("out", out, Role::Output);
   setOptions(layout, accumulate, maxWorkgroups, config, workSplit);
+  setScalings(aScaling, bScaling);
+  describeAsStored(matmul);
 }
 
 void Product::setOptions(nb::handle layout, nb::handle accumulate, nb::handle maxWorkgroups,
                          nb::handle config, nb::handle workSplit) {
-  if (!nb::isinstance<nb::bool_>(accumulate))
-    refuseType("accumulate is ", show(accumulate), "; allowed: True, False");
-  matmul.accumulate = accumulate.is(Py_True);
+  matmul.accumulate = readFlag("accumulate", accumulate);
   matmul.layout = readLayout(layout);
   matmul.maxWorkgroups = readCount("max_workgroups", maxWorkgroups);
   matmul.config = readText("config", config);
   matmul.workSplit = readText("work_split", workSplit);
   configText = nb::borrow(config);
   workSplitText = nb::borrow(workSplit);
+}
+
+void Product::setScalings(nb::handle aScaling, nb::handle bScaling) {
+  matmul.aScaling = readText("a_scaling", aScaling);
+  matmul.bScaling = readText("b_scaling", bScaling);
+  aScalingText = nb::borrow(aScaling);
+  bScalingText = nb::borrow(bScaling);
 }
 
 const TileGemmTensor *Product::add(const char *name, nb::handle object, Role role) {
@@ -158,14 +195,19 @@ bool Product::writesEveryRow() const {
 nb::tuple Product::outShape() const {
   TileGemmTensor out{.type = TileGemmTypeBF16};
   check(tilegemmOutputShape(&matmul, &out));
+  if (batch)
+    return nb::make_tuple((*batch)[0], (*batch)[1], out.shape[1]);
   if (out.rank == 2)
     return nb::make_tuple(out.shape[0], out.shape[1]);
   return nb::make_tuple(out.shape[0], out.shape[1], out.shape[2]);
 }
 
-void Product::setOut(nb::handle out) {
-  result = readArray("out", out, Role::Output);
+void Product::setOut(nb::handle out, bool isNew) {
+  result = readArray("out", out, Role::Output, isNew);
   verifyDevice("out", result);
+  if (batch && !joinRows(result.tensor, *batch))
+    refuseValue("out is not a batch like a; allowed: [", (*batch)[0], ", ", (*batch)[1],
+                ", N], with one stride for all its rows");
   matmul.out = &result.tensor;
 }
 
@@ -183,7 +225,9 @@ nb::bytes Product::tableEntries() const {
 
 void Product::setTable(nb::handle table) { matmul.groups = add("table", table, Role::Indices); }
 
-void Product::verify() const { check(tilegemmVerify(&matmul)); }
+void Product::verify() const {
+  checkUnlocked([&] { return tilegemmVerify(&matmul); });
+}
 
 nb::bytes Product::selectConfig(nb::handle target) const {
   TileGemmBlob *name = nullptr;
@@ -200,6 +244,7 @@ nb::bytes Product::compile(nb::handle target, int emit) const {
 }
 
 size_t Product::prepare(const Device &on, const LoadedKernel *given) {
+  preparedDevice = on.handle;
   if (given)
     kernel = given->handle;
   else
@@ -245,7 +290,7 @@ void Product::launch(nb::handle workspace, uintptr_t stream) const {
   const Array space = readWorkspace(workspace);
   checkUnlocked([&] {
     if (device() == kHost)
-      return tilegemmRunOnHostTensors(prepared, &matmul);
+      return runInterruptibly(preparedDevice, prepared, matmul);
     return tilegemmLaunch(prepared, &matmul, space.tensor.data, space.tensor.shape[0],
                           reinterpret_cast<void *>(stream)); // NOLINT(performance-no-int-to-ptr)
   });

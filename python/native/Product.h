@@ -3,6 +3,8 @@
 
 #include "Arrays.h"
 #include "Unlocked.h"
+#include "Views.h"
+#include "Warnings.h"
 
 #include <array>
 #include <stdexcept>
@@ -22,7 +24,12 @@ void check(TileGemmStatus status);
 
 template <typename Call>
 void checkUnlocked(Call call) {
-  check(callUnlocked(call));
+  HeldWarnings warnings;
+  const TileGemmStatus status = callUnlocked(call);
+  if (PyErr_Occurred()) // From a signal handler, as for Ctrl-C.
+    throw nb::python_error();
+  check(status);
+  warnings.give();
 }
 
 /// A str or None as the C API takes it. The text lives as long as `value`.
@@ -45,11 +52,12 @@ public:
   Product(nb::handle a, nb::handle b, nb::handle aScale, nb::handle bScale, nb::handle bias,
           nb::handle groupOffsets, nb::handle mIndices, nb::handle maskedM, nb::handle kOffsets,
           nb::handle layout, nb::handle accumulate, nb::handle expectedM, nb::handle maxWorkgroups,
-          nb::handle config, nb::handle workSplit);
+          nb::handle config, nb::handle workSplit, nb::handle aScaling, nb::handle bScaling,
+          nb::handle checkIndices);
   /// The arguments are those of tilegemm.matmul_groups: each tensor is a list, or None.
   Product(nb::handle a, nb::handle b, nb::handle aScale, nb::handle bScale, nb::handle bias,
           nb::handle out, nb::handle layout, nb::handle accumulate, nb::handle maxWorkgroups,
-          nb::handle config, nb::handle workSplit);
+          nb::handle config, nb::handle workSplit, nb::handle aScaling, nb::handle bScaling);
   Product(const Product &) = delete;
   Product &operator=(const Product &) = delete;
 
@@ -59,7 +67,7 @@ public:
   bool writesEveryRow() const;
 
   nb::tuple outShape() const;
-  void setOut(nb::handle out);
+  void setOut(nb::handle out, bool isNew);
   /// Stands in for a dense result that has yet to be allocated.
   void setOutType(int type);
 
@@ -83,6 +91,7 @@ private:
   const TileGemmTensor *addList(const char *name, nb::handle objects, Role role);
   void setOptions(nb::handle layout, nb::handle accumulate, nb::handle maxWorkgroups,
                   nb::handle config, nb::handle workSplit);
+  void setScalings(nb::handle aScaling, nb::handle bScaling);
   void verifyDevice(const char *name, const Array &array) const;
   const TileGemmKernel *preparedKernel() const;
   Array readWorkspace(nb::handle workspace) const;
@@ -93,8 +102,10 @@ private:
   std::vector<nb::object> listOwners;
   int ordinal = kHost;
   Array result;
-  nb::object configText, workSplitText;
+  std::optional<Batch> batch; ///< Of `a`, if its rows were joined.
+  nb::object configText, workSplitText, aScalingText, bScalingText;
   TileGemmMatmul matmul{.structSize = sizeof(TileGemmMatmul)};
+  const TileGemmDevice *preparedDevice = nullptr;
   const TileGemmKernel *kernel = nullptr;
   size_t workspaceBytes = 0;
 };

@@ -15,6 +15,10 @@ PyThreadState *releaseGil();
 /// Never returns if the interpreter has begun to finalise in another thread.
 void retakeGil(PyThreadState *thread);
 
+/// For tilegemmSetInterruptCheck, on a thread that has released the GIL. It runs Python's signal
+/// handlers, and leaves an exception that they raise set. It also ends kernels at exit.
+int shouldInterrupt(void *user);
+
 /// Makes a call of the C API while other Python threads run.
 template <typename Call>
 TileGemmStatus callUnlocked(Call call) {

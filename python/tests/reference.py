@@ -1,10 +1,14 @@
 """Inputs whose products are exact in float32, and a reference that shares no code with ours."""
 
 import ml_dtypes
+import pytest
 import torch
 
 E4M3, E5M2, E8M0 = torch.float8_e4m3fn, torch.float8_e5m2, torch.float8_e8m0fnu
 E2M1_VALUES = torch.tensor([0, 0.5, 1, 1.5, 2, 3, 4, 6, -0.0, -0.5, -1, -1.5, -2, -3, -4, -6])
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
 
 
 def elements(*shape, dtype=E4M3):
@@ -46,6 +50,11 @@ def assert_equal(found, expected):
     torch.testing.assert_close(
         found.cpu(), expected.float().to(found.dtype), rtol=0, atol=0, equal_nan=True
     )
+
+
+def same_bytes(left, right):
+    left, right = (x.cpu().contiguous() for x in (left, right))
+    return left.shape == right.shape and left.view(torch.uint8).equal(right.view(torch.uint8))
 
 
 def to_numpy(tensor):

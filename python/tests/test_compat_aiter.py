@@ -134,7 +134,7 @@ def test_errors_use_aiters_names():
     x, ones = elements(16, 64), torch.ones(16)
     with pytest.raises(TypeError, match=r"^WQ has dtype torch\.float8_e4m3fnuz"):
         aiter.gemm_a8w8_bpreshuffle(x, x.view(torch.float8_e4m3fnuz), ones, ones)
-    with pytest.raises(ValueError, match=r"^XQ has a stride"):
-        aiter.gemm_a8w8_bpreshuffle(elements(64, 16).T, x, ones, ones)
+    with pytest.raises(ValueError, match=r"^WQ has shape .* the K of"):
+        aiter.gemm_a8w8_bpreshuffle(elements(16, 128), x, ones, ones)
     with pytest.raises(NotImplementedError, match=r"^layout is \(32, 16\)"):
         aiter.shuffle_weight(x, layout=(32, 16))

@@ -34,11 +34,9 @@ def test_dense_adds_c(layout):
 
 
 @pytest.mark.parametrize("is_watched", [False, True])
-@pytest.mark.parametrize("fault", ["k", "alignment", "shape"])
+@pytest.mark.parametrize("fault", ["k", "shape"])
 def test_a_refused_call_with_c_leaves_d_alone(fault, is_watched):
     a, b = tokens(M, K - 128 * (fault == "k"))[0], weights()[0]
-    if fault == "alignment":
-        a = elements(M, K + 16)[:, 1 : K + 1], a[1]
     d = torch.ones(M + (fault == "shape"), N)
     watcher = FlopCounterMode(display=False) if is_watched else contextlib.nullcontext()
     with watcher, pytest.raises(ValueError, match=r"^[abd] "):
@@ -130,10 +128,15 @@ def test_k_grouped():
     assert_equal(d, expected)
 
 
+def test_the_recipe_settles_a_scale_whose_shape_has_two_readings():
+    a, b = tokens(1, 2048), (elements(16, 2048), scales(1, 16))
+    d = torch.empty(1, 16)
+    deep_gemm.fp8_gemm_nt(a[0], b, d)
+    assert_equal(d, a[1] @ values(*b, (128, 128)).T)
+
+
 def test_refusals():
     (a, _), (b, _), d = tokens(M, K), weights(), torch.empty(M, N)
-    with pytest.raises(NotImplementedError, match="compiled_dims is 'mnk'"):
-        deep_gemm.fp8_gemm_nt(a, b, d, compiled_dims="mnk")
     with pytest.raises(ValueError, match=r"b\[1\] has shape \[2, 3\]; allowed: \[144, 3\]"):
         deep_gemm.fp8_gemm_nt(a, b, d, recipe=(1, 1, 128))
     with pytest.raises(TypeError, match=r"a\[0\] has dtype torch.uint8"):

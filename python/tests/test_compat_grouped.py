@@ -3,6 +3,7 @@
 import ctypes
 import json
 
+import numpy as np
 import pytest
 import torch
 from reference import E4M3, E5M2, assert_equal, elements, ragged_product, scales, values
@@ -38,14 +39,14 @@ def operands(shapes, columnwise, padded=False, dtype=E4M3):
         scale = scales(rows // block[0], columns // block[1], dtype=torch.uint8)
         if padded:
             down, across = (4, 128) if columnwise else (128, 4)
-            padding = (0, -scale.shape[1] % across, 0, -scale.shape[0] % down)
-            scale = torch.nn.functional.pad(scale, padding, value=255)
+            padding = (0, -scale.shape[0] % down), (0, -scale.shape[1] % across)
+            scale = torch.from_numpy(np.pad(scale.numpy(), padding, constant_values=255))
         pairs.append((elements(rows, columns, dtype=dtype), scale))
     return pairs, [values(*pair, block) for pair in pairs]
 
 
 @pytest.mark.parametrize("padded", [False, True])
-def test_forward_into_one_output_in_one_launch(build, padded):
+def test_forward_into_one_output_in_one_launch(emulator_library, padded):
     tokens = [5, 0, 1, 150]
     A, w = operands([(N, K)] * 4, False, padded)
     B, x = operands([(t, K) for t in tokens], False, padded)
@@ -55,7 +56,7 @@ def test_forward_into_one_output_in_one_launch(build, padded):
     assert result is out
     assert_equal(out[0], torch.cat([x[g] @ w[g].T + bias[g] for g in range(4)]))
 
-    report = ctypes.CDLL(str(build / "lib/libtilegemm_hipemu.so")).tilegemmEmuLastReport
+    report = ctypes.CDLL(emulator_library).tilegemmEmuLastReport
     report.restype = ctypes.c_char_p
     assert json.loads(report())["global"]["bytes_written"] >= out[0].nbytes
 

@@ -101,6 +101,21 @@ def test_rows_of_no_group_are_zero_though_memory_is_dirty():
         assert_equal(out, torch.tensor([256.0] * 5 + [0] * 3)[:, None].expand(8, 16))
 
 
+def test_a_scale_with_two_readings_warns_unless_its_scaling_is_stated():
+    a, b, b_scale = elements(4, 512), elements(16, 512), scales(1, 16)
+    along_k, per_row = values(b, b_scale, (16, 32)), values(b) * b_scale.T
+    with pytest.warns(tilegemm.CallWarning, match="allx32 .* row .* b_scaling") as caught:
+        assert_equal(tilegemm.matmul(a, b, None, b_scale), values(a) @ along_k.T)
+    assert [warning.filename for warning in caught if "b_scale" in str(warning)] == [__file__]
+    with pytest.warns(tilegemm.CallWarning):
+        tilegemm.compile(a, b, None, b_scale)
+    for scaling, weight in (("allx32", along_k), ("row", per_row)):
+        assert_equal(tilegemm.matmul(a, b, None, b_scale, b_scaling=scaling), values(a) @ weight.T)
+    out = torch.empty(4, 16)
+    tilegemm.matmul_groups([a], [b], None, [b_scale], out=[out], b_scaling="row")
+    assert_equal(out, values(a) @ per_row.T)
+
+
 def test_no_rows():
     assert tilegemm.matmul(elements(0, K), elements(N, K)).shape == (0, N)
 

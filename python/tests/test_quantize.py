@@ -1,3 +1,4 @@
+import itertools
 import math
 
 import numpy as np
@@ -12,12 +13,15 @@ from reference import (
     elements,
     n32k4,
     n32k8,
+    needs_gpu,
     permuted,
+    same_bytes,
     scales,
     tiled16,
     to_numpy,
     values,
 )
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import tilegemm
 
@@ -28,12 +32,9 @@ BLOCKS = {
     "128x128": (128, 128),
     "mx": (1, 32),
 }
+ROUNDINGS = ["nearest", "floor", "up", "ceil", "even"]
 # The largest value, its exponent, the bits of the mantissa and the smallest step.
 FORMATS = {"e4m3": (448, 8, 3, 2**-9), "e5m2": (57344, 15, 2, 2**-16), "e2m1": (6, 2, 1, 0.5)}
-
-
-def same_bytes(left, right):
-    return left.shape == right.shape and left.view(torch.uint8).equal(right.view(torch.uint8))
 
 
 @pytest.mark.parametrize("scaling", BLOCKS)
@@ -113,6 +114,79 @@ def test_extremes(rounding):
     np.testing.assert_allclose(restored[2:], x[2:], rtol=2**-4)
 
 
+@pytest.mark.parametrize("form", FORMATS)
+@pytest.mark.parametrize("rounding", ROUNDINGS)
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float32])
+def test_the_largest_values_stay_finite(form, rounding, dtype):
+    fractions = torch.arange(256, 127, -1, dtype=torch.float64)[:, None] / 256
+    x = (torch.finfo(dtype).max * fractions * torch.tensor([1, -1])).to(dtype)
+    data, scale = tilegemm.quantize(x, "mx", form, scale_rounding=rounding)
+    restored = tilegemm.dequantize(data, scale, dtype).double()
+    assert ((restored / x - 1).abs() <= 2 ** -FORMATS[form][2]).all()
+    arrays = tilegemm.quantize(to_numpy(x), "mx", form, scale_rounding=rounding)
+    assert arrays[0].tobytes() == to_numpy(data).tobytes()
+
+
+def test_the_product_of_bfloat16s_largest_value_is_finite():
+    x = torch.zeros(1, 32, dtype=torch.bfloat16)
+    x[0, 0] = torch.finfo(x.dtype).max
+    data, scale = tilegemm.quantize(x, "mx")
+    out = tilegemm.matmul(data, torch.ones(16, 32).to(E4M3), scale)
+    assert_equal(out, torch.full((1, 16), 240 * 2.0**120))
+
+
+def hard_input(dtype):
+    """Every magnitude, with rows of zeros, denormals, the largest value, NaN and infinity."""
+    x = torch.randn(2, 300, 416) * 2.0 ** torch.randint(-12, 12, (2, 300, 1))
+    x[1] *= 2.0 ** torch.randint(-125, 110, (300, 1))
+    x[0, 0], x[0, 1], x[0, 2] = -0.0, 1e-39, torch.finfo(dtype).max
+    x[1, 3, 3], x[1, 4, 4] = torch.nan, torch.inf
+    return x.to(dtype)
+
+
+class DividesAsAGpu(TorchDispatchMode):
+    """torch's CUDA kernel multiplies by the reciprocal if the divisor is a plain number."""
+
+    def __torch_dispatch__(self, function, types, arguments=(), options=None):
+        if function is torch.ops.aten.div.Tensor and isinstance(arguments[1], float | int):
+            return arguments[0] * (1 / torch.tensor(arguments[1], dtype=arguments[0].dtype))
+        return function(*arguments, **(options or {}))
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_scales_are_correctly_rounded_however_the_device_divides(form):
+    x = torch.randn(4096, 128)
+    expected = torch.from_numpy(
+        x.abs().amax(1, keepdim=True).numpy() / np.float32(FORMATS[form][0])
+    )
+    with DividesAsAGpu():
+        assert not same_bytes(x.abs().amax(1, keepdim=True) / FORMATS[form][0], expected)
+        assert same_bytes(tilegemm.quantize(x, "1x128", form)[1], expected)
+
+
+@needs_gpu
+@pytest.mark.parametrize("scaling", BLOCKS)
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float32])
+def test_a_gpu_gives_the_bits_of_the_cpu(scaling, dtype):
+    x = hard_input(dtype)
+    for form, rounding in itertools.product(FORMATS, ROUNDINGS):
+        expected = tilegemm.quantize(x, scaling, form, scale_rounding=rounding)
+        found = tilegemm.quantize(x.cuda(), scaling, form, scale_rounding=rounding)
+        assert all(map(same_bytes, found, expected)), (form, rounding)
+        assert_equal(tilegemm.dequantize(*found), tilegemm.dequantize(*expected))
+
+
+@needs_gpu
+@pytest.mark.parametrize(
+    ("scaling", "form"), [("1x128", "e4m3"), ("row", "e5m2"), ("mx", "e4m3"), ("mx", "e2m1")]
+)
+def test_code_compiled_for_a_gpu_gives_the_bits_of_the_cpu(scaling, form):
+    torch.compiler.reset()
+    x = hard_input(torch.float32)
+    found = torch.compile(tilegemm.quantize, fullgraph=True)(x.cuda(), scaling, form)
+    assert all(map(same_bytes, found, tilegemm.quantize(x, scaling, form)))
+
+
 @pytest.mark.parametrize("scaling", BLOCKS)
 def test_no_rows(scaling):
     assert tilegemm.dequantize(*tilegemm.quantize(torch.ones(0, 64), scaling)).shape == (0, 64)
@@ -144,10 +218,19 @@ def test_shuffled_operands_give_the_same_product(target):
     assert_equal(out, values(a, a_scale, (1, 32)) @ values(b, b_scale, (1, 32)).T)
 
 
+@pytest.mark.parametrize("target", ["gfx950", "gfx1250"])
+@pytest.mark.parametrize(("k", "dtype"), [(1440, torch.uint8), (48, E4M3)])
+def test_any_k_that_works_plain_works_shuffled(k, dtype, target):
+    a, b = elements(5, k), elements(32, k, dtype=dtype)
+    shuffled = tilegemm.shuffle_weight(b)
+    assert same_bytes(tilegemm.unshuffle_weight(shuffled), b)
+    assert_equal(tilegemm.matmul(a, shuffled, target=target), values(a) @ values(b).T)
+
+
 def test_a_weight_keeps_its_order_and_cannot_be_shuffled_twice():
     b = ((torch.arange(16)[:, None] + 3 * torch.arange(64)) % 15 - 7).to(E4M3)
     saved = safetensors.torch.save({"b": tilegemm.shuffle_weight(b)})
-    parameter = torch.nn.Parameter(safetensors.torch.load(saved)["b"])
+    parameter = torch.nn.Parameter(safetensors.torch.load(saved)["b"], requires_grad=False)
     with pytest.raises(ValueError, match="already shuffled"):
         tilegemm.shuffle_weight(parameter)
     assert_equal(tilegemm.matmul(torch.eye(64).to(E4M3), parameter), values(b).T)

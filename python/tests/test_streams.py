@@ -4,12 +4,10 @@ import ctypes
 
 import pytest
 import torch
-from reference import E4M3, assert_equal, elements, ragged_product, values
+from reference import E4M3, assert_equal, elements, needs_gpu, ragged_product, values
 
 import tilegemm
 from tilegemm import _devices, _launch
-
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 class PretendGpuTensor(torch.Tensor):
@@ -55,12 +53,11 @@ class EmulatedHip:
 
 
 @pytest.fixture
-def hip(build, monkeypatch):
+def hip(emulator_library, monkeypatch):
     if torch.cuda.is_available():
         pytest.skip("the tests on the real GPU cover this")
-    path = str(build / "lib/libtilegemm_hipemu.so")
-    monkeypatch.setenv("TILEGEMM_HIP_LIBRARY", path)
-    hip = EmulatedHip(path)
+    monkeypatch.setenv("TILEGEMM_HIP_LIBRARY", emulator_library)
+    hip = EmulatedHip(emulator_library)
     hip.call("tilegemmEmuSetOption", b"target", b"gfx950")
     monkeypatch.setattr(_devices, "current_stream", lambda ordinal: hip.stream.value)
     yield hip
@@ -99,6 +96,16 @@ def test_a_table_of_groups_goes_to_the_device(hip, monkeypatch):
     hip.replay(graph)
     for group in range(2):
         assert_equal(out[group], values(a[group]) @ values(b[group]).T)
+
+
+def test_index_values_on_the_device_are_checked_on_request(hip):
+    labels = torch.tensor([0] * 64 + [1] * 64)
+    named = {"a": elements(128, 128), "b": elements(2, 32, 128), "m_indices": labels}
+    named["out"] = torch.full((128, 32), 7.0)
+    on_gpu = {name: hip.share(tensor) for name, tensor in named.items()}
+    with pytest.raises(ValueError, match=r"^m_indices\[64\] is 1 after 0"):
+        tilegemm.matmul(**on_gpu, target="gfx950", work_split="tiles", check_indices=True)
+    assert named["out"].eq(7).all()
 
 
 @needs_gpu

@@ -1,4 +1,3 @@
-import json
 import subprocess
 import sys
 from pathlib import Path
@@ -152,12 +151,10 @@ def test_the_moe_example_on_two_ranks():
     assert run.stdout.count("4 experts") == 2
 
 
-def test_a_cached_call_costs_at_most_seven_small_mms(build):
-    script, idle = ROOT / "python/benchmarks/call_overhead.py", "python/libtilegemm_idle_hip.so"
-    command = [sys.executable, script, build / idle, "--json"]
+def test_a_cached_call_costs_a_few_small_mms(idle_library):
+    command = [sys.executable, ROOT / "python/benchmarks/call_overhead.py", idle_library]
     for _ in range(4):  # Other tests run beside this one and can spoil a measurement.
         run = subprocess.run(command, capture_output=True, text=True)
-        times = json.loads(run.stdout or pytest.fail(run.stderr))
-        if max(times.values()) <= 7 * times["torch.mm"]:
+        if run.returncode == 0:
             break
-    assert max(times.values()) <= 7 * times["torch.mm"], times
+    assert run.returncode == 0, run.stdout + run.stderr

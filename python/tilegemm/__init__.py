@@ -1,17 +1,20 @@
 """FP8 and MX matrix products, dense and grouped, on torch tensors and NumPy arrays."""
 
 from . import _native
-from ._devices import EmulatorWarning
 from ._kernels import Kernel, compile, load, lower, select_config, workspace_size
 from ._matmul import matmul, matmul_groups
 from ._native import KernelFault, UnavailableError
 from ._quantize import dequantize, quantize
 from ._shuffle import shuffle_scale, shuffle_weight, unshuffle_scale, unshuffle_weight
+from ._warnings import CallWarning, CopyWarning, EmulatorWarning, GradientWarning
 
 __version__ = _native.version()
 
 __all__ = [
+    "CallWarning",
+    "CopyWarning",
     "EmulatorWarning",
+    "GradientWarning",
     "Kernel",
     "KernelFault",
     "UnavailableError",

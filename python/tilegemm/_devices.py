@@ -6,10 +6,10 @@ import functools
 import hashlib
 import os
 import threading
-import warnings
 
 from . import _native
-from ._arrays import HAS_TORCH
+from ._torch import HAS_TORCH
+from ._warnings import EmulatorWarning, warn
 
 if HAS_TORCH:
     import torch
@@ -18,15 +18,19 @@ if HAS_TORCH:
 HOST = -1
 META = -2
 
-
-class EmulatorWarning(UserWarning):
-    """Raised as a warning once in a process, when a kernel first runs on the emulator."""
-
-
 _lock = threading.Lock()
 _opened: dict[tuple[int, str], _native.Device] = {}
 _images: dict[str, bytes] = {}
 _has_warned = False
+
+
+def _renew_lock() -> None:
+    """Another thread may hold the lock at a fork, and the child does not have that thread."""
+    global _lock
+    _lock = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_renew_lock)
 
 
 def _implied_target(ordinal: int) -> str:
@@ -56,11 +60,10 @@ def device_for_launch(ordinal: int, target: str | None) -> _native.Device:
         with _lock:
             is_first, _has_warned = not _has_warned, True
         if is_first:
-            warnings.warn(
+            warn(
                 f"tilegemm runs CPU tensors on its {device.target} emulator, which is for "
                 "checking results and is far slower than a GPU",
                 EmulatorWarning,
-                stacklevel=4,
             )
     return device
 

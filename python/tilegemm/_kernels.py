@@ -5,13 +5,18 @@ from __future__ import annotations
 import json
 import os
 import uuid
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
 
 from . import _devices, _native
+from ._aiter_order import refuse_aiter_order
+from ._arguments import OF_MATMUL, Named, with_defaults
 from ._arrays import TYPE_CODES, Array, ArrayT, check_choice
+from ._batches import is_batch, join_rows
 from ._launch import check_out_dtype, out_type_name, scalar_like
-from ._matmul import NUMBERS, Layout, WorkSplit, matmul, refuse_foreign_order
+from ._matmul import NUMBERS, Layout, WorkSplit, matmul
+from ._strides import Result, run_on_readable
 
 # In the order of TileGemmEmit.
 _EMITS = ("object", "asm", "mlir", "llvm", "gemm", "tile")
@@ -20,6 +25,8 @@ _EMITS = ("object", "asm", "mlir", "llvm", "gemm", "tile")
 class Options(TypedDict, total=False):
     """The keywords of `matmul` that describe the product."""
 
+    a_scaling: str | None
+    b_scaling: str | None
     bias: Array | None
     group_offsets: Array | None
     m_indices: Array | None
@@ -29,6 +36,7 @@ class Options(TypedDict, total=False):
     out: Array | None
     out_dtype: Any
     accumulate: bool
+    check_indices: bool
     expected_m: int | None
     max_workgroups: int | None
     config: str | None
@@ -79,48 +87,55 @@ class Kernel:
         return f"<tilegemm.Kernel {self.config} for {self.target}>"
 
 
-def _describe(a: Any, b: Any, a_scale: Any, b_scale: Any, options: Options) -> _native.Product:
+def _describe(named: Named, out: Any, out_dtype: Any) -> _native.Product:
+    product = _native.Product(*named.values())
+    if out is None:
+        product.set_out_type(TYPE_CODES[out_type_name(out_dtype)])
+    else:
+        product.set_out(out, False)
+        check_out_dtype(out, out_dtype)
+    return product
+
+
+def _ask(
+    question: Callable[[_native.Product], Result], operands: Sequence[Any], options: Options
+) -> Result:
+    """Puts the question to the product that `matmul` would launch for these arguments."""
     for name in options:
         if name not in Options.__annotations__:
             raise TypeError(f"{name} is given; allowed: {', '.join(Options.__annotations__)}")
-    product = _native.Product(
-        a,
-        b,
-        scalar_like(a, float(a_scale)) if isinstance(a_scale, NUMBERS) else a_scale,
-        scalar_like(a, float(b_scale)) if isinstance(b_scale, NUMBERS) else b_scale,
-        options.get("bias"),
-        options.get("group_offsets"),
-        options.get("m_indices"),
-        options.get("masked_m"),
-        options.get("k_offsets"),
-        options.get("layout", "nt"),
-        options.get("accumulate", False),
-        options.get("expected_m"),
-        options.get("max_workgroups"),
-        options.get("config"),
-        options.get("work_split"),
-    )
-    if options.get("out") is None:
-        product.set_out_type(TYPE_CODES[out_type_name(options.get("out_dtype"))])
-    else:
-        product.set_out(options["out"])
-        check_out_dtype(options["out"], options.get("out_dtype"))
-    return product
+    a, b, *scales = operands
+    a_scale, b_scale = (scalar_like(a, float(x)) if isinstance(x, NUMBERS) else x for x in scales)
+    tensors = {"a": a, "b": b, "a_scale": a_scale, "b_scale": b_scale}
+    named = with_defaults(OF_MATMUL, {**options, **tensors})
+    out, out_dtype = options.get("out"), options.get("out_dtype")
+    if is_batch(named):
+        named, out = join_rows(named, out)
+    return run_on_readable(lambda new: question(_describe(new, out, out_dtype)), named)
 
 
 def verify_call(a: Array, b: Array, a_scale: Array, b_scale: Array, options: Options) -> None:
     """Raises what `matmul` would, and writes nothing. It loads the kernel."""
-    refuse_foreign_order(b)
-    product = _describe(a, b, a_scale, b_scale, options)
-    if product.device == _devices.META:
-        return product.verify()
-    product.prepare(_devices.open_device(product.device, options.get("target")), None)
-    product.verify_launch(None)
+
+    def verify(product: _native.Product) -> None:
+        if product.device == _devices.META:
+            return product.verify()
+        product.prepare(_devices.open_device(product.device, options.get("target")), None)
+        product.verify_launch(None)
+
+    refuse_aiter_order("b", b)
+    _ask(verify, (a, b, a_scale, b_scale), options)
 
 
-def _emit(product: _native.Product, emit: str, options: Options) -> bytes:
-    target = _devices.target_for(product.device, options.get("target"))
-    return product.compile(target, _EMITS.index(emit))
+def _target(product: _native.Product, options: Options) -> str:
+    return _devices.target_for(product.device, options.get("target"))
+
+
+def _emit(emit: str, operands: Sequence[Any], options: Options) -> bytes:
+    stage = _EMITS.index(emit)
+    return _ask(
+        lambda product: product.compile(_target(product, options), stage), operands, options
+    )
 
 
 def compile(
@@ -131,7 +146,7 @@ def compile(
     **options: Unpack[Options],
 ) -> Kernel:
     """The kernel that `matmul` would run. It needs no GPU, and takes meta tensors."""
-    return Kernel(_emit(_describe(a, b, a_scale, b_scale, options), "object", options))
+    return Kernel(_emit("object", (a, b, a_scale, b_scale), options))
 
 
 def load(path: str | os.PathLike[str]) -> Kernel:
@@ -153,7 +168,7 @@ def lower(
 ) -> str:
     """The IR or the assembly of the kernel that `matmul` would run."""
     check_choice("emit", emit, _EMITS[1:])
-    return _emit(_describe(a, b, a_scale, b_scale, options), emit, options).decode()
+    return _emit(emit, (a, b, a_scale, b_scale), options).decode()
 
 
 def select_config(
@@ -164,9 +179,11 @@ def select_config(
     **options: Unpack[Options],
 ) -> str:
     """The name of the config that `matmul` would choose. Nothing is compiled."""
-    product = _describe(a, b, a_scale, b_scale, options)
-    target = _devices.target_for(product.device, options.get("target"))
-    return product.select_config(target).decode()
+
+    def select(product: _native.Product) -> str:
+        return product.select_config(_target(product, options)).decode()
+
+    return _ask(select, (a, b, a_scale, b_scale), options)
 
 
 def workspace_size(
@@ -179,10 +196,17 @@ def workspace_size(
     **options: Unpack[Options],
 ) -> int:
     """The bytes of workspace that this call of `matmul` needs; often 0. It loads the kernel."""
-    product = _describe(a, b, a_scale, b_scale, options)
-    if product.device == _devices.META:
-        raise ValueError("a is on the device meta; allowed: the device that will run the kernel")
-    if kernel is None:
-        return product.prepare(_devices.open_device(product.device, options.get("target")), None)
-    device = _devices.open_device(product.device, options.get("target") or kernel.target)
-    return product.prepare(device, _devices.load_image(device, kernel.image))
+
+    def measure(product: _native.Product) -> int:
+        if product.device == _devices.META:
+            raise ValueError(
+                "a is on the device meta; allowed: the device that will run the kernel"
+            )
+        if kernel is None:
+            return product.prepare(
+                _devices.open_device(product.device, options.get("target")), None
+            )
+        device = _devices.open_device(product.device, options.get("target") or kernel.target)
+        return product.prepare(device, _devices.load_image(device, kernel.image))
+
+    return _ask(measure, (a, b, a_scale, b_scale), options)

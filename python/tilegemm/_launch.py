@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from . import _devices
-from ._arrays import FLOATS, HAS_TORCH, NUMPY_TYPES, TORCH_TYPES, type_name
+from ._arrays import FLOATS, NUMPY_TYPES, TORCH_TYPES, type_name
 from ._devices import HOST, META
 from ._native import Product
+from ._torch import HAS_TORCH
 
 if HAS_TORCH:
     import torch
@@ -71,8 +72,8 @@ def launch(
     product: Product,
     a: Any,
     out: Any,
-    out_dtype: Any,
     accumulate: bool,
+    out_dtype: Any,
     workspace: Any,
     target: str | None,
     image: bytes | None,
@@ -82,7 +83,7 @@ def launch(
         if accumulate:
             raise ValueError("out is None; allowed with accumulate=True: a tensor to add to")
         out = _allocate(a, product, out_dtype)
-    product.set_out(out)
+    product.set_out(out, owns_out)
     if not owns_out:
         check_out_dtype(out, out_dtype)
     ordinal = product.device

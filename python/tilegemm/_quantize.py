@@ -6,6 +6,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from . import _sharded
+from ._aiter_order import refuse_aiter_order
 from ._arrays import (
     FLOATS,
     ArrayT,
@@ -14,11 +16,16 @@ from ._arrays import (
     check_choice,
     contiguous,
     convert,
+    crop,
+    is_tensor,
     library,
     pad,
     reinterpret,
     type_name,
 )
+from ._shuffle import is_shuffled_weight
+from ._torch import is_compiling, require, surely
+from ._warnings import check_gradients
 
 Scaling: TypeAlias = Literal["tensor", "row", "1x128", "128x128", "mx"]
 Format: TypeAlias = Literal["e4m3", "e5m2", "e2m1"]
@@ -58,7 +65,7 @@ def _in_blocks(x: Any, block: tuple[int, int]) -> Any:
 
 def _from_blocks(blocks: Any, rows: int, columns: int) -> Any:
     *groups, down, height, across, width = blocks.shape
-    return contiguous(blocks.reshape(*groups, down * height, across * width)[..., :rows, :columns])
+    return crop(blocks.reshape(*groups, down * height, across * width), rows, columns)
 
 
 def _e8m0_exponent(largest: Any, form: _Format, rounding: str) -> Any:
@@ -70,6 +77,53 @@ def _e8m0_exponent(largest: Any, form: _Format, rounding: str) -> Any:
         "even": 1 << (22 - form.mantissa_bits),
     }[rounding]
     return (((reinterpret(largest, "int32") + carry) >> 23) - form.largest_exponent).clip(0, 253)
+
+
+def _divide(x: Any, divisor: Any) -> Any:
+    """The float32 quotient, correctly rounded on every device.
+
+    On a GPU, torch multiplies by the reciprocal of a plain number, and the kernels that it compiles
+    divide only approximately. In float64 neither can change the rounded result, as a quotient of
+    float32s is never within 2^-49 of a tie.
+    """
+    wide = x.double() if is_tensor(x) else x.astype(np.float64)
+    return convert(wide / divisor, "float32")
+
+
+def _scale_to_nearest(blocks: Any, largest: Any, form: _Format) -> tuple[Any, Any]:
+    scale = _divide(largest, form.largest).clip(_SMALLEST_NORMAL, None)
+    divisor = scale[..., None, :, None]
+    # Eager division by a tensor is correctly rounded, and saves a float64 copy of the elements.
+    blocks = _divide(blocks, divisor) if is_compiling() else blocks / divisor
+    return blocks.clip(-form.largest, form.largest), scale
+
+
+def _scale_by_power(blocks: Any, exponent: Any, form: _Format) -> Any:
+    # Under the largest scale, an element of 2^emax would stand for 2^128, which is past float32.
+    below_overflow = 2.0**form.largest_exponent * (1 - 0.5 ** (form.mantissa_bits + 1))
+    is_largest = exponent == 255 - form.largest_exponent
+    limit = convert(library(blocks).where(is_largest, below_overflow, form.largest), "float32")
+    limit, factor = limit[..., None, :, None], reinterpret((254 - exponent) << 23, "float32")
+    return (blocks * factor[..., None, :, None]).clip(-limit, limit)
+
+
+def _quantize(x: Any, block: tuple[int, int], format: str, rounding: str) -> tuple[Any, Any]:
+    xp, form = library(x), _FORMATS[format]
+    blocks = _in_blocks(convert(x, "float32"), block)
+    largest = xp.amax(abs(blocks), (-3, -1))
+    is_finite = xp.isfinite(largest)
+    largest = xp.where(is_finite, largest, 0)
+    blocks = xp.where(is_finite[..., None, :, None], blocks, 0)
+    if rounding == "nearest":
+        blocks, scale = _scale_to_nearest(blocks, largest, form)
+        scale = contiguous(xp.where(is_finite, scale, float("nan")))
+    else:
+        exponent = _e8m0_exponent(largest, form, rounding)
+        blocks = _scale_by_power(blocks, exponent, form)
+        scale = contiguous(convert(xp.where(is_finite, exponent, 255), "uint8"))
+        scale = reinterpret(scale, "float8_e8m0fnu")
+    values = _from_blocks(blocks, *x.shape[-2:])
+    return _encode_e2m1(values) if format == "e2m1" else convert(values, form.dtype), scale
 
 
 def _encode_e2m1(x: Any) -> Any:
@@ -109,10 +163,11 @@ def quantize(
     """Returns `(data, scale)` for `matmul`, with `data * scale` close to `x`.
 
     Elements round to nearest, ties to even, and saturate. A block that holds a NaN or an infinity
-    gets a NaN scale, and a block of zeros a tiny one. A last block may be partial.
+    gets a NaN scale, and a block of zeros a tiny one. A last block may be partial. Finite
+    input gives finite products, and the bits are the same on every device.
 
     Args:
-        x: A matrix or a stack of matrices, in bfloat16, float16 or float32.
+        x: A matrix or any stack of matrices, in bfloat16, float16 or float32.
         scaling: One scale for each matrix ("tensor"), for each "row", for each block of "1x128"
             or "128x128", or for each 32 elements of a row ("mx").
         format: "e4m3", "e5m2", or "e2m1", which gives uint8 with two elements to a byte.
@@ -129,72 +184,82 @@ def quantize(
         axis: The reduced axis, along which blocks run: -1, or -2 for an operand that the layout
             "nn" or "tn" swaps.
     """
-    check_array("x", x, FLOATS, (2, 3))
+    check_array("x", x, FLOATS, None)
     check_choice("scaling", scaling, tuple(_BLOCKS))
     check_choice("format", format, tuple(_FORMATS))
     check_choice("axis", axis, (-1,) if format == "e2m1" else (-1, -2))
     rounding = scale_rounding or ("up" if scaling == "mx" else "nearest")
     check_choice("scale_rounding", rounding, _ROUNDINGS)
-    rows, columns = x.shape[-2:]
-    if format == "e2m1" and columns % 2:
-        raise ValueError(f"x has {columns} columns; allowed for e2m1: an even number")
+    if format == "e2m1" and surely(x.shape[-1] % 2 != 0):
+        raise ValueError(f"x has {x.shape[-1]} columns; allowed for e2m1: an even number")
+    check_gradients("tilegemm.quantize", {"x": x})
 
-    xp, form = library(x), _FORMATS[format]
     across, along = _BLOCKS[scaling]
-    values = convert(x if isinstance(x, np.ndarray) else x.detach(), "float32")
-    blocks = _in_blocks(values, (across, along) if axis == -1 else (along, across))
-    largest = xp.amax(abs(blocks), (-3, -1))
-    is_finite = xp.isfinite(largest)
-    largest = xp.where(is_finite, largest, 0)
-    blocks = xp.where(is_finite[..., None, :, None], blocks, 0)
-    if rounding == "nearest":
-        scale = (largest / form.largest).clip(_SMALLEST_NORMAL, None)
-        blocks = blocks / scale[..., None, :, None]
-        scale = contiguous(xp.where(is_finite, scale, float("nan")))
-    else:
-        exponent = _e8m0_exponent(largest, form, rounding)
-        blocks = blocks * reinterpret((254 - exponent) << 23, "float32")[..., None, :, None]
-        scale = contiguous(convert(xp.where(is_finite, exponent, 255), "uint8"))
-        scale = reinterpret(scale, "float8_e8m0fnu")
-    values = _from_blocks(blocks.clip(-form.largest, form.largest), rows, columns)
-    return _encode_e2m1(values) if format == "e2m1" else convert(values, form.dtype), scale
+    block = (across, along) if axis == -1 else (along, across)
+    values = x if isinstance(x, np.ndarray) else x.detach()
+    if not _sharded.is_sharded(values):
+        return _quantize(values, block, format, rounding)
+    shards: tuple[ArrayT, ArrayT] = _sharded.map_blocks(
+        lambda shard: _quantize(shard, block, format, rounding), values, block
+    )
+    return shards
 
 
 def _block_size(size: int, count: int, scale: Any, data: Any) -> int:
     for block in (0, 1, 128, 32):
-        if count == (ceil_div(size, block) if block else 1):
+        if surely(count == (ceil_div(size, block) if block else 1)):
             return block
+    if not surely(count != size):  # Both come from tensors, as the rows of a selection do.
+        require(count == size)
+        return 1
     raise ValueError(
         f"scale has shape {list(scale.shape)} for elements of shape {list(data.shape)}; allowed "
         f"along the axis of {size}: 1, {size}, {ceil_div(size, 128)} or {ceil_div(size, 32)}"
     )
 
 
-def dequantize(data: ArrayT, scale: ArrayT, dtype: Any = "float32") -> ArrayT:
-    """Returns `data * scale`, multiplied in float32 and rounded to nearest, ties to even.
-
-    The scale has the rank of `data`, and its shape gives the blocks; or it has one element.
-    """
-    check_array("data", data, ("float8_e4m3fn", "float8_e5m2", *_PACKED), (2, 3))
-    check_array("scale", scale, FLOATS + _E8M0, (0, 1, data.ndim))
-    check_choice("dtype", type_name(dtype), FLOATS)
-    is_packed = type_name(data.dtype) in _PACKED
-    values = _decode_e2m1(reinterpret(data, "uint8")) if is_packed else convert(data, "float32")
-    factors: Any = scale.reshape(-1, 1) if scale.ndim < 2 else scale
-    if (scale.ndim == 1 and scale.shape[0] != 1) or (
-        scale.ndim == 3 and scale.shape[0] not in (1, data.shape[0])
-    ):
+def _factors(scale: Any, data: Any) -> Any:
+    """The scale in float32, with at least two axes."""
+    groups = enumerate(scale.shape[:-2])
+    odd = [axis for axis, size in groups if surely(size != 1) and surely(size != data.shape[axis])]
+    if odd or (scale.ndim == 1 and scale.shape[0] != 1):
         raise ValueError(
             f"scale has shape {list(scale.shape)}; allowed: one element, or the rank and the "
             f"groups of data, which has shape {list(data.shape)}"
         )
-    is_e8m0 = type_name(scale.dtype) in _E8M0
-    factors = _decode_e8m0(factors) if is_e8m0 else convert(factors, "float32")
+    factors = scale.reshape(-1, 1) if scale.ndim < 2 else scale
+    return _decode_e8m0(factors) if type_name(scale.dtype) in _E8M0 else convert(factors, "float32")
+
+
+def _dequantize(data: Any, scale: Any, dtype: str) -> Any:
+    refuse_aiter_order("data", data)
+    is_packed = type_name(data.dtype) in _PACKED
+    values = _decode_e2m1(reinterpret(data, "uint8")) if is_packed else convert(data, "float32")
+    factors = _factors(scale, data)
     rows, columns = values.shape[-2:]
     block = (
         _block_size(rows, factors.shape[-2], scale, values),
         _block_size(columns, factors.shape[-1], scale, values),
     )
-    blocks = _in_blocks(values, block) * factors[..., None, :, None]
-    result: ArrayT = convert(_from_blocks(blocks, rows, columns), type_name(dtype))
+    values = _from_blocks(_in_blocks(values, block) * factors[..., None, :, None], rows, columns)
+    if dtype == "float16":
+        values = library(values).where(abs(values) == 2.0**16, values * (1 - 2.0**-11), values)
+    return convert(values, dtype)
+
+
+def dequantize(data: ArrayT, scale: ArrayT, dtype: Any = "float32") -> ArrayT:
+    """Returns `data * scale`, multiplied in float32 and rounded to nearest, ties to even.
+
+    The scale has the rank of `data`, and its shape gives the blocks; or it has one element.
+    The largest float16s quantise to 2^16, so in float16 that value gives 65504, not infinity.
+    """
+    check_array("data", data, ("float8_e4m3fn", "float8_e5m2", *_PACKED), None)
+    check_array("scale", scale, FLOATS + _E8M0, (0, 1, data.ndim))
+    check_choice("dtype", type_name(dtype), FLOATS)
+    if is_shuffled_weight(data):
+        raise ValueError(
+            f"data has shape {list(data.shape)}, as a shuffled weight does; allowed: a plain one"
+        )
+    values = _dequantize(_sharded.whole(data), _sharded.whole(scale), type_name(dtype))
+    result: ArrayT = _sharded.replicated_like(data, values)
     return result

@@ -9,17 +9,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias
 
+from ._aiter_order import refuse_aiter_order
 from ._arrays import (
     ArrayT,
     check_array,
     check_choice,
-    contiguous,
+    crop,
     pad,
     permute_last,
     reinterpret,
     round_up,
     type_name,
 )
+from ._torch import surely
 
 ScaleOrder: TypeAlias = Literal["n32k8", "n32k4", "gfx950", "gfx1250"]
 
@@ -29,6 +31,10 @@ WEIGHT_TILE = (16, 16)
 SCALE_TILES = {"n32k8": (64, 4), "n32k4": (32, 4)}
 NATIVE_SCALE_ORDERS = {"gfx950": "n32k8", "gfx1250": "n32k4"}
 _E8M0_ONE = 127
+
+
+def is_shuffled_weight(x: Any) -> bool:
+    return x.ndim > 3 and tuple(x.shape[-2:]) == WEIGHT_TILE
 
 
 def _check_plain(name: str, x: Any, types: Sequence[str]) -> None:
@@ -58,10 +64,15 @@ def _rearrange(
 def shuffle_weight(weight: ArrayT) -> ArrayT:
     """From [..., N, B] bytes to [..., N/16, B/16, 16, 16], for use as `b` in the layout "nt"."""
     _check_plain("weight", weight, WEIGHT_TYPES)
+    refuse_aiter_order("weight", weight)
+    return tile_weight(weight)
+
+
+def tile_weight(weight: ArrayT) -> ArrayT:
     rows, columns = weight.shape[-2:]
-    if rows % 16 or columns % 32:
+    if rows % 16 or columns % 16:
         raise ValueError(
-            f"weight has shape {list(weight.shape)}; allowed: multiples of 16 rows and 32 bytes"
+            f"weight has shape {list(weight.shape)}; allowed: multiples of 16 rows and 16 bytes"
         )
     down, across = rows // 16, columns // 16
     shuffled: ArrayT = _rearrange(
@@ -106,12 +117,12 @@ def unshuffle_scale(scale: ArrayT, rows: int, columns: int) -> ArrayT:
     down, across, lanes, _ = scale.shape[-4:]
     width = lanes // 8
     shape = (down * 32, across * width)
-    if not (0 <= rows <= shape[0] and 0 <= columns <= shape[1]):
+    if surely((rows < 0) | (columns < 0) | (rows > shape[0]) | (columns > shape[1])):
         raise ValueError(f"rows and columns are {rows} and {columns}; allowed: up to {list(shape)}")
     data = reinterpret(scale, "uint8")
     if width == 4:
         padded = _rearrange(data, data, (down, across, 32, 4), (0, 2, 1, 3), shape)
     else:
         padded = _rearrange(data, data, (down, across, 4, 16, 2, 2), (0, 5, 3, 1, 4, 2), shape)
-    plain: ArrayT = reinterpret(contiguous(padded[..., :rows, :columns]), type_name(scale.dtype))
+    plain: ArrayT = reinterpret(crop(padded, rows, columns), type_name(scale.dtype))
     return plain

@@ -5,17 +5,26 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import torch
-from torch import Tensor
-from torch.autograd.function import once_differentiable
-
-from ._arrays import FLOATS, check_array, check_choice, round_up
+from ._arrays import FLOATS, check_array, check_choice, check_memory, round_up
 from ._matmul import matmul
 from ._quantize import Format, quantize
+from ._sharded import replicated_like, whole
+from ._torch import require_torch
+
+require_torch(__name__)
+
+import torch  # noqa: E402
+from torch import Tensor  # noqa: E402
+from torch.autograd.function import once_differentiable  # noqa: E402
 
 __all__ = ["MXFP8GroupedLinear", "mxfp8_grouped_linear"]
 
 _BLOCK = 32
+
+
+def _matmul_mx(*operands: Any, **options: Any) -> Tensor:
+    result: Tensor = matmul(*operands, a_scaling="mx", b_scaling="mx", **options)
+    return result
 
 
 def _pad_groups(offsets: Tensor, rows: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -34,7 +43,7 @@ def _pad_groups(offsets: Tensor, rows: int) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def _gather(x: Tensor, source: Tensor) -> Tensor:
-    return torch.nn.functional.pad(x, (0, 0, 0, 1)).index_select(0, source)
+    return torch.cat([x, x.new_zeros(1, x.shape[1])]).index_select(0, source)
 
 
 def _sum_groups(padded_rows: Tensor, group: Tensor, groups: int) -> Tensor:
@@ -63,7 +72,9 @@ class _GroupedLinear(torch.autograd.Function):
         ctx.save_for_backward(x, weight, offsets)
         ctx.form, ctx.bias_dtype = form, None if bias is None else bias.dtype
         (a, a_scale), (b, b_scale) = quantize(x, "mx"), quantize(weight, "mx")
-        return matmul(a, b, a_scale, b_scale, bias=bias, group_offsets=offsets, out_dtype=x.dtype)
+        return _matmul_mx(
+            a, b, a_scale, b_scale, bias=bias, group_offsets=offsets, out_dtype=x.dtype
+        )
 
     @staticmethod
     @once_differentiable
@@ -74,14 +85,16 @@ class _GroupedLinear(torch.autograd.Function):
         if wants_x:
             a, a_scale = quantize(dy, "mx", ctx.form)
             b, b_scale = quantize(weight.mT, "mx")
-            dx = matmul(a, b, a_scale, b_scale, group_offsets=offsets, out_dtype=x.dtype)
+            dx = _matmul_mx(a, b, a_scale, b_scale, group_offsets=offsets, out_dtype=x.dtype)
         if wants_weight or wants_bias:
             k_offsets, group, source = _pad_groups(offsets, x.shape[0])
             padded_dy = _gather(dy, source)
         if wants_weight:
             a, a_scale = quantize(padded_dy.mT, "mx", ctx.form)
             b, b_scale = quantize(_gather(x, source).mT, "mx")
-            dweight = matmul(a, b, a_scale, b_scale, k_offsets=k_offsets, out_dtype=weight.dtype)
+            dweight = _matmul_mx(
+                a, b, a_scale, b_scale, k_offsets=k_offsets, out_dtype=weight.dtype
+            )
         if wants_bias:
             dbias = _sum_groups(padded_dy, group, weight.shape[0]).to(ctx.bias_dtype)
         return dx, dweight, None, dbias, None
@@ -112,8 +125,11 @@ def mxfp8_grouped_linear(
         )
     if bias is not None and bias.shape != weight.shape[:2]:
         raise ValueError(f"bias has shape {list(bias.shape)}; allowed: {list(weight.shape[:2])}")
+    check_memory("group_offsets", group_offsets)
+    check_memory("bias", bias)
     apply: Any = _GroupedLinear.apply
-    result: Tensor = apply(x, weight, group_offsets, bias, grad_format)
+    y = apply(whole(x), whole(weight), whole(group_offsets), whole(bias), grad_format)
+    result: Tensor = replicated_like(x, y)
     return result
 
 

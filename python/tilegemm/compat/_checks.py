@@ -9,9 +9,11 @@ import torch
 from torch import Tensor
 
 from .._arrays import check_array
+from .._dispatch import needs_dispatch
 from .._kernels import verify_call
 from .._matmul import matmul
-from .._ops import needs_dispatch
+from .._sharded import whole
+from .._torch import surely
 
 FP8 = ("float8_e4m3fn", "float8_e5m2")
 HALVES = ("bfloat16", "float16")
@@ -30,16 +32,23 @@ def check_tensor(name: str, value: Any, types: Sequence[str], *ranks: int) -> No
     check_array(name, value, types, ranks)
 
 
+def differs(found: Sequence[int], wanted: Sequence[int]) -> bool:
+    """A size that a tracer cannot compare passes here, and the op checks it when it runs."""
+    if len(found) != len(wanted):
+        return True
+    return len([axis for axis, size in enumerate(found) if surely(size != wanted[axis])]) > 0
+
+
 def check_shape(name: str, tensor: Tensor, *allowed: Sequence[int]) -> None:
-    if all(list(tensor.shape) != list(shape) for shape in allowed):
+    if all(differs(tensor.shape, shape) for shape in allowed):
         shapes = " or ".join(str(list(shape)) for shape in allowed)
         raise ValueError(f"{name} has shape {list(tensor.shape)}; allowed: {shapes}")
 
 
 def split_pair(name: str, pair: Any) -> tuple[Any, Any]:
-    if not isinstance(pair, tuple | list) or len(pair) != 2:
+    if not isinstance(pair, (tuple, list)) or len(pair) != 2:
         raise TypeError(f"{name} is a {type(pair).__name__}; allowed: a pair (data, scales)")
-    return pair[0], pair[1]
+    return whole(pair[0]), whole(pair[1])
 
 
 def renamed(error: Exception, names: Mapping[str, str]) -> Exception:
@@ -61,7 +70,7 @@ def matmul_plus(
 ) -> None:
     """`out = c + matmul(...)`. A call that is refused leaves `out` as it was."""
     a, b, a_scale, b_scale = operands
-    if c is not out and needs_dispatch(a):
+    if c is not out and needs_dispatch((*operands, c, out, *options.values())):
         # A traced call is checked only when it runs.
         total = torch.empty_like(out).copy_(c)
         out.copy_(matmul_as(names, *operands, out=total, accumulate=True, **options))

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from .. import _devices, _shuffle
+from .._aiter_order import record_shuffle
 from .._arrays import FLOATS, ceil_div, check_choice, round_up, type_name
 from ._checks import FP8, HALVES, check_shape, check_tensor, matmul_as, require_default
 
@@ -31,34 +32,6 @@ _WMMA_NAME = re.compile(
     r"flydsl_(?:bpreshuffle|mxfp8_128_bpreshuffle(?:_compute)?)_wmma_"
     r"t(\d+x\d+x\d+)_mw(\d+)_nw(\d+)_nb(\d+)_sk(\d+)_cm(\d+)_cn(\d+)"
 )
-
-# Of every weight that shuffle_weight has returned. A mark on the tensor would be lost.
-_shuffled_checksums: set[tuple[int, ...]] = set()
-_CHECKSUM_ROWS = 4096
-
-
-def _checksum(weight: Tensor) -> tuple[int, ...]:
-    """A sum of the words with weights that depend on their places, modulo 2^64."""
-    words = weight.view(torch.uint8).reshape(-1, weight.shape[-1])
-    generator = torch.Generator().manual_seed(0)
-    across, down = (
-        torch.randint(2**62, (count,), generator=generator, device="cpu").to(weight.device)
-        for count in (words.shape[1] // 4, words.shape[0])
-    )
-    parts = torch.split(words, _CHECKSUM_ROWS)
-    rows = torch.cat([(part.clone().view(torch.int32) * across).sum(1) for part in parts])
-    return *weight.shape[-2:], int((rows * down).sum())
-
-
-def _refuse_second_shuffle(x: Tensor, shuffled: Tensor) -> None:
-    if torch.compiler.is_compiling() or x.is_meta or x.numel() == 0:
-        return
-    before, after = _checksum(x), _checksum(shuffled)
-    if before == after:
-        return
-    if before in _shuffled_checksums:
-        raise ValueError("x holds what shuffle_weight returned before; allowed: a plain weight")
-    _shuffled_checksums.add(after)
 
 
 def shuffle_weight(
@@ -82,8 +55,8 @@ def shuffle_weight(
         raise ValueError(f"pad_k_to is {pad_k_to}; allowed: 0 or more")
     plain = x.detach().view(torch.uint8)
     plain = torch.nn.functional.pad(plain, (0, -x.shape[-1] % (pad_k_to or 1))).contiguous()
-    shuffled = _shuffle.shuffle_weight(plain).reshape(plain.shape)
-    _refuse_second_shuffle(plain, shuffled)
+    shuffled = _shuffle.tile_weight(plain).reshape(plain.shape)
+    record_shuffle(plain, shuffled)
     result = shuffled.view(x.dtype)
     result.is_shuffled = True  # type: ignore[attr-defined]
     return result
@@ -145,6 +118,7 @@ def _per_block(XQ: Tensor, WQ: Tensor, x_scale: Tensor, w_scale: Tensor, **optio
         raise ValueError(
             f"x_scale has strides {list(x_scale.stride())}; allowed: column by column in memory"
         )
+    options = {"a_scaling": "1x128", "b_scaling": "128x128", **options}
     return matmul_as(_FP8_NAMES, XQ, _as_weight_tiles("WQ", WQ), x_scale, w_scale, **options)
 
 
@@ -158,7 +132,6 @@ def gemm_a8w8_bpreshuffle(
     check: bool = False,
 ) -> Tensor:
     """Scales for each token and channel. If WQ was padded along K, XQ is copied and padded too."""
-    require_default("check", check, False)
     check_choice("dtype", type_name(dtype), HALVES)
     return _per_channel(XQ, WQ, x_scale, w_scale, bias=bias, out_dtype=dtype)
 

@@ -1,7 +1,8 @@
 """DeepGEMM's FP8 calls, under their current names and those from before July 2025.
 
 Operands are `(data, scales)` pairs. Float32 scales are used as they are and never rounded to
-UE8M0, so both values of `disable_ue8m0_cast` mean what they do on SM90.
+UE8M0, so both values of `disable_ue8m0_cast` mean what they do on SM90. `compiled_dims` and
+`expected_m_for_psum_layout` are hints for DeepGEMM's own kernels, and are ignored.
 """
 
 from __future__ import annotations
@@ -12,7 +13,9 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 
-from .._arrays import FLOATS, ceil_div, round_up
+from .._arrays import FLOATS, ceil_div, is_plain, round_up
+from .._sharded import store, whole
+from .._torch import is_compiling, require, surely
 from ._checks import (
     FP8,
     check_shape,
@@ -29,6 +32,7 @@ OperandRecipe: TypeAlias = tuple[int, int] | None
 
 _ALIGNMENT = 128
 _TMA_BYTES = 16
+_SCALINGS = {(1, 128): "1x128", (128, 128): "128x128", (1, 32): "mx"}
 _NAMES = {
     "a_scale": "a[1]",
     "b_scale": "b[1]",
@@ -63,8 +67,10 @@ def get_mn_major_tma_aligned_tensor(sf: Tensor) -> Tensor:
     check_tensor("sf", sf, ("float32",), 2, 3)
     *groups, rows, columns = sf.shape
     stride = get_tma_aligned_size(rows, sf.element_size())
-    if sf.stride() == (columns * stride, 1, stride)[-sf.ndim :]:
+    wanted = (columns * stride, 1, stride)[-sf.ndim :]
+    if all(surely(step == wanted[axis]) for axis, step in enumerate(sf.stride())):
         return sf
+    require(rows <= stride)
     return sf.new_empty((*groups, columns, stride)).mT[..., :rows, :].copy_(sf)
 
 
@@ -87,7 +93,7 @@ def _blocks(
         rows_a, rows_b, k = recipe or (1, 128 if b[1].dtype == torch.float32 else 1, 128)
         recipe_a, recipe_b = (rows_a, k), (rows_b, k)
     for block in (recipe_a, recipe_b):
-        require_default("the recipe's block", tuple(block), (1, 128), (128, 128), (1, 32))
+        require_default("the recipe's block", tuple(block), *_SCALINGS)
     return recipe_a, recipe_b
 
 
@@ -105,7 +111,11 @@ def _scales(name: str, operand: Pair, block: tuple[int, int]) -> Tensor:
 
 
 def _is_k_major(data: Tensor) -> bool:
-    return data.stride(-1) == 1 or data.stride(-2) != 1 or data.numel() == 0
+    return (
+        surely(data.stride(-1) == 1)
+        or not surely(data.stride(-2) == 1)
+        or surely(data.numel() == 0)
+    )
 
 
 def _multiply(
@@ -121,12 +131,16 @@ def _multiply(
             layout, a = "tn", (a[0].mT, a[1].mT)
     elif not _is_k_major(a[0]):
         a = a[0].contiguous(), a[1]  # No kernel reads only `a` transposed.
+    options = {"layout": layout, **groups}
+    options["a_scaling"], options["b_scaling"] = (_SCALINGS[block[0], block[1]] for block in blocks)
     if c is None:
-        matmul_as(_NAMES, a[0], b[0], a[1], b[1], layout=layout, out=d, **groups)
+        matmul_as(_NAMES, a[0], b[0], a[1], b[1], out=d, **options)
         return
     check_tensor("c", c, (str(d.dtype).removeprefix("torch."),), d.ndim)
     check_shape("c", c, d.shape)
-    matmul_plus(_NAMES, c, d, a[0], b[0], a[1], b[1], layout=layout, **groups)
+    total = whole(d)
+    matmul_plus(_NAMES, total if c is d else whole(c), total, a[0], b[0], a[1], b[1], **options)
+    store(d, total)
 
 
 def _dense(layout: str, default_dims: str) -> Any:
@@ -141,7 +155,6 @@ def _dense(layout: str, default_dims: str) -> Any:
         compiled_dims: str = default_dims,
         disable_ue8m0_cast: bool = False,
     ) -> None:
-        require_default("compiled_dims", compiled_dims, default_dims)
         a, b = _operand("a", a, 2, layout[0] == "t"), _operand("b", b, 2, layout[1] == "n")
         _multiply(a, b, d, c, _blocks(b, recipe, recipe_a, recipe_b))
 
@@ -178,10 +191,10 @@ def _contiguous(
     if not use_psum_layout:
         return _multiply(a, b, d, None, blocks, m_indices=grouped_layout)
     check_shape("grouped_layout", grouped_layout, b[0].shape[:1])
-    labels, is_padding = _labels_from_ends(grouped_layout, a[0].shape[0])
+    labels, is_padding = _labels_from_ends(whole(grouped_layout), a[0].shape[0])
     _multiply(a, b, d, None, blocks, m_indices=labels)
     if ensure_zero_padding:
-        d.masked_fill_(is_padding[:, None], 0)
+        store(d, whole(d).masked_fill_(is_padding[:, None], 0))
 
 
 def m_grouped_fp8_gemm_nt_contiguous(
@@ -202,8 +215,6 @@ def m_grouped_fp8_gemm_nt_contiguous(
 
     Rows labelled -1 keep their contents. `ensure_zero_padding` concerns only the psum layout.
     """
-    require_default("compiled_dims", compiled_dims, "nk")
-    require_default("expected_m_for_psum_layout", expected_m_for_psum_layout, None)
     a, b = _operand("a", a, 2), _operand("b", b, 3)
     blocks = _blocks(b, recipe, recipe_a, recipe_b)
     _contiguous(a, b, d, grouped_layout, blocks, use_psum_layout, ensure_zero_padding)
@@ -223,7 +234,6 @@ def m_grouped_fp8_gemm_nn_contiguous(
     ensure_zero_padding: bool = True,
 ) -> None:
     """As `m_grouped_fp8_gemm_nt_contiguous`, with `b` as [G, K, N]."""
-    require_default("compiled_dims", compiled_dims, "nk")
     a, b = _operand("a", a, 2), _operand("b", b, 3, transposed=True)
     blocks = _blocks(b, recipe, recipe_a, recipe_b)
     _contiguous(a, b, d, grouped_layout, blocks, use_psum_layout, ensure_zero_padding)
@@ -242,10 +252,22 @@ def m_grouped_fp8_gemm_nt_masked(
     disable_ue8m0_cast: bool = False,
 ) -> None:
     """The first `masked_m[g]` rows of each group. The others keep their contents."""
-    require_default("compiled_dims", compiled_dims, "nk")
     a, b = _operand("a", a, 3), _operand("b", b, 3)
     blocks = _blocks(b, recipe, recipe_a, recipe_b)
     _multiply(a, b, d, None, blocks, masked_m=masked_m, expected_m=expected_m)
+
+
+def _check_ks(ks: list[int], sizes: Tensor, total: int) -> None:
+    check_shape("grouped_layout", sizes, [len(ks)])
+    odd = [k for k in ks if surely(k < 0) or surely(k % _ALIGNMENT != 0)]
+    if odd or surely(sum(ks) != total):
+        raise ValueError(
+            f"ks_cpu is {ks}; allowed: multiples of {_ALIGNMENT} that add up to {total}, the rows "
+            "of a"
+        )
+    is_readable = not is_compiling() and is_plain(sizes) and sizes.is_cpu
+    if is_readable and sizes.tolist() != ks:
+        raise ValueError(f"grouped_layout is {sizes.tolist()}; allowed: {ks}, which is ks_cpu")
 
 
 def k_grouped_fp8_gemm_tn_contiguous(
@@ -260,21 +282,12 @@ def k_grouped_fp8_gemm_tn_contiguous(
     use_psum_layout: bool = False,
 ) -> None:
     """`d[g] = c[g] + a[g].T @ b[g]`. `ks_cpu` and `grouped_layout` both list each group's K."""
-    require_default("compiled_dims", compiled_dims, "mn")
     require_default("use_psum_layout", use_psum_layout, False)
     a, b = _operand("a", a, 2, transposed=True), _operand("b", b, 2, transposed=True)
     check_tensor("grouped_layout", grouped_layout, ("int32", "int64"), 1)
-    check_shape("grouped_layout", grouped_layout, [len(ks_cpu)])
-    if any(k < 0 or k % _ALIGNMENT for k in ks_cpu) or sum(ks_cpu) != a[0].shape[1]:
-        raise ValueError(
-            f"ks_cpu is {list(ks_cpu)}; allowed: multiples of {_ALIGNMENT} that add up to "
-            f"{a[0].shape[1]}, the rows of a"
-        )
-    if grouped_layout.device.type == "cpu" and grouped_layout.tolist() != list(ks_cpu):
-        raise ValueError(
-            f"grouped_layout is {grouped_layout.tolist()}; allowed: {list(ks_cpu)}, which is ks_cpu"
-        )
-    offsets = torch.nn.functional.pad(grouped_layout.cumsum(0), (1, 0))
+    sizes = whole(grouped_layout)
+    _check_ks(list(ks_cpu), sizes, a[0].shape[1])
+    offsets = torch.nn.functional.pad(sizes.cumsum(0), (1, 0))
     _multiply(a, b, d, c, _blocks(b, recipe, None, None), k_offsets=offsets)
 
 

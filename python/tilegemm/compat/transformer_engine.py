@@ -10,7 +10,9 @@ from torch import Tensor
 
 from .._arrays import FLOATS, ceil_div, check_choice, round_up
 from .._matmul import Layout, matmul_groups
-from ._checks import FP8, check_shape, check_tensor, renamed, require_default, split_pair
+from .._sharded import store, whole
+from .._torch import require, surely
+from ._checks import FP8, check_shape, check_tensor, differs, renamed, require_default, split_pair
 
 __all__ = ["general_grouped_gemm"]
 
@@ -38,6 +40,8 @@ def _operands(name: str, pairs: Sequence[Pair], is_columnwise: bool) -> tuple[li
             padded = round_up(rows, 128), round_up(columns, 4)
         check_shape(f"{name}[{group}][1]", scales, (rows, columns), padded)
         all_data.append(data)
+        require(rows <= scales.shape[0])
+        require(columns <= scales.shape[1])
         all_scales.append(scales[:rows, :columns])
     return all_data, all_scales
 
@@ -45,13 +49,16 @@ def _operands(name: str, pairs: Sequence[Pair], is_columnwise: bool) -> tuple[li
 def _results(out: Sequence[Tensor], rows: list[int], single_output: bool) -> Sequence[Tensor]:
     if not single_output:
         return out
-    if len(out) != 1 or out[0].shape[0] != sum(rows):
+    if len(out) != 1 or surely(out[0].shape[0] != sum(rows)):
         raise ValueError(
             f"out holds the shapes {[list(part.shape) for part in out]}; allowed with "
             f"single_output: one tensor of {sum(rows)} rows"
         )
     starts = [sum(rows[:group]) for group in range(len(rows))]
-    return [out[0].narrow(0, start, count) for start, count in zip(starts, rows, strict=True)]
+    for group, start in enumerate(starts):
+        require(start <= out[0].shape[0])
+        require(start + rows[group] <= out[0].shape[0])
+    return [out[0][start : start + rows[group]] for group, start in enumerate(starts)]
 
 
 def general_grouped_gemm(
@@ -96,14 +103,17 @@ def general_grouped_gemm(
     b, b_scale = _operands("A", A, is_columnwise=layout != "TN")
     a, a_scale = _operands("B", B, is_columnwise=layout == "NT")
     tokens = [data.shape[0] for data in a]
-    if m_splits is not None and list(m_splits) != tokens:
+    if m_splits is not None and differs(m_splits, tokens):
         raise ValueError(f"m_splits is {list(m_splits)}; allowed: {tokens}, the rows of B")
     for group, result in enumerate(out):
         check_tensor(f"out[{group}]", result, FLOATS, 2)
     # With fused gradient accumulation, TransformerEngine's own layers pass float32 tensors.
     if out and not (layout == "NT" and out[0].dtype == torch.float32):
         check_choice("out_dtype", out_dtype, (out[0].dtype,))
-    results = _results(out, [data.shape[1 if layout == "NT" else 0] for data in a], single_output)
+    wholes = [whole(result) for result in out]
+    results = _results(
+        wholes, [data.shape[1 if layout == "NT" else 0] for data in a], single_output
+    )
 
     try:
         matmul_groups(
@@ -118,5 +128,7 @@ def general_grouped_gemm(
         )
     except (TypeError, ValueError) as error:
         raise renamed(error, _NAMES) from None
+    for group, result in enumerate(out):
+        store(result, wholes[group])
     unused = [torch.empty(0)] * len(A)
     return out, bias if use_bias and bias else unused, unused
