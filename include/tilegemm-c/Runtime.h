@@ -272,6 +272,33 @@ TileGemmStatus tilegemmCallRunOnHostTensors(const TileGemmCall *call);
 /// A launch that has been queued does not need its call. Null is allowed.
 void tilegemmCallDestroy(TileGemmCall *call);
 
+//===--- Quantising ------------------------------------------------------------------------===//
+
+/// Rounds `x` to FP8 or FP4, as `gemm.quantize` does. It has the outputs whose blocks run along the
+/// rows, those whose blocks run down the columns, or both. All tensors have the rank of `x`, and
+/// contiguous rows that are less than 2 GiB apart.
+typedef struct TileGemmQuantize {
+  size_t structSize;       ///< sizeof(TileGemmQuantize)
+  const TileGemmTensor *x; ///< [M,K] or [G,M,K], in BF16, F16 or F32.
+  /// The shape of `x`, in E4M3, E5M2 or E2M1; and one entry for each block, in F32 or E8M0.
+  const TileGemmTensor *out, *outScale;
+  /// Likewise, in the same types if both are given. They are not transposed, and not E2M1.
+  const TileGemmTensor *columnOut, *columnScale;
+  const char *scaling; ///< tensor, row, 1x128, 128x128 or mx.
+  /// nearest (F32), or floor, up, ceil or even (E8M0). With null, it is nearest or up.
+  const char *scaleRounding;
+  const char *tiling; ///< As that of `gemm.quantize`, or null to have one chosen.
+} TileGemmQuantize;
+
+/// Finds the kernels as tilegemmKernelGet does, and binds the tensors. The call is one launch, or
+/// two for a large matrix under `tensor`, which needs a workspace, and for both outputs of `row`.
+TileGemmStatus tilegemmBindQuantize(TileGemmDevice *device, const TileGemmQuantize *quantize,
+                                    TileGemmCall **call);
+
+/// Puts those kernels in the cache on disk, with no device. An address may be null, and then counts
+/// as aligned.
+TileGemmStatus tilegemmPrecompileQuantize(const TileGemmQuantize *quantize, const char *target);
+
 //===--- A matmul's call in one step -------------------------------------------------------===//
 
 /// The bytes of workspace that this launch needs; often 0.

@@ -10,6 +10,7 @@ namespace {
 struct CompilerApi {
   decltype(&tilegemmCompileProblem) compileProblem = nullptr;
   decltype(&tilegemmCompileSource) compileSource = nullptr;
+  decltype(&tilegemmCompileOp) compileOp = nullptr; ///< Older compilers lack it.
   decltype(&tilegemmCompilationError) error = nullptr;
   decltype(&tilegemmCompilationSpills) spills = nullptr; ///< Older compilers lack it.
   decltype(&tilegemmCompilationData) data = nullptr;
@@ -38,6 +39,7 @@ Result<CompilerApi> loadCompiler() {
   TILEGEMM_TRY(library->require("tilegemmCompilationData", api.data));
   TILEGEMM_TRY(library->require("tilegemmCompilationSize", api.size));
   TILEGEMM_TRY(library->require("tilegemmCompilationDestroy", api.destroy));
+  library->find("tilegemmCompileOp", api.compileOp);
   library->find("tilegemmCompilationSpills", api.spills);
   return api;
 }
@@ -56,6 +58,15 @@ Compiled<std::string> compileProblem(const std::string &json, const Target &targ
   TILEGEMM_TRY(compiler());
   return compiler()->take(compiler()->compileProblem(json.c_str(), std::string(target.name).c_str(),
                                                      config.c_str(), emit));
+}
+
+Compiled<std::string> compileOp(const std::string &op, const std::string &json,
+                                const Target &target) {
+  TILEGEMM_TRY(compiler());
+  if (!compiler()->compileOp)
+    return unavailable("the compiler is too old for the op ", op);
+  return compiler()->take(compiler()->compileOp(
+      op.c_str(), json.c_str(), std::string(target.name).c_str(), TileGemmEmitObject));
 }
 
 Result<std::string> compileSource(std::string_view source, const std::string &name,

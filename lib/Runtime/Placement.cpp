@@ -95,16 +95,15 @@ Result<> verifyRowLength(const TensorSpec &spec, const Tensor &view, int alignme
               " (", alignment, " bytes)");
 }
 
-Result<> verifyRowStride(const TensorSpec &spec, int64_t stride, int64_t rowBytes) {
-  if (rowBytes > kMaxRowStrideBytes)
-    return fail(spec.name, " has rows of ", rowBytes, " bytes; allowed: at most ",
-                kMaxRowStrideBytes);
+Result<> verifyRowStride(const TensorSpec &spec, int64_t stride, int64_t rowBytes, int64_t most) {
+  if (rowBytes > most)
+    return fail(spec.name, " has rows of ", rowBytes, " bytes; allowed: at most ", most);
   if (isShuffled(spec.storage) && stride != rowBytes)
     return fail(spec.name, " has a row stride of ", stride, " bytes; allowed in the order ",
                 nameOf(spec.storage), ": dense rows of ", rowBytes);
-  if (stride < rowBytes || stride > kMaxRowStrideBytes)
+  if (stride < rowBytes || stride > most)
     return fail(spec.name, " has a row stride of ", stride, " bytes; allowed: ", rowBytes, " to ",
-                kMaxRowStrideBytes);
+                most);
   return {};
 }
 
@@ -122,7 +121,7 @@ Result<> placeAxes(const TensorSpec &spec, BoundTensor &tensor) {
                   axis == view.rank - 1 ? "its last axis" : concat("axis ", axis),
                   "; allowed: ", dense, " (contiguous)");
     if (field == Field::RowStride && !isScaleStorage(spec.storage))
-      TILEGEMM_TRY(verifyRowStride(spec, stride, dense));
+      TILEGEMM_TRY(verifyRowStride(spec, stride, dense, tensor.mostRowStride));
     if (field && (isStepped || field != Field::GroupStride))
       tensor.stride(*field) = stride;
     dense = saturatingProduct(stride, stepCount(view, axis));
@@ -174,7 +173,8 @@ Result<> placeShuffledScale(const TensorSpec &spec, BoundTensor &tensor) {
                 " bytes on its last axis; allowed: ", tensor.kStride, " (contiguous)");
   if (view.rank > 2 && view.shape[0] > 1)
     tensor.groupStride = view.strides[0];
-  TILEGEMM_TRY(verifyRowStride(spec, view.strides[view.rank - 2], tensor.rowStride));
+  TILEGEMM_TRY(
+      verifyRowStride(spec, view.strides[view.rank - 2], tensor.rowStride, tensor.mostRowStride));
   return verifyAlignment(spec.name, view, kChunkBytes, view.rank - 2);
 }
 

@@ -12,6 +12,8 @@ struct BoundTensor {
   Tensor view{};
   /// In bytes. Where an axis has one entry, the group stride is 0 and the others are dense.
   int64_t groupStride = 0, rowStride = 0, kStride = 0;
+  /// Whoever knows that the kernel's offsets hold more may raise this before binding.
+  int64_t mostRowStride = kMaxRowStrideBytes;
 
   int64_t &stride(Field field);
   int64_t stride(Field field) const { return const_cast<BoundTensor *>(this)->stride(field); }

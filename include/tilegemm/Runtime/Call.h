@@ -46,11 +46,11 @@ protected:
   virtual Result<> verifyDeviceValues(void * /*stream*/) const { return {}; }
   /// The binding with addresses that the kernel can use.
   virtual Result<Binding> stage(Staging &staging) const;
+  /// Queues the work, once all is checked.
+  virtual Result<> enqueue(const Binding &binding, const LaunchPlan &plan, void *workspace,
+                           void *stream) const;
 
 private:
-  Result<> enqueue(const Binding &binding, const LaunchPlan &plan, void *workspace,
-                   void *stream) const;
-
   const Kernel &boundKernel;
   Binding bound;
   LaunchPlan planned;

@@ -6,10 +6,6 @@
 namespace tilegemm {
 namespace {
 
-bool coversMatrix(const Scaling &scaling) {
-  return scaling.rowBlock == kWholeAxis && scaling.kBlock == kWholeAxis;
-}
-
 Result<> verifyOutputs(const QuantizeProblem &problem) {
   const bool hasOutput = problem.byRows || problem.byColumns;
   if (hasOutput == (problem.amax == AmaxTensor::Written))
@@ -19,9 +15,7 @@ Result<> verifyOutputs(const QuantizeProblem &problem) {
     return fail("there is an amax under the scaling ", problem.scaling->name, "; allowed: tensor");
   if (problem.byColumns && problem.format == ElementType::E2M1)
     return fail("column_out has type e2m1, which is packed along the rows; allowed: e4m3, e5m2");
-  // No workgroup sees both a whole row and a whole column.
-  if (problem.byRows && problem.byColumns && problem.scaling->kBlock == kWholeAxis &&
-      !coversMatrix(*problem.scaling))
+  if (problem.byRows && problem.byColumns && !servesBothAxes(*problem.scaling))
     return fail("the scaling ", problem.scaling->name,
                 " is asked for by rows and by columns; allowed: one of them in a kernel");
   return {};
@@ -85,6 +79,18 @@ Result<const Scaling *> findQuantizeScaling(std::string_view name) {
     allowed += concat(allowed.empty() ? "" : ", ", scaling.name);
   }
   return fail("scaling is '", name, "'; allowed: ", allowed);
+}
+
+bool coversMatrix(const Scaling &scaling) {
+  return scaling.rowBlock == kWholeAxis && scaling.kBlock == kWholeAxis;
+}
+
+bool servesBothAxes(const Scaling &scaling) {
+  return scaling.kBlock != kWholeAxis || coversMatrix(scaling);
+}
+
+ScaleRounding usualRounding(ElementType scaleType) {
+  return scaleType == ElementType::E8M0 ? ScaleRounding::Up : ScaleRounding::Nearest;
 }
 
 int mostAlignment(const QuantizeProblem &problem) {

@@ -1,5 +1,6 @@
 #include "tilegemm/Ops/Quantize/Tiling.h"
 
+#include "tilegemm/Ops/Matmul/Problem.h"
 #include "tilegemm/Support/Math.h"
 
 #include <algorithm>
@@ -16,8 +17,7 @@ constexpr int kMaxElementsInThread = 128;
 
 // A lane reaches its rows from its wave's first row with a 31-bit offset. So the rows of one wave
 // and the stride limit each other, unless all its lanes are in the same rows.
-constexpr int kMaxRowsInWave = 512;
-constexpr int64_t kShortRowStride = (int64_t{1} << 31) / kMaxRowsInWave;
+constexpr int kMaxRowsInWave = (int64_t{1} << 31) / kMaxRowStrideBytes;
 
 constexpr int kThreads = 256;
 /// 16 bytes of a 16-bit type.
@@ -116,17 +116,12 @@ Result<> verifyTiling(const QuantizeTiling &tiling, const QuantizeProblem &probl
   return {};
 }
 
-Result<> verifyRowStride(const QuantizeTiling &tiling, std::string_view name, int64_t stride) {
-  const int64_t most =
-      tiling.across >= kWidestWave ? std::numeric_limits<int32_t>::max() : kShortRowStride;
-  if (stride > most)
-    return fail(name, " has a row stride of ", stride, " bytes; allowed with the tiling ",
-                tilingName(tiling), ": at most ", most);
-  return {};
+int64_t mostRowStride(const QuantizeTiling &tiling) {
+  return tiling.across >= kWidestWave ? std::numeric_limits<int32_t>::max() : kMaxRowStrideBytes;
 }
 
 QuantizeTiling chooseTiling(const QuantizeProblem &problem, int64_t columns, int64_t rowStride) {
-  const int leastAcross = rowStride > kShortRowStride ? kWidestWave : 1;
+  const int leastAcross = rowStride > kMaxRowStrideBytes ? kWidestWave : 1;
   const ScaleBlock block = problem.firstBlock();
   if (block.rows == kWholeAxis && block.columns == kWholeAxis)
     return withAcross(std::max(powerFor(ceilDiv(columns, kRun), 1, 32), leastAcross), kLoads, 1,

@@ -4,6 +4,7 @@
 #include "Fork.h"
 #include "tilegemm-c/Runtime.h"
 #include "tilegemm/Runtime/Matmul/Selection.h"
+#include "tilegemm/Runtime/Quantize.h"
 
 struct TileGemmBlob {
   std::string bytes;
@@ -15,6 +16,7 @@ struct TileGemmDevice : tilegemm::Device {
 
   std::string targetName;
   tilegemm::MatmulKernels matmuls{*this};
+  tilegemm::QuantizeKernels quantizers{*this};
 };
 
 namespace tilegemm {
@@ -73,6 +75,11 @@ inline Result<> deliverShape(const Result<Tensor> &shape, Tensor *slot) {
   slot->data = data;
   return {};
 }
+
+/// Copies a caller's struct, which starts with its size, into one of this version. Fields that the
+/// caller's header lacks stay as they are. `firstSize` is the size in the struct's first release.
+Result<> copyStruct(const char *name, const char *type, const void *given, size_t firstSize,
+                    std::span<std::byte> copy);
 
 /// Hands over a call whose tensors all have addresses.
 Result<> deliverCall(Result<std::unique_ptr<Call>> bound, TileGemmCall **call);

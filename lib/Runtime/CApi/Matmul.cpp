@@ -1,10 +1,8 @@
 // The calls of tilegemm-c/Runtime.h that take a TileGemmMatmul.
 #include "../Matmul/GroupTable.h"
 #include "Guard.h"
-#include "tilegemm/Support/Version.h"
 
 #include <algorithm>
-#include <cstring>
 
 using namespace tilegemm;
 
@@ -12,21 +10,12 @@ namespace {
 
 // The size of TileGemmMatmul in the first release. Fields that a caller's header lacks are zero.
 constexpr size_t kFirstMatmulSize = offsetof(TileGemmMatmul, workSplit) + sizeof(const char *);
-constexpr size_t kMaxMatmulSize = 4096;
 
 /// The caller's struct in this version's size.
 Result<Matmul> currentVersion(const TileGemmMatmul *given) {
-  if (!given)
-    return fail("the argument matmul is null");
-  size_t size = given->structSize;
-  if (size < kFirstMatmulSize || size > kMaxMatmulSize)
-    return fail("structSize is ", size, "; allowed: sizeof(TileGemmMatmul), here ", sizeof(Matmul));
-  const char *bytes = reinterpret_cast<const char *>(given);
-  size_t known = std::min(size, sizeof(Matmul));
-  if (std::any_of(bytes + known, bytes + size, [](char byte) { return byte != 0; }))
-    return fail("matmul sets a field that version ", projectVersion(), " does not know");
   Matmul matmul{};
-  std::memcpy(&matmul, given, known);
+  TILEGEMM_TRY(copyStruct("matmul", "TileGemmMatmul", given, kFirstMatmulSize,
+                          std::as_writable_bytes(std::span(&matmul, 1))));
   return matmul;
 }
 

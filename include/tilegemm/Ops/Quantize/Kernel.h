@@ -11,6 +11,8 @@ constexpr std::string_view kQuantizeOp = "quantize";
 struct QuantizeKernel {
   QuantizeProblem problem;
   QuantizeTiling tiling;
+
+  auto operator<=>(const QuantizeKernel &) const = default;
 };
 
 /// The symbol, which is what a profiler shows.

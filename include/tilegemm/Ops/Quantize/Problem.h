@@ -47,10 +47,19 @@ struct QuantizeProblem {
   ElementType scaleType() const;
   /// The block that the kernel takes the largest magnitude of: its first output's, or the matrix.
   ScaleBlock firstBlock() const;
+
+  auto operator<=>(const QuantizeProblem &) const = default;
 };
 
 /// Finds one of the scalings that a quantise kernel takes.
 Result<const Scaling *> findQuantizeScaling(std::string_view name);
+
+bool coversMatrix(const Scaling &scaling);
+/// Whether one kernel can give both outputs. No workgroup sees a whole row and a whole column.
+bool servesBothAxes(const Scaling &scaling);
+
+/// For scales of this type, if the caller names none.
+ScaleRounding usualRounding(ElementType scaleType);
 
 /// The largest alignment that a signature can promise for the problem's tensors.
 int mostAlignment(const QuantizeProblem &problem);

@@ -22,7 +22,7 @@ struct QuantizeTiling {
   int tileRows() const { return down * rows; }
   int tileColumns() const { return runs * across * run; }
 
-  bool operator==(const QuantizeTiling &) const = default;
+  auto operator<=>(const QuantizeTiling &) const = default;
 };
 
 /// For example `threads8x32_rows2_runs1x16`.
@@ -32,8 +32,8 @@ Result<QuantizeTiling> parseTiling(std::string_view name);
 /// Refuses a tiling whose tile does not hold whole blocks of the problem.
 Result<> verifyTiling(const QuantizeTiling &tiling, const QuantizeProblem &problem);
 
-/// Refuses a row stride of the tensor `name`, in bytes, that the kernel's offsets cannot hold.
-Result<> verifyRowStride(const QuantizeTiling &tiling, std::string_view name, int64_t stride);
+/// The longest row stride, in bytes, that the kernel's offsets hold.
+int64_t mostRowStride(const QuantizeTiling &tiling);
 
 /// The tiling is right for any number of columns, and fast for about this many. `rowStride` is the
 /// longest of any tensor, in bytes.

@@ -64,11 +64,9 @@ Result<QuantizeProblem> problemOf(QuantizeOp op) {
                           .isStack = op.getX().getType().getRank() == 3};
   const Value data = either(op.getOut(), op.getColumnOut());
   if (data) {
-    const bool isPower =
-        elementOf(either(op.getOutScale(), op.getColumnScale())) == ElementType::E8M0;
+    const ElementType scaleType = elementOf(either(op.getOutScale(), op.getColumnScale()));
     problem.format = elementOf(data);
-    problem.rounding =
-        op.getRounding().value_or(isPower ? ScaleRounding::Up : ScaleRounding::Nearest);
+    problem.rounding = op.getRounding().value_or(usualRounding(scaleType));
   }
   if (op.getAmax())
     problem.amax = data ? AmaxTensor::Read : AmaxTensor::Written;
@@ -89,7 +87,9 @@ Result<QuantizeKernel> kernelOf(QuantizeOp op) {
       op.getTiling() ? parseTiling(*op.getTiling()) : chooseTiling(*problem, columns, stride);
   TILEGEMM_TRY(tiling);
   TILEGEMM_TRY(verifyTiling(*tiling, *problem));
-  TILEGEMM_TRY(verifyRowStride(*tiling, "a tensor", stride));
+  if (stride > mostRowStride(*tiling))
+    return fail("a tensor has a row stride of ", stride, " bytes; allowed with the tiling ",
+                tilingName(*tiling), ": at most ", mostRowStride(*tiling));
   return QuantizeKernel{*problem, *tiling};
 }
 

@@ -1,0 +1,233 @@
+#include "tilegemm/Runtime/Quantize.h"
+
+#include "Sequence.h"
+#include "tilegemm/Runtime/CompilerLibrary.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace tilegemm {
+namespace {
+
+constexpr std::array<std::string_view, 1> kTemporaries{"amax"};
+/// Under one scale for the matrix, a compute unit keeps about this many workgroups busy at a time.
+constexpr int kPartsPerUnit = 4;
+/// Up to here, one workgroup is done before a second launch would have started.
+constexpr int kTilesForOneWorkgroup = 2;
+
+int64_t rowsOf(const Tensor &tensor) { return tensor.shape[tensor.rank - 2]; }
+int64_t columnsOf(const Tensor &tensor) { return tensor.shape[tensor.rank - 1]; }
+
+/// The caller's tensors, by their names in the signature.
+class Given {
+public:
+  explicit Given(const Quantize &quantize)
+      : entries{{{"x", quantize.x},
+                 {"out", quantize.out},
+                 {"out_scale", quantize.outScale},
+                 {"column_out", quantize.columnOut},
+                 {"column_scale", quantize.columnScale}}} {}
+
+  Result<> verify() const {
+    if (!find("x"))
+      return fail("the tensor x is missing");
+    if (!find("out") != !find("out_scale") || !find("column_out") != !find("column_scale"))
+      return fail("an output and its scale are not both given; allowed: both or neither");
+    for (const auto &[name, tensor] : entries) {
+      if (!tensor)
+        continue;
+      TILEGEMM_TRY(verifyTensor(name, *tensor));
+      if (tensor->rank != 2 && tensor->rank != 3)
+        return fail(name, " has shape ", formatShape(shapeOf(*tensor)), "; allowed: rank 2 or 3");
+    }
+    return {};
+  }
+
+  /// Null if there is none.
+  const Tensor *find(std::string_view name) const {
+    const auto *found = std::ranges::find(entries, name, &Entry::first);
+    return found == entries.end() ? nullptr : found->second;
+  }
+
+  /// In elements, as `QuantizeProblem::alignment`.
+  int alignment() const {
+    auto alignment = static_cast<int>(std::gcd(columnsOf(*find("x")), kMaxQuantizeAlignment));
+    for (const auto &[name, tensor] : entries)
+      if (tensor && columnsOf(*tensor) == columnsOf(*find("x")))
+        if (const int bytes = rowAlignmentOf(*tensor, kChunkBytes); bytes < kChunkBytes)
+          alignment = std::clamp(8 * bytes / bitWidth(typeOf(*tensor)), 1, alignment);
+    return alignment;
+  }
+
+  /// That of a tensor with one row counts as dense.
+  static int64_t rowStrideOf(const Tensor &tensor) {
+    const bool steps = rowsOf(tensor) > 1 && !isEmpty(tensor);
+    return steps ? tensor.strides[tensor.rank - 2] : rowBytes(tensor);
+  }
+
+  int64_t longestRowStride() const {
+    int64_t longest = 0;
+    for (const auto &[name, tensor] : entries)
+      longest = std::max(longest, tensor ? rowStrideOf(*tensor) : 0);
+    return longest;
+  }
+
+private:
+  using Entry = std::pair<std::string_view, const Tensor *>;
+  std::array<Entry, 5> entries;
+};
+
+Result<QuantizeProblem> problemOf(const Quantize &quantize, const Given &given) {
+  const Result<const Scaling *> scaling =
+      findQuantizeScaling(quantize.scaling ? quantize.scaling : "");
+  TILEGEMM_TRY(scaling);
+  const Tensor *data = quantize.out ? quantize.out : quantize.columnOut;
+  const Tensor *scale = quantize.out ? quantize.outScale : quantize.columnScale;
+  if (!data)
+    return fail("there is no output; allowed: out, column_out or both");
+  const Result<ScaleRounding> rounding =
+      quantize.scaleRounding ? parseName<ScaleRounding>(quantize.scaleRounding, "scale_rounding")
+                             : usualRounding(typeOf(*scale));
+  TILEGEMM_TRY(rounding);
+  return QuantizeProblem{.type = typeOf(*quantize.x),
+                         .format = typeOf(*data),
+                         .scaling = *scaling,
+                         .rounding = *rounding,
+                         .byRows = quantize.out != nullptr,
+                         .byColumns = quantize.columnOut != nullptr,
+                         .isStack = quantize.x->rank == 3,
+                         .alignment = given.alignment()};
+}
+
+/// A problem for each kernel that writes an output.
+std::vector<QuantizeProblem> splitByOutput(QuantizeProblem problem) {
+  if (!problem.byRows || !problem.byColumns || servesBothAxes(*problem.scaling))
+    return {problem};
+  QuantizeProblem down = problem;
+  problem.byColumns = down.byRows = false;
+  return {problem, down};
+}
+
+Result<QuantizeKernel> kernelFor(const QuantizeProblem &problem, const Given &given,
+                                 const char *asked) {
+  TILEGEMM_TRY(verifyProblem(problem));
+  const Result<QuantizeTiling> tiling =
+      asked ? parseTiling(asked)
+            : chooseTiling(problem, columnsOf(*given.find("x")), given.longestRowStride());
+  TILEGEMM_TRY(tiling);
+  TILEGEMM_TRY(verifyTiling(*tiling, problem));
+  return QuantizeKernel{problem, *tiling};
+}
+
+/// The `amax` through which several workgroups share each matrix, if that pays.
+std::optional<Tensor> partsFor(const QuantizeKernel &kernel, const Tensor &x, int computeUnits) {
+  if (!coversMatrix(*kernel.problem.scaling) || isEmpty(x))
+    return std::nullopt;
+  const int64_t groups = x.rank == 3 ? x.shape[0] : 1;
+  const int64_t tiles = ceilDiv(rowsOf(x), kernel.tiling.tileRows()) *
+                        ceilDiv(columnsOf(x), kernel.tiling.tileColumns());
+  const int64_t parts = std::min(tiles, int64_t{kPartsPerUnit} * computeUnits / groups);
+  if (tiles <= kTilesForOneWorkgroup || parts <= 1)
+    return std::nullopt;
+  const std::array shape{groups, parts};
+  return denseTensor(ElementType::F32, std::span(shape).last(x.rank - 1));
+}
+
+/// The kernel that writes `amax` for this one.
+QuantizeKernel measurerFor(const QuantizeKernel &kernel) {
+  QuantizeProblem problem{.type = kernel.problem.type,
+                          .scaling = kernel.problem.scaling,
+                          .amax = AmaxTensor::Written,
+                          .isStack = kernel.problem.isStack};
+  problem.alignment = std::min(kernel.problem.alignment, mostAlignment(problem));
+  return {problem, kernel.tiling};
+}
+
+/// The launches of one call, in order.
+struct Plan {
+  Given given;
+  std::vector<QuantizeKernel> kernels;
+  std::optional<Tensor> parts;
+
+  Result<Binding> bind(const Signature &signature, const QuantizeTiling &tiling) const {
+    std::vector<BoundTensor> tensors;
+    tensors.reserve(signature.tensors.size());
+    for (const TensorSpec &spec : signature.tensors) {
+      const Tensor *tensor = given.find(spec.name);
+      tensors.push_back({.name = spec.name,
+                         .view = tensor ? *tensor : parts.value(),
+                         .mostRowStride = mostRowStride(tiling)});
+    }
+    return bindTensors(signature, std::move(tensors));
+  }
+};
+
+Result<Plan> planOf(const Quantize &quantize, int computeUnits) {
+  Plan plan{Given(quantize)};
+  TILEGEMM_TRY(plan.given.verify());
+  const Result<QuantizeProblem> whole = problemOf(quantize, plan.given);
+  TILEGEMM_TRY(whole);
+  for (const QuantizeProblem &problem : splitByOutput(*whole)) {
+    Result<QuantizeKernel> kernel = kernelFor(problem, plan.given, quantize.tiling);
+    TILEGEMM_TRY(kernel);
+    plan.parts = partsFor(*kernel, *quantize.x, computeUnits);
+    if (plan.parts) {
+      plan.kernels.push_back(measurerFor(*kernel));
+      kernel->problem.amax = AmaxTensor::Read;
+    }
+    plan.kernels.push_back(*kernel);
+  }
+  return plan;
+}
+
+CacheKey keyOf(const QuantizeKernel &kernel, const Target &target) {
+  return {&target, std::string(kQuantizeOp), toJson(kernel)};
+}
+
+Compile compilerFor(const CacheKey &key) {
+  return [&key] { return compileOp(key.op, key.text, *key.target); };
+}
+
+} // namespace
+
+Result<> precompile(const Quantize &quantize, const Target &target) {
+  const Result<Plan> plan = planOf(quantize, target.computeUnits);
+  TILEGEMM_TRY(plan);
+  for (const QuantizeKernel &kernel : plan->kernels) {
+    TILEGEMM_TRY(plan->bind(signatureOf(kernel), kernel.tiling));
+    const CacheKey key = keyOf(kernel, target);
+    const Compiled<ObtainedImage> obtained = findOrCompile(key, compilerFor(key));
+    TILEGEMM_TRY(obtained);
+    if (obtained->storeError)
+      return tl::unexpected(*obtained->storeError);
+  }
+  return {};
+}
+
+Result<const Kernel *> QuantizeKernels::load(const QuantizeKernel &kernel) {
+  std::unique_lock lock(mutex);
+  if (const auto found = loaded.find(kernel); found != loaded.end())
+    return found->second;
+  lock.unlock();
+  const CacheKey key = keyOf(kernel, *device.driver()->info().target);
+  const Compiled<const Kernel *> compiled = device.load(key, compilerFor(key));
+  TILEGEMM_TRY(compiled);
+  lock.lock();
+  return loaded[kernel] = *compiled;
+}
+
+Result<std::unique_ptr<Call>> QuantizeKernels::bind(const Quantize &quantize) {
+  const Result<Plan> plan = planOf(quantize, device.driver()->info().computeUnits);
+  TILEGEMM_TRY(plan);
+  std::vector<Step> steps;
+  for (const QuantizeKernel &wanted : plan->kernels) {
+    const Result<const Kernel *> kernel = load(wanted);
+    TILEGEMM_TRY(kernel);
+    Result<Binding> binding = plan->bind((*kernel)->signature(), wanted.tiling);
+    TILEGEMM_TRY(binding);
+    steps.push_back({*kernel, std::move(*binding)});
+  }
+  return inSequence(std::move(steps), kTemporaries);
+}
+
+} // namespace tilegemm
