@@ -1,5 +1,6 @@
 // The extension module tilegemm._native. Its types are stated in tilegemm/_native.pyi.
 #include "Product.h"
+#include "Quantize.h"
 
 namespace tilegemm::python {
 namespace {
@@ -58,6 +59,16 @@ void bindProduct(nb::module_ &module) {
       .def("launch", &Product::launch, kAny, nb::arg());
 }
 
+void bindQuantize(nb::module_ &module) {
+  nb::class_<Quantize>(module, "Quantize")
+      .def(nb::init<const nb::list &, nb::handle, nb::handle, nb::handle>(), nb::arg(), kAny, kAny,
+           kAny)
+      .def_prop_ro("device", &Quantize::device)
+      .def("precompile", &Quantize::precompile)
+      .def("prepare", &Quantize::prepare)
+      .def("launch", &Quantize::launch, kAny, nb::arg());
+}
+
 void bindModule(nb::module_ &module) {
   nb::set_leak_warnings(false); // Devices and kernels outlive the interpreter on purpose.
   const nb::exception<UnavailableError> unavailable(module, "UnavailableError", PyExc_RuntimeError);
@@ -75,6 +86,7 @@ void bindModule(nb::module_ &module) {
   });
   bindDevice(module);
   bindProduct(module);
+  bindQuantize(module);
 }
 
 } // namespace

@@ -4,10 +4,10 @@ import ctypes
 
 import pytest
 import torch
-from reference import E4M3, assert_equal, elements, needs_gpu, ragged_product, values
+from reference import E4M3, assert_equal, elements, needs_gpu, ragged_product, same_bytes, values
 
 import tilegemm
-from tilegemm import _devices, _launch
+from tilegemm import _devices, _launch, _quantize_kernel
 
 
 class PretendGpuTensor(torch.Tensor):
@@ -80,6 +80,18 @@ def test_a_captured_launch_reads_its_tensors_at_each_replay(hip):
         assert_equal(out, ragged_product(values(a), values(b), bounds))
     with pytest.raises(ValueError, match="b is on the device cpu; allowed: cuda:0"):
         tilegemm.matmul(**{**on_gpu, "b": b}, **options)
+
+
+def test_both_launches_of_a_quantise_call_are_captured(hip, monkeypatch):
+    x, allocate = torch.zeros(200, 256), _quantize_kernel._empty
+    monkeypatch.setattr(_quantize_kernel, "_empty", lambda *facts: hip.share(allocate(*facts)))
+    on_gpu, found = hip.share(x), []
+    options = "tensor", "e4m3", "nearest", [-1], "gfx950"
+    graph = hip.capture(lambda: found.extend(_quantize_kernel.launch(on_gpu, *options)))
+    for size in (100, 0.01):
+        x.normal_(0, size)
+        hip.replay(graph)
+        assert list(map(same_bytes, found, tilegemm.quantize(x, "tensor"))) == [True, True]
 
 
 def test_a_table_of_groups_goes_to_the_device(hip, monkeypatch):

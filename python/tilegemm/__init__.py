@@ -4,7 +4,8 @@ from . import _native
 from ._kernels import Kernel, compile, load, lower, select_config, workspace_size
 from ._matmul import matmul, matmul_groups
 from ._native import KernelFault, UnavailableError
-from ._quantize import dequantize, quantize
+from ._quantize import quantize, quantize_both_axes
+from ._quantize_host import dequantize
 from ._shuffle import shuffle_scale, shuffle_weight, unshuffle_scale, unshuffle_weight
 from ._warnings import CallWarning, CopyWarning, EmulatorWarning, GradientWarning
 
@@ -25,6 +26,7 @@ __all__ = [
     "matmul",
     "matmul_groups",
     "quantize",
+    "quantize_both_axes",
     "select_config",
     "shuffle_scale",
     "shuffle_weight",

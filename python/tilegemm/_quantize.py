@@ -1,155 +1,67 @@
-"""Quantisation, written with the array library's own operations."""
+"""tilegemm.quantize and quantize_both_axes."""
 
 from __future__ import annotations
 
-from typing import Any, Literal, NamedTuple, TypeAlias
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from . import _sharded
-from ._aiter_order import refuse_aiter_order
-from ._arrays import (
-    FLOATS,
-    ArrayT,
-    ceil_div,
-    check_array,
-    check_choice,
-    contiguous,
-    convert,
-    crop,
-    is_tensor,
-    library,
-    pad,
-    reinterpret,
-    type_name,
-)
-from ._shuffle import is_shuffled_weight
-from ._torch import is_compiling, require, surely
+from ._arrays import FLOATS, ArrayT, check_array, check_choice
+from ._quantize_host import quantize_blocks
+from ._quantize_kernel import launch
+from ._scalings import BLOCKS, FORMATS, ROUNDINGS, Format, ScaleRounding, Scaling, block_of
+from ._torch import HAS_TORCH, surely
 from ._warnings import check_gradients
 
-Scaling: TypeAlias = Literal["tensor", "row", "1x128", "128x128", "mx"]
-Format: TypeAlias = Literal["e4m3", "e5m2", "e2m1"]
-ScaleRounding: TypeAlias = Literal["nearest", "floor", "up", "ceil", "even"]
+if HAS_TORCH:
+    from ._quantize_op import quantize_tensor
 
 
-class _Format(NamedTuple):
-    dtype: str
-    largest: float
-    largest_exponent: int
-    largest_fraction: int  # The 23 bits that `largest` has as a float32.
-    mantissa_bits: int
+def _on_its_device(
+    x: Any, scaling: str, format: str, rounding: str, axes: Sequence[int], target: str | None
+) -> list[Any]:
+    if isinstance(x, np.ndarray):
+        if target is not None:
+            return launch(x, scaling, format, rounding, axes, target)
+    elif x.is_cuda or (target is not None and not x.is_meta):
+        return quantize_tensor(x, scaling, format, rounding, axes, target)
+    pairs = [quantize_blocks(x, block_of(scaling, axis), format, rounding) for axis in axes]
+    return [part for pair in pairs for part in pair]
 
 
-_FORMATS = {
-    "e4m3": _Format("float8_e4m3fn", 448.0, 8, 0x600000, 3),
-    "e5m2": _Format("float8_e5m2", 57344.0, 15, 0x600000, 2),
-    "e2m1": _Format("uint8", 6.0, 2, 0x400000, 1),
-}
-# Across and along the reduced axis. 0 is the whole axis.
-_BLOCKS = {"tensor": (0, 0), "row": (1, 0), "1x128": (1, 128), "128x128": (128, 128), "mx": (1, 32)}
-_ROUNDINGS = ("nearest", "floor", "up", "ceil", "even")
-_FRACTION = 0x7FFFFF
-_SMALLEST_NORMAL = 2.0**-126
-_PACKED = ("uint8", "float4_e2m1fn_x2")
-_E8M0 = ("float8_e8m0fnu", "uint8")
+def _common_block(scaling: str, axes: Sequence[int]) -> list[int]:
+    """The least that holds whole blocks for each axis."""
+    blocks = [block_of(scaling, axis) for axis in axes]
+    return [0 if 0 in extents else max(extents) for extents in zip(*blocks, strict=True)]
 
 
-def _in_blocks(x: Any, block: tuple[int, int]) -> Any:
-    """As [..., row blocks, rows, column blocks, columns], padded with zeros."""
-    rows, columns = x.shape[-2:]
-    height, width = block[0] or max(rows, 1), block[1] or max(columns, 1)
-    down = ceil_div(rows, height) if block[0] else 1
-    across = ceil_div(columns, width) if block[1] else 1
-    return pad(x, down * height, across * width).reshape(*x.shape[:-2], down, height, across, width)
+def _quantize(
+    x: Any, scaling: str, format: str, rounding: str | None, axes: Sequence[int], target: str | None
+) -> Sequence[Any]:
+    """The data and then the scale, for each axis."""
+    check_array("x", x, FLOATS, None)
+    check_choice("scaling", scaling, tuple(BLOCKS))
+    check_choice("format", format, tuple(FORMATS))
+    for axis in axes:
+        check_choice("axis", axis, (-1,) if format == "e2m1" else (-1, -2))
+    rounding = rounding or ("up" if scaling == "mx" else "nearest")
+    check_choice("scale_rounding", rounding, ROUNDINGS)
+    if target is not None and not isinstance(target, str):
+        raise TypeError(f"target is {target!r}; allowed: a str, or None")
+    if format == "e2m1" and surely(x.shape[-1] % 2 != 0):
+        raise ValueError(f"x has {x.shape[-1]} columns; allowed for e2m1: an even number")
+    check_gradients("tilegemm.quantize", {"x": x})
 
-
-def _from_blocks(blocks: Any, rows: int, columns: int) -> Any:
-    *groups, down, height, across, width = blocks.shape
-    return crop(blocks.reshape(*groups, down * height, across * width), rows, columns)
-
-
-def _e8m0_exponent(largest: Any, form: _Format, rounding: str) -> Any:
-    """Works on the bits, so it is exact and does not mind whether denormals are flushed."""
-    carry = {
-        "floor": 0,
-        "up": _FRACTION - form.largest_fraction,
-        "ceil": _FRACTION,
-        "even": 1 << (22 - form.mantissa_bits),
-    }[rounding]
-    return (((reinterpret(largest, "int32") + carry) >> 23) - form.largest_exponent).clip(0, 253)
-
-
-def _divide(x: Any, divisor: Any) -> Any:
-    """The float32 quotient, correctly rounded on every device.
-
-    On a GPU, torch multiplies by the reciprocal of a plain number, and the kernels that it compiles
-    divide only approximately. In float64 neither can change the rounded result, as a quotient of
-    float32s is never within 2^-49 of a tie.
-    """
-    wide = x.double() if is_tensor(x) else x.astype(np.float64)
-    return convert(wide / divisor, "float32")
-
-
-def _scale_to_nearest(blocks: Any, largest: Any, form: _Format) -> tuple[Any, Any]:
-    scale = _divide(largest, form.largest).clip(_SMALLEST_NORMAL, None)
-    divisor = scale[..., None, :, None]
-    # Eager division by a tensor is correctly rounded, and saves a float64 copy of the elements.
-    blocks = _divide(blocks, divisor) if is_compiling() else blocks / divisor
-    return blocks.clip(-form.largest, form.largest), scale
-
-
-def _scale_by_power(blocks: Any, exponent: Any, form: _Format) -> Any:
-    # Under the largest scale, an element of 2^emax would stand for 2^128, which is past float32.
-    below_overflow = 2.0**form.largest_exponent * (1 - 0.5 ** (form.mantissa_bits + 1))
-    is_largest = exponent == 255 - form.largest_exponent
-    limit = convert(library(blocks).where(is_largest, below_overflow, form.largest), "float32")
-    limit, factor = limit[..., None, :, None], reinterpret((254 - exponent) << 23, "float32")
-    return (blocks * factor[..., None, :, None]).clip(-limit, limit)
-
-
-def _quantize(x: Any, block: tuple[int, int], format: str, rounding: str) -> tuple[Any, Any]:
-    xp, form = library(x), _FORMATS[format]
-    blocks = _in_blocks(convert(x, "float32"), block)
-    largest = xp.amax(abs(blocks), (-3, -1))
-    is_finite = xp.isfinite(largest)
-    largest = xp.where(is_finite, largest, 0)
-    blocks = xp.where(is_finite[..., None, :, None], blocks, 0)
-    if rounding == "nearest":
-        blocks, scale = _scale_to_nearest(blocks, largest, form)
-        scale = contiguous(xp.where(is_finite, scale, float("nan")))
-    else:
-        exponent = _e8m0_exponent(largest, form, rounding)
-        blocks = _scale_by_power(blocks, exponent, form)
-        scale = contiguous(convert(xp.where(is_finite, exponent, 255), "uint8"))
-        scale = reinterpret(scale, "float8_e8m0fnu")
-    values = _from_blocks(blocks, *x.shape[-2:])
-    return _encode_e2m1(values) if format == "e2m1" else convert(values, form.dtype), scale
-
-
-def _encode_e2m1(x: Any) -> Any:
-    size = abs(x)
-    # A tie goes to the even code.
-    code = convert(reinterpret(x, "int32") < 0, "uint8") * 8
-    for midpoint in (0.25, 1.25, 2.5, 5.0):
-        code = code + convert(size > midpoint, "uint8")
-    for midpoint in (0.75, 1.75, 3.5):
-        code = code + convert(size >= midpoint, "uint8")
-    return contiguous(code[..., 0::2] | (code[..., 1::2] << 4))
-
-
-def _decode_e2m1(pairs: Any) -> Any:
-    xp = library(pairs)
-    code = xp.stack([pairs & 15, pairs >> 4], -1).reshape(*pairs.shape[:-1], 2 * pairs.shape[-1])
-    step = convert(code & 7, "float32")
-    size = xp.where(step <= 4, step / 2, xp.where(step <= 6, step - 2, step - 1))
-    return xp.where(code >= 8, -size, size)
-
-
-def _decode_e8m0(scale: Any) -> Any:
-    exponent = convert(reinterpret(scale, "uint8"), "int32")
-    # With this bit set, 0 becomes the denormal 2^-127 and 255 a NaN.
-    marker = convert((exponent == 0) | (exponent == 255), "int32") << 22
-    return reinterpret((exponent << 23) | marker, "float32")
+    values = x if isinstance(x, np.ndarray) else x.detach()
+    options = scaling, format, rounding, axes, target
+    if not _sharded.is_sharded(values):
+        return _on_its_device(values, *options)
+    shards: Sequence[Any] = _sharded.map_blocks(
+        lambda shard: _on_its_device(shard, *options), values, _common_block(scaling, axes)
+    )
+    return shards
 
 
 def quantize(
@@ -159,12 +71,16 @@ def quantize(
     *,
     scale_rounding: ScaleRounding | None = None,
     axis: int = -1,
+    target: str | None = None,
 ) -> tuple[ArrayT, ArrayT]:
     """Returns `(data, scale)` for `matmul`, with `data * scale` close to `x`.
 
     Elements round to nearest, ties to even, and saturate. A block that holds a NaN or an infinity
     gets a NaN scale, and a block of zeros a tiny one. A last block may be partial. Finite
     input gives finite products, and the bits are the same on every device.
+
+    GPU tensors launch our kernel on their device's current stream. CPU tensors and NumPy arrays use
+    their own library's operations, unless `target` is given.
 
     Args:
         x: A matrix or any stack of matrices, in bfloat16, float16 or float32.
@@ -183,83 +99,27 @@ def quantize(
             The powers of two come as float8_e8m0fnu.
         axis: The reduced axis, along which blocks run: -1, or -2 for an operand that the layout
             "nn" or "tn" swaps.
+        target: The chip on whose emulator to run the kernel, or that the GPU must be.
     """
-    check_array("x", x, FLOATS, None)
-    check_choice("scaling", scaling, tuple(_BLOCKS))
-    check_choice("format", format, tuple(_FORMATS))
-    check_choice("axis", axis, (-1,) if format == "e2m1" else (-1, -2))
-    rounding = scale_rounding or ("up" if scaling == "mx" else "nearest")
-    check_choice("scale_rounding", rounding, _ROUNDINGS)
-    if format == "e2m1" and surely(x.shape[-1] % 2 != 0):
-        raise ValueError(f"x has {x.shape[-1]} columns; allowed for e2m1: an even number")
-    check_gradients("tilegemm.quantize", {"x": x})
-
-    across, along = _BLOCKS[scaling]
-    block = (across, along) if axis == -1 else (along, across)
-    values = x if isinstance(x, np.ndarray) else x.detach()
-    if not _sharded.is_sharded(values):
-        return _quantize(values, block, format, rounding)
-    shards: tuple[ArrayT, ArrayT] = _sharded.map_blocks(
-        lambda shard: _quantize(shard, block, format, rounding), values, block
-    )
-    return shards
+    data, scale = _quantize(x, scaling, format, scale_rounding, [axis], target)
+    return data, scale
 
 
-def _block_size(size: int, count: int, scale: Any, data: Any) -> int:
-    for block in (0, 1, 128, 32):
-        if surely(count == (ceil_div(size, block) if block else 1)):
-            return block
-    if not surely(count != size):  # Both come from tensors, as the rows of a selection do.
-        require(count == size)
-        return 1
-    raise ValueError(
-        f"scale has shape {list(scale.shape)} for elements of shape {list(data.shape)}; allowed "
-        f"along the axis of {size}: 1, {size}, {ceil_div(size, 128)} or {ceil_div(size, 32)}"
-    )
+def quantize_both_axes(
+    x: ArrayT,
+    scaling: Scaling,
+    format: Format = "e4m3",
+    *,
+    scale_rounding: ScaleRounding | None = None,
+    target: str | None = None,
+) -> tuple[tuple[ArrayT, ArrayT], tuple[ArrayT, ArrayT]]:
+    """Returns what `quantize` does for axis -1, and then for axis -2. Training needs both.
 
-
-def _factors(scale: Any, data: Any) -> Any:
-    """The scale in float32, with at least two axes."""
-    groups = enumerate(scale.shape[:-2])
-    odd = [axis for axis, size in groups if surely(size != 1) and surely(size != data.shape[axis])]
-    if odd or (scale.ndim == 1 and scale.shape[0] != 1):
-        raise ValueError(
-            f"scale has shape {list(scale.shape)}; allowed: one element, or the rank and the "
-            f"groups of data, which has shape {list(data.shape)}"
-        )
-    factors = scale.reshape(-1, 1) if scale.ndim < 2 else scale
-    return _decode_e8m0(factors) if type_name(scale.dtype) in _E8M0 else convert(factors, "float32")
-
-
-def _dequantize(data: Any, scale: Any, dtype: str) -> Any:
-    refuse_aiter_order("data", data)
-    is_packed = type_name(data.dtype) in _PACKED
-    values = _decode_e2m1(reinterpret(data, "uint8")) if is_packed else convert(data, "float32")
-    factors = _factors(scale, data)
-    rows, columns = values.shape[-2:]
-    block = (
-        _block_size(rows, factors.shape[-2], scale, values),
-        _block_size(columns, factors.shape[-1], scale, values),
-    )
-    values = _from_blocks(_in_blocks(values, block) * factors[..., None, :, None], rows, columns)
-    if dtype == "float16":
-        values = library(values).where(abs(values) == 2.0**16, values * (1 - 2.0**-11), values)
-    return convert(values, dtype)
-
-
-def dequantize(data: ArrayT, scale: ArrayT, dtype: Any = "float32") -> ArrayT:
-    """Returns `data * scale`, multiplied in float32 and rounded to nearest, ties to even.
-
-    The scale has the rank of `data`, and its shape gives the blocks; or it has one element.
-    The largest float16s quantise to 2^16, so in float16 that value gives 65504, not infinity.
+    One kernel makes both from one read of `x`, except under "row". The blocks of "tensor" and
+    "128x128" are the same along either axis, so there the two pairs are the same tensors.
     """
-    check_array("data", data, ("float8_e4m3fn", "float8_e5m2", *_PACKED), None)
-    check_array("scale", scale, FLOATS + _E8M0, (0, 1, data.ndim))
-    check_choice("dtype", type_name(dtype), FLOATS)
-    if is_shuffled_weight(data):
-        raise ValueError(
-            f"data has shape {list(data.shape)}, as a shuffled weight does; allowed: a plain one"
-        )
-    values = _dequantize(_sharded.whole(data), _sharded.whole(scale), type_name(dtype))
-    result: ArrayT = _sharded.replicated_like(data, values)
-    return result
+    check_choice("format", format, ("e4m3", "e5m2"))
+    check_choice("scaling", scaling, tuple(BLOCKS))
+    axes = [-1] if block_of(scaling, -1) == block_of(scaling, -2) else [-1, -2]
+    parts = _quantize(x, scaling, format, scale_rounding, axes, target)
+    return (parts[0], parts[1]), (parts[-2], parts[-1])

@@ -7,7 +7,8 @@ from typing import Any
 
 from ._arrays import FLOATS, check_array, check_choice, check_memory, round_up
 from ._matmul import matmul
-from ._quantize import Format, quantize
+from ._quantize import quantize
+from ._scalings import Format
 from ._sharded import replicated_like, whole
 from ._torch import require_torch
 

@@ -1,0 +1,54 @@
+#include "Quantize.h"
+
+namespace tilegemm::python {
+
+Quantize::Quantize(const nb::list &tensors, nb::handle scaling, nb::handle scaleRounding,
+                   nb::handle tiling)
+    // A bias takes the same types as `x`, and is likewise only read.
+    : arrays{readArray("x", tensors[0], Role::Bias)},
+      texts(nb::make_tuple(scaling, scaleRounding, tiling)) {
+  auto output = [&](size_t index, const char *name, Role role) -> const TileGemmTensor * {
+    if (tensors[index].is_none())
+      return nullptr;
+    arrays[index] = readArray(name, tensors[index], role, /*isNew=*/true);
+    return &arrays[index].tensor;
+  };
+  quantize = {.structSize = sizeof(TileGemmQuantize),
+              .x = &arrays.front().tensor,
+              .out = output(1, "out", Role::Operand),
+              .outScale = output(2, "out_scale", Role::Scale),
+              .columnOut = output(3, "column_out", Role::Operand),
+              .columnScale = output(4, "column_scale", Role::Scale),
+              .scaling = readText("scaling", scaling),
+              .scaleRounding = readText("scale_rounding", scaleRounding),
+              .tiling = readText("tiling", tiling)};
+}
+
+void Quantize::precompile(nb::handle target) const {
+  const char *name = readText("target", target);
+  checkUnlocked([&] { return tilegemmPrecompileQuantize(&quantize, name); });
+}
+
+size_t Quantize::prepare(const Device &on) {
+  TileGemmCall *bound = nullptr;
+  checkUnlocked([&] { return tilegemmBindQuantize(on.handle, &quantize, &bound); });
+  call.reset(bound);
+  preparedDevice = on.handle;
+  return tilegemmCallWorkspaceSize(bound);
+}
+
+void Quantize::launch(nb::handle workspace, uintptr_t stream) const {
+  const Array space =
+      workspace.is_none() ? Array() : readArray("workspace", workspace, Role::Workspace, true);
+  void *queue = reinterpret_cast<void *>(stream); // NOLINT(performance-no-int-to-ptr)
+  checkUnlocked([&] {
+    if (device() != kHost)
+      return tilegemmCallLaunch(call.get(), space.tensor.data, space.tensor.shape[0], queue);
+    tilegemmSetInterruptCheck(preparedDevice, shouldInterrupt, nullptr);
+    const TileGemmStatus status = tilegemmCallRunOnHostTensors(call.get());
+    tilegemmSetInterruptCheck(preparedDevice, nullptr, nullptr);
+    return status;
+  });
+}
+
+} // namespace tilegemm::python
