@@ -8,7 +8,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN tilegemm ${sources})
-target_link_libraries(_native PRIVATE tilegemm_runtime)
+target_link_libraries(_native PRIVATE tilegemm_runtime TileGEMMAbi)
 
 if(SKBUILD)
   # The runtime finds the compiler and the emulator beside itself.

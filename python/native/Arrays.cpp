@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <optional>
 
 namespace tilegemm::python {
 namespace {
@@ -36,28 +37,48 @@ struct View {
   std::array<int64_t, kMaxRank> shape{}, strides{};
 };
 
-constexpr unsigned bit(int type) { return 1U << (type - kBytes); }
-
-constexpr unsigned kFloats = bit(TileGemmTypeBF16) | bit(TileGemmTypeF16) | bit(TileGemmTypeF32);
-
 struct RoleRules {
-  unsigned types;
-  const char *typeNames;
-  TileGemmType meaningOfBytes = TileGemmTypeE8M0;
+  std::span<const ElementType> types;
+  bool isWritten = false;
+
+  bool allows(ElementType type) const { return std::ranges::count(types, type) != 0; }
 };
 
-// Indexed by Role.
-constexpr std::array<RoleRules, 6> kRoles{{
-    {bit(TileGemmTypeE4M3) | bit(TileGemmTypeE5M2) | bit(TileGemmTypeE2M1) | bit(kBytes),
-     "float8_e4m3fn, float8_e5m2, and float4_e2m1fn_x2 or uint8 for pairs of E2M1",
-     TileGemmTypeE2M1},
-    {kFloats | bit(TileGemmTypeE8M0) | bit(kBytes),
-     "float32, bfloat16, float16, and float8_e8m0fnu or uint8 for E8M0"},
-    {kFloats, "bfloat16, float16, float32"},
-    {kFloats, "bfloat16, float16, float32"},
-    {bit(TileGemmTypeI32) | bit(TileGemmTypeI64), "int32, int64"},
-    {bit(kBytes), "uint8"},
-}};
+constexpr auto kAllTypes = [] {
+  std::array<ElementType, kDtypes.size()> types{};
+  for (size_t index = 0; index < types.size(); ++index)
+    types[index] = static_cast<ElementType>(index);
+  return types;
+}();
+
+// Indexed by Role. A workspace has only bytes.
+constexpr auto kRoles = std::to_array<RoleRules>({{kOperandTypes},
+                                                  {kScaleTypes},
+                                                  {kFloatTypes, true},
+                                                  {kOperandTypes, true},
+                                                  {kScaleTypes, true},
+                                                  {kFloatTypes},
+                                                  {kIndexTypes},
+                                                  {kAllTypes},
+                                                  {{}, true}});
+
+const RoleRules &rulesOf(Role role) { return kRoles[static_cast<size_t>(role)]; }
+
+std::optional<TileGemmType> meaningOfBytes(const RoleRules &rules) {
+  if (rules.types.empty() || rules.allows(ElementType::E8M0))
+    return TileGemmTypeE8M0;
+  return rules.allows(ElementType::E2M1) ? std::optional(TileGemmTypeE2M1) : std::nullopt;
+}
+
+std::string dtypesOf(const RoleRules &rules) {
+  std::string text;
+  for (const ElementType type : rules.types)
+    text += concat(text.empty() ? "" : ", ", kDtypes[static_cast<size_t>(type)]);
+  const std::optional<TileGemmType> bytes = meaningOfBytes(rules);
+  if (text.empty() || !bytes)
+    return text.empty() ? "uint8" : text;
+  return text + ", or uint8 for " + (bytes == TileGemmTypeE2M1 ? "pairs of E2M1" : "E8M0");
+}
 
 /// The last two axes of a shuffled tensor are one tile, and their extents tell its order.
 struct Shuffle {
@@ -72,11 +93,7 @@ constexpr std::array<Shuffle, 3> kShuffles{{{Role::Operand, {16, 16}, 16, 16, Ti
                                             {Role::Scale, {32, 4}, 32, 4, TileGemmOrderN32K4}}};
 
 int64_t elementBytes(TileGemmType type) {
-  if (type == TileGemmTypeI64)
-    return 8;
-  if (type == TileGemmTypeF32 || type == TileGemmTypeI32)
-    return 4;
-  return type == TileGemmTypeBF16 || type == TileGemmTypeF16 ? 2 : 1;
+  return (bitWidth(static_cast<ElementType>(type)) + 7) / 8;
 }
 
 bool isInstance(nb::handle object, nb::handle type) {
@@ -98,13 +115,17 @@ nb::object callMethod(nb::handle object, nb::handle name) {
 bool isSet(nb::handle object, nb::handle name) { return nb::getattr(object, name).is(Py_True); }
 
 TileGemmType readType(const char *name, nb::handle object, Role role) {
-  const RoleRules &rules = kRoles[static_cast<size_t>(role)];
+  const RoleRules &rules = rulesOf(role);
   const nb::object dtype = nb::getattr(object, known.dtype);
-  if (PyObject *entry = PyDict_GetItem(known.types.ptr(), dtype.ptr()))
-    if (const int type = nb::cast<int>(nb::handle(entry)); rules.types & bit(type))
-      return type == kBytes ? rules.meaningOfBytes : static_cast<TileGemmType>(type);
+  if (PyObject *entry = PyDict_GetItem(known.types.ptr(), dtype.ptr())) {
+    const int type = nb::cast<int>(nb::handle(entry));
+    if (type != kBytes && rules.allows(static_cast<ElementType>(type)))
+      return static_cast<TileGemmType>(type);
+    if (const auto meaning = type == kBytes ? meaningOfBytes(rules) : std::nullopt)
+      return *meaning;
+  }
   const std::string found = nb::str(dtype).c_str();
-  refuseType(name, " has dtype ", found, "; allowed: ", rules.typeNames,
+  refuseType(name, " has dtype ", found, "; allowed: ", dtypesOf(rules),
              found.ends_with("fnuz") ? ". The same bits mean other values in the FNUZ formats, "
                                        "so convert it with .to(), not .view()"
                                      : "");
@@ -202,7 +223,8 @@ View viewOfTensor(const char *name, nb::handle tensor, TileGemmType type, bool i
   // A launch refuses a null address. Compiling needs none.
   if (view.data && view.device != kMeta && !hasMemory(tensor, type, view))
     view.data = nullptr;
-  if ((kFloats & bit(type)) && callMethod(tensor, known.isNeg).is(Py_True))
+  if (rulesOf(Role::Bias).allows(static_cast<ElementType>(type)) &&
+      callMethod(tensor, known.isNeg).is(Py_True))
     refuseValue(name, " is a lazily negated view; allowed: the result of its .resolve_neg()");
   return view;
 }
@@ -213,7 +235,7 @@ View viewOfArray(const char *name, nb::handle array, Role role) {
   if (PyObject_GetBuffer(array.ptr(), &buffer, PyBUF_STRIDES) != 0)
     throw nb::python_error();
   const std::unique_ptr<Py_buffer, void (*)(Py_buffer *)> release(&buffer, PyBuffer_Release);
-  if (buffer.readonly && (role == Role::Output || role == Role::Workspace))
+  if (buffer.readonly && rulesOf(role).isWritten)
     refuseValue(name, " is read-only; allowed: a writeable array");
   View view{.data = buffer.buf, .rank = checkedRank(name, buffer.ndim)};
   std::copy_n(buffer.shape, view.rank, view.shape.begin());
@@ -291,12 +313,12 @@ Array readArray(const char *name, nb::handle object, Role role, bool isNew) {
   return array;
 }
 
-bool areOrdinary(const nb::tuple &objects) {
-  return std::all_of(objects.begin(), objects.end(), [](nb::handle object) {
-    if (hasTorchsOwnClass(object))
-      return !isSet(object, known.requiresGrad);
-    return object.is_none() || object.type().is(known.arrayType);
-  });
+bool areOrdinary(const nb::dict &arguments) {
+  for (const auto [key, value] : arguments)
+    if (hasTorchsOwnClass(value) ? isSet(value, known.requiresGrad)
+                                 : isInstance(value, known.tensorType))
+      return false;
+  return true;
 }
 
 std::string deviceName(int device) {

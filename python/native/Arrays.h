@@ -2,10 +2,9 @@
 #pragma once
 
 #include "tilegemm-c/Runtime.h"
+#include "tilegemm/Abi/Format.h"
 
 #include <nanobind/nanobind.h>
-
-#include <sstream>
 
 namespace tilegemm::python {
 
@@ -15,10 +14,26 @@ namespace nb = nanobind;
 constexpr int kHost = -1;
 constexpr int kMeta = -2;
 
+/// By `ElementType`: the dtype's name in torch, and in NumPy if that has it.
+inline constexpr std::array kDtypes{"float8_e4m3fn",  "float8_e5m2", "float4_e2m1fn_x2",
+                                    "float8_e8m0fnu", "bfloat16",    "float16",
+                                    "float32",        "int32",       "int64"};
+
 /// Stands for uint8 among the TileGemmTypes: its meaning depends on the array's role.
 constexpr int kBytes = -1;
 
-enum class Role : uint8_t { Operand, Scale, Output, Bias, Indices, Workspace };
+/// The runtime checks the type of a tensor that it takes by name.
+enum class Role : uint8_t {
+  Operand,
+  Scale,
+  Output,
+  QuantisedOutput,
+  OutputScale,
+  Bias,
+  Indices,
+  Named,
+  Workspace
+};
 
 struct Array {
   TileGemmTensor tensor{};
@@ -34,17 +49,10 @@ void registerArrayTypes(nb::handle arrayType, nb::handle tensorType, nb::handle 
 /// `isNew` spares a tensor that the package has just allocated the checks that it cannot fail.
 Array readArray(const char *name, nb::handle object, Role role, bool isNew = false);
 
-/// Whether each is None, a NumPy array, or a tensor of torch's own classes that needs no gradient.
-bool areOrdinary(const nb::tuple &objects);
+/// Whether each tensor among the values is of torch's own classes and needs no gradient.
+bool areOrdinary(const nb::dict &arguments);
 
 std::string deviceName(int device);
-
-template <typename... Parts>
-std::string concat(const Parts &...parts) {
-  std::ostringstream text;
-  (text << ... << parts);
-  return text.str();
-}
 
 template <typename... Parts>
 [[noreturn]] void refuseValue(const Parts &...parts) {

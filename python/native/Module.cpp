@@ -33,30 +33,43 @@ void bindDevice(nb::module_ &module) {
       });
 }
 
-/// A constructor that takes this many Python objects.
-template <size_t... Index>
-void bindConstructor(nb::class_<Product> &product, std::index_sequence<Index...> /*count*/) {
-  product.def(nb::init<decltype((void(Index), nb::handle()))...>(), (void(Index), kAny)...);
-}
-
 void bindProduct(nb::module_ &module) {
-  nb::class_<Product> product(module, "Product");
-  bindConstructor(product, std::make_index_sequence<18>());
-  bindConstructor(product, std::make_index_sequence<13>());
-  product.def_prop_ro("device", &Product::device)
+  nb::class_<Product>(module, "Product")
+      .def(nb::init<const nb::dict &, bool>())
+      .def_prop_ro("device", &Product::device)
       .def_prop_ro("writes_every_row", &Product::writesEveryRow)
       .def_prop_ro("out_shape", &Product::outShape)
-      .def_prop_ro("kernel_name", &Product::kernelName)
-      .def("set_out", &Product::setOut)
-      .def("set_out_type", &Product::setOutType)
+      .def_prop_ro("only_adds", &Product::onlyAdds)
+      .def("describe_out_scale", &Product::describeOutScale)
+      .def("set_results", &Product::setResults, kAny, kAny, nb::arg())
+      .def("assume_results", &Product::assumeResults)
       .def("table_entries", &Product::tableEntries)
       .def("set_table", &Product::setTable)
       .def("verify", &Product::verify)
       .def("select_config", &Product::selectConfig)
       .def("compile", &Product::compile)
-      .def("prepare", &Product::prepare, nb::arg(), kAny)
+      .def("workspace_size", &Product::workspaceSize, nb::arg(), kAny)
+      .def("bind", &Product::bind, nb::arg(), kAny)
       .def("verify_launch", &Product::verifyLaunch, kAny)
       .def("launch", &Product::launch, kAny, nb::arg());
+}
+
+/// From the short name of each of these types to that of its dtype.
+nb::dict dtypesOf(std::span<const ElementType> types) {
+  nb::dict names;
+  for (const ElementType type : types)
+    names[Names<ElementType>::all[static_cast<size_t>(type)]] = kDtypes[static_cast<size_t>(type)];
+  return names;
+}
+
+void bindTypes(nb::module_ &module) {
+  nb::dict codes;
+  codes["uint8"] = kBytes;
+  for (size_t index = 0; index < kDtypes.size(); ++index)
+    codes[kDtypes[index]] = index;
+  module.attr("TYPE_CODES") = codes;
+  module.attr("FLOAT_TYPES") = dtypesOf(kFloatTypes);
+  module.attr("OPERAND_TYPES") = dtypesOf(kOperandTypes);
 }
 
 void bindQuantize(nb::module_ &module) {
@@ -84,6 +97,7 @@ void bindModule(nb::module_ &module) {
     check(tilegemmReadManifest(image.c_str(), image.size(), &manifest));
     return takeBytes(manifest);
   });
+  bindTypes(module);
   bindDevice(module);
   bindProduct(module);
   bindQuantize(module);

@@ -1,14 +1,13 @@
-// One call of tilegemm.matmul, described to the C API.
+// One call of tilegemm.matmul, from its arguments to its launch.
 #pragma once
 
-#include "Arrays.h"
+#include "Arguments.h"
 #include "Unlocked.h"
 #include "Views.h"
 #include "Warnings.h"
 
-#include <array>
+#include <memory>
 #include <stdexcept>
-#include <vector>
 
 namespace tilegemm::python {
 
@@ -32,9 +31,6 @@ void checkUnlocked(Call call) {
   warnings.give();
 }
 
-/// A str or None as the C API takes it. The text lives as long as `value`.
-const char *readText(const char *name, nb::handle value);
-
 /// Destroys the blob.
 nb::bytes takeBytes(TileGemmBlob *blob);
 
@@ -48,28 +44,22 @@ struct LoadedKernel {
 
 class Product {
 public:
-  /// The arguments are those of tilegemm.matmul. They are checked here, so that errors name them.
-  Product(nb::handle a, nb::handle b, nb::handle aScale, nb::handle bScale, nb::handle bias,
-          nb::handle groupOffsets, nb::handle mIndices, nb::handle maskedM, nb::handle kOffsets,
-          nb::handle layout, nb::handle accumulate, nb::handle expectedM, nb::handle maxWorkgroups,
-          nb::handle config, nb::handle workSplit, nb::handle aScaling, nb::handle bScaling,
-          nb::handle checkIndices);
-  /// The arguments are those of tilegemm.matmul_groups: each tensor is a list, or None.
-  Product(nb::handle a, nb::handle b, nb::handle aScale, nb::handle bScale, nb::handle bias,
-          nb::handle out, nb::handle layout, nb::handle accumulate, nb::handle maxWorkgroups,
-          nb::handle config, nb::handle workSplit, nb::handle aScaling, nb::handle bScaling);
-  Product(const Product &) = delete;
-  Product &operator=(const Product &) = delete;
+  /// See `Arguments`.
+  Product(const nb::dict &given, bool hasLists);
 
-  int device() const { return ordinal; }
+  int device() const { return arguments.device; }
 
   /// Whether the kernel writes every row of the result, whatever the index tensor holds.
   bool writesEveryRow() const;
 
+  /// In elements, also for E2M1.
   nb::tuple outShape() const;
-  void setOut(nb::handle out, bool isNew);
-  /// Stands in for a dense result that has yet to be allocated.
-  void setOutType(int type);
+  /// The shape of `out_scale`, and the name of its dtype.
+  nb::tuple describeOutScale() const;
+  /// `scale` is None unless the result is quantised.
+  void setResults(nb::handle out, nb::handle scale, bool areNew);
+  /// Stands in for dense results that have yet to be allocated. `dtype` is that of `out`, by name.
+  void assumeResults(const char *dtype);
 
   /// For lists of groups: the entries of their table, and the copy of it on the device.
   nb::bytes tableEntries() const;
@@ -78,36 +68,29 @@ public:
   void verify() const;
   nb::bytes selectConfig(nb::handle target) const;
   nb::bytes compile(nb::handle target, int emit) const;
+  /// Here and in `bind`, the kernel is `given`, or else is found. This needs no addresses.
+  size_t workspaceSize(const Device &on, const LoadedKernel *given) const;
 
-  /// Takes `given` as the kernel, or else finds one. Returns the bytes of workspace that it needs.
-  size_t prepare(const Device &on, const LoadedKernel *given);
-  const char *kernelName() const;
+  /// Checks the tensors against the kernel, for the calls below. Returns the bytes of workspace.
+  size_t bind(const Device &on, const LoadedKernel *given);
+  /// Whether the kernel only adds to `out`.
+  bool onlyAdds() const;
   /// Raises what `launch` would for these arguments, and writes nothing.
   void verifyLaunch(nb::handle workspace) const;
   void launch(nb::handle workspace, uintptr_t stream) const;
 
 private:
-  const TileGemmTensor *add(const char *name, nb::handle object, Role role);
-  const TileGemmTensor *addList(const char *name, nb::handle objects, Role role);
-  void setOptions(nb::handle layout, nb::handle accumulate, nb::handle maxWorkgroups,
-                  nb::handle config, nb::handle workSplit);
-  void setScalings(nb::handle aScaling, nb::handle bScaling);
-  void verifyDevice(const char *name, const Array &array) const;
-  const TileGemmKernel *preparedKernel() const;
+  TileGemmTensor describeResult(const char *name, int type) const;
+  nb::tuple shapeOf(const TileGemmTensor &result) const;
+  const TileGemmTensor *addResult(const char *name, nb::handle object, Role role, bool isNew);
+  const TileGemmCall *boundCall() const;
   Array readWorkspace(nb::handle workspace) const;
 
-  std::array<Array, 6> arrays;
-  size_t arrayCount = 0;
-  std::vector<std::vector<TileGemmTensor>> lists;
-  std::vector<nb::object> listOwners;
-  int ordinal = kHost;
-  Array result;
+  Arguments arguments;
+  TileGemmMatmul &matmul = arguments.matmul;
   std::optional<Batch> batch; ///< Of `a`, if its rows were joined.
-  nb::object configText, workSplitText, aScalingText, bScalingText;
-  TileGemmMatmul matmul{.structSize = sizeof(TileGemmMatmul)};
-  const TileGemmDevice *preparedDevice = nullptr;
-  const TileGemmKernel *kernel = nullptr;
-  size_t workspaceBytes = 0;
+  const TileGemmDevice *boundDevice = nullptr;
+  std::unique_ptr<TileGemmCall, void (*)(TileGemmCall *)> call{nullptr, tilegemmCallDestroy};
 };
 
 } // namespace tilegemm::python

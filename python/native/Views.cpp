@@ -107,6 +107,9 @@ std::optional<Batch> joinBatch(TileGemmMatmul &matmul) {
     if (scale.rank > 1 && !joinRows(scale, batch))
       return std::nullopt;
   joinRows(owned(matmul.a, matmul)[0], batch);
+  // An input that cannot be joined may still broadcast. If not, the runtime refuses it.
+  for (const TileGemmNamedTensor &input : std::span(matmul.tensors, matmul.tensorCount))
+    joinRows(owned(input.tensor, matmul)[0], batch);
   return batch;
 }
 

@@ -24,6 +24,18 @@ def batch(a, b, a_scale):
     return [tilegemm.matmul(a, b, a_scale, layout="nn")]
 
 
+def fused(a, b, a_rows, weight):
+    region = "^bb0(%x: f32, %w: f32): %y = arith.mulf %x, %w : f32 gemm.yield %y : f32"
+    options = {"activation": "silu", "limit": 9.0, "epilogue": region, "inputs": {"w": weight}}
+    return list(tilegemm.matmul(a, b, a_rows=a_rows, out_scaling="mx", **options))
+
+
+def fused_out(a, b, out, out_scale, workspace):
+    options = {"activation": "gelu", "out_scaling": "1x128", "workspace": workspace}
+    tilegemm.matmul(a, b, out=(out, out_scale), **options)
+    return [out, out_scale, *tilegemm.matmul(a, b, out_format="e2m1", **options)]
+
+
 def matmul_groups(a, b, bias, out):
     tilegemm.matmul_groups([a], [b], bias=[bias], out=[out])
     return [out]
@@ -113,6 +125,8 @@ def inputs(m):
         matmul: [a, experts, a_blocks, expert_blocks, scales(N), offsets],
         matmul_out: [a, b, scales(1, N), out, torch.zeros(2**20, dtype=torch.uint8)],
         batch: [stack, b.t(), stack_blocks],
+        fused: [b, b, (torch.arange(m) % N, 0), (scales(m, 1), 0)],
+        fused_out: [a, b, (elements(m, N // 2), 0), (scales(m, 1), 0), torch.zeros(2**20).byte()],
         matmul_groups: [a, b, scales(N), out],
         quantize: [(torch.randn(m, 160), 0)],
         dequantize: [a, (scales(m, 1), 0), a_mx],

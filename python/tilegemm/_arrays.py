@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
+from ._native import TYPE_CODES
 from ._torch import ALLOWED_ARRAYS, HAS_TORCH, is_compiling, require, surely
 
 if TYPE_CHECKING or HAS_TORCH:
@@ -18,19 +19,6 @@ if TYPE_CHECKING or HAS_TORCH:
 Array: TypeAlias = "torch.Tensor | NDArray[Any]"
 ArrayT = TypeVar("ArrayT", "torch.Tensor", NDArray[Any])
 
-# The values of TileGemmType. What uint8 holds depends on the argument.
-TYPE_CODES = {
-    "uint8": -1,
-    "float8_e4m3fn": 0,
-    "float8_e5m2": 1,
-    "float4_e2m1fn_x2": 2,
-    "float8_e8m0fnu": 3,
-    "bfloat16": 4,
-    "float16": 5,
-    "float32": 6,
-    "int32": 7,
-    "int64": 8,
-}
 NUMPY_TYPES: dict[str, Any] = {
     name: np.dtype(getattr(ml_dtypes, name, name)) for name in TYPE_CODES if "_x2" not in name
 }
@@ -38,7 +26,7 @@ TORCH_TYPES: dict[str, Any] = {name: getattr(torch, name) for name in TYPE_CODES
 # torch.compile cannot guard a dict that has NumPy's dtypes as keys, so each library has its own.
 _TORCH_NAMES = {dtype: name for name, dtype in TORCH_TYPES.items()}
 _NUMPY_NAMES = {key: name for name, dtype in NUMPY_TYPES.items() for key in (dtype, dtype.type)}
-FLOATS = ("bfloat16", "float16", "float32")
+FLOATS = tuple(_native.FLOAT_TYPES.values())
 
 _native.register_array_types(
     np.ndarray,
@@ -116,6 +104,12 @@ def library(x: Any) -> Any:
 
 def _type_for(x: Any, name: str) -> Any:
     return TORCH_TYPES[name] if is_tensor(x) else NUMPY_TYPES[name]
+
+
+def scalar_like(a: Any, value: float) -> Any:
+    if is_tensor(a):
+        return torch.full((), value, dtype=torch.float32, device=a.device)
+    return np.array(value, np.float32)
 
 
 def convert(x: Any, name: str) -> Any:

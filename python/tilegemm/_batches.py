@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ._arguments import Named, is_dense
+from ._arguments import INPUT_PREFIX, RESULTS, Named, is_dense, passed_by_name
 from ._arrays import address, as_copyable, ceil_div, check_memory, is_array, library, type_name
 from ._shuffle import is_shuffled_weight, unshuffle_scale
 
@@ -25,7 +25,9 @@ _BY_ROW = {
 
 def is_batch(named: Named) -> bool:
     a, b = named["a"], named["b"]
-    if not (is_array(a) and is_array(b) and is_dense(named)) or named["layout"] == "tn":
+    if not (is_array(a) and is_array(b) and is_dense(named)) or named.get("layout") == "tn":
+        return False
+    if named.get("a_rows") is not None:
         return False
     return a.ndim > 2 and b.ndim in (2, 4) and not is_shuffled_weight(a)
 
@@ -69,22 +71,51 @@ def _scale_of_rows(scale: Any, a: Any, scaling: Any) -> tuple[Any, Any]:
     return _rows(_spread_over_rows(scale, a, scaling)), by_row
 
 
-def _out_of_rows(out: Any, a: Any) -> Any:
-    if not is_array(out):
-        return out
-    if out.shape[:-1] != a.shape[:-1]:
+def _result_of_rows(name: str, result: Any, a: Any) -> Any:
+    if not is_array(result):
+        return result
+    if result.shape[:-1] != a.shape[:-1]:
         leading = ", ".join(map(str, a.shape[:-1]))
-        raise ValueError(f"out has shape {list(out.shape)}; allowed: [{leading}, N]")
-    rows = _rows(out)
-    if address(rows) != address(out) and 0 not in out.shape:
-        raise ValueError("out has gaps between its matrices; allowed: one stride for all its rows")
+        raise ValueError(f"{name} has shape {list(result.shape)}; allowed: [{leading}, N]")
+    rows = _rows(result)
+    if address(rows) != address(result) and 0 not in result.shape:
+        raise ValueError(
+            f"{name} has gaps between its matrices; allowed: one stride for all its rows"
+        )
     return rows
 
 
-def join_rows(named: Named, out: Any) -> tuple[Named, Any]:
-    """The arguments and `out` of the same product on one matrix."""
-    a, scale = named["a"], named["a_scale"]
-    for name, x in (("a", a), ("a_scale", scale), ("out", out)):
-        check_memory(name, x)
-    scale, scaling = _scale_of_rows(scale, a, named["a_scaling"])
-    return {**named, "a": _rows(a), "a_scale": scale, "a_scaling": scaling}, _out_of_rows(out, a)
+def _input_of_rows(name: str, x: Any, a: Any) -> Any:
+    if not is_array(x) or x.ndim < 2:
+        return x
+    leading, wanted = x.shape[:-1], a.shape[:-1]
+    pairs = zip(reversed(leading), reversed(wanted), strict=False)
+    if x.ndim > a.ndim or any(found not in (1, extent) for found, extent in pairs):
+        raise ValueError(
+            f"{name.removeprefix(INPUT_PREFIX)} has shape {list(x.shape)}; allowed before its "
+            f"last axis: what broadcasts to {list(wanted)}"
+        )
+    if math.prod(leading) == 1:
+        return x.reshape(x.shape[-1])
+    return _rows(library(x).broadcast_to(x, (*wanted, x.shape[-1])))
+
+
+def join_rows(named: Named) -> Named:
+    """The same product on one matrix."""
+    a, inputs = named["a"], passed_by_name(named)
+    for name in ("a", "a_scale", *RESULTS, *inputs):
+        check_memory(name, named.get(name))
+    scale, scaling = _scale_of_rows(named.get("a_scale"), a, named.get("a_scaling"))
+    joined = {"a": _rows(a), "a_scale": scale, "a_scaling": scaling}
+    joined |= {name: _result_of_rows(name, named.get(name), a) for name in RESULTS}
+    return named | joined | {name: _input_of_rows(name, named[name], a) for name in inputs}
+
+
+def part_rows(result: Any, named: Named) -> Any:
+    """What the batch `named` returns, given the result of its joined rows."""
+    results = result if isinstance(result, tuple) else (result,)
+    if named.get("out") is None:
+        parted = [x.reshape(*named["a"].shape[:-1], x.shape[-1]) for x in results]
+    else:
+        parted = [named[name] for name in RESULTS[: len(results)]]
+    return tuple(parted) if isinstance(result, tuple) else parted[0]

@@ -11,10 +11,10 @@ from torch import Tensor
 from torch.nn import Parameter
 
 from . import _sharded
-from ._arguments import DEFAULTS, INPUTS, OF_GROUPS, OF_MATMUL, Named, by_name, entries
+from ._arguments import DEFAULTS, RESULTS, Named, entries, passed_by_name, tensors_read
 from ._arrays import TORCH_TYPES, is_plain
-from ._launch import check_out_dtype, out_type_name
-from ._ops import ADDED, out_shape
+from ._ops import PARAMETERS, describe_results
+from ._results import check_out_type, out_type_name, zeros_like_result
 from ._torch import surely
 
 _LARGEST_HINT = 2**31 - 1
@@ -41,12 +41,18 @@ def _detached(name: str, tensor: Any) -> Any:
     return tensor.detach() if tensor is not None and tensor.requires_grad else tensor
 
 
-def _call(op: str, named: Named, *others: Any) -> Any:
+def _call(op: str, named: Named) -> Any:
     """Takes the op of the first version if that one can say it all."""
-    if any(named[name] is not DEFAULTS.get(name) for name in named if name in ADDED):
-        return getattr(torch.ops.tilegemm, op + "_v2")(*named.values(), *others)
-    arguments = [value for name, value in named.items() if name not in ADDED]
-    return getattr(torch.ops.tilegemm, op)(*arguments, *others)
+    names = passed_by_name(named)
+    if op + "_v2" in PARAMETERS:
+        later = [name for name in PARAMETERS[op + "_v2"] if name not in PARAMETERS[op]]
+        if names or any(named.get(n) is not None and named[n] is not False for n in later):
+            op += "_v2"
+    given = {**named, "tensors": [named[name] for name in names], "names": ",".join(names)}
+    arguments = [
+        DEFAULTS.get(name) if given.get(name) is None else given[name] for name in PARAMETERS[op]
+    ]
+    return getattr(torch.ops.tilegemm, op)(*arguments)
 
 
 def _writable(out: Any) -> Any:
@@ -60,13 +66,13 @@ def _writable(out: Any) -> Any:
     return out
 
 
-def dispatch_groups(arguments: Any, target: str | None) -> None:
-    named = by_name(OF_GROUPS, arguments)
+def dispatch_groups(given: Named) -> None:
+    named = dict(given)
     outs = [_detached("out", out) for out in entries(named["out"])]
-    for name in OF_GROUPS[:6]:
+    for name in ("a", "b", "a_scale", "b_scale", "bias", "out"):
         named[name] = [_sharded.whole(_detached(name, x)) for x in entries(named[name])]
     results = [_writable(out) for out in named["out"]]
-    _call("matmul_groups", {**named, "out": results}, target)
+    _call("matmul_groups", {**named, "out": results})
     for group, out in enumerate(outs):
         if results[group] is not out:
             out.copy_(_sharded.replicated_like(out, results[group]))
@@ -79,33 +85,33 @@ def _as_schema_takes(hint: Any) -> Any:
     return max(min(int(hint), _LARGEST_HINT), 0) if isinstance(hint, (int, np.integer)) else None
 
 
-def _call_matmul(named: Named, out: Any, out_dtype: Any, workspace: Any, *options: Any) -> Any:
-    if out is None:
-        dtype = TORCH_TYPES[out_type_name(out_dtype)]
-        # Without `out`, accumulation is refused when the op runs.
-        if workspace is None or named["accumulate"]:
-            return _call("matmul", named, dtype, *options)
-        out = named["a"].new_zeros(out_shape(named), dtype=dtype)
-    check_out_dtype(out, out_dtype)
-    result = _writable(out)
-    _call("matmul_out", named, result, workspace, *options)
-    return out if result is out else out.copy_(result)
-
-
-def dispatch(
-    arguments: Any, out: Any, out_dtype: Any, workspace: Any, target: str | None, key: str | None
-) -> Any:
-    named = by_name(OF_MATMUL, arguments)
-    for name in INPUTS:
-        named[name] = _detached(name, named[name])
-    named["expected_m"] = _as_schema_takes(named["expected_m"])
-    options = out_dtype, _sharded.whole(workspace), target, key
-
-    def call(named: Named, out: Any) -> Any:
-        return _call_matmul(named, out, *options)
-
-    if any(_sharded.is_sharded(x) for x in (*arguments[: len(INPUTS)], out)):
-        result = _sharded.multiply(call, named, _detached("out", out))
+def _call_matmul(named: Named) -> Sequence[Any]:
+    if named.get("out") is not None:
+        check_out_type(named)
+        outs = [named[name] for name in RESULTS if named.get(name) is not None]
+    # Without `out`, accumulation is refused when the op runs.
+    elif named.get("workspace") is not None and not named.get("accumulate"):
+        outs = [zeros_like_result(named["a"], *each) for each in describe_results(named)]
+    elif named.get("out_scaling") is not None:
+        return list(_call("matmul_quantized", named))
     else:
-        result = call(named, _detached("out", out))
-    return result if out is None else out
+        return [_call("matmul", {**named, "out_dtype": TORCH_TYPES[out_type_name(named)]})]
+    results = [_writable(out) for out in outs]
+    _call("matmul_out", {**named, **{RESULTS[i]: result for i, result in enumerate(results)}})
+    return [out if results[i] is out else out.copy_(results[i]) for i, out in enumerate(outs)]
+
+
+def dispatch(given: Named) -> Any:
+    named = dict(given)
+    tensors = [*tensors_read(named), *[name for name in RESULTS if named.get(name) is not None]]
+    for name in tensors:
+        named[name] = _detached(name, named[name])
+    named["expected_m"] = _as_schema_takes(named.get("expected_m"))
+    named["workspace"] = _sharded.whole(named.get("workspace"))
+    if any(_sharded.is_sharded(named[name]) for name in tensors):
+        results = _sharded.multiply(_call_matmul, named)
+    else:
+        results = _call_matmul(named)
+    if given.get("out") is not None:
+        results = [given[name] for name in RESULTS[: len(results)]]
+    return results[0] if len(results) == 1 else tuple(results)

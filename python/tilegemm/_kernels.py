@@ -5,43 +5,30 @@ from __future__ import annotations
 import json
 import os
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, Literal, Unpack
 
 from . import _devices, _native
 from ._aiter_order import refuse_aiter_order
-from ._arguments import OF_MATMUL, Named, with_defaults
-from ._arrays import TYPE_CODES, Array, ArrayT, check_choice
+from ._arguments import Named, Options, arguments_of
+from ._arrays import Array, check_choice
 from ._batches import is_batch, join_rows
-from ._launch import check_out_dtype, out_type_name, scalar_like
-from ._matmul import NUMBERS, Layout, WorkSplit, matmul
+from ._launch import given_kernel
+from ._matmul import matmul
+from ._results import check_out_type, out_type_name
 from ._strides import Result, run_on_readable
 
 # In the order of TileGemmEmit.
 _EMITS = ("object", "asm", "mlir", "llvm", "gemm", "tile")
 
 
-class Options(TypedDict, total=False):
-    """The keywords of `matmul` that describe the product."""
-
-    a_scaling: str | None
-    b_scaling: str | None
-    bias: Array | None
-    group_offsets: Array | None
-    m_indices: Array | None
-    masked_m: Array | None
-    k_offsets: Array | None
-    layout: Layout
-    out: Array | None
-    out_dtype: Any
-    accumulate: bool
-    check_indices: bool
-    expected_m: int | None
-    max_workgroups: int | None
-    config: str | None
-    work_split: WorkSplit | None
-    target: str | None
+def _own_region(epilogue: dict[str, Any]) -> dict[str, Any]:
+    """The options that a call takes from its kernel if it states no region."""
+    if "region" not in epilogue:
+        return {}
+    order = None if "activation" in epilogue else epilogue.get("gate_up_order")
+    return {"epilogue": epilogue["region"], "gate_up_order": order}
 
 
 class Kernel:
@@ -57,17 +44,18 @@ class Kernel:
         self.manifest: dict[str, Any] = json.loads(_native.read_manifest(image))
         self.image = image
         self.target: str = self.manifest["target"]
-        self.config: str = self.manifest["config"]
+        self.config: str = self.manifest.get("config", "")
+        self._own_region = _own_region(self.manifest.get("problem", {}).get("epilogue", {}))
         self.key = _devices.remember_image(image)
 
     def __call__(
         self,
-        a: ArrayT,
+        a: Array,
         b: Array,
         a_scale: Array | float | None = None,
         b_scale: Array | float | None = None,
         **options: Any,
-    ) -> ArrayT:
+    ) -> Any:
         """`matmul` with this kernel. Tensors that it was not compiled for are refused."""
         return matmul(a, b, a_scale, b_scale, kernel=self, **options)
 
@@ -87,31 +75,20 @@ class Kernel:
         return f"<tilegemm.Kernel {self.config} for {self.target}>"
 
 
-def _describe(named: Named, out: Any, out_dtype: Any) -> _native.Product:
-    product = _native.Product(*named.values())
-    if out is None:
-        product.set_out_type(TYPE_CODES[out_type_name(out_dtype)])
+def _describe(named: Named) -> _native.Product:
+    product = _native.Product(named, False)
+    if named.get("out") is None:
+        product.assume_results(out_type_name(named))
     else:
-        product.set_out(out, False)
-        check_out_dtype(out, out_dtype)
+        product.set_results(named["out"], named.get("out_scale"), False)
+        check_out_type(named)
     return product
 
 
-def _ask(
-    question: Callable[[_native.Product], Result], operands: Sequence[Any], options: Options
-) -> Result:
+def _ask(question: Callable[[_native.Product], Result], named: Named) -> Result:
     """Puts the question to the product that `matmul` would launch for these arguments."""
-    for name in options:
-        if name not in Options.__annotations__:
-            raise TypeError(f"{name} is given; allowed: {', '.join(Options.__annotations__)}")
-    a, b, *scales = operands
-    a_scale, b_scale = (scalar_like(a, float(x)) if isinstance(x, NUMBERS) else x for x in scales)
-    tensors = {"a": a, "b": b, "a_scale": a_scale, "b_scale": b_scale}
-    named = with_defaults(OF_MATMUL, {**options, **tensors})
-    out, out_dtype = options.get("out"), options.get("out_dtype")
-    if is_batch(named):
-        named, out = join_rows(named, out)
-    return run_on_readable(lambda new: question(_describe(new, out, out_dtype)), named)
+    rows = join_rows(named) if is_batch(named) else named
+    return run_on_readable(lambda readable: question(_describe(readable)), rows)
 
 
 def verify_call(a: Array, b: Array, a_scale: Array, b_scale: Array, options: Options) -> None:
@@ -120,22 +97,20 @@ def verify_call(a: Array, b: Array, a_scale: Array, b_scale: Array, options: Opt
     def verify(product: _native.Product) -> None:
         if product.device == _devices.META:
             return product.verify()
-        product.prepare(_devices.open_device(product.device, options.get("target")), None)
+        product.bind(_devices.open_device(product.device, options.get("target")), None)
         product.verify_launch(None)
 
     refuse_aiter_order("b", b)
-    _ask(verify, (a, b, a_scale, b_scale), options)
+    _ask(verify, arguments_of(a, b, a_scale, b_scale, options, ()))
 
 
-def _target(product: _native.Product, options: Options) -> str:
-    return _devices.target_for(product.device, options.get("target"))
+def _target(product: _native.Product, named: Named) -> str:
+    return _devices.target_for(product.device, named.get("target"))
 
 
-def _emit(emit: str, operands: Sequence[Any], options: Options) -> bytes:
+def _emit(emit: str, named: Named) -> bytes:
     stage = _EMITS.index(emit)
-    return _ask(
-        lambda product: product.compile(_target(product, options), stage), operands, options
-    )
+    return _ask(lambda product: product.compile(_target(product, named), stage), named)
 
 
 def compile(
@@ -146,7 +121,7 @@ def compile(
     **options: Unpack[Options],
 ) -> Kernel:
     """The kernel that `matmul` would run. It needs no GPU, and takes meta tensors."""
-    return Kernel(_emit("object", (a, b, a_scale, b_scale), options))
+    return Kernel(_emit("object", arguments_of(a, b, a_scale, b_scale, options, ())))
 
 
 def load(path: str | os.PathLike[str]) -> Kernel:
@@ -168,7 +143,7 @@ def lower(
 ) -> str:
     """The IR or the assembly of the kernel that `matmul` would run."""
     check_choice("emit", emit, _EMITS[1:])
-    return _emit(emit, (a, b, a_scale, b_scale), options).decode()
+    return _emit(emit, arguments_of(a, b, a_scale, b_scale, options, ())).decode()
 
 
 def select_config(
@@ -179,11 +154,8 @@ def select_config(
     **options: Unpack[Options],
 ) -> str:
     """The name of the config that `matmul` would choose. Nothing is compiled."""
-
-    def select(product: _native.Product) -> str:
-        return product.select_config(_target(product, options)).decode()
-
-    return _ask(select, (a, b, a_scale, b_scale), options)
+    named = arguments_of(a, b, a_scale, b_scale, options, ())
+    return _ask(lambda product: product.select_config(_target(product, named)).decode(), named)
 
 
 def workspace_size(
@@ -196,17 +168,14 @@ def workspace_size(
     **options: Unpack[Options],
 ) -> int:
     """The bytes of workspace that this call of `matmul` needs; often 0. It loads the kernel."""
+    named = arguments_of(a, b, a_scale, b_scale, {**options, "kernel": kernel}, ("kernel",))
 
     def measure(product: _native.Product) -> int:
         if product.device == _devices.META:
             raise ValueError(
                 "a is on the device meta; allowed: the device that will run the kernel"
             )
-        if kernel is None:
-            return product.prepare(
-                _devices.open_device(product.device, options.get("target")), None
-            )
-        device = _devices.open_device(product.device, options.get("target") or kernel.target)
-        return product.prepare(device, _devices.load_image(device, kernel.image))
+        device = _devices.open_device(product.device, named.get("target"))
+        return product.workspace_size(device, given_kernel(device, named))
 
-    return _ask(measure, (a, b, a_scale, b_scale), options)
+    return _ask(measure, named)

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Unpack, overload
 
 import numpy as np
 
 from ._aiter_order import refuse_aiter_order
-from ._arguments import OF_GROUPS, OF_MATMUL, by_name
-from ._arrays import Array, ArrayT
+from ._arguments import DEFAULTS, OPTIONS, GateUpOrder, Keywords, Layout, WorkSplit, arguments_of
+from ._arrays import Array, ArrayT, is_tensor
 from ._eager import multiply, multiply_groups
-from ._launch import scalar_like
 from ._native import are_ordinary
 from ._torch import HAS_TORCH
 from ._warnings import check_gradients
@@ -23,40 +23,34 @@ if HAS_TORCH:
 
     from . import _dispatch
 
-Layout: TypeAlias = Literal["nt", "nn", "tn"]
-WorkSplit: TypeAlias = Literal["auto", "tiles", "walk", "split-k", "stream-k", "stream-k-atomic"]
-
-NUMBERS = (float, int, np.floating)
-# isinstance is slow to say no, so the usual types are ruled out first.
-_NOT_NUMBERS = (torch.Tensor, type(None)) if HAS_TORCH else (type(None),)
+_OF_LAUNCH = ("workspace", "kernel")
 
 
+@overload
 def matmul(
     a: ArrayT,
     b: Array,
     a_scale: Array | float | None = None,
     b_scale: Array | float | None = None,
     *,
-    a_scaling: str | None = None,
-    b_scaling: str | None = None,
-    bias: Array | None = None,
-    group_offsets: Array | None = None,
-    m_indices: Array | None = None,
-    masked_m: Array | None = None,
-    k_offsets: Array | None = None,
-    layout: Layout = "nt",
-    out: ArrayT | None = None,
-    out_dtype: Any = None,
-    accumulate: bool = False,
-    check_indices: bool = False,
-    expected_m: int | None = None,
-    max_workgroups: int | None = None,
-    config: str | None = None,
-    work_split: WorkSplit | None = None,
+    out_scaling: None = None,
     workspace: Array | None = None,
-    target: str | None = None,
     kernel: Kernel | None = None,
-) -> ArrayT:
+    **options: Unpack[Keywords],
+) -> ArrayT: ...
+@overload
+def matmul(
+    a: ArrayT,
+    b: Array,
+    a_scale: Array | float | None = None,
+    b_scale: Array | float | None = None,
+    *,
+    out_scaling: str,
+    workspace: Array | None = None,
+    kernel: Kernel | None = None,
+    **options: Unpack[Keywords],
+) -> tuple[ArrayT, ArrayT]: ...
+def matmul(a: Any, b: Any, a_scale: Any = None, b_scale: Any = None, **options: Any) -> Any:
     """Computes `(a * a_scale) @ (b * b_scale).T + bias`, summed in float32 and rounded once.
 
     GPU tensors launch on their device's current stream, and CPU tensors run on the emulator. An
@@ -79,8 +73,19 @@ def matmul(
         a_scaling, b_scaling: What each value of the scale covers, for a shape that could be read in
             two ways: a scaling of `quantize`, such as "row". A shape that does not fit is refused.
         bias: [N] or [G, N].
+        a_rows: [M], int32 or int64. Row m of the product reads row `a_rows[m]` of `a` and of its
+            scale, or zeros if there is no such row.
+        activation: Such as "silu", applied after the bias. A gated one halves the result's columns.
+        alpha, beta, limit: The activation's parameters, where they are not its defaults.
+        gate_up_order: "halves" (the default: all gate rows of `b` come first) or "interleaved".
+        epilogue: A region of `arith` and `math` ops, as MLIR text, that computes each element.
+        inputs: By name, the tensors that give the region its further arguments. They broadcast
+            against the result.
+        out_scaling: "1x128" or "mx". The result is then `(data, scale)`, as from `quantize`.
+        out_format: With `out_scaling`: "e4m3" (the default), "e5m2" or "e2m1".
         layout: "nn" swaps the last two axes of `b` and its scale, and "tn" those of both operands.
-        out: Takes the result. Rows of no group keep their contents; in a new result they are 0.
+        out: Takes the result, so with `out_scaling` it is a pair. Rows of no group keep their
+            contents; in a new result they are 0.
         out_dtype: bfloat16 (the default), float16 or float32.
         accumulate: Adds the result to `out`.
         check_indices: On a GPU, waits for the stream and refuses bad values in the index tensor.
@@ -98,34 +103,29 @@ def matmul(
     """
     if getattr(b, "is_shuffled", False):
         refuse_aiter_order("b", b)
-    if type(a_scale) not in _NOT_NUMBERS and isinstance(a_scale, NUMBERS):
-        a_scale = scalar_like(a, float(a_scale))
-    if type(b_scale) not in _NOT_NUMBERS and isinstance(b_scale, NUMBERS):
-        b_scale = scalar_like(a, float(b_scale))
-    image = None
-    if kernel is not None:
-        if not hasattr(kernel, "image"):
-            raise TypeError(f"kernel is a {type(kernel).__name__}; allowed: a tilegemm.Kernel")
-        image, target = kernel.image, target or kernel.target
-    arguments = (
-        a, b, a_scale, b_scale, bias, group_offsets, m_indices, masked_m, k_offsets,
-        layout, accumulate, expected_m, max_workgroups, config, work_split,
-        a_scaling, b_scaling, check_indices,
-    )  # fmt: skip
-    tensors = (
-        a, b, a_scale, b_scale, bias, group_offsets, m_indices, masked_m, k_offsets, out, workspace
-    )  # fmt: skip
-    if HAS_TORCH and (_dispatch.is_traced() or not are_ordinary(tensors)):
-        if torch.is_grad_enabled():
-            check_gradients("tilegemm.matmul", {**by_name(OF_MATMUL, arguments), "out": out})
-        if _dispatch.needs_dispatch(tensors):
-            key = None if kernel is None else kernel.key
-            traced: ArrayT = _dispatch.dispatch(arguments, out, out_dtype, workspace, target, key)
-            return traced
-    result: ArrayT = multiply(arguments, out, out_dtype, workspace, target, image)
+    named = arguments_of(a, b, a_scale, b_scale, options, _OF_LAUNCH)
+    if HAS_TORCH and (_dispatch.is_traced() or not are_ordinary(named)):
+        check_gradients("tilegemm.matmul", named)
+        if _dispatch.needs_dispatch(list(named.values())):
+            return _dispatch.dispatch(named)
+    result = multiply(named)
+    out = named.get("out")
     if out is not None and not isinstance(out, np.ndarray):
         torch.autograd.graph.increment_version(out)
+        if "out_scale" in named and is_tensor(named["out_scale"]):
+            torch.autograd.graph.increment_version(named["out_scale"])
     return result
+
+
+def _show_keywords(function: Any, keywords: Sequence[str]) -> None:
+    """For `help` and `inspect`. To take them one by one would cost every call time."""
+    *operands, _ = inspect.signature(function).parameters.values()
+    kind = inspect.Parameter.KEYWORD_ONLY
+    shown = [inspect.Parameter(name, kind, default=DEFAULTS.get(name)) for name in keywords]
+    function.__signature__ = inspect.Signature([*operands, *shown])
+
+
+_show_keywords(matmul, (*OPTIONS, *_OF_LAUNCH))
 
 
 def matmul_groups(
@@ -138,6 +138,12 @@ def matmul_groups(
     a_scaling: str | None = None,
     b_scaling: str | None = None,
     bias: Sequence[Array] | None = None,
+    activation: str | None = None,
+    alpha: float | None = None,
+    beta: float | None = None,
+    limit: float | None = None,
+    gate_up_order: GateUpOrder | None = None,
+    epilogue: str | None = None,
     layout: Layout = "nt",
     accumulate: bool = False,
     max_workgroups: int | None = None,
@@ -148,17 +154,22 @@ def matmul_groups(
     """One launch for a list of dense products whose tensors were allocated separately.
 
     `out[g]` takes the `matmul` of the lists' entries `g`. M and K may differ between groups, and
-    be 0. Dtypes, N, scale blocks and row strides may not, and nothing may be shuffled.
+    be 0. Dtypes, N, scale blocks and row strides may not, and nothing may be shuffled. An
+    `epilogue` can have no inputs.
     """
-    arguments = (
-        a, b, a_scale, b_scale, bias, out,
-        layout, accumulate, max_workgroups, config, work_split, a_scaling, b_scaling,
-    )  # fmt: skip
-    check_gradients("tilegemm.matmul_groups", by_name(OF_GROUPS[:6], arguments))
-    tensors = [x for value in arguments[:6] if isinstance(value, (list, tuple)) for x in value]
+    lists = {"a": a, "b": b, "a_scale": a_scale, "b_scale": b_scale, "bias": bias, "out": out}
+    named = {
+        **lists, "a_scaling": a_scaling, "b_scaling": b_scaling, "activation": activation,
+        "alpha": alpha, "beta": beta, "limit": limit, "gate_up_order": gate_up_order,
+        "epilogue": epilogue, "layout": layout, "accumulate": accumulate,
+        "max_workgroups": max_workgroups, "config": config, "work_split": work_split,
+        "target": target,
+    }  # fmt: skip
+    check_gradients("tilegemm.matmul_groups", lists)
+    tensors = [x for value in lists.values() if isinstance(value, (list, tuple)) for x in value]
     if HAS_TORCH and len(tensors) > 0 and _dispatch.needs_dispatch(tensors):
-        return _dispatch.dispatch_groups(arguments, target)
-    multiply_groups(arguments, target)
+        return _dispatch.dispatch_groups(named)
+    multiply_groups(named)
     for result in out:
         if not isinstance(result, np.ndarray):
             torch.autograd.graph.increment_version(result)

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-from ._arguments import INPUTS, Named, is_dense
+from ._arguments import FIXED_TENSORS, RESULTS, Named, is_dense, passed_by_name
 from ._arrays import is_tensor
 from ._torch import HAS_TORCH
 
@@ -105,14 +105,14 @@ def _is_shared(scale: Any, operand: Any, axis: int) -> bool:
 def _split_rows(named: Named, name: str, mesh: Any) -> Split:
     """An operand's split, but for those along K and those that would cut a block of scales."""
     operand, scale = named[name], named[f"{name}_scale"]
-    is_swapped = named["layout"] in (("tn",) if name == "a" else ("nn", "tn"))
+    is_swapped = named.get("layout") in (("tn",) if name == "a" else ("nn", "tn"))
 
     def is_kept(axis: int) -> bool:
         if axis == operand.ndim - (2 if is_swapped else 1):
             return False
         if _is_shared(scale, operand, axis):
             # A stated scaling lets a line of scales lie either way round.
-            return scale is None or scale.numel() == 1 or named[f"{name}_scaling"] is None
+            return scale is None or scale.numel() == 1 or named.get(f"{name}_scaling") is None
         if scale.ndim != operand.ndim:
             return bool(operand.ndim == 2 and scale.shape == (operand.shape[axis],))
         if scale.shape[axis] == operand.shape[axis]:
@@ -133,7 +133,7 @@ def _split_scale(scale: Any, operand: Any, split: Split) -> Split:
 
 def _plan(named: Named, mesh: Any) -> dict[str, Split]:
     """Rows of `a` give rows of the result, and rows of `b` its columns."""
-    a, b, bias, layout = named["a"], named["b"], named["bias"], named["layout"]
+    a, b, bias, layout = named["a"], named["b"], named.get("bias"), named.get("layout")
     of_a = _split_rows(named, "a", mesh)
     of_b = _split_rows(named, "b", mesh) if b.ndim == 2 else [None] * mesh.ndim
     # One axis of the mesh cannot split both. The weights stay, as they are usually larger.
@@ -149,17 +149,26 @@ def _plan(named: Named, mesh: Any) -> dict[str, Split]:
     }
 
 
-def multiply(local_matmul: Callable[[Named, Any], Any], named: Named, out: Any) -> Any:
-    a = named["a"]
-    if not (is_sharded(a) and is_dense(named) and (out is None or is_sharded(out))):
-        result = local_matmul({name: whole(value) for name, value in named.items()}, whole(out))
-        store(out, result)
-        return replicated_like(a, result) if out is None else out
+def _keeps_shards(named: Named) -> bool:
+    """A gate, a block of the result or a named tensor could need another rank's part."""
+    options = ("activation", "epilogue", "out_scaling")
+    if passed_by_name(named) or any(named.get(name) is not None for name in options):
+        return False
+    out = named.get("out")
+    return is_sharded(named["a"]) and is_dense(named) and (out is None or is_sharded(out))
+
+
+def multiply(local_matmul: Callable[[Named], Sequence[Any]], named: Named) -> Sequence[Any]:
+    """Both give a list of the results."""
+    a, out = named["a"], named.get("out")
+    if not _keeps_shards(named):
+        results = local_matmul({name: whole(value) for name, value in named.items()})
+        for index, result in enumerate(results):
+            store(named.get(RESULTS[index]), result)
+        return [replicated_like(a, result) for result in results]
     mesh = a.device_mesh
     plan = _plan(named, mesh)
-    shards = {name: _shard(named[name], mesh, plan.get(name, ())) for name in INPUTS}
-    result = local_matmul(
-        {**named, **shards}, None if out is None else _shard(out, mesh, plan["out"])
-    )
-    result = _spread(result, mesh, plan["out"])
-    return result if out is None else out.copy_(result)
+    given = [name for name in (*FIXED_TENSORS, "out") if named.get(name) is not None]
+    shards = {name: _shard(named[name], mesh, plan.get(name, ())) for name in given}
+    result = _spread(local_matmul({**named, **shards})[0], mesh, plan["out"])
+    return [result if out is None else out.copy_(result)]

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, TypeVar
 
-from ._arguments import INPUTS, Named, entries
+from ._arguments import RESULTS, Named, entries, tensors_read
 from ._arrays import address, byte_strides, check_memory, copy, is_tensor
 from ._native import Product
 from ._warnings import CopyWarning, warn
@@ -42,7 +42,7 @@ def _is_readable(name: str, x: Any) -> bool:
         return True
     if x.ndim > 3:  # Shuffled, and so already known to be contiguous.
         return address(x) % _ALIGNMENT == 0
-    is_operand, is_scale = name in _OPERANDS, name.endswith("_scale")
+    is_operand, is_scale = name in _OPERANDS, name in ("a_scale", "b_scale")
     steps = [(n, step) for n, step in zip(x.shape, byte_strides(x), strict=True) if n > 1]
     if not is_scale and x.ndim > 0 and x.shape[-1] > 1 and steps.pop()[1] != x.itemsize:
         return False
@@ -72,12 +72,12 @@ def _has_view(operand: Any) -> bool:
 
 
 def _with_more_copies(named: Named) -> Iterator[Named]:
-    named = named | {n: _each(partial(_readable, n), named[n]) for n in INPUTS if n in named}
+    named = named | {n: _each(partial(_readable, n), named[n]) for n in tensors_read(named)}
     yield named
     # The chip may lack the layout that views come to. Without views, a layout is not changed.
     for name in _OPERANDS:
         if _has_view(named[name]) or _has_view(named["b"]):
-            along_k = partial(_along_k, name, named["layout"])
+            along_k = partial(_along_k, name, named.get("layout") or "nt")
             named = named | {name: _each(along_k, named[name])}
             yield named
 
@@ -87,11 +87,11 @@ def _copied(named: Named, original: Named) -> list[str]:
         pairs = zip(entries(named[name]), entries(original[name]), strict=True)
         return any(new is not old for new, old in pairs)
 
-    return [name for name in INPUTS if name in named and differs(name)]
+    return [name for name in tensors_read(named) if differs(name)]
 
 
 def _check_memory(named: Named) -> None:
-    for name in (*INPUTS, "out"):
+    for name in (*tensors_read(named), *RESULTS):
         is_list = isinstance(named.get(name), (list, tuple))
         for group, x in enumerate(entries(named.get(name))):
             check_memory(f"{name}[{group}]" if is_list else name, x)
@@ -108,9 +108,11 @@ def _warn_of_copies(names: list[str], named: Named) -> None:
         )
 
 
-def retry_with_copies(action: Callable[[Named], Result], named: Named, refusal: str) -> Result:
+def retry_with_copies(
+    action: Callable[[Named], Result], named: Named, refusal: str, has_lists: bool = False
+) -> Result:
     """Runs `action`, which refused `named` and wrote nothing, with as few copies as it accepts."""
-    Product(*named.values())  # What this refuses, such as a type or a device, no copy cures.
+    Product(named, has_lists)  # What this refuses, such as a type or a device, no copy cures.
     _check_memory(named)
     tried = named
     for candidate in _with_more_copies(named):
@@ -128,9 +130,11 @@ def retry_with_copies(action: Callable[[Named], Result], named: Named, refusal: 
     raise ValueError(refusal)
 
 
-def run_on_readable(action: Callable[[Named], Result], named: Named) -> Result:
+def run_on_readable(
+    action: Callable[[Named], Result], named: Named, has_lists: bool = False
+) -> Result:
     try:
         return action(named)
     except ValueError as error:
         refusal = str(error)
-    return retry_with_copies(action, named, refusal)
+    return retry_with_copies(action, named, refusal, has_lists)

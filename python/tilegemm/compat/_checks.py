@@ -60,7 +60,8 @@ def renamed(error: Exception, names: Mapping[str, str]) -> Exception:
 
 def matmul_as(names: Mapping[str, str], a: Tensor, *others: Any, **options: Any) -> Tensor:
     try:
-        return matmul(a, *others, **options)
+        result: Tensor = matmul(a, *others, **options)
+        return result
     except (TypeError, ValueError) as error:
         raise renamed(error, names) from None
 
