@@ -72,6 +72,16 @@ def test_parameters_and_interleaved_rows():
     assert_close(found, gate * torch.sigmoid(gate / 2) * up)
 
 
+@pytest.mark.parametrize("compiled", [False, True])
+def test_a_global_scale_beside_a_batch(compiled):
+    matmul = tilegemm.matmul
+    if compiled:
+        matmul = torch.compile(matmul, backend="aot_eager", fullgraph=True)
+    a, bias = elements(2, 3, K), scales(N)
+    found = matmul(a, B, global_scale=torch.tensor(-0.5), bias=bias, **F32)
+    assert_equal(found, values(a) @ values(B).T / -2 + bias)
+
+
 def test_numpy_arrays():
     rows = torch.tensor([3, 3, 0], dtype=torch.int32)
     options = {"activation": "relu2", "gate_up_order": "halves", "out_scaling": "mx"}

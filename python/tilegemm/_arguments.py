@@ -34,6 +34,7 @@ class Keywords(TypedDict, total=False):
     masked_m: Array | None
     k_offsets: Array | None
     a_rows: Array | None
+    global_scale: Array | None
     layout: Layout
     activation: str | None
     alpha: float | None

@@ -75,6 +75,7 @@ def matmul(a: Any, b: Any, a_scale: Any = None, b_scale: Any = None, **options: 
         bias: [N] or [G, N].
         a_rows: [M], int32 or int64. Row m of the product reads row `a_rows[m]` of `a` and of its
             scale, or zeros if there is no such row.
+        global_scale: float32, one value or [G]. It multiplies the sums before the bias.
         activation: Such as "silu", applied after the bias. A gated one halves the result's columns.
         alpha, beta, limit: The activation's parameters, where they are not its defaults.
         gate_up_order: "halves" (the default: all gate rows of `b` come first) or "interleaved".
