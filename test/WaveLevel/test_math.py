@@ -66,7 +66,10 @@ ESTIMATES = {
     "math.rsqrt %x": lambda x, y, r: abs(r),
     "math.tanh %x": lambda x, y, r: 2,
     "math.erf %x": lambda x, y, r: 2,
-    "math.powf %x, %y": lambda x, y, r: abs(r) * (2 + 2 * abs(y) + 2 * abs(np.log2(abs(r)))),
+    # The logarithm's error is in the exponent, so it compounds under a large y.
+    "math.powf %x, %y": lambda x, y, r: (
+        abs(r) * 2**22 * np.expm1((2 + 2 * abs(y) + 2 * abs(np.log2(abs(r)))) * 2**-22)
+    ),
 }
 
 SPECIAL = np.array([0, 1e-45, 1e-40, 0.5, 1, 2, 3, 2**24 - 1, 3e38, np.inf, np.nan], np.float32)
@@ -143,6 +146,8 @@ def test_accuracy(target, type, dtype):
     faults = []
     for (op, (_, bound)), found in zip(FUNCTIONS.items(), results.view(np.float32), strict=True):
         error = ulps(found, reference(op, x, y), dtype)
+        if "copysign" in op and type != "f32":
+            error[np.isnan(y)] = 0  # Rounding need not keep the sign of a NaN.
         at = error.argmax()
         if error[at] > (bound if type == "f32" else 0.51 * (bound > 0)):
             faults.append(f"{op} of {x[at]!r}, {y[at]!r} is {found[at]!r}: {error[at]:.3g} ulp")
@@ -162,9 +167,9 @@ def test_accuracy_with_afn(target):
 
     for (op, bound), found in zip(ESTIMATES.items(), results, strict=True):
         exact = reference(op, x, y)
-        close = (
-            abs(found - exact) <= bound(x.astype(np.float64), y.astype(np.float64), exact) * 2**-22
-        )
+        allowed = bound(x.astype(np.float64), y.astype(np.float64), exact) * 2**-22
+        overflows = np.isinf(found) & (abs(exact) + allowed > np.finfo(np.float32).max)
+        close = (abs(found - exact) <= allowed) | overflows & (np.sign(found) == np.sign(exact))
         right = close | (found == exact) | np.isnan(found) & np.isnan(exact)
         wrong = np.flatnonzero(~right & is_usual(x) & is_usual(y) & is_usual(exact))[:5]
         assert wrong.size == 0, (

@@ -1,4 +1,4 @@
-// The tiles of a problem, numbered. This is the only place that knows the kinds of groups.
+// The tiles of a problem, numbered. No other tile pass knows the kinds of groups.
 #pragma once
 
 #include "tilegemm/Dialect/Tile/Utils/Builder.h"
