@@ -1,7 +1,7 @@
 #include "tilegemm-c/Compiler.h"
 
-#include "tilegemm/Config/Spills.h"
 #include "tilegemm/Dialect/Gemm/Transforms/Passes.h"
+#include "tilegemm/Ops/Matmul/Tuning/Spills.h"
 #include "tilegemm/Pipelines/Nesting.h"
 #include "tilegemm/Pipelines/Pipelines.h"
 #include "tilegemm/Target/Passes.h"

@@ -1,7 +1,7 @@
 // From LLVM IR to a code object.
 #pragma once
 
-#include "tilegemm/Config/Target.h"
+#include "tilegemm/Chips/Target.h"
 
 #include <string>
 

@@ -1,7 +1,7 @@
 // Passes on AMD machine code. LLVM exports no opcodes, so they know instructions by name.
 #pragma once
 
-#include "tilegemm/Config/Target.h"
+#include "tilegemm/Chips/Target.h"
 
 #include "llvm/CodeGen/MachineFunctionPass.h"
 #include "llvm/CodeGen/TargetInstrInfo.h"

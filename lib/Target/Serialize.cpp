@@ -1,7 +1,7 @@
 #include "CodeGenerator.h"
 
-#include "tilegemm/Config/Manifest.h"
 #include "tilegemm/Dialect/Tile/Utils/Kernel.h"
+#include "tilegemm/Ops/Matmul/Manifest.h"
 #include "tilegemm/Target/Passes.h"
 
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"

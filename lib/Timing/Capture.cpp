@@ -1,6 +1,6 @@
 // Samples a launch through the emulator's trace hook.
 #include "tilegemm-c/Emulator.h"
-#include "tilegemm/Config/Machine.h"
+#include "tilegemm/Chips/Machine.h"
 #include "tilegemm/Timing/Trace.h"
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-#include "tilegemm/Config/Swizzle.h"
+#include "tilegemm/Ops/Matmul/Layout/Swizzle.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "tilegemm/Config/TileOrder.h"
+#include "tilegemm/Ops/Matmul/Layout/TileOrder.h"
 
 #include <gtest/gtest.h>
 

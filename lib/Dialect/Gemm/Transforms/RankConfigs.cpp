@@ -1,7 +1,7 @@
 #include "tilegemm/Dialect/Gemm/Transforms/Passes.h"
 
-#include "tilegemm/Config/Selection.h"
-#include "tilegemm/Config/Tuning.h"
+#include "tilegemm/Ops/Matmul/Tuning/Selection.h"
+#include "tilegemm/Ops/Matmul/Tuning/Tuning.h"
 
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Process.h"

@@ -1,6 +1,6 @@
 #include "tilegemm/Dialect/Gemm/Transforms/Passes.h"
 
-#include "tilegemm/Config/Legality.h"
+#include "tilegemm/Ops/Matmul/Legality.h"
 
 using namespace mlir;
 

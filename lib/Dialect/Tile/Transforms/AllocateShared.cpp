@@ -1,7 +1,7 @@
 #include "tilegemm/Dialect/Tile/Transforms/Passes.h"
 
-#include "tilegemm/Config/WarpGroups.h"
 #include "tilegemm/Dialect/Tile/Utils/Builder.h"
+#include "tilegemm/Ops/Matmul/Hopper/WarpGroups.h"
 
 using namespace mlir;
 

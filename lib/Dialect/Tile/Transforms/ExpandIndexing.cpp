@@ -1,7 +1,7 @@
 #include "tilegemm/Dialect/Tile/Transforms/Passes.h"
 
-#include "tilegemm/Config/TileOrder.h"
 #include "tilegemm/Dialect/Tile/Utils/Builder.h"
+#include "tilegemm/Ops/Matmul/Layout/TileOrder.h"
 
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 

@@ -1,7 +1,7 @@
 // Operand fragments, from shared memory to registers.
 #include "AmdWave.h"
 
-#include "tilegemm/Config/Swizzle.h"
+#include "tilegemm/Ops/Matmul/Layout/Swizzle.h"
 
 using namespace mlir;
 

@@ -1,6 +1,6 @@
 #include "Combine.h"
 
-#include "tilegemm/Config/LaunchPlan.h"
+#include "tilegemm/Ops/Matmul/LaunchPlan.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"

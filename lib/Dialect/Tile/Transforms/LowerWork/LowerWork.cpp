@@ -2,7 +2,7 @@
 
 #include "Combine.h"
 #include "TileSpace.h"
-#include "tilegemm/Config/TileOrder.h"
+#include "tilegemm/Ops/Matmul/Layout/TileOrder.h"
 
 using namespace mlir;
 
