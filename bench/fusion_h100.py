@@ -25,7 +25,7 @@ MAX_ERROR = 0.07
 
 
 def launch(options: dict[str, Any], tensors: Tensors) -> Any:
-    operands = {name: tensors[name] for name in ("a", "b", "a_scale", "b_scale")}
+    operands: dict[str, Any] = {name: tensors[name] for name in ("a", "b", "a_scale", "b_scale")}
     return tilegemm.matmul(**operands, **options)
 
 

@@ -25,8 +25,7 @@ int bitWidth(ElementType type) {
   return 64;
 }
 
-Result<> verifyType(std::string_view name, ElementType type,
-                    std::span<const ElementType> allowed) {
+Result<> verifyType(std::string_view name, ElementType type, std::span<const ElementType> allowed) {
   if (std::ranges::find(allowed, type) != allowed.end())
     return {};
   std::string names;

@@ -20,7 +20,8 @@ Result<LaunchPlan> planLaunch(const KernelManifest &manifest, const Shapes &shap
   int64_t workgroups = 1;
   for (const Axis &axis : manifest.signature.grid) {
     if (shapes.extent(axis) < 0)
-      return fail("the grid depends on ", axis.size, "; allowed: a size that some tensor's shape gives");
+      return fail("the grid depends on ", axis.size,
+                  "; allowed: a size that some tensor's shape gives");
     workgroups = saturatingProduct(workgroups, shapes.extent(axis));
   }
   if (manifest.workgroupsPerUnit != 0)

@@ -18,9 +18,12 @@ constexpr int kMaxClusterSize = 16;
 constexpr int kMaxCount = 1 << 20;
 constexpr int64_t kMaxValue = int64_t{1} << 30;
 
-constexpr std::array kOwnKeys{"version",  "compiler_version", "target",       "kernel",
-                              "op",       "sizes",            "tensors",      "grid",
-                              "arguments", "argument_bytes",  "threads",      "shared_bytes",
+constexpr std::array kOwnKeys{"version",      "compiler_version",
+                              "target",       "kernel",
+                              "op",           "sizes",
+                              "tensors",      "grid",
+                              "arguments",    "argument_bytes",
+                              "threads",      "shared_bytes",
                               "cluster_size", "workgroups_per_unit"};
 
 Json write(const Size &size) {

@@ -61,12 +61,13 @@ Result<> verifyTensorSpec(const TensorSpec &tensor, const Signature &signature) 
 }
 
 Result<> verifyArgument(const KernelArgument &argument, const Signature &signature) {
-  const bool isKnown = argument.field == Field::Size
-                           ? signature.size(argument.subject) != nullptr
-                           : !rowOf(argument.field).hasSubject || signature.tensor(argument.subject);
+  const bool isKnown = argument.field == Field::Size ? signature.size(argument.subject) != nullptr
+                                                     : !rowOf(argument.field).hasSubject ||
+                                                           signature.tensor(argument.subject);
   if (isKnown)
     return {};
-  return fail("the kernel takes ", argument.name(), "; allowed: the address, a stride or the map "
+  return fail("the kernel takes ", argument.name(),
+              "; allowed: the address, a stride or the map "
               "of a tensor in its signature, one of its sizes as an i32, or workgroups");
 }
 
@@ -109,9 +110,10 @@ const TensorSpec *Signature::tensor(std::string_view name) const {
 
 Result<> verifyName(std::string_view what, std::string_view name) {
   constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_";
-  const bool isIdentifier = !name.empty() && name.size() <= kMaxNameLength &&
-                            kLetters.find(name.front()) != std::string_view::npos &&
-                            name.find_first_not_of(concat(kLetters, "0123456789")) == std::string_view::npos;
+  const bool isIdentifier =
+      !name.empty() && name.size() <= kMaxNameLength &&
+      kLetters.find(name.front()) != std::string_view::npos &&
+      name.find_first_not_of(concat(kLetters, "0123456789")) == std::string_view::npos;
   if (isIdentifier && KernelArgument::named(name, true).field == Field::Address)
     return {};
   return fail(what, " is named '", name, "'; allowed: an identifier of up to ", kMaxNameLength,

@@ -70,7 +70,10 @@ def test_a_gather_has_no_scratch_and_reads_no_index_in_the_loop(target, scaling)
 
 @pytest.mark.parametrize(
     ("target", "invalidate", "wait"),
-    [("gfx950", "buffer_inv", r"s_waitcnt vmcnt\(0\)"), ("gfx1250", "global_inv", "s_wait_loadcnt")],
+    [
+        ("gfx950", "buffer_inv", r"s_waitcnt vmcnt\(0\)"),
+        ("gfx1250", "global_inv", "s_wait_loadcnt"),
+    ],
 )
 def test_a_workgroup_reads_partial_sums_only_after_its_acquire_has_ended(target, invalidate, wait):
     text = "\n".join(kernel(target, "row", "swiglu to fp8", "t32x256_w1x4_splitk2").instructions)

@@ -67,9 +67,10 @@ Int Lowering::isInside(Value buffer, Value offset) {
 Value Lowering::addressIn(Value buffer, Value offset) {
   APInt constant;
   auto unmask = [&] {
-  if (auto mask = offset.getDefiningOp<arith::SelectOp>();
-      mask && matchPattern(mask.getFalseValue(), m_ConstantInt(&constant)) && constant.isNegative())
-    offset = mask.getTrueValue();
+    if (auto mask = offset.getDefiningOp<arith::SelectOp>();
+        mask && matchPattern(mask.getFalseValue(), m_ConstantInt(&constant)) &&
+        constant.isNegative())
+      offset = mask.getTrueValue();
   };
   unmask();
   int64_t immediate = 0;

@@ -82,8 +82,7 @@ static Status statusOf(const std::function<void()> &body) {
     std::lock_guard lock(device().mutex);
     device().lastError = text;
     // Names from a damaged code object may be any bytes.
-    std::ranges::replace_if(
-        device().lastError, [](char letter) { return letter & 0x80; }, '?');
+    std::ranges::replace_if(device().lastError, [](char letter) { return letter & 0x80; }, '?');
     return lastStatus() = status;
   };
   try {

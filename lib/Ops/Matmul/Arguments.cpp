@@ -8,17 +8,42 @@ namespace {
 
 /// Arguments are in this order, and any others follow. The first ones arrive in registers, so they
 /// are what the first copies need.
-constexpr std::array kOrder{"a_map", "b_map", "out_map", "a", "b", "groups", "m", "a_row_stride",
-    "b_row_stride", "group_count", "b_group_stride", "workgroups", "k", "a_group_stride",
-    "a_scale", "a_scale_row_stride", "a_scale_k_stride", "a_scale_group_stride",
-    "b_scale", "b_scale_row_stride", "b_scale_k_stride", "b_scale_group_stride",
-    "out", "out_row_stride", "out_group_stride", "bias", "bias_group_stride", "counters", "partials"};
+constexpr std::array kOrder{"a_map",
+                            "b_map",
+                            "out_map",
+                            "a",
+                            "b",
+                            "groups",
+                            "m",
+                            "a_row_stride",
+                            "b_row_stride",
+                            "group_count",
+                            "b_group_stride",
+                            "workgroups",
+                            "k",
+                            "a_group_stride",
+                            "a_scale",
+                            "a_scale_row_stride",
+                            "a_scale_k_stride",
+                            "a_scale_group_stride",
+                            "b_scale",
+                            "b_scale_row_stride",
+                            "b_scale_k_stride",
+                            "b_scale_group_stride",
+                            "out",
+                            "out_row_stride",
+                            "out_group_stride",
+                            "bias",
+                            "bias_group_stride",
+                            "counters",
+                            "partials"};
 
 auto placeOf(const KernelArgument &argument) { return std::ranges::find(kOrder, argument.name()); }
 
 /// A table gives each group's place itself.
 bool stepsAlong(const Axis &axis, GroupKind kind) {
-  return axis.stride != Field::GroupStride || (kind != GroupKind::Dense && kind != GroupKind::Table);
+  return axis.stride != Field::GroupStride ||
+         (kind != GroupKind::Dense && kind != GroupKind::Table);
 }
 
 } // namespace
@@ -50,8 +75,9 @@ Signature signatureOf(const Problem &problem, const KernelConfig &config) {
 
 Result<> verifyArguments(std::span<const KernelArgument> arguments, const Problem &problem) {
   Signature others{.sizes = sizesOf(problem), .tensors = tensorsOf(problem)};
-  std::ranges::copy_if(arguments, std::back_inserter(others.arguments),
-                       [](const KernelArgument &argument) { return placeOf(argument) == kOrder.end(); });
+  std::ranges::copy_if(
+      arguments, std::back_inserter(others.arguments),
+      [](const KernelArgument &argument) { return placeOf(argument) == kOrder.end(); });
   return verifySignature(others);
 }
 

@@ -17,9 +17,8 @@ int64_t stepBound(const MatmulKernel &kernel, const Sizes &sizes, int64_t tiles)
   if (kernel.problem.kind == GroupKind::KOffsets)
     return saturatingProduct(tiles / sizes.groups, ceilDiv(sizes.k, tileK) + sizes.groups);
   return saturatingProduct(
-      tiles,
-      std::max<int64_t>(
-          ceilDiv(hasLaunchK(kernel.problem.kind) ? sizes.k : kernel.problem.k, tileK), 1));
+      tiles, std::max<int64_t>(
+                 ceilDiv(hasLaunchK(kernel.problem.kind) ? sizes.k : kernel.problem.k, tileK), 1));
 }
 
 } // namespace
@@ -42,7 +41,8 @@ int64_t rowTileBound(GroupKind kind, const KernelConfig &config, int rowAlignmen
   return (sizes.m + std::min(sizes.groups, sizes.m) * slack) / rows;
 }
 
-Result<LaunchPlan> planLaunch(const MatmulKernel &kernel, int threads, const Sizes &sizes, int computeUnits) {
+Result<LaunchPlan> planLaunch(const MatmulKernel &kernel, int threads, const Sizes &sizes,
+                              int computeUnits) {
   if (sizes.m < 0 || sizes.m > kMaxExtent)
     return fail("M is ", sizes.m, "; allowed: 0 to ", kMaxExtent);
   if (sizes.k < 0 || sizes.k > kMaxExtent)

@@ -206,7 +206,7 @@ static void runStoredKernel(TileGemmDevice *device, const TileGemmMatmul *matmul
   expectProduct(matmul, 1);
   tilegemmKernelDestroy(kernel);
 
-  int64_t(*table)[8] = junk();
+  int64_t (*table)[8] = junk();
   OK(tilegemmFillGroupTable(matmul, table[0]));
   EXPECT(table[1][0] - table[0][0] == SPLIT * K && table[1][6] == M - SPLIT && table[1][7] == K);
   EXPECT(*(const uint8_t *)table[G] == JUNK);

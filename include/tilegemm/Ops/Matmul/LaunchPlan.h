@@ -25,7 +25,8 @@ constexpr int kRegistersForPartials = 64;
 /// `computeUnits` is the device's count (under `walk`, times the workgroups that fit on each), or
 /// the caller's cap if that is lower. Refuses sizes whose workgroups, threads or (under stream-K) K
 /// steps do not fit the kernel's 32-bit arithmetic.
-Result<LaunchPlan> planLaunch(const MatmulKernel &kernel, int threads, const Sizes &sizes, int computeUnits);
+Result<LaunchPlan> planLaunch(const MatmulKernel &kernel, int threads, const Sizes &sizes,
+                              int computeUnits);
 
 /// The row tiles above.
 int64_t rowTileBound(GroupKind kind, const KernelConfig &config, int rowAlignment,

@@ -13,7 +13,6 @@ namespace tilegemm::tile {
 
 namespace {
 
-
 /// What tile-place-scales makes of a product: a fresh one, perhaps scaled, then added to the sum.
 /// These are distributed together, one instruction at a time, to bound the registers they take.
 struct Promotion {
