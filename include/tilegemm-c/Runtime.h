@@ -299,6 +299,62 @@ TileGemmStatus tilegemmBindQuantize(TileGemmDevice *device, const TileGemmQuanti
 /// as aligned.
 TileGemmStatus tilegemmPrecompileQuantize(const TileGemmQuantize *quantize, const char *target);
 
+//===--- The expert layer ------------------------------------------------------------------===//
+
+typedef enum TileGemmSwitch {
+  TileGemmSwitchDefault = 0, ///< As the environment says.
+  TileGemmSwitchOn = 1,
+  TileGemmSwitchOff = 2,
+} TileGemmSwitch;
+
+/// A Mixture-of-Experts layer. With e = topkIds[t, j]:
+///
+///   out[t] = sum over j of topkWeights[t, j] * (down[e] @ activation(gateUp[e] @ x[t]))
+///
+/// A route whose id is outside [0, E) is skipped. Zero is the default of every field.
+typedef struct TileGemmMoe {
+  size_t structSize;            ///< sizeof(TileGemmMoe)
+  const TileGemmTensor *x;      ///< [T,H], in BF16 or F16, or quantised already.
+  const TileGemmTensor *xScale; ///< For a quantised x: one scale, or some for each token.
+  /// [E,2I,H], or [E,I,H] with no gate. Scales and biases are optional, and as a matmul's.
+  const TileGemmTensor *gateUp, *gateUpScale, *gateUpBias;
+  const TileGemmTensor *down, *downScale, *downBias; ///< [E,H,I]
+  const TileGemmTensor *topkIds;                     ///< [T,k], in I32 or I64.
+  const TileGemmTensor *topkWeights;                 ///< [T,k], in F32, BF16 or F16.
+  const TileGemmTensor *expertMap; ///< For each id, this device's expert or -1; or null.
+  const TileGemmTensor *out;       ///< [T,H], in BF16, F16 or F32. It may be x.
+  const char *activation;          ///< As a matmul's, and so the next four. Null is silu.
+  const float *alpha, *beta, *limit;
+  const char *gateUpOrder;
+  /// What activations are quantised to: e4m3, e5m2 or e2m1. Null is the type of a quantised x, or
+  /// else e4m3.
+  const char *aType;
+  const char *xScaling, *gateUpScaling, *downScaling; ///< As a matmul's bScaling.
+  const char *gateUpConfig, *downConfig;              ///< As a matmul's config.
+  /// If not 0, the call needs no larger workspace. It then takes a long x in several runs.
+  int64_t maxWorkspaceBytes;
+  /// A TileGemmSwitch. If on, a token's bits depend on no other token, nor on how many there are.
+  /// The default is on if TILEGEMM_BATCH_INVARIANT is 1.
+  int64_t batchInvariant;
+  /// Kernels that were compiled ahead of time, in any order. If there are any, no others are used.
+  const TileGemmKernel *const *kernels;
+  int64_t kernelCount;
+} TileGemmMoe;
+
+/// Finds the kernels as tilegemmKernelGet does, and binds the tensors. Each run of tokens is at
+/// most five launches, and two if it has very few.
+TileGemmStatus tilegemmBindMoe(TileGemmDevice *device, const TileGemmMoe *moe, TileGemmCall **call);
+
+/// Checks the description. Reads no tensor's data, so addresses may be null.
+TileGemmStatus tilegemmVerifyMoe(const TileGemmMoe *moe);
+
+/// What tilegemmCallWorkspaceSize would give. It finds the kernels, and addresses may be null.
+TileGemmStatus tilegemmMoeWorkspaceSize(TileGemmDevice *device, const TileGemmMoe *moe,
+                                        size_t *bytes);
+
+/// Puts the kernels in the cache on disk, with no device. Addresses may be null.
+TileGemmStatus tilegemmPrecompileMoe(const TileGemmMoe *moe, const char *target);
+
 //===--- A matmul's call in one step -------------------------------------------------------===//
 
 /// The bytes of workspace that this launch needs; often 0.
