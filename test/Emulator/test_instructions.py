@@ -198,6 +198,14 @@ def test_bank_conflicts_of_an_operand_read(pitch, swizzle, ways):
     assert (read["count"], read["conflict_cycles"]) == (3, 12 * (ways - 1))
 
 
+def test_setvskip_skips_vector_instructions_while_its_bit_is_set():
+    body = """v_mov_b32 v8, 1; s_mov_b32 s8, 4
+        s_setvskip s8, 2; v_add_u32 v8, 2, v8; s_setvskip s8, 1; v_add_u32 v8, 4, v8
+        global_store_dword v1, v8, s[6:7]
+        s_setvskip s8, 2; global_store_dword v1, v0, s[6:7]; s_setvskip 0, 0"""
+    assert (run("gfx950", body).view(np.uint32)[:64] == 5).all()
+
+
 def test_float_atomics_from_many_workgroups_add_up():
     body = "v_mov_b32 v8, 0.5; global_atomic_add_f32 v1, v8, s[6:7]"
     assert (run("gfx950", body, groups=300).view(np.float32)[:64] == 150).all()

@@ -56,7 +56,12 @@ int runTraced(const TilegemmEmuLaunch *self, uint64_t workgroup, uint64_t maxSte
     trace.reporter.user = user;
     trace.cluster.start(unflatten(workgroup, trace.launch.request.grid));
     try {
-      if (trace.cluster.run() != Cluster::Outcome::Finished)
+      // A long workgroup can read so many single words that it seems to poll.
+      constexpr int kMostTurns = 64;
+      Cluster::Outcome outcome = trace.cluster.run();
+      for (int turn = 1; turn < kMostTurns && outcome == Cluster::Outcome::Polling; ++turn)
+        outcome = trace.cluster.run();
+      if (outcome != Cluster::Outcome::Finished)
         fault("a workgroup that is traced alone waits for another", trace.cluster.describeWaves());
     } catch (const StepReporter::Enough &) {
       return;

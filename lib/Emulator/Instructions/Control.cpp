@@ -161,6 +161,16 @@ void decodeIndexingOff(Decoder &decoder) {
   define(decoder, Class::Salu, [](Wave &wave) { wave.slotOffsets = {}; });
 }
 
+void decodeVectorSkip(Decoder &decoder) {
+  Operand mask = decoder.read(decoder.syntax.operand(0));
+  Operand place = decoder.read(decoder.syntax.operand(1));
+  define(decoder, Class::Salu, [=](Wave &wave) {
+    u64 bit = u64{1} << (wave.requireScalar(place, "a bit's number", 31) & 31);
+    wave.skipsVectors =
+        (wave.requireScalar(mask, "the skip of vector instructions", bit) & bit) != 0;
+  });
+}
+
 /// The operand of s_getreg and s_setreg.
 struct HardwareField {
   static constexpr unsigned kMode = 1, kSchedulingMode = 26, kStatus2 = 28;
@@ -257,6 +267,7 @@ constexpr Row kRows[] = {
     {"s_set_vgpr_msb", decodeVgprMsb},
     {"s_set_gpr_idx_on", decodeIndexingOn},
     {"s_set_gpr_idx_off", decodeIndexingOff},
+    {"s_setvskip", decodeVectorSkip},
     {"s_getreg_b32", decodeGetRegister},
     {"s_setreg_b32 s_setreg_imm32_b32", decodeSetRegister},
 };

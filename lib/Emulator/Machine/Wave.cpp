@@ -17,6 +17,7 @@ void Wave::start() {
   current = next = launch.kernel.entry;
   executed = 0;
   mode = launch.kernel.mode;
+  skipsVectors = false;
   issued = completed = {};
   std::ranges::fill(known, Progress());
   visibility = {};
@@ -103,6 +104,10 @@ void Wave::run(u64 budget) {
 void Wave::step() {
   const Instruction &instruction = *next++;
   current = &instruction;
+  if (const Class kind = instruction.kind;
+      skipsVectors &&
+      (kind == Class::Valu || kind == Class::Matrix || kind == Class::Vmem || kind == Class::Lds))
+    return;
   checkRegisterRange(instruction);
   if (instruction.queue != Queue::None)
     issue(instruction.queue);

@@ -29,6 +29,7 @@ public:
   const Instruction *next = nullptr;
   u64 executed = 0;
   u32 mode = 0;
+  bool skipsVectors = false; ///< From s_setvskip.
 
   QueueCounts issued;
   QueueCounts completed;
