@@ -54,7 +54,8 @@ constexpr Rates gfx1250Rates() {
   return rates;
 }
 
-// The latencies of LDS, branches and barriers, and the queue's depth, are assumed and not fitted.
+// The latencies of LDS, branches and barriers, the queue's depth and the gap between launches are
+// assumed and not fitted.
 constexpr std::array kMachines{
     Machine{.target = "gfx950",
             .calibrated = true,
@@ -68,6 +69,7 @@ constexpr std::array kMachines{
             .branchCycles = 16,
             .barrierCycles = 8,
             .requestQueueCycles = 256,
+            .launchGapNs = 1000,
             .rates = kGfx950Rates},
     Machine{.target = "gfx1250",
             .calibrated = false,
@@ -81,6 +83,7 @@ constexpr std::array kMachines{
             .branchCycles = 16,
             .barrierCycles = 8,
             .requestQueueCycles = 4096,
+            .launchGapNs = 1000,
             .rates = gfx1250Rates()},
 };
 

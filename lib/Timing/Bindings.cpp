@@ -9,6 +9,7 @@ namespace {
 struct Session {
   const Target *target = nullptr;
   Result<Trace> trace = fail("no kernel was launched");
+  Workgroups variety = Workgroups::Alike;
   std::string text;
 };
 
@@ -30,8 +31,10 @@ void tilegemmTimingDestroy(Session *session) { delete session; }
 
 /// For tilegemmEmuSetTracer.
 void tilegemmTimingTracer(Session *session, const TilegemmEmuLaunch *launch) {
-  session->trace = captureTrace(*launch, *session->target);
+  session->trace = captureTrace(*launch, *session->target, session->variety);
 }
+
+void tilegemmTimingExpectUneven(Session *session) { session->variety = Workgroups::Uneven; }
 
 /// These three return why the session has no trace or could not save it, or null.
 const char *tilegemmTimingError(Session *session) { return errorOf(*session, session->trace); }

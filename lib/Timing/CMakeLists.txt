@@ -1,5 +1,6 @@
 add_library(TileGEMMTiming STATIC
-            Capture.cpp ComputeUnit.cpp Decode.cpp Estimate.cpp TraceFile.cpp)
+            Capture.cpp ComputeUnit.cpp Decode.cpp Estimate.cpp Queues.cpp Recorder.cpp
+            TraceFile.cpp)
 target_link_libraries(TileGEMMTiming PUBLIC TileGEMMConfig PRIVATE nlohmann_json::nlohmann_json)
 
 add_library(tilegemm_timing MODULE Bindings.cpp)

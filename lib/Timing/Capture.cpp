@@ -1,61 +1,23 @@
-// Samples a launch through the emulator's trace hook.
-#include "tilegemm-c/Emulator.h"
+// Finds out which workgroups of a launch have work, and what they share.
+#include "Queues.h"
 #include "tilegemm/Chips/Machine.h"
-#include "tilegemm/Timing/Trace.h"
 
 #include <algorithm>
 #include <map>
-#include <unordered_map>
 
 namespace tilegemm::timing {
 namespace {
 
-constexpr uint64_t kVectorCacheLines = 256;
 constexpr int kMostSplits = 64;
 constexpr int64_t kMostProbes = 512;
-
-template <typename OnStep>
-bool runWorkgroup(const TilegemmEmuLaunch &launch, int64_t index, uint64_t maxSteps,
-                  OnStep onStep) {
-  auto forward = [](void *user, const TilegemmEmuStep *step) {
-    (*static_cast<OnStep *>(user))(*step);
-  };
-  return launch.run(&launch, index, maxSteps, forward, &onStep) == 0;
-}
-
-void sortDistinct(std::vector<uint64_t> &values) {
-  std::sort(values.begin(), values.end());
-  values.erase(std::unique(values.begin(), values.end()), values.end());
-}
-
-/// Appends the number of each aligned block of `bytes` that the step touches.
-void appendBlocks(const TilegemmEmuStep &step, uint64_t bytes, std::vector<uint64_t> &blocks) {
-  for (const TilegemmEmuRange &range : std::span(step.ranges, step.rangeCount))
-    for (uint64_t block = range.address / bytes; block * bytes < range.address + range.bytes;
-         ++block)
-      if (blocks.empty() || blocks.back() != block)
-        blocks.push_back(block);
-}
-
-uint16_t saturate(size_t value) { return static_cast<uint16_t>(std::min<size_t>(value, 0xFFFF)); }
-
-size_t stepCount(const WorkgroupTrace &workgroup) {
-  size_t count = 0;
-  for (const WaveTrace &wave : workgroup)
-    count += wave.size();
-  return count;
-}
-
-/// The start of a workgroup.
-struct Probe {
-  bool busy = false;
-  std::vector<uint64_t> lines;
-};
+/// An uneven launch has its busy workgroups first. If so many have no matrix instruction, none has.
+constexpr int64_t kMostWithoutMatrix = 2;
 
 class Capture {
 public:
-  Capture(const TilegemmEmuLaunch &launch, const Target &target)
-      : launch(launch), target(target), workgroups(static_cast<int64_t>(launch.workgroups)) {
+  Capture(const TilegemmEmuLaunch &launch, const Target &target, Workgroups variety)
+      : launch(launch), target(target), isUneven(variety == Workgroups::Uneven),
+        workgroups(static_cast<int64_t>(launch.workgroups)) {
     trace.target = &target;
   }
 
@@ -67,10 +29,16 @@ public:
     if (!trace.busy.empty()) {
       measureSharing();
       countBusyWorkgroups();
+    } else if (isUneven) {
+      trace.grid.busy = workgroups;
+      trace.grid.busyOnFullestDie = (workgroups + target.dies - 1) / target.dies;
     } else {
       trace.grid.idleOnFullestDie = (workgroups + target.dies - 1) / target.dies;
     }
-    if (faulted)
+    if (isUneven)
+      sampleQueues(recorder, trace, workgroups,
+                   [&](int64_t index) { return trace.busy.empty() || probe(index).busy; });
+    if (recorder.faulted)
       return tl::unexpected(
           Error{"the kernel faulted while it was traced", Error::Kind::KernelFault});
     return std::move(trace);
@@ -79,46 +47,6 @@ public:
 private:
   int dieOf(int64_t index) const {
     return static_cast<int>(index / std::max(launch.clusterSize, 1U) % target.dies);
-  }
-
-  uint32_t intern(const TilegemmEmuStep &step) {
-    auto [entry, isNew] = indexByAddress.try_emplace(step.pc, trace.instructions.size());
-    if (isNew)
-      trace.instructions.push_back(decodeInstruction(step.pc, step.text, target));
-    return entry->second;
-  }
-
-  WorkgroupTrace record(int64_t index) {
-    WorkgroupTrace waves(launch.waves);
-    std::unordered_map<uint64_t, uint64_t> fillOfLine;
-    uint64_t fills = 0;
-    std::vector<uint64_t> segments;
-    faulted |= !runWorkgroup(launch, index, 0, [&](const TilegemmEmuStep &event) {
-      Step step{.instruction = intern(event),
-                .work = saturate(event.ldsCycles),
-                .multicast = saturate(std::max(event.multicast, 1U))};
-      if (event.rangeCount) {
-        segments.clear();
-        appendBlocks(event, kSegmentBytes, segments);
-        sortDistinct(segments);
-        step.work = saturate(segments.size());
-      }
-      if (event.rangeCount && trace.instructions[step.instruction].unit == Unit::Load) {
-        size_t l2Lines = 0, newLines = 0;
-        for (uint64_t segment : segments) {
-          auto [fill, isNew] = fillOfLine.try_emplace(segment * kSegmentBytes / kLineBytes);
-          newLines += isNew;
-          if (isNew || fills - fill->second >= kVectorCacheLines) {
-            fill->second = ++fills;
-            ++l2Lines;
-          }
-        }
-        step.l2Lines = saturate(l2Lines);
-        step.newLines = saturate(newLines);
-      }
-      waves[event.wave].push_back(step);
-    });
-    return waves;
   }
 
   /// The most steps that any wave takes to reach an instruction that passes the test, or 0.
@@ -137,8 +65,9 @@ private:
 
   void recordBusyWorkgroup() {
     int64_t index = 0;
-    for (; index < workgroups && !faulted; ++index) {
-      WorkgroupTrace recorded = record(index);
+    const int64_t searched = isUneven ? std::min(workgroups, kMostWithoutMatrix) : workgroups;
+    for (; index < searched && !recorder.faulted; ++index) {
+      WorkgroupTrace recorded = recorder.record(index);
       probeSteps =
           stepsToReach(recorded, [](const Instruction &i) { return i.unit == Unit::Matrix; });
       (probeSteps ? trace.busy : trace.idle) = std::move(recorded);
@@ -151,8 +80,8 @@ private:
     // launch waits for. Running the same workgroup again makes it the last sooner or later.
     for (int64_t candidate : {index, (index + workgroups) / 2}) {
       size_t firstLength = 0;
-      for (int attempt = 0; attempt < kMostSplits && !faulted; ++attempt) {
-        WorkgroupTrace recorded = record(candidate);
+      for (int attempt = 0; attempt < kMostSplits && !recorder.faulted; ++attempt) {
+        WorkgroupTrace recorded = recorder.record(candidate);
         size_t length = stepCount(recorded);
         if (length > stepCount(trace.busy))
           trace.busy = std::move(recorded);
@@ -169,22 +98,11 @@ private:
     if (!isNew)
       return result;
     // A search for the group takes longer in some workgroups than in the one that was recorded.
-    for (uint64_t limit = probeSteps; !result.busy && !faulted; limit *= 2) {
-      std::vector<uint64_t> steps(launch.waves);
-      result.lines.clear();
-      faulted |= !runWorkgroup(launch, index, limit, [&](const TilegemmEmuStep &event) {
-        Unit unit = trace.instructions[intern(event)].unit;
-        result.busy |= unit == Unit::Matrix;
-        ++steps[event.wave];
-        if (unit == Unit::Load)
-          appendBlocks(event, kLineBytes, result.lines);
-      });
-      if (*std::max_element(steps.begin(), steps.end()) < limit)
-        break;
-    }
-    sortDistinct(result.lines);
+    for (uint64_t limit = probeSteps; !result.busy && !result.hasEnded && !recorder.faulted;
+         limit *= 2)
+      result = recorder.probe(index, limit);
     if (!result.busy && trace.idle.empty())
-      trace.idle = record(index);
+      trace.idle = recorder.record(index);
     return result;
   }
 
@@ -206,9 +124,9 @@ private:
     }
     if (all.empty())
       return;
-    trace.grid.distinctInDie = static_cast<double>(all.size()) / asked;
+    trace.grid.sharing.distinctInDie = static_cast<double>(all.size()) / asked;
     sortDistinct(all);
-    trace.grid.distinctInChip = static_cast<double>(all.size()) / asked;
+    trace.grid.sharing.distinctInChip = static_cast<double>(all.size()) / asked;
   }
 
   bool mayHaveIdleWorkgroups() {
@@ -261,18 +179,19 @@ private:
 
   const TilegemmEmuLaunch &launch;
   const Target &target;
+  bool isUneven;
   int64_t workgroups;
   Trace trace;
-  std::unordered_map<uint32_t, uint32_t> indexByAddress;
+  Recorder recorder{launch, trace};
   std::map<int64_t, Probe> probes;
   size_t probeSteps = 0;
-  bool faulted = false;
 };
 
 } // namespace
 
-Result<Trace> captureTrace(const TilegemmEmuLaunch &launch, const Target &target) {
-  return Capture(launch, target).run();
+Result<Trace> captureTrace(const TilegemmEmuLaunch &launch, const Target &target,
+                           Workgroups variety) {
+  return Capture(launch, target, variety).run();
 }
 
 } // namespace tilegemm::timing

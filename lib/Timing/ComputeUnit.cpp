@@ -48,77 +48,84 @@ struct Barrier {
   double opened = 0;
 };
 
+/// What memory costs one workgroup, in cycles.
+struct MemoryCosts {
+  MemoryCosts(const Target &target, const Rates &rates, const Surroundings &chip, const Job &job) {
+    const Sharing &sharing = job.sharing;
+    const double clock = chip.clockGHz, units = chip.busyUnits;
+    l2Latency = rates.l2LatencyNs * clock;
+    fabricLatency = l2Latency + rates.fabricLatencyNs * clock;
+    const double missNs = rates.missNs(chip.uncached, chip.traffic, sharing.distinctInDie);
+    missLatency = missNs * clock;
+    scalarLatency = job.isCold ? fabricLatency : l2Latency;
+    l2Line = kLineBytes * std::max(1.0, units / target.dies) / rates.l2BytesPerCycle;
+    oldLine = kLineBytes * l2Latency / rates.bytesInFlight;
+    newLine = kLineBytes * clock *
+              rates.nsPerNewByte(missNs, units, sharing.distinctInDie,
+                                 sharing.distinctInChip * chip.uncached);
+    store = kSegmentBytes * clock * units * job.inStep / rates.storeBytesPerNs;
+    atomic = kSegmentBytes * clock * units / rates.atomicBytesPerNs;
+  }
+
+  double l2Line, oldLine, newLine, store, atomic;
+  double l2Latency, fabricLatency, missLatency, scalarLatency;
+};
+
+/// Room for one workgroup.
+struct Slot {
+  MemoryCosts costs;
+  Barrier barrier;
+  double end = 0; ///< Of its waves that have ended, with all that they had in flight.
+};
+
 /// The path from one compute unit to memory. Every busy unit is taken to be in step with this one,
 /// so it gets an even share of each level's bandwidth.
 class MemoryPath {
 public:
-  MemoryPath(const Trace &trace, const Machine &machine, const Round &round)
-      : queueCycles(machine.requestQueueCycles), requestCycles(machine.rates.requestCycles) {
-    const Rates &rates = machine.rates;
-    const GridSummary &grid = trace.grid;
-    double clock = round.clockGHz, units = round.busyUnits;
-    l2Latency = rates.l2LatencyNs * clock;
-    fabricLatency = l2Latency + rates.fabricLatencyNs * clock;
-    double missNs = rates.missNs(round.uncached, round.traffic, grid.distinctInDie);
-    missLatency = missNs * clock;
-    l2LineCycles = kLineBytes * std::max(1.0, units / trace.target->dies) / rates.l2BytesPerCycle;
-    oldLineCycles = kLineBytes * l2Latency / rates.bytesInFlight;
-    newLineCycles =
-        kLineBytes * clock *
-        rates.nsPerNewByte(missNs, units, grid.distinctInDie, grid.distinctInChip * round.uncached);
-    storeCycles = kSegmentBytes * clock * units * round.inStep / rates.storeBytesPerNs;
-    atomicCycles = kSegmentBytes * clock * units / rates.atomicBytesPerNs;
-  }
+  explicit MemoryPath(const Machine &machine)
+      : queueCycles(machine.requestQueueCycles), requestCycles(machine.rates.requestCycles) {}
 
   double acceptsAt() const { return cacheFree - queueCycles; }
 
   /// Returns when the access is complete.
-  double access(Unit unit, const Step &step, double now) {
+  double access(Unit unit, const Step &step, const MemoryCosts &costs, double now) {
     // Addresses are formed for a quarter of a wave in each cycle, even if no lane is in range.
     cacheFree = std::max(cacheFree, now) + std::max<int>(step.work, 4) * requestCycles;
-    double service = 0, latency = fabricLatency;
+    double service = 0, latency = costs.fabricLatency;
     if (unit == Unit::Load) {
       service =
-          std::max(step.l2Lines * l2LineCycles / step.multicast,
-                   step.newLines * newLineCycles + (step.l2Lines - step.newLines) * oldLineCycles);
-      latency = step.newLines ? missLatency : l2Latency;
+          std::max(step.l2Lines * costs.l2Line / step.multicast,
+                   step.newLines * costs.newLine + (step.l2Lines - step.newLines) * costs.oldLine);
+      latency = step.newLines ? costs.missLatency : costs.l2Latency;
     } else if (unit == Unit::Store) {
-      service = step.work * storeCycles;
-      latency = l2Latency;
+      service = step.work * costs.store;
+      latency = costs.l2Latency;
     } else if (unit == Unit::Atomic) {
-      service = step.work * atomicCycles;
+      service = step.work * costs.atomic;
     }
     memoryFree = std::max(std::max(memoryFree, now) + service, cacheFree);
     return memoryFree + latency;
   }
 
-  double scalarLatency(bool cold) const { return cold ? fabricLatency : l2Latency; }
-
 private:
   double queueCycles, requestCycles;
-  double l2LineCycles, oldLineCycles, newLineCycles, storeCycles, atomicCycles;
-  double l2Latency, fabricLatency, missLatency;
   double cacheFree = 0, memoryFree = 0;
 };
 
 class ComputeUnit {
 public:
-  ComputeUnit(const Trace &trace, const WorkgroupTrace &workgroup, const Machine &machine,
-              const Round &round)
-      : trace(trace), machine(machine), round(round), memory(trace, machine, round),
-        simds(trace.target->simdsPerUnit), barriers(round.workgroups) {
-    for (size_t group = 0; group < barriers.size(); ++group)
-      for (const WaveTrace &steps : workgroup) {
-        if (steps.empty())
-          continue;
-        waves.push_back({.next = steps.data(),
-                         .end = steps.data() + steps.size(),
-                         .workgroup = group,
-                         .simd = waves.size() % simds.size()});
-        ++barriers[group].running;
-      }
+  ComputeUnit(const Trace &trace, std::span<const Job> jobs, const Machine &machine,
+              const Surroundings &chip)
+      : trace(trace), machine(machine), chip(chip), waiting(jobs), memory(machine),
+        simds(trace.target->simdsPerUnit), wavesPerSlot(jobs.front().waves->size()),
+        allWaves(static_cast<double>(jobs.size() * wavesPerSlot)) {
+    slots.resize(std::min<size_t>(jobs.size(), trace.grid.residentPerUnit),
+                 {costsOf(jobs.front())});
+    waves.resize(slots.size() * wavesPerSlot);
     ready.resize(waves.size());
-    if (round.coldCode)
+    for (size_t slot = 0; slot < slots.size(); ++slot)
+      startNextJob(slot, 0);
+    if (jobs.front().isCold)
       for (const Instruction &instruction : trace.instructions)
         fetchedAt.resize(
             std::max<size_t>(fetchedAt.size(), instruction.address / kCodeBlockBytes + 1));
@@ -137,13 +144,32 @@ public:
       advance(waves[first]);
     }
     profile.matrixBusy /= static_cast<double>(simds.size());
-    for (const Wave &wave : waves)
-      for (size_t kind = 0; kind < kStallNames.size(); ++kind)
-        profile.loopStalls[kind] += wave.loopStalls[kind] / static_cast<double>(waves.size());
     return profile;
   }
 
 private:
+  MemoryCosts costsOf(const Job &job) const { return {*trace.target, machine.rates, chip, job}; }
+
+  void startNextJob(size_t slot, double time) {
+    const Job &job = waiting.front();
+    waiting = waiting.subspan(1);
+    slots[slot] = {costsOf(job)};
+    size_t index = slot * wavesPerSlot;
+    for (const WaveTrace &steps : *job.waves) {
+      waves[index] = {.next = steps.data(),
+                      .end = steps.data() + steps.size(),
+                      .workgroup = slot,
+                      .simd = index % simds.size()};
+      ready[index++] = steps.empty() ? kNever : time;
+      slots[slot].barrier.running += steps.empty() ? 0 : 1;
+    }
+  }
+
+  void addStall(Wave &wave, Stall reason, double cycles) {
+    wave.stalls[static_cast<size_t>(reason)] += cycles;
+    profile.stalls[static_cast<size_t>(reason)] += cycles / allWaves;
+  }
+
   double now() const { return ready[current]; }
 
   /// Holds the current wave until `time`, and says whether that is later than now. A wave that was
@@ -151,7 +177,7 @@ private:
   bool holdUntil(double time, Stall reason) {
     if (time <= now())
       return false;
-    waves[current].stalls[static_cast<size_t>(reason)] += time - now();
+    addStall(waves[current], reason, time - now());
     ready[current] = time;
     return true;
   }
@@ -159,7 +185,7 @@ private:
   void advance(Wave &wave) {
     const Step &step = *wave.next;
     const Instruction &instruction = trace.instructions[step.instruction];
-    if (round.coldCode && awaitFetch(instruction))
+    if (!fetchedAt.empty() && awaitFetch(instruction))
       return;
     if (!execute(wave, instruction, step))
       return;
@@ -171,7 +197,7 @@ private:
   bool awaitFetch(const Instruction &instruction) {
     double &fetched = fetchedAt[instruction.address / kCodeBlockBytes];
     if (fetched == 0)
-      fetched = now() + machine.rates.fetchNs * round.clockGHz;
+      fetched = now() + machine.rates.fetchNs * chip.clockGHz;
     return holdUntil(fetched, Stall::Fetch);
   }
 
@@ -194,7 +220,7 @@ private:
     case Unit::Lds:
       return accessLds(wave, step);
     case Unit::ScalarLoad:
-      inFlight(wave, instruction.counter).add(now() + memory.scalarLatency(round.coldCode));
+      inFlight(wave, instruction.counter).add(now() + slots[wave.workgroup].costs.scalarLatency);
       return true;
     case Unit::Load:
     case Unit::Store:
@@ -260,7 +286,7 @@ private:
     double hasRoom = counter.endOfAllBut(trace.target->maxCopiesInFlight);
     if (holdUntil(std::max(hasRoom, memory.acceptsAt()), Stall::MemoryQueue))
       return false;
-    counter.add(memory.access(instruction.unit, step, now()));
+    counter.add(memory.access(instruction.unit, step, slots[wave.workgroup].costs, now()));
     // The data arrives later, but in a steady loop it takes as much of the LDS's time now.
     if (instruction.writesLds && instruction.counter != Counter::Tensor)
       ldsFree = std::max(ldsFree, now()) + step.work * kSegmentBytes / kLdsWriteBytesPerCycle;
@@ -278,12 +304,12 @@ private:
 
   void signal(Wave &wave) {
     ++wave.signals;
-    ++barriers[wave.workgroup].arrived;
+    ++slots[wave.workgroup].barrier.arrived;
     openIfComplete(wave.workgroup);
   }
 
   void openIfComplete(size_t workgroup) {
-    Barrier &barrier = barriers[workgroup];
+    Barrier &barrier = slots[workgroup].barrier;
     if (barrier.arrived == 0 || barrier.arrived < barrier.running)
       return;
     barrier.arrived = 0;
@@ -292,12 +318,12 @@ private:
     for (size_t index = 0; index < waves.size(); ++index)
       if (Wave &wave = waves[index]; wave.workgroup == workgroup && wave.parked) {
         ready[index] = barrier.opened;
-        wave.stalls[static_cast<size_t>(Stall::Barrier)] += barrier.opened - wave.parkedAt;
+        addStall(wave, Stall::Barrier, barrier.opened - wave.parkedAt);
       }
   }
 
   bool awaitBarrier(Wave &wave) {
-    const Barrier &barrier = barriers[wave.workgroup];
+    const Barrier &barrier = slots[wave.workgroup].barrier;
     wave.parked = barrier.completed < wave.signals;
     if (wave.parked)
       wave.parkedAt = std::exchange(ready[current], kNever);
@@ -307,23 +333,32 @@ private:
   }
 
   void finish(Wave &wave) {
-    profile.cycles = std::max(profile.cycles, now());
+    Slot &slot = slots[wave.workgroup];
+    slot.end = std::max(slot.end, now());
     for (const InFlight &counter : wave.inFlight)
-      profile.cycles = std::max(profile.cycles, counter.endOfAllBut(0));
-    --barriers[wave.workgroup].running;
+      slot.end = std::max(slot.end, counter.endOfAllBut(0));
+    profile.cycles = std::max(profile.cycles, slot.end);
+    for (size_t kind = 0; kind < kStallNames.size(); ++kind)
+      profile.loopStalls[kind] += wave.loopStalls[kind] / allWaves;
+    --slot.barrier.running;
     openIfComplete(wave.workgroup);
     ready[current] = kNever;
+    if (slot.barrier.running == 0 && !waiting.empty())
+      startNextJob(wave.workgroup, slot.end + machine.rates.dispatchNs * chip.clockGHz);
   }
 
   const Trace &trace;
   const Machine &machine;
-  const Round &round;
+  const Surroundings &chip;
+  std::span<const Job> waiting;
   MemoryPath memory;
   std::vector<Wave> waves;
   std::vector<double> ready; ///< When each wave may go on.
   size_t current = 0;
   std::vector<Simd> simds;
-  std::vector<Barrier> barriers;
+  size_t wavesPerSlot;
+  double allWaves;
+  std::vector<Slot> slots;
   std::vector<double> fetchedAt;
   double ldsFree = 0;
   Profile profile;
@@ -331,9 +366,9 @@ private:
 
 } // namespace
 
-Profile simulateRound(const Trace &trace, const WorkgroupTrace &workgroup, const Machine &machine,
-                      const Round &round) {
-  return ComputeUnit(trace, workgroup, machine, round).run();
+Profile simulateUnit(const Trace &trace, std::span<const Job> jobs, const Machine &machine,
+                     const Surroundings &chip) {
+  return ComputeUnit(trace, jobs, machine, chip).run();
 }
 
 } // namespace tilegemm::timing

@@ -60,6 +60,8 @@ public:
 } // namespace
 
 Result<> saveTrace(const Trace &trace, const std::string &path) {
+  if (!trace.queues.empty())
+    return fail("a trace of uneven workgroups cannot be saved");
   Writer out(path);
   out.list(kHeader);
   out.list(trace.target->name);

@@ -38,8 +38,9 @@ Program repeat(int times, const Program &body) {
   return program;
 }
 
-/// One workgroup fills a compute unit.
-Trace traceOf(uint64_t workgroups, uint32_t waves, const ProgramOf &programOf) {
+/// By default, one workgroup fills a compute unit.
+Trace traceOf(uint64_t workgroups, uint32_t waves, const ProgramOf &programOf,
+              Workgroups variety = Workgroups::Alike, uint32_t ldsBytes = 100000) {
   static std::map<std::string, uint32_t> addresses;
   static const ProgramOf *current;
   current = &programOf;
@@ -47,7 +48,7 @@ Trace traceOf(uint64_t workgroups, uint32_t waves, const ProgramOf &programOf) {
   launch.workgroups = workgroups;
   launch.waves = waves;
   launch.vectorRegisters = 128;
-  launch.ldsBytes = 100000;
+  launch.ldsBytes = ldsBytes;
   launch.run = [](const TilegemmEmuLaunch *self, uint64_t workgroup, uint64_t maxSteps,
                   void (*onStep)(void *, const TilegemmEmuStep *), void *user) {
     for (uint32_t wave = 0; wave < self->waves; ++wave) {
@@ -66,7 +67,7 @@ Trace traceOf(uint64_t workgroups, uint32_t waves, const ProgramOf &programOf) {
     }
     return 0;
   };
-  return captureTrace(launch, gfx950()).value();
+  return captureTrace(launch, gfx950(), variety).value();
 }
 
 Trace traceOf(uint64_t workgroups, uint32_t waves, const Program &program) {
@@ -157,8 +158,8 @@ TEST(Grid, DistinctDataIsBoundByMemoryAndSharedDataIsNot) {
     });
   };
   Trace distinct = reading(1), shared = reading(256);
-  EXPECT_DOUBLE_EQ(shared.grid.distinctInDie, 1.0 / 32);
-  EXPECT_DOUBLE_EQ(shared.grid.distinctInChip, 1.0 / 256);
+  EXPECT_DOUBLE_EQ(shared.grid.sharing.distinctInDie, 1.0 / 32);
+  EXPECT_DOUBLE_EQ(shared.grid.sharing.distinctInChip, 1.0 / 256);
   double bytesPerNs = 256 * kLoads * kBytes / cyclesOf(distinct) * gfx950().clockGHz;
   EXPECT_NEAR(bytesPerNs / idealMachine().rates.memoryBytesPerNs, 1, 0.05);
   EXPECT_LT(cyclesOf(shared), 0.8 * cyclesOf(distinct));
@@ -208,6 +209,59 @@ TEST(Grid, ABusyChipRunsSlowerThanOneBusyUnit) {
   };
   EXPECT_NEAR(clock(1), gfx950().clockGHz, 0.02);
   EXPECT_LT(clock(256), 0.95 * gfx950().clockGHz);
+}
+
+TEST(Uneven, WorkgroupsThatAreAlikeTakeAsLongAsInRounds) {
+  const ProgramOf loop = [](uint64_t, uint32_t) { return repeat(100, {{kFp8}}); };
+  for (uint64_t workgroups : {1, 256, 257, 2560})
+    EXPECT_NEAR(cyclesOf(traceOf(workgroups, 4, loop, Workgroups::Uneven)) /
+                    cyclesOf(traceOf(workgroups, 4, loop)),
+                1, 0.01)
+        << workgroups;
+}
+
+TEST(Uneven, OneRoundWaitsForTheLongestAndManyTakeTheMean) {
+  const ProgramOf mixed = [](uint64_t workgroup, uint32_t) {
+    return repeat(workgroup / 8 % 2 ? 150 : 50, {{kFp8}});
+  };
+  EXPECT_NEAR(cyclesOf(traceOf(256, 4, mixed, Workgroups::Uneven)), 4800, 64);
+  EXPECT_NEAR(cyclesOf(traceOf(25600, 4, mixed, Workgroups::Uneven)) / 320000, 1, 0.1);
+}
+
+TEST(Uneven, AKernelWithNoMatrixInstructionIsBoundByMemory) {
+  constexpr uint64_t kBytes = 8192, kLoads = 8, kWorkgroups = 8192;
+  auto reading = [&](uint64_t regions) {
+    auto program = [=](uint64_t workgroup, uint32_t) {
+      Program loads;
+      for (uint64_t load = 0; load < kLoads; ++load)
+        loads.push_back({kLoad, {(workgroup % regions * kLoads + load) * kBytes, kBytes}});
+      return loads;
+    };
+    return cyclesOf(traceOf(kWorkgroups, 1, program, Workgroups::Uneven, 0));
+  };
+  const double bytesPerNs =
+      kWorkgroups * kLoads * kBytes / reading(kWorkgroups) * gfx950().clockGHz;
+  EXPECT_NEAR(bytesPerNs / idealMachine().rates.memoryBytesPerNs, 1, 0.05);
+  EXPECT_LT(reading(1), 0.8 * reading(kWorkgroups));
+}
+
+// As in the route kernel.
+TEST(Uneven, ShortWorkgroupsRunBesideTheLongOnesThatLead) {
+  auto withShortOnes = [](uint64_t count) {
+    auto program = [](uint64_t workgroup, uint32_t) {
+      return repeat(workgroup < 256 ? 1000 : 100, {{"s_add_u32 s0, s0, 1"}});
+    };
+    return cyclesOf(traceOf(256 + count, 1, program, Workgroups::Uneven, 70000));
+  };
+  EXPECT_NEAR(withShortOnes(2048), 4000, 64);
+  EXPECT_NEAR(withShortOnes(7680), 8000, 64);
+}
+
+TEST(Sequence, HasAGapBetweenEachTwoLaunches) {
+  const Machine &machine = machineOf(gfx950());
+  EXPECT_DOUBLE_EQ(sequenceMicroseconds(std::array{5.0}, machine), 5);
+  EXPECT_DOUBLE_EQ(sequenceMicroseconds(std::array{5.0, 1.0, 2.0}, machine),
+                   8 + 2 * machine.launchGapNs / 1000);
 }
 
 TEST(TraceFile, RoundTripsAndRefusesATruncatedFile) {

@@ -78,6 +78,9 @@ struct Machine {
   int branchCycles;
   int barrierCycles;
   int requestQueueCycles; ///< Work that can wait at the vector cache before a wave stalls.
+  /// From the end of a launch to the start of one that waits for it: the caches are written back
+  /// and invalidated, and the next packet is read. A kernel's published time leaves it out.
+  double launchGapNs;
   Rates rates;
 
   double uncachedShare(double operandBytes) const {

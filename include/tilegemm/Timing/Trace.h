@@ -65,15 +65,24 @@ struct Step {
 using WaveTrace = std::vector<Step>;
 using WorkgroupTrace = std::vector<WaveTrace>;
 
+/// Of the lines that workgroups running together ask for, the share that is distinct.
+struct Sharing {
+  double distinctInDie = 1;
+  double distinctInChip = 1;
+};
+
+struct Sample {
+  WorkgroupTrace waves;
+  Sharing sharing;
+};
+
 struct GridSummary {
   int64_t residentPerUnit = 1;
   /// Workgroups that multiply, in all and on the die that has most. The others end early.
   int64_t busy = 0;
   int64_t busyOnFullestDie = 0;
   int64_t idleOnFullestDie = 0;
-  /// Of the lines that workgroups running together ask for, the share that is distinct.
-  double distinctInDie = 1;
-  double distinctInChip = 1;
+  Sharing sharing;
 };
 
 struct Trace {
@@ -82,12 +91,21 @@ struct Trace {
   WorkgroupTrace busy; ///< The longest workgroup seen stands for all that multiply.
   WorkgroupTrace idle;
   GridSummary grid;
+  /// For uneven workgroups: those that some of the fullest compute units run, in order, as places
+  /// in `samples`. If none multiplies, `busy` is empty and the grid counts them all as busy.
+  std::vector<std::vector<uint32_t>> queues;
+  std::vector<Sample> samples;
 };
 
-/// Runs one workgroup to its end, and the first few hundred up to their first matrix instruction.
-Result<Trace> captureTrace(const TilegemmEmuLaunch &launch, const Target &target);
+/// Whether one workgroup can stand for all that have work.
+enum class Workgroups : uint8_t { Alike, Uneven };
 
-/// Saved traces let a calibration be repeated without the emulator.
+/// Runs one workgroup to its end, and the first few hundred up to their first matrix instruction.
+/// Of uneven ones, it runs a few dozen to their ends.
+Result<Trace> captureTrace(const TilegemmEmuLaunch &launch, const Target &target,
+                           Workgroups variety = Workgroups::Alike);
+
+/// Saved traces let a calibration be repeated without the emulator. They have no queues.
 Result<> saveTrace(const Trace &trace, const std::string &path);
 Result<Trace> loadTrace(const std::string &path);
 
