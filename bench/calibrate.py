@@ -15,7 +15,7 @@ from scipy.optimize import least_squares
 
 from peers import aiter
 from peers.operands import Array, Shape
-from peers.timing import Trace, built_in_rates
+from peers.timing import Trace, built_in_rates, print_errors
 
 ROOT = Path(__file__).resolve().parents[1]
 RATES_FILE = ROOT / "lib" / "Chips" / "Gfx950Rates.inc"
@@ -115,14 +115,7 @@ def report(use: str, rows: list[Row], rates: dict[str, float]) -> None:
     by_object = defaultdict(list)
     for row, ratio in zip(rows, found, strict=True):
         by_object[row.code_object].append(ratio)
-    print(
-        f"\n| Code object ({use}) | Rows | Median error | 90th percentile | Modelled / published |"
-    )
-    print("| --- | ---: | ---: | ---: | ---: |")
-    for name, values in [*sorted(by_object.items()), ("all", list(found))]:
-        median, high = np.percentile(np.abs(np.array(values) - 1), [50, 90])
-        bias = np.exp(np.mean(np.log(values)))
-        print(f"| {name} | {len(values)} | {median:.1%} | {high:.1%} | {bias:.2f} |")
+    print_errors(f"Code object ({use})", by_object)
 
 
 def main() -> None:

@@ -2,11 +2,13 @@
 
 import itertools
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from ctypes import CDLL, c_char_p, c_double, c_int64, c_size_t, c_void_p
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
+
+import numpy as np
 
 from .hip import load_library
 from .kernel import Kernel, run_on_blank_data
@@ -29,6 +31,16 @@ def built_in_rates(target: str) -> dict[str, float]:
         name.decode(): library().tilegemmTimingRate(trace.session, c_size_t(index))
         for index, name in enumerate(itertools.takewhile(bool, names))
     }
+
+
+def print_errors(title: str, ratios: Mapping[str, list[float]]) -> None:
+    """A table of modelled over published times, with a line for each key and one for all."""
+    print(f"\n| {title} | Rows | Median error | 90th percentile | Modelled / published |")
+    print("| --- | ---: | ---: | ---: | ---: |")
+    for name, values in [*sorted(ratios.items()), ("all", [*itertools.chain(*ratios.values())])]:
+        median, high = np.percentile(np.abs(np.array(values) - 1), [50, 90])
+        bias = np.exp(np.mean(np.log(values)))
+        print(f"| {name} | {len(values)} | {median:.1%} | {high:.1%} | {bias:.2f} |")
 
 
 def raise_if(error: bytes | None) -> None:
@@ -60,17 +72,23 @@ class Trace:
         ):
             return trace
 
-        set_tracer = load_library("hipemu").tilegemmEmuSetTracer
-        set_tracer(trace.timing.tilegemmTimingTracer, trace.session)
-        try:
-            run_on_blank_data(kernel, shape)
-        finally:
-            set_tracer(None, None)
-        raise_if(trace.timing.tilegemmTimingError(trace.session))
+        trace.capture(lambda: run_on_blank_data(kernel, shape))
         if file:
             file.parent.mkdir(parents=True, exist_ok=True)
             raise_if(trace.timing.tilegemmTimingSave(trace.session, bytes(file)))
         return trace
+
+    def capture(self, run: Callable[[], object], *, uneven: bool = False) -> None:
+        """`run` launches one kernel. An `uneven` launch is sampled as a layer's launches are."""
+        if uneven:
+            self.timing.tilegemmTimingExpectUneven(self.session)
+        set_tracer = load_library("hipemu").tilegemmEmuSetTracer
+        set_tracer(self.timing.tilegemmTimingTracer, self.session)
+        try:
+            run()
+        finally:
+            set_tracer(None, None)
+        raise_if(self.timing.tilegemmTimingError(self.session))
 
     def estimate(self, rates: Sequence[float] | None = None) -> Any:
         values = None if rates is None else (c_double * len(rates))(*rates)

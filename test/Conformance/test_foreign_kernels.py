@@ -5,6 +5,8 @@ from collections import Counter
 import pytest
 from foreign_cases import NO_AITER, aiter_cases, case_name, run_and_check, triton_cases
 
+from peers import aiter, aiter_moe
+
 AITER_CASES = aiter_cases()
 needs_aiter = pytest.mark.skipif(not AITER_CASES, reason=NO_AITER)
 
@@ -21,6 +23,14 @@ def test_triton(case):
 @pytest.mark.parametrize("case", AITER_CASES, ids=case_name)
 def test_aiter(case):
     run_and_check(*case)
+
+
+@needs_aiter
+@pytest.mark.parametrize("rows", [16, 32, 64])
+def test_aiter_expert_layer(rows):
+    kernels = aiter_moe.find_kernels(aiter.checkout_from_environment())
+    [kernel] = (k for k in kernels if (k.rows, k.columns) == (rows, aiter_moe.BLOCK))
+    assert kernel.worst_error(aiter_moe.Layer(rows + 5, 1024, 256, 3, 2)) < aiter_moe.MOST_ERROR
 
 
 @needs_aiter
