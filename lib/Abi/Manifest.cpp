@@ -24,7 +24,8 @@ constexpr std::array kOwnKeys{"version",      "compiler_version",
                               "tensors",      "grid",
                               "arguments",    "argument_bytes",
                               "threads",      "shared_bytes",
-                              "cluster_size", "workgroups_per_unit"};
+                              "cluster_size", "workgroups_per_unit",
+                              "leading_grid"};
 
 Json write(const Size &size) {
   Json json{{"name", size.name}, {"symbol", size.symbol}};
@@ -144,6 +145,7 @@ KernelManifest readManifest(JsonFields fields, Json opFields) {
     manifest.signature.sizes = readAll(fields.children("sizes"), readSize);
     manifest.signature.tensors = readAll(fields.children("tensors"), readTensor);
     manifest.signature.grid = readAll(fields.children("grid"), readAxis);
+    manifest.signature.leadingGrid = readAll(fields.childrenIfAny("leading_grid"), readAxis);
   }
   return manifest;
 }
@@ -177,6 +179,8 @@ std::string toJson(const KernelManifest &manifest) {
                  {"tensors", write(manifest.signature.tensors)},
                  {"grid", write(manifest.signature.grid)},
                  {"cluster_size", manifest.clusterSize}});
+  if (!manifest.signature.leadingGrid.empty())
+    json["leading_grid"] = write(manifest.signature.leadingGrid);
   // In version 1, the config says whether the kernel loops, and one for each unit is the default.
   if (manifest.workgroupsPerUnit > (manifest.version == 1 ? 1 : 0))
     json["workgroups_per_unit"] = manifest.workgroupsPerUnit;

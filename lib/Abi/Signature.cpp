@@ -108,6 +108,18 @@ const TensorSpec *Signature::tensor(std::string_view name) const {
   return findNamed(tensors, name);
 }
 
+std::vector<KernelArgument> allArguments(const Signature &signature) {
+  std::vector<KernelArgument> arguments;
+  for (const Field field : {Field::Address, Field::GroupStride, Field::RowStride, Field::KStride})
+    for (const TensorSpec &tensor : signature.tensors)
+      if (field == Field::Address || std::ranges::count(tensor.axes, field, &Axis::stride) != 0)
+        arguments.push_back({tensor.name, field});
+  for (const Size &size : signature.sizes)
+    if (!size.value)
+      arguments.push_back({size.name, Field::Size});
+  return arguments;
+}
+
 Result<> verifyName(std::string_view what, std::string_view name) {
   constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_";
   const bool isIdentifier =
@@ -134,8 +146,9 @@ Result<> verifySignature(const Signature &signature) {
     TILEGEMM_TRY(verifyNew("a tensor", tensor.name));
     TILEGEMM_TRY(verifyTensorSpec(tensor, signature));
   }
-  for (const Axis &axis : signature.grid)
-    TILEGEMM_TRY(verifyAxis(axis, "the grid", signature));
+  for (const auto *grid : {&signature.grid, &signature.leadingGrid})
+    for (const Axis &axis : *grid)
+      TILEGEMM_TRY(verifyAxis(axis, "the grid", signature));
   for (const KernelArgument &argument : signature.arguments)
     TILEGEMM_TRY(verifyArgument(argument, signature));
   return {};

@@ -82,6 +82,7 @@ private:
     const bool serialized =
         emit == TileGemmEmitObject || emit == TileGemmEmitAssembly || emit == TileGemmEmitLlvm;
     PassManager passes(&context);
+    passes.addPass(gemm::createExpandMoePass({options.target}));
     if (avoidsSpills)
       buildConfigurePipeline(passes, options);
     else
@@ -146,12 +147,16 @@ Compiled<std::string> compileProblem(std::string_view json, const PipelineOption
 
 Compiled<std::string> compileOp(std::string_view op, std::string_view json,
                                 const PipelineOptions &options, TileGemmEmit emit) {
-  if (op != kQuantizeOp)
-    return fail("op is '", op, "'; allowed: ", kQuantizeOp);
-  const Result<QuantizeKernel> kernel = parseQuantizeKernel(json);
-  TILEGEMM_TRY(kernel);
-  Session session;
-  return session.compile(session.build(*kernel), options, emit);
+  auto compile = [&](const auto &kernel) -> Compiled<std::string> {
+    TILEGEMM_TRY(kernel);
+    Session session;
+    return session.compile(session.build(*kernel), options, emit);
+  };
+  if (op == kQuantizeOp)
+    return compile(parseQuantizeKernel(json));
+  if (op == kMoeStageOp)
+    return compile(parseStageKernel(json));
+  return fail("op is '", op, "'; allowed: ", kQuantizeOp, ", ", kMoeStageOp);
 }
 
 } // namespace

@@ -70,6 +70,7 @@ void registerPasses() {
 }
 
 void buildConfigurePipeline(OpPassManager &passes, const PipelineOptions &options) {
+  passes.addPass(gemm::createExpandMoePass({options.target}));
   passes.addPass(createAvoidSpillsPass({options.target, options.config, options.workSplit}));
   passes.addPass(gemm::createSelectConfigPass({options.target, options.config, options.workSplit}));
 }
@@ -78,6 +79,7 @@ void buildTilePipeline(OpPassManager &passes, const PipelineOptions &options) {
   passes.addPass(gemm::createOutlineKernelsPass({options.launcherZeroes}));
   passes.addPass(createConvertGemmToTilePass());
   passes.addPass(createConvertQuantizeToTilePass({options.target}));
+  passes.addPass(createConvertMoeToTilePass({options.target}));
 
   OpPassManager &workgroup = passes.nest<gpu::GPUModuleOp>();
   workgroup.addPass(tile::createAttachTargetPass({options.target}));

@@ -1,5 +1,5 @@
 # The tools use the C++ classes; everyone else uses the C API of the shared library.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp Matmul/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp Matmul/*.cpp Moe/*.cpp)
 add_library(TileGEMMRuntimeCore STATIC ${sources})
 target_link_libraries(TileGEMMRuntimeCore
   PUBLIC TileGEMMOps TileGEMMVersion

@@ -20,7 +20,7 @@ Result<> verifyWorkspace(const LaunchPlan &plan, void *workspace, size_t bytes) 
 } // namespace
 
 Result<> Call::prepare() {
-  TILEGEMM_TRY(kernel().verifySharedAxes(bound));
+  TILEGEMM_TRY(verifyStrides());
   return planFor(kernel().driver().info().computeUnits).map([&](const LaunchPlan &plan) {
     planned = plan;
   });
@@ -36,13 +36,7 @@ Result<Binding> Call::stage(Staging &staging) const {
 
 Result<> Call::enqueue(const Binding &binding, const LaunchPlan &plan, void *workspace,
                        void *stream) const {
-  LaunchValues values{.workgroups = plan.workgroups};
-  if (plan.workspaceBytes != 0) {
-    values.counters = workspace;
-    values.partials = static_cast<char *>(workspace) + plan.partialsOffset;
-    TILEGEMM_TRY(kernel().driver().clear(workspace, plan.counterBytes, stream));
-  }
-  return kernel().enqueue(binding, values, stream);
+  return kernel().enqueue(binding, plan, workspace, stream);
 }
 
 Result<> Call::launch(void *workspace, size_t workspaceBytes, void *stream) const {

@@ -61,12 +61,12 @@ Compiled<std::string> compileProblem(const std::string &json, const Target &targ
 }
 
 Compiled<std::string> compileOp(const std::string &op, const std::string &json,
-                                const Target &target) {
+                                const Target &target, TileGemmEmit emit) {
   TILEGEMM_TRY(compiler());
   if (!compiler()->compileOp)
     return unavailable("the compiler is too old for the op ", op);
-  return compiler()->take(compiler()->compileOp(
-      op.c_str(), json.c_str(), std::string(target.name).c_str(), TileGemmEmitObject));
+  return compiler()->take(
+      compiler()->compileOp(op.c_str(), json.c_str(), std::string(target.name).c_str(), emit));
 }
 
 Result<std::string> compileSource(std::string_view source, const std::string &name,

@@ -143,7 +143,14 @@ int64_t Kernel::valueOf(size_t index, const Binding &binding, const LaunchValues
   return argument.field == Field::Address ? addressOf(tensor.view) : tensor.stride(argument.field);
 }
 
-Result<> Kernel::enqueue(const Binding &binding, const LaunchValues &values, void *stream) const {
+Result<> Kernel::enqueue(const Binding &binding, const LaunchPlan &plan, void *workspace,
+                         void *stream) const {
+  LaunchValues values{.workgroups = plan.workgroups};
+  if (plan.workspaceBytes != 0) {
+    values.counters = workspace;
+    values.partials = static_cast<char *>(workspace) + plan.partialsOffset;
+    TILEGEMM_TRY(driver().clear(workspace, plan.counterBytes, stream));
+  }
   static_assert(std::endian::native == std::endian::little);
   alignas(kMapBytes) char block[kMaxArgumentBytes];
   std::memset(block, 0, manifest().argumentBytes);

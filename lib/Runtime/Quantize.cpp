@@ -1,7 +1,7 @@
 #include "tilegemm/Runtime/Quantize.h"
 
-#include "Sequence.h"
 #include "tilegemm/Runtime/CompilerLibrary.h"
+#include "tilegemm/Runtime/Sequence.h"
 
 #include <algorithm>
 #include <numeric>
@@ -9,7 +9,6 @@
 namespace tilegemm {
 namespace {
 
-constexpr std::array<std::string_view, 1> kTemporaries{"amax"};
 /// Under one scale for the matrix, a compute unit keeps about this many workgroups busy at a time.
 constexpr int kPartsPerUnit = 4;
 /// Up to here, one workgroup is done before a second launch would have started.
@@ -184,6 +183,24 @@ CacheKey keyOf(const QuantizeKernel &kernel, const Target &target) {
   return {&target, std::string(kQuantizeOp), toJson(kernel)};
 }
 
+/// The steps' tensors of one name are the same tensor. `amax` is the whole workspace.
+Result<std::unique_ptr<Call>> inSequence(std::vector<Step> steps, int64_t workspaceBytes) {
+  Signature signature;
+  Binding binding;
+  for (Step &step : steps) {
+    for (const TensorSpec &spec : step.kernel->signature().tensors) {
+      if (spec.name != "amax" && !signature.tensor(spec.name)) {
+        signature.tensors.push_back(spec);
+        binding.tensors.push_back(step.binding[spec.name]);
+      }
+      const TensorSpec *callers = signature.tensor(spec.name);
+      step.places.push_back(
+          {callers ? static_cast<int>(callers - signature.tensors.data()) : Place::kWorkspace});
+    }
+  }
+  return Sequence::make(std::move(steps), std::move(signature), std::move(binding), workspaceBytes);
+}
+
 Compile compilerFor(const CacheKey &key) {
   return [&key] { return compileOp(key.op, key.text, *key.target); };
 }
@@ -225,9 +242,14 @@ Result<std::unique_ptr<Call>> QuantizeKernels::bind(const Quantize &quantize) {
     TILEGEMM_TRY(kernel);
     Result<Binding> binding = plan->bind((*kernel)->signature(), wanted.tiling);
     TILEGEMM_TRY(binding);
-    steps.push_back({*kernel, std::move(*binding)});
+    steps.push_back({kQuantizeOp, *kernel, std::move(*binding)});
   }
-  return inSequence(std::move(steps), kTemporaries);
+  if (steps.size() > 1)
+    return inSequence(std::move(steps),
+                      plan->parts ? roundUp(spanBytes(*plan->parts), kChunkBytes) : 0);
+  auto call = std::make_unique<Call>(*steps.front().kernel, std::move(steps.front().binding));
+  TILEGEMM_TRY(call->prepare());
+  return call;
 }
 
 } // namespace tilegemm

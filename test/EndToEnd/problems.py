@@ -82,14 +82,14 @@ def _row_groups(spec):
     return np.array([g for run in runs for g in run] + [-1] * spec.spare, int)
 
 
-def _scale_shape(scale, shape):
+def scale_shape(scale, shape):
     if (scale.rows, scale.k) == (WHOLE, WHOLE):
         return (1,)
     blocks = zip(shape[-2:], (scale.rows, scale.k), strict=True)
     return (*shape[:-2], *(math.ceil(size / block) if block else 1 for size, block in blocks))
 
 
-def _scaled(values, factors, scale):
+def scaled(values, factors, scale):
     if scale is None:
         return values.astype(np.float64)
     if factors.ndim > 1:
@@ -127,7 +127,7 @@ class Problem:
 
         self.a, self.b = (draw(range(-3, 4), shape) for shape in shapes)
         self.a_scale, self.b_scale = (
-            scale and draw((0.5, 1, 2, 4 if scale.type == "e8m0" else 1.5), _scale_shape(scale, s))
+            scale and draw((0.5, 1, 2, 4 if scale.type == "e8m0" else 1.5), scale_shape(scale, s))
             for scale, s in zip(spec.scales, shapes, strict=True)
         )
         bias_shape = (spec.n,) if spec.kind == "dense" else (groups, spec.n)
@@ -146,7 +146,7 @@ class Problem:
             self.a_scale[self.row_groups < 0] = np.nan
 
     def scaled_a(self):
-        return _scaled(self.a, self.a_scale, self.spec.scales[0])
+        return scaled(self.a, self.a_scale, self.spec.scales[0])
 
     def expected(self):
         return encode(self.exact(), self.spec.out)
@@ -155,7 +155,7 @@ class Problem:
         """The result in float64. `a`, if given, stands for the scaled first operand."""
         spec = self.spec
         a = self.scaled_a() if a is None else a
-        b = _scaled(self.b, self.b_scale, spec.scales[1])
+        b = scaled(self.b, self.b_scale, spec.scales[1])
         result = self.out.astype(np.float64)
         for g in range(len(spec.sizes)):
             if spec.kind == "k_offsets":

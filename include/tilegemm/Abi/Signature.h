@@ -102,6 +102,8 @@ struct Signature {
   std::vector<KernelArgument> arguments;
   /// The grid is the product of these extents, unless the kernel's op plans its own launch.
   std::vector<Axis> grid;
+  /// Likewise for workgroups that have another job, if there are any. They come before the others.
+  std::vector<Axis> leadingGrid;
 
   /// Null if there is none of that name.
   const Size *size(std::string_view name) const;
@@ -109,6 +111,10 @@ struct Signature {
 
   bool operator==(const Signature &) const = default;
 };
+
+/// Every address and stride of the tensors, and every open size. The 64-bit ones come first, which
+/// leaves no padding.
+std::vector<KernelArgument> allArguments(const Signature &signature);
 
 /// Refuses a name that could be taken for another kind of argument.
 Result<> verifyName(std::string_view what, std::string_view name);

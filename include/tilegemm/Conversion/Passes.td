@@ -31,6 +31,15 @@ def ConvertQuantizeToTilePass : Pass<"convert-quantize-to-tile", "::mlir::Module
                            "::mlir::vector::VectorDialect", "::tilegemm::tile::TileDialect"];
 }
 
+def ConvertMoeToTilePass : Pass<"convert-moe-to-tile", "::mlir::ModuleOp"> {
+  let summary = "Creates a wave-level kernel, with its manifest, for each `gemm.moe_stage`";
+  let description = "Of the chip, only the size of a wave matters.";
+  let options = [Option<"target", "target", "std::string", "\"gfx950\"", "The chip">];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::gpu::GPUDialect",
+                           "::mlir::math::MathDialect", "::mlir::scf::SCFDialect",
+                           "::mlir::vector::VectorDialect", "::tilegemm::tile::TileDialect"];
+}
+
 def ConvertTileToROCDLPass : WaveConversionPass<"convert-tile-to-rocdl"> {
   let summary = "Lowers wave-level kernels for AMD's chips to the LLVM and ROCDL dialects";
   let description = [{

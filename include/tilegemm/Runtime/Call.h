@@ -37,6 +37,8 @@ public:
   Result<> runOnHostTensors() const;
 
 protected:
+  /// Refuses a stride that the kernel has no argument for.
+  virtual Result<> verifyStrides() const { return kernel().verifySharedAxes(bound); }
   virtual Result<LaunchPlan> planFor(int computeUnits) const;
   /// The same, where the values of the tensors can be read.
   virtual Result<LaunchPlan> planOnHost(int computeUnits) const { return planFor(computeUnits); }

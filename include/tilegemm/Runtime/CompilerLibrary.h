@@ -10,9 +10,9 @@ namespace tilegemm {
 Compiled<std::string> compileProblem(const std::string &json, const Target &target,
                                      const std::string &config, TileGemmEmit emit);
 
-/// The object of a kernel that is no matmul. See tilegemmCompileOp.
+/// A kernel that is no matmul. See tilegemmCompileOp.
 Compiled<std::string> compileOp(const std::string &op, const std::string &json,
-                                const Target &target);
+                                const Target &target, TileGemmEmit emit = TileGemmEmitObject);
 
 /// `config` and `workSplit` may be empty.
 Result<std::string> compileSource(std::string_view source, const std::string &name,

@@ -1,6 +1,7 @@
 // A loaded kernel. All that its launch needs to know is in its manifest.
 #pragma once
 
+#include "tilegemm/Abi/LaunchPlan.h"
 #include "tilegemm/Ops/Matmul/Manifest.h"
 #include "tilegemm/Runtime/Binding.h"
 #include "tilegemm/Runtime/Driver.h"
@@ -43,8 +44,10 @@ public:
   /// A kernel that takes no stride for a broadcast axis would read the first entry throughout.
   Result<> verifySharedAxes(const Binding &binding) const;
 
-  /// Packs the arguments and queues the kernel. `binding` is for this kernel's signature.
-  Result<> enqueue(const Binding &binding, const LaunchValues &values, void *stream) const;
+  /// Clears the plan's counters, packs the arguments and queues the kernel. `binding` is for this
+  /// kernel's signature.
+  Result<> enqueue(const Binding &binding, const LaunchPlan &plan, void *workspace,
+                   void *stream) const;
 
 private:
   static constexpr int kAbsent = -1;

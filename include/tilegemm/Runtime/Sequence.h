@@ -38,6 +38,7 @@ public:
   Result<> launchStep(const Step &step, void *workspace, void *stream) const;
 
 private:
+  Result<> verifyStrides() const override;
   Result<LaunchPlan> planFor(int computeUnits) const override;
   Result<Binding> stage(Staging &staging) const override;
   Result<> enqueue(const Binding &placed, const LaunchPlan &plan, void *workspace,

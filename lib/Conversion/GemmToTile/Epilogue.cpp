@@ -13,6 +13,14 @@ namespace {
 
 using Values = Builder::Values;
 
+Value inlined(Builder &builder, Region &region, ValueRange arguments) {
+  IRMapping mapping;
+  mapping.map(region.getArguments(), arguments);
+  for (Operation &scalar : region.front().without_terminator())
+    builder.clone(scalar, mapping);
+  return mapping.lookup(region.front().getTerminator()->getOperand(0));
+}
+
 class EpilogueBuilder : EpilogueContext {
 public:
   explicit EpilogueBuilder(EpilogueContext context)
@@ -29,11 +37,13 @@ public:
           builder, sums,
           views.load(views.bias(isFirstPart), Role::PerColumn, config.tileN, nullptr));
     Values values = pair(sums);
-    if (epilogue.activation && failed(activate(*epilogue.activation, values)))
-      return failure();
+    if (const std::optional<Activation> &activation = epilogue.activation)
+      values = {
+          map(values, [&](ValueRange scalars) { return activate(builder, *activation, scalars); })};
     for (Region &region : op.getEpilogue()) {
       llvm::append_range(values, loadInputs(cast<FragType>(values.front().getType())));
-      MapOp own = map(values, [&](ValueRange scalars) { return inlined(region, scalars); });
+      MapOp own =
+          map(values, [&](ValueRange scalars) { return inlined(builder, region, scalars); });
       if (isFirstPart && failed(distributeOverParts(own, isFirstPart)))
         return failure();
       values = {own};
@@ -56,18 +66,6 @@ private:
     return result;
   }
 
-  Value inlined(Region &region, ValueRange arguments) {
-    IRMapping mapping;
-    mapping.map(region.getArguments(), arguments);
-    for (Operation &scalar : region.front().without_terminator())
-      builder.clone(scalar, mapping);
-    return mapping.lookup(region.front().getTerminator()->getOperand(0));
-  }
-
-  Value constant(float value) {
-    return arith::ConstantOp::create(builder, builder.getF32FloatAttr(value));
-  }
-
   /// The gates and the up values, or else the sums as they are.
   Values pair(Value sums) {
     if (!epilogue.gateUp)
@@ -76,26 +74,6 @@ private:
     const int run =
         epilogue.gateUp == GateUpOrder::Halves ? resultPart(problem, config).pairRun : 1;
     return PairColumnsOp::create(builder, half, half, sums, run).getResults();
-  }
-
-  LogicalResult activate(const Activation &activation, Values &values) {
-    const ActivationRow &row = **findActivation(activation.name);
-    Region region;
-    if (failed(gemm::parseEpilogueText(builder.getContext(), row.region, region)))
-      return failure();
-    values = {map(values, [&](ValueRange scalars) {
-      Values arguments = scalars;
-      if (std::isfinite(activation.limit)) {
-        const Value highest = constant(activation.limit), lowest = constant(-activation.limit);
-        for (Value &argument : arguments)
-          argument = arith::MinimumFOp::create(builder, argument, highest);
-        arguments.back() = arith::MaximumFOp::create(builder, arguments.back(), lowest);
-      }
-      if (row.hasParameters)
-        arguments.append({constant(activation.alpha), constant(activation.beta)});
-      return inlined(region, arguments);
-    })};
-    return success();
   }
 
   Values loadInputs(FragType result) {
@@ -141,6 +119,26 @@ private:
 };
 
 } // namespace
+
+Value activate(Builder &builder, const Activation &activation, ValueRange scalars) {
+  auto constant = [&](float value) -> Value {
+    return arith::ConstantOp::create(builder, builder.getF32FloatAttr(value));
+  };
+  const ActivationRow &row = **findActivation(activation.name);
+  Values arguments = scalars;
+  if (std::isfinite(activation.limit)) {
+    const Value highest = constant(activation.limit), lowest = constant(-activation.limit);
+    for (Value &argument : arguments)
+      argument = arith::MinimumFOp::create(builder, argument, highest);
+    arguments.back() = arith::MaximumFOp::create(builder, arguments.back(), lowest);
+  }
+  if (row.hasParameters)
+    arguments.append({constant(activation.alpha), constant(activation.beta)});
+  // The library's texts are our own, and the tests parse each of them.
+  Region region;
+  (void)gemm::parseEpilogueText(builder.getContext(), row.region, region);
+  return inlined(builder, region, arguments);
+}
 
 LogicalResult buildEpilogue(EpilogueContext context, Value sums) {
   return EpilogueBuilder(context).build(sums);

@@ -18,6 +18,9 @@ struct EpilogueContext {
   mlir::Value scratch; ///< Null unless waves exchange the maxima of blocks.
 };
 
+/// The activation of a gate and an up value, or of one value, all in f32.
+mlir::Value activate(Builder &builder, const Activation &activation, mlir::ValueRange scalars);
+
 /// Adds the bias, applies the op's epilogue, and stores the result.
 mlir::LogicalResult buildEpilogue(EpilogueContext context, mlir::Value sums);
 

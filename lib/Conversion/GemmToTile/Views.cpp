@@ -8,7 +8,22 @@ Value KernelArguments::operator()(StringRef subject, Field field) const {
   const auto found = llvm::find_if(declared, [&](const KernelArgument &argument) {
     return argument.subject == subject && argument.field == field;
   });
-  return found == declared.end() ? nullptr : kernel.getArgument(found - declared.begin());
+  return found == declared.end() ? nullptr : values[found - declared.begin()];
+}
+
+KernelArguments KernelArguments::renamed(StringRef from, StringRef to) const {
+  KernelArguments copy = *this;
+  for (KernelArgument &argument : copy.declared)
+    if (argument.subject == from)
+      argument.subject = to;
+  return copy;
+}
+
+KernelArguments KernelArguments::with(StringRef size, Value value) const {
+  KernelArguments copy = *this;
+  copy.declared.push_back({size.str(), Field::Size});
+  copy.values.push_back(value);
+  return copy;
 }
 
 Views::Views(Builder &builder, const KernelArguments &arguments, const Problem &problem,

@@ -12,15 +12,20 @@ using View = mlir::TypedValue<ViewType>;
 class KernelArguments {
 public:
   KernelArguments(mlir::gpu::GPUFuncOp kernel, std::vector<KernelArgument> declared)
-      : kernel(kernel), declared(std::move(declared)) {}
+      : declared(std::move(declared)), values(kernel.getArguments()) {}
 
   /// Null if the kernel does not take it.
   mlir::Value operator()(llvm::StringRef subject, Field field) const;
   mlir::Value operator()(Field field) const { return (*this)("", field); }
 
+  /// The same arguments, with those of the tensor or size `from` under the name `to`.
+  KernelArguments renamed(llvm::StringRef from, llvm::StringRef to) const;
+  /// The same arguments, and one more size.
+  KernelArguments with(llvm::StringRef size, mlir::Value value) const;
+
 private:
-  mutable mlir::gpu::GPUFuncOp kernel;
   std::vector<KernelArgument> declared;
+  llvm::SmallVector<mlir::Value> values;
 };
 
 class Views {

@@ -47,6 +47,7 @@ public:
   Values lower(WaitCountOp op);
   Values lower(BarrierOp op);
   Values lower(FenceOp op);
+  Values lower(AwaitPreviousKernelOp op);
   Values lower(RegistersOp op);
   Values lower(ArriveOp op);
   // Lanes.cpp

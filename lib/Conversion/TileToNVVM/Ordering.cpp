@@ -60,6 +60,11 @@ Lowering::Values Lowering::lower(WaitCountOp op) {
 
 Lowering::Values Lowering::lower(FenceOp) { return {}; }
 
+Lowering::Values Lowering::lower(AwaitPreviousKernelOp) {
+  awaitPreviousKernel();
+  return {};
+}
+
 Lowering::Values Lowering::lower(RegistersOp op) {
   NVVM::SetMaxRegisterOp::create(*this, op.getCount(),
                                  op.getTake() ? NVVM::SetMaxRegisterAction::increase

@@ -71,7 +71,7 @@ LogicalResult prepare(const Kernel &kernel) {
   readAtEntry<WorkgroupIdOp>(kernel);
   if (!function.isKernel())
     return success();
-  if (kernel.all<PipeOp>().empty())
+  if (kernel.all<PipeOp>().empty() && kernel.all<AwaitPreviousKernelOp>().empty())
     Lowering(&function.front().front(), kernel.target).awaitPreviousKernel();
   setLaunchAttributes(kernel);
   return success();
@@ -186,9 +186,10 @@ void populateTileToNVVMConversionPatterns(LLVMTypeConverter &converter, RewriteP
                SharedReadOp, SharedWriteOp, IndexLoadOp, MatrixWriteOp, BoxLoadOp, BoxStoreOp,
                GroupMmaOp, GroupMmaStartOp, GroupMmaWaitOp, PipeOp, AcquireOp, CommitOp, AwaitOp,
                ReleaseOp, WaitFullOp, CurrentSlotOp, NextSlotOp, ReleasePreviousOp, InboxWriteOp,
-               InboxWaitOp, WaitCountOp, BarrierOp, FenceOp, RegistersOp, ArriveOp, LaneIdOp,
-               WaveIdOp, WorkgroupIdOp, ShuffleOp, LaneSwapOp, PrefixSumOp, FirstLaneOp, ReadLaneOp,
-               TransposeOp, PinOp, AnchorOp, PackOp, UnpackOp>(patterns, target);
+               InboxWaitOp, WaitCountOp, BarrierOp, FenceOp, AwaitPreviousKernelOp, RegistersOp,
+               ArriveOp, LaneIdOp, WaveIdOp, WorkgroupIdOp, ShuffleOp, LaneSwapOp, PrefixSumOp,
+               FirstLaneOp, ReadLaneOp, TransposeOp, PinOp, AnchorOp, PackOp, UnpackOp>(patterns,
+                                                                                        target);
 }
 
 namespace {

@@ -41,6 +41,7 @@ public:
   Values lower(WaitCountOp op);
   Values lower(BarrierOp op);
   Values lower(FenceOp op);
+  Values lower(AwaitPreviousKernelOp op);
   Values lower(PriorityOp op);
   Values lower(ArriveOp op);
   // Lanes.cpp

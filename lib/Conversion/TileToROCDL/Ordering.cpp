@@ -34,6 +34,8 @@ Lowering::Values Lowering::lower(FenceOp op) {
   return {};
 }
 
+Lowering::Values Lowering::lower(AwaitPreviousKernelOp) { return {}; }
+
 Lowering::Values Lowering::lower(PriorityOp op) {
   ROCDL::SetPrioOp::create(*this, op.getLevel());
   return {};

@@ -168,9 +168,9 @@ void populateTileToROCDLConversionPatterns(LLVMTypeConverter &converter,
   });
   addLowerings<rocdl::Lowering, BufferOp, BufferLoadOp, BufferStoreOp, BufferLoadLdsOp, ZerosOp,
                GatherLdsOp, TensorCopyOp, SharedReadOp, SharedWriteOp, IndexLoadOp, WaitCountOp,
-               BarrierOp, FenceOp, PriorityOp, ArriveOp, LaneIdOp, WaveIdOp, WorkgroupIdOp,
-               ShuffleOp, LaneSwapOp, PrefixSumOp, FirstLaneOp, ReadLaneOp, PinOp, AnchorOp,
-               ScaledMmaOp, PackOp, UnpackOp>(patterns, target);
+               BarrierOp, FenceOp, AwaitPreviousKernelOp, PriorityOp, ArriveOp, LaneIdOp, WaveIdOp,
+               WorkgroupIdOp, ShuffleOp, LaneSwapOp, PrefixSumOp, FirstLaneOp, ReadLaneOp, PinOp,
+               AnchorOp, ScaledMmaOp, PackOp, UnpackOp>(patterns, target);
 }
 
 namespace {

@@ -48,7 +48,9 @@ Activation readActivation(JsonFields fields) {
   return activation;
 }
 
-Json write(const Epilogue &epilogue) {
+} // namespace
+
+Json writeEpilogue(const Epilogue &epilogue) {
   Json json = Json::object();
   if (epilogue.gateUp)
     json["gate_up_order"] = nameOf(*epilogue.gateUp);
@@ -81,8 +83,6 @@ Epilogue readEpilogue(JsonFields fields) {
   return epilogue;
 }
 
-} // namespace
-
 Json writeProblem(const Problem &problem) {
   Json json{{"kind", nameOf(problem.kind)},
             {"layout", nameOf(problem.layout)},
@@ -97,7 +97,7 @@ Json writeProblem(const Problem &problem) {
   if (problem.biasType)
     json["bias_type"] = nameOf(*problem.biasType);
   if (problem.epilogue != Epilogue())
-    json["epilogue"] = write(problem.epilogue);
+    json["epilogue"] = writeEpilogue(problem.epilogue);
   for (const auto &[name, type] : problem.namedTensors)
     json["tensors"].push_back({{"name", name}, {"type", nameOf(type)}});
   return json;

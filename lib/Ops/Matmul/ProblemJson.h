@@ -6,6 +6,9 @@
 
 namespace tilegemm {
 
+Json writeEpilogue(const Epilogue &epilogue);
+Epilogue readEpilogue(JsonFields fields);
+
 Json writeProblem(const Problem &problem);
 Problem readProblem(JsonFields fields);
 

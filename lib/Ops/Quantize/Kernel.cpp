@@ -5,19 +5,6 @@
 namespace tilegemm {
 namespace {
 
-/// The 64-bit ones come first, which leaves no padding.
-std::vector<KernelArgument> argumentsOf(const Signature &signature) {
-  std::vector<KernelArgument> arguments;
-  for (const Field field : {Field::Address, Field::GroupStride, Field::RowStride})
-    for (const TensorSpec &tensor : signature.tensors)
-      if (field == Field::Address || std::ranges::count(tensor.axes, field, &Axis::stride) != 0)
-        arguments.push_back({tensor.name, field});
-  for (const Size &size : signature.sizes)
-    if (size.name != "group_count")
-      arguments.push_back({size.name, Field::Size});
-  return arguments;
-}
-
 std::vector<Axis> gridOf(const QuantizeKernel &kernel) {
   const auto &[problem, tiling] = kernel;
   std::vector<Axis> grid;
@@ -59,7 +46,8 @@ Signature signatureOf(const QuantizeKernel &kernel) {
   Signature signature{.sizes = sizesOf(kernel.problem),
                       .tensors = tensorsOf(kernel.problem),
                       .grid = gridOf(kernel)};
-  signature.arguments = argumentsOf(signature);
+  signature.arguments = allArguments(signature);
+  std::erase(signature.arguments, KernelArgument{"group_count", Field::Size});
   return signature;
 }
 

@@ -4,6 +4,7 @@
 #include "Fork.h"
 #include "tilegemm-c/Runtime.h"
 #include "tilegemm/Runtime/Matmul/Selection.h"
+#include "tilegemm/Runtime/Moe/Selection.h"
 #include "tilegemm/Runtime/Quantize.h"
 
 struct TileGemmBlob {
@@ -17,6 +18,7 @@ struct TileGemmDevice : tilegemm::Device {
   std::string targetName;
   tilegemm::MatmulKernels matmuls{*this};
   tilegemm::QuantizeKernels quantizers{*this};
+  tilegemm::MoeKernels layers{*this};
 };
 
 namespace tilegemm {

@@ -282,6 +282,27 @@ Result<> inferScale(const Tensor *tensor, const char *scaling, ScaledOperand ope
 
 } // namespace
 
+Result<std::optional<Scale>> inferScale(const OtherOperand &operand, const char *scaling,
+                                        Tensor *scale) {
+  const Tensor &data = operand.tensor;
+  const bool isStack = data.rank == 3;
+  const int64_t k = data.shape[data.rank - 1];
+  Description product{.problem = {.kind = isStack ? GroupKind::Offsets : GroupKind::Dense, .k = k},
+                      .sizes = {.k = k, .groups = isStack ? data.shape[0] : 1}};
+  product.binding.tensors.push_back({operand.scaleName, scale ? *scale : Tensor()});
+  std::optional<Scale> read;
+  TILEGEMM_TRY(
+      inferScale(scale, scaling,
+                 {operand.name, operand.scaleName, operand.scalingName, operand.rowAxis, data.rank,
+                  false, data.shape[data.rank - 2], nullptr, product.ambiguousAScale},
+                 read, product));
+  if (product.ambiguousAScale)
+    warnOfAmbiguousScale(*product.ambiguousAScale, operand.name, operand.rowAxis);
+  if (scale)
+    *scale = product.binding.tensors.front().view;
+  return read;
+}
+
 Result<> inferScales(const Matmul &matmul, const Problem *preferred, Description &description) {
   Problem &problem = description.problem;
   const Scale *likelyA = preferred && preferred->a.scale ? &*preferred->a.scale : nullptr;

@@ -66,6 +66,10 @@ const Scaling &scalingOf(const Scale &scale) {
   });
 }
 
+void warnOfAmbiguousScale(const AmbiguousScale &scale, const char *operand, const char *rowAxis) {
+  warn(warningOf(scale, operand, rowAxis));
+}
+
 void warnOfAmbiguousScales(const std::optional<AmbiguousScale> &ofA,
                            const std::optional<AmbiguousScale> &ofB) {
   if (!ofA && !ofB)

@@ -84,6 +84,9 @@ struct Sizes {
   int64_t groups = 1;
   /// For `Masked`, the likely rows in each group. It steers the choice of config and nothing else.
   std::optional<int64_t> expectedM;
+  /// For `Offsets`, if a router deals the rows out: about how many it gives these groups in all.
+  /// The groups are then uneven, and some may be empty. It too steers only the choice of config.
+  std::optional<int64_t> routedRows;
 };
 
 // Offsets inside one tile are 32-bit, which these limits guarantee.

@@ -34,4 +34,7 @@ std::vector<Size> sizesOf(const MoeProblem &problem, std::optional<MoeSizes> siz
 /// The problem's tensors, with those first whose shapes give the sizes.
 std::vector<TensorSpec> tensorsOf(const MoeProblem &problem, std::optional<MoeStage> stage = {});
 
+/// Those tensors and the sizes that they have, with no arguments and no grid.
+Signature tensorSignatureOf(const MoeProblem &problem, std::optional<MoeStage> stage = {});
+
 } // namespace tilegemm

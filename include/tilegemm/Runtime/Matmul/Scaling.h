@@ -35,7 +35,9 @@ struct AmbiguousScale {
   bool operator==(const AmbiguousScale &) const = default;
 };
 
-/// Gives both readings of each scale that has two.
+/// Gives both readings.
+void warnOfAmbiguousScale(const AmbiguousScale &scale, const char *operand, const char *rowAxis);
+/// The same for each of a matmul's scales that has two.
 void warnOfAmbiguousScales(const std::optional<AmbiguousScale> &ofA,
                            const std::optional<AmbiguousScale> &ofB);
 

@@ -17,12 +17,15 @@ Result<std::vector<KernelConfig>> rankConfigs(const MoeDescription &layer, const
 struct StepOutput {
   std::string_view step; ///< Its name.
   std::string output;
+  std::optional<Error> storeError; ///< As that of `ObtainedImage`.
 };
 
 /// The kernels of both paths, which together serve any number of tokens. The products' configs suit
 /// this one. Objects also go through the cache on disk.
 Result<std::vector<StepOutput>> compileKernels(const Moe &moe, const Target &target,
                                                TileGemmEmit emit);
+
+struct LoadedSteps;
 
 class MoeKernels {
 public:
@@ -32,14 +35,27 @@ public:
   Result<std::unique_ptr<Sequence>> bind(const Moe &moe);
 
 private:
-  /// The kernels for layers like this one, of about as many tokens.
-  struct Answer;
+  /// Everything that the choice of kernels looks at.
+  struct Question {
+    MoeProblem problem;
+    MoePath path;
+    int64_t tokens, experts, allExperts;
+    ConfigRequest gateUpRequest, downRequest;
+    bool isBatchInvariant, mayUseScratch;
 
-  Result<std::shared_ptr<const Answer>> answer(const MoeDescription &layer, bool mayNeedScratch);
+    bool operator==(const Question &) const = default;
+  };
+  struct QuestionHash {
+    size_t operator()(const Question &question) const;
+  };
+  using Answer = std::shared_ptr<const LoadedSteps>;
+
+  Result<Answer> answer(const MoeDescription &layer, MoePath path, int64_t tokens,
+                        bool mayUseScratch);
 
   Device &device;
   std::shared_mutex mutex;
-  std::vector<std::shared_ptr<const Answer>> answers;
+  std::unordered_map<Question, Answer, QuestionHash> answers;
 };
 
 } // namespace tilegemm

@@ -1,4 +1,5 @@
 // The one kernel that every gemm.quantize becomes.
+#include "../WaveKernel.h"
 #include "Maxima.h"
 #include "Walk.h"
 #include "tilegemm/Conversion/Passes.h"
@@ -90,10 +91,10 @@ private:
 /// that it starts with what the cache still holds.
 class KernelBuilder {
 public:
-  KernelBuilder(gpu::GPUFuncOp function, const QuantizeKernel &kernel,
-                const KernelArguments &arguments, const Target &target)
-      : builder(function.front().getTerminator()), problem(kernel.problem),
-        thread(builder, kernel, arguments, target.waveSize), walk(thread, problem) {
+  KernelBuilder(Builder &builder, const QuantizeKernel &kernel, const KernelArguments &arguments,
+                int waveSize, Int workgroup)
+      : builder(builder), problem(kernel.problem), thread(builder, kernel, arguments, waveSize),
+        walk(thread, problem, workgroup) {
     const ElementType compared = problem.amax == AmaxTensor::Read ? ElementType::F32 : problem.type;
     maxima.emplace_back(thread, problem.firstBlock(), compared);
     // Blocks that are as high as they are wide serve both outputs.
@@ -122,24 +123,6 @@ public:
   }
 
 private:
-  /// Runs `body` for each index in a range. `carried` is updated in place.
-  void loop(Int first, Int end, int step, MutableArrayRef<Int> carried,
-            function_ref<void(Int)> body) {
-    auto current = [&] { return Builder::Values(carried.begin(), carried.end()); };
-    auto assign = [&](ValueRange values) {
-      for (auto [word, value] : llvm::zip_equal(carried, values))
-        word = builder(value);
-    };
-    auto op = scf::ForOp::create(builder, first, end, builder.i32(step), current(),
-                                 [](OpBuilder &, Location, Value, ValueRange) {});
-    const OpBuilder::InsertionGuard guard(builder);
-    builder.setInsertionPointToStart(op.getBody());
-    assign(op.getRegionIterArgs());
-    body(builder(op.getInductionVar()));
-    scf::YieldOp::create(builder, current());
-    assign(op.getResults());
-  }
-
   void measure(const HeldRuns &held) {
     for (Maxima &blocks : maxima)
       for (const auto &[run, elements] : held)
@@ -149,7 +132,7 @@ private:
   /// A kernel that walks has only one kind of block.
   void measureLaterTiles() {
     const Int steps = walk.steps();
-    loop(builder.i32(1), steps, 1, maxima.front().words,
+    loop(builder, builder.i32(1), steps, 1, maxima.front().words,
          [&](Int step) { measure(thread.load(walk.originOf(steps - step))); });
   }
 
@@ -162,8 +145,8 @@ private:
 
   void readParts() {
     const Value parts = partsOfGroup();
-    loop(builder.i32(0), thread.size("parts"), thread.tiling.threads(), maxima.front().words,
-         [&](Int first) {
+    loop(builder, builder.i32(0), thread.size("parts"), thread.tiling.threads(),
+         maxima.front().words, [&](Int first) {
            const Value offset = (first + thread.id) * 4;
            maxima.front().add({},
                               {builder.integer<BufferLoadOp>(builder.getI32Type(), parts, offset)});
@@ -191,13 +174,13 @@ private:
     };
     write(first, held);
     if (!walk.hasOneTile())
-      loop(builder.i32(1), walk.steps(), 1, {}, [&](Int step) {
+      loop(builder, builder.i32(1), walk.steps(), 1, {}, [&](Int step) {
         const Origin origin = walk.originOf(step);
         write(origin, thread.load(origin));
       });
   }
 
-  Builder builder;
+  Builder &builder;
   const QuantizeProblem &problem;
   Thread thread;
   Walk walk;
@@ -211,20 +194,18 @@ LogicalResult convert(gemm::QuantizeOp op, StringRef targetName) {
   if (!target)
     return op.emitError(target.error().message);
   const QuantizeKernel kernel = op.describe();
-  const Signature signature = signatureOf(kernel);
-  gpu::GPUFuncOp function = gemm::declareKernel(op, kernelName(kernel), signature.arguments);
-  op.setKernelAttr(gemm::referenceTo(function));
-
-  const KernelArguments arguments(function, signature.arguments);
-  const int sharedBytes = KernelBuilder(function, kernel, arguments, **target).build();
-  mlir::Builder attributes(function);
-  function->getParentOp()->setAttr(kTargetAttr, attributes.getStringAttr(targetName));
-  function->setAttr(kWavesAttr,
-                    attributes.getI32IntegerAttr(kernel.tiling.threads() / (*target)->waveSize));
-  function->setAttr(kSharedBytesAttr, attributes.getI32IntegerAttr(sharedBytes));
-  return gemm::writeManifest(
-      function,
-      {.op = std::string(kQuantizeOp), .opFields = toJson(kernel), .signature = signature});
+  auto build = [&](Builder &builder, const KernelArguments &arguments) {
+    return buildQuantize(builder, kernel, arguments, (*target)->waveSize,
+                         builder.integer<WorkgroupIdOp>());
+  };
+  return createKernel(op,
+                      {kernelName(kernel),
+                       {.op = std::string(kQuantizeOp),
+                        .opFields = toJson(kernel),
+                        .signature = signatureOf(kernel)},
+                       kernel.tiling.threads(),
+                       build},
+                      **target);
 }
 
 struct ConvertQuantizeToTile : impl::ConvertQuantizeToTilePassBase<ConvertQuantizeToTile> {
@@ -239,4 +220,10 @@ struct ConvertQuantizeToTile : impl::ConvertQuantizeToTilePassBase<ConvertQuanti
 };
 
 } // namespace
+
+int tile::buildQuantize(Builder &builder, const QuantizeKernel &kernel,
+                        const KernelArguments &arguments, int waveSize, Int workgroup) {
+  return KernelBuilder(builder, kernel, arguments, waveSize, workgroup).build();
+}
+
 } // namespace tilegemm

@@ -4,7 +4,7 @@ using namespace mlir;
 
 namespace tilegemm::tile {
 
-Walk::Walk(const Thread &thread, const QuantizeProblem &problem)
+Walk::Walk(const Thread &thread, const QuantizeProblem &problem, Int workgroup)
     : tiling(thread.tiling), block(problem.firstBlock()),
       tilesDown(thread.size("rows").ceilDiv(tiling.tileRows())),
       // It is a divisor, also where a row with no columns needs its scale.
@@ -14,7 +14,7 @@ Walk::Walk(const Thread &thread, const QuantizeProblem &problem)
   const std::array isInGrid{block.columns != kWholeAxis, block.rows != kWholeAxis,
                             problem.amax != AmaxTensor::None, problem.isStack};
   const std::array extents{tilesAcross, tilesDown, parts};
-  Int rest = thread.builder.integer<WorkgroupIdOp>();
+  Int rest = workgroup;
   for (size_t axis = 0; axis < isInGrid.size(); ++axis) {
     if (!isInGrid[axis])
       continue;

@@ -9,7 +9,7 @@ namespace tilegemm::tile {
 /// over every `parts`th tile of the matrix.
 class Walk {
 public:
-  Walk(const Thread &thread, const QuantizeProblem &problem);
+  Walk(const Thread &thread, const QuantizeProblem &problem, Int workgroup);
 
   bool hasOneTile() const { return block.rows != kWholeAxis && block.columns != kWholeAxis; }
   /// Even if this is 0, step 0 has an origin, which is outside the matrix.

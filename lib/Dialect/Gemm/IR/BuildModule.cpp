@@ -35,39 +35,22 @@ void setEpilogueAttributes(MatmulOp op, const Epilogue &epilogue) {
     op.setSource(epilogue.region);
 }
 
-MatmulOp buildMatmul(ImplicitLocOpBuilder &builder, const Problem &problem) {
-  MLIRContext *context = builder.getContext();
+/// Adds an argument to the builder's function for each tensor.
+llvm::StringMap<Value> addArguments(ImplicitLocOpBuilder &builder, const Signature &signature,
+                                    function_ref<bool(const TensorSpec &)> statesAlignment = {}) {
   llvm::StringMap<Value> tensors;
-  SmallVector<Value> named;
-  SmallVector<StringRef> names;
-  const std::vector<TensorSpec> specs = tensorsOf(problem);
-  for (const TensorSpec &spec : specs) {
-    const bool isInput = !isMatmulTensor(spec.name);
-    MemRefType type = memrefFor(context, spec, sizesOf(problem));
-    if (isInput && spec.alignment != 0)
+  for (const TensorSpec &spec : signature.tensors) {
+    MemRefType type = memrefFor(builder.getContext(), spec, signature.sizes);
+    if (statesAlignment && statesAlignment(spec))
       type = withAlignment(type, spec);
     tensors[spec.name] = builder.getBlock()->addArgument(type, builder.getLoc());
-    if (isInput || problem.namedTensors.contains(spec.name)) {
-      named.push_back(tensors[spec.name]);
-      names.push_back(spec.name);
-    }
   }
-  const bool isGrouped = problem.kind != GroupKind::Dense;
-  return MatmulOp::create(builder, tensors["a"], tensors["b"], tensors["out"],
-                          isGrouped ? tile::GroupKindAttr::get(context, problem.kind) : nullptr,
-                          tensors["groups"], blockOf(context, problem.a.scale), tensors["a_scale"],
-                          blockOf(context, problem.b.scale), tensors["b_scale"], tensors["bias"],
-                          problem.layout, problem.accumulate, nullptr, nullptr, nullptr, nullptr,
-                          named, names.empty() ? nullptr : builder.getStrArrayAttr(names), nullptr,
-                          nullptr, nullptr, nullptr, problem.epilogue.region.empty() ? 0 : 1);
+  return tensors;
 }
 
 void buildQuantize(ImplicitLocOpBuilder &builder, const QuantizeKernel &kernel) {
   const auto &[problem, tiling] = kernel;
-  llvm::StringMap<Value> tensors;
-  for (const TensorSpec &spec : tensorsOf(problem))
-    tensors[spec.name] = builder.getBlock()->addArgument(
-        memrefFor(builder.getContext(), spec, sizesOf(problem)), builder.getLoc());
+  llvm::StringMap<Value> tensors = addArguments(builder, {sizesOf(problem), tensorsOf(problem)});
   QuantizeOp::create(builder, builder.getStringAttr(problem.scaling->name), tensors["x"],
                      tensors["out"], tensors["out_scale"], tensors["column_out"],
                      tensors["column_scale"], tensors["amax"],
@@ -107,18 +90,76 @@ MemRefType memrefFor(MLIRContext *context, const TensorSpec &tensor,
   return MemRefType::get(shape, tile::toMlirType(context, tensor.type), layout);
 }
 
+MatmulOp createOp(ImplicitLocOpBuilder &builder, const Problem &problem,
+                  const llvm::StringMap<Value> &tensors) {
+  MLIRContext *context = builder.getContext();
+  SmallVector<Value> named;
+  SmallVector<StringRef> names;
+  const std::vector<TensorSpec> specs = tensorsOf(problem);
+  for (const TensorSpec &spec : specs) {
+    if (!isMatmulTensor(spec.name) || problem.namedTensors.contains(spec.name)) {
+      named.push_back(tensors.lookup(spec.name));
+      names.push_back(spec.name);
+    }
+  }
+  const bool isGrouped = problem.kind != GroupKind::Dense;
+  auto op = MatmulOp::create(
+      builder, tensors.lookup("a"), tensors.lookup("b"), tensors.lookup("out"),
+      isGrouped ? tile::GroupKindAttr::get(context, problem.kind) : nullptr,
+      tensors.lookup("groups"), blockOf(context, problem.a.scale), tensors.lookup("a_scale"),
+      blockOf(context, problem.b.scale), tensors.lookup("b_scale"), tensors.lookup("bias"),
+      problem.layout, problem.accumulate, nullptr, nullptr, nullptr, nullptr, named,
+      names.empty() ? nullptr : builder.getStrArrayAttr(names), nullptr, nullptr, nullptr, nullptr,
+      problem.epilogue.region.empty() ? 0 : 1);
+  if (problem.outAlignment != naturalOutAlignment(problem.outColumns(), problem.outType))
+    op.setOutAlignmentAttr(builder.getI32IntegerAttr(problem.outAlignment));
+  setEpilogueAttributes(op, problem.epilogue);
+  return op;
+}
+
+MoeStageOp createOp(ImplicitLocOpBuilder &builder, const StageKernel &kernel,
+                    const llvm::StringMap<Value> &tensors) {
+  MLIRContext *context = builder.getContext();
+  const MoeProblem &problem = kernel.problem;
+  SmallVector<Value> named;
+  SmallVector<StringRef> names;
+  for (const auto &[name, tensor] : problem.tensors) {
+    named.push_back(tensors.lookup(name));
+    names.push_back(name);
+  }
+  auto op = MoeStageOp::create(builder, builder.getAttr<MoeStageAttr>(kernel.stage), named,
+                               builder.getStrArrayAttr(names), nullptr, nullptr, nullptr, nullptr,
+                               nullptr);
+  if (problem.activation)
+    op.setActivationAttr(ActivationAttr::get(context, *problem.activation));
+  op.setGateUpOrder(problem.gateUp);
+  if (problem.aType != MoeProblem().aType)
+    op.setAType(tile::toMlirType(context, problem.aType));
+  if (problem.idAlignment != 0)
+    op.setIdAlignmentAttr(builder.getI32IntegerAttr(problem.idAlignment));
+  return op;
+}
+
 OwningOpRef<ModuleOp> buildModule(MLIRContext *context, const QuantizeKernel &kernel) {
   return buildFunction(context, kQuantizeOp,
                        [&](auto &builder) { buildQuantize(builder, kernel); });
 }
 
+OwningOpRef<ModuleOp> buildModule(MLIRContext *context, const StageKernel &kernel) {
+  return buildFunction(context, kMoeStageOp, [&](auto &builder) {
+    createOp(builder, kernel, addArguments(builder, tensorSignatureOf(kernel.problem)));
+  });
+}
+
 OwningOpRef<ModuleOp> buildModule(MLIRContext *context, const Problem &problem) {
+  auto isAlignedInput = [](const TensorSpec &spec) {
+    return !isMatmulTensor(spec.name) && spec.alignment != 0;
+  };
   MatmulOp op;
-  OwningOpRef<ModuleOp> module =
-      buildFunction(context, kMatmulOp, [&](auto &builder) { op = buildMatmul(builder, problem); });
-  if (problem.outAlignment != naturalOutAlignment(problem.outColumns(), problem.outType))
-    op.setOutAlignmentAttr(Builder(context).getI32IntegerAttr(problem.outAlignment));
-  setEpilogueAttributes(op, problem.epilogue);
+  OwningOpRef<ModuleOp> module = buildFunction(context, kMatmulOp, [&](auto &builder) {
+    op = createOp(builder, problem,
+                  addArguments(builder, {sizesOf(problem), tensorsOf(problem)}, isAlignedInput));
+  });
   for (Region &region : op.getEpilogue())
     if (failed(parseEpilogueText(context, problem.epilogue.region, region)) || failed(verify(op)))
       return nullptr;

@@ -33,7 +33,11 @@ CostModel::CostModel(const Problem &problem, const Target &target, const Sizes &
       groups(static_cast<double>(std::max<int64_t>(sizes.groups, 1))),
       rows(static_cast<double>(std::max<int64_t>(sizes.m, 1))), n(static_cast<double>(problem.n)),
       k(static_cast<double>(hasLaunchK(problem.kind) ? sizes.k : problem.k)) {
-  if (problem.kind == GroupKind::Offsets || problem.kind == GroupKind::Indices) {
+  if (sizes.routedRows) {
+    uneven.emplace(*sizes.routedRows, sizes.groups);
+    groups = uneven->busy();
+    rows = static_cast<double>(std::max<int64_t>(*sizes.routedRows, 1)) / groups;
+  } else if (problem.kind == GroupKind::Offsets || problem.kind == GroupKind::Indices) {
     groups = std::min(groups, rows);
     rows /= groups;
   } else if (problem.kind == GroupKind::Masked) {
@@ -65,6 +69,8 @@ double CostModel::storedBytes(const KernelConfig &config) const {
 /// For one group. Where tiles must start on a multiple of some rows, groups start anywhere in
 /// those.
 double CostModel::rowTilesOf(int tileRows) const {
+  if (uneven)
+    return uneven->tiles(tileRows) / groups;
   const int alignment = rowAlignment(problem);
   if (std::fmod(rows, alignment) == 0)
     return ceilDiv(rows, tileRows);

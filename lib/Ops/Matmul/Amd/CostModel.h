@@ -2,6 +2,7 @@
 #pragma once
 
 #include "StepCost.h"
+#include "tilegemm/Ops/Matmul/Tuning/UnevenGroups.h"
 
 namespace tilegemm {
 
@@ -32,7 +33,8 @@ private:
   const Target &target;
   const Machine &machine;
   Sizes sizes;
-  // Groups are taken to be of equal size, and none empty.
+  /// Without it, groups are taken to be of equal size, and none empty.
+  std::optional<UnevenGroups> uneven;
   double groups = 1, rows = 1, n, k;
   double uncached = 1;
   // Kept from one config to the next.

@@ -1,6 +1,7 @@
 // The candidates and the cost model of the `roles` schedule.
 #include "tilegemm/Ops/Matmul/Hopper/WarpGroups.h"
 #include "tilegemm/Ops/Matmul/Legality.h"
+#include "tilegemm/Ops/Matmul/Tuning/UnevenGroups.h"
 #include "tilegemm/Support/Math.h"
 
 #include <algorithm>
@@ -187,8 +188,14 @@ double roleCycles(const Problem &problem, const KernelConfig &config, const Targ
     groups = static_cast<double>(std::max<int64_t>(sizes.groups, 1));
     rows = std::clamp(static_cast<double>(sizes.expectedM.value_or(sizes.m)), 1.0, m);
   }
-  const double tiles = groups * ceilDiv(rows, config.tileM * config.clusterM) *
-                       ceilDiv(n, config.tileN * config.clusterN) * config.clusterSize();
+  double rowTiles = groups * ceilDiv(rows, config.tileM * config.clusterM);
+  if (sizes.routedRows) {
+    const UnevenGroups uneven(*sizes.routedRows, sizes.groups);
+    groups = uneven.busy();
+    rows = static_cast<double>(std::max<int64_t>(*sizes.routedRows, 1)) / groups;
+    rowTiles = uneven.tiles(config.tileM * config.clusterM);
+  }
+  const double tiles = rowTiles * ceilDiv(n, config.tileN * config.clusterN) * config.clusterSize();
   const double steps = std::max(ceilDiv(k, config.tileK), 1.0), step = stepCycles(config);
   const double tileRows = std::min<double>(config.tileM, rows), elements = tileRows * config.tileN;
   const double ends = kTileOverhead + kStorePerElement * elements;

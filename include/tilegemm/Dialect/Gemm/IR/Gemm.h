@@ -4,6 +4,7 @@
 #include "tilegemm/Config/Manifest.h"
 #include "tilegemm/Dialect/Tile/IR/Segments.h"
 #include "tilegemm/Dialect/Tile/IR/Tile.h"
+#include "tilegemm/Ops/Moe/Stage.h"
 #include "tilegemm/Ops/Quantize/Kernel.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -42,11 +43,20 @@ mlir::MemRefType memrefFor(mlir::MLIRContext *context, const TensorSpec &tensor,
 mlir::LogicalResult parseEpilogueText(mlir::MLIRContext *context, llvm::StringRef text,
                                       mlir::Region &region);
 
+/// The op for a verified problem, on the tensors of its signature. It has no region.
+MatmulOp createOp(mlir::ImplicitLocOpBuilder &builder, const Problem &problem,
+                  const llvm::StringMap<mlir::Value> &tensors);
+MoeStageOp createOp(mlir::ImplicitLocOpBuilder &builder, const StageKernel &kernel,
+                    const llvm::StringMap<mlir::Value> &tensors);
+
 /// A module with one function, which holds the `gemm.matmul` for a verified problem. Null, after
 /// a diagnostic, if the text of its epilogue is bad.
 mlir::OwningOpRef<mlir::ModuleOp> buildModule(mlir::MLIRContext *context, const Problem &problem);
 /// The same for a `gemm.quantize`.
 mlir::OwningOpRef<mlir::ModuleOp> buildModule(mlir::MLIRContext *context,
                                               const QuantizeKernel &kernel);
+/// The same for a `gemm.moe_stage`.
+mlir::OwningOpRef<mlir::ModuleOp> buildModule(mlir::MLIRContext *context,
+                                              const StageKernel &kernel);
 
 } // namespace tilegemm::gemm

@@ -212,5 +212,6 @@ def Gemm_MatmulOp : Op<Gemm_Dialect, "matmul", [AttrSizedOperandSegments, Isolat
   }];
 }
 
+include "tilegemm/Dialect/Gemm/IR/MoeOps.td"
 include "tilegemm/Dialect/Gemm/IR/QuantizeOp.td"
 include "tilegemm/Dialect/Gemm/IR/SignatureAttr.td"

@@ -1,5 +1,14 @@
 include "mlir/Pass/PassBase.td"
 
+def ExpandMoePass : Pass<"gemm-expand-moe", "::mlir::ModuleOp"> {
+  let summary = "Turns each `gemm.fused_moe` into the ops of its kernels";
+  let description = [{
+    They are `gemm.moe_stage` and `gemm.matmul` ops, with a `memref.alloc` for each tensor between
+    them. A layer with a static, small number of tokens takes the decode path.
+  }];
+  let options = [Option<"target", "target", "std::string", "\"gfx950\"", "The chip">];
+}
+
 def SelectConfigPass : Pass<"gemm-select-config", "::mlir::ModuleOp"> {
   let summary = "Gives each `gemm.matmul` a legal config";
   let description = [{

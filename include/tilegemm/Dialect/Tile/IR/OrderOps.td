@@ -57,6 +57,17 @@ def Tile_FenceOp : Tile_Op<"fence"> {
   let assemblyFormat = "attr-dict";
 }
 
+def Tile_AwaitPreviousKernelOp : Tile_Op<"await_previous_kernel"> {
+  let summary = "Waits for the kernel before this one on the stream";
+  let description = [{
+    On sm_90a a kernel may start while the one before it ends, and by default waits for that one at
+    its entry. A kernel that has this op waits here instead, so every thread must reach it. Before
+    it, the kernel may only read, and only what that one kernel does not write. On AMD it does
+    nothing.
+  }];
+  let assemblyFormat = "attr-dict";
+}
+
 def Tile_PriorityOp : Tile_Op<"priority"> {
   let summary = "Sets the wave's issue priority";
   let description = "Among the waves of a SIMD, the one with the highest level issues first.";

@@ -77,7 +77,7 @@ private:
   }
 
   Value readFactor(int rowAtom, int block) {
-    const Type stored = wave.storedType(type.getElementType());
+    const Type stored = storedType(type.getElementType());
     const Int zero = wave.i32(0);
     if (!Wave::variesInLane(type))
       return wave.toF32(readEntry(stored, rowAtom, wave.rowInAtom(), zero, block * blockPitch));

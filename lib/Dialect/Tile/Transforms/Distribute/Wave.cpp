@@ -35,21 +35,6 @@ Int Wave::lanePlace(const LaneBits &bits, Side side) {
   return sum;
 }
 
-Type Wave::storedType(Type element) {
-  return isa<Float8E8M0FNUType>(element) ? getI8Type() : element;
-}
-
-Value Wave::toF32(Value stored) {
-  if (stored.getType().isF32())
-    return stored;
-  if (isa<FloatType>(stored.getType()))
-    return arith::ExtFOp::create(*this, getF32Type(), stored);
-  // E8M0's 0 is 2^-127, a denormal, and its 255 is NaN. Both set the top bit of the fraction.
-  const Int exponent = (*this)(stored).toWidth(32);
-  const Int fraction = (exponent - 1).isBelow(254).select(0, 1 << 22);
-  return reinterpret(exponent << 23 | fraction, getF32Type());
-}
-
 Value Wave::vectorOf(ValueRange scalars) {
   const auto type = VectorType::get(std::ssize(scalars), scalars.front().getType());
   return vector::FromElementsOp::create(*this, type, scalars);

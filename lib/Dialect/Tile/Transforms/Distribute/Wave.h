@@ -4,6 +4,7 @@
 #include "FragLayout.h"
 #include "tilegemm/Dialect/Tile/Utils/Builder.h"
 #include "tilegemm/Dialect/Tile/Utils/Kernel.h"
+#include "tilegemm/Dialect/Tile/Utils/Scales.h"
 
 namespace tilegemm::tile {
 
@@ -44,9 +45,7 @@ public:
     return factor.getRole() == Role::PerColumn && factor.getRowBlock() == 1;
   }
 
-  /// The type to load a scale as, and its conversion from that type.
-  mlir::Type storedType(mlir::Type element);
-  mlir::Value toF32(mlir::Value stored);
+  mlir::Value toF32(mlir::Value stored) { return storedToF32(*this, stored); }
   mlir::Value vectorOf(mlir::ValueRange scalars);
 
   /// A piece is a scalar if it has one element, and a vector otherwise.

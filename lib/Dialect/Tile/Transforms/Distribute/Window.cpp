@@ -83,24 +83,15 @@ Int ScaleWindow::laneOffset(Int index) {
 }
 
 Int ScaleWindow::blockOffset(Int block) {
-  switch (view.getType().getStorage()) {
-  case Storage::Words:
-    return block;
-  case Storage::N32K4:
-    return block / 4 * 128 + block % 4;
-  case Storage::N32K8:
-    return block / 8 * 256 + block % 4 * 64 + block / 4 % 2 * 2;
-  default:
-    const unsigned bits = static_cast<Value>(block).getType().getIntOrFloatBitWidth();
-    return block * wave(view.getStrides().back()).toWidth(bits);
-  }
+  const unsigned bits = static_cast<Value>(block).getType().getIntOrFloatBitWidth();
+  return scaleBlockOffset(view.getType().getStorage(), block,
+                          [&] { return wave(view.getStrides().back()).toWidth(bits); });
 }
 
 Value ScaleWindow::load(Int start, Int index, Int valid) {
   const Value buffer = BufferOp::create(wave, view.getBase(), start, wave.i32(kWidestBound));
   const Int offset = valid.select(laneOffset(index), kMaskedOffset);
-  return BufferLoadOp::create(wave, wave.storedType(view.getType().getElementType()), buffer,
-                              offset);
+  return BufferLoadOp::create(wave, storedType(view.getType().getElementType()), buffer, offset);
 }
 
 Int ScaleWindow::entry(Int matrixRow) {
@@ -111,11 +102,7 @@ Int ScaleWindow::entry(Int matrixRow) {
 Int ScaleWindow::rowOffset(Int narrowEntry, unsigned bits) {
   const Int index = narrowEntry.toWidth(bits);
   const Int stride = wave(view.getStrides().front()).toWidth(bits);
-  if (view.getType().getStorage() == Storage::N32K4)
-    return index.roundDown(kPairedRows) * stride + index % kPairedRows * 4;
-  if (view.getType().getStorage() == Storage::N32K8)
-    return index.roundDown(kPairedRows) * stride + index % 16 * 4 + index / 16 % 2;
-  return index * stride;
+  return scaleRowOffset(view.getType().getStorage(), index, stride);
 }
 
 } // namespace tilegemm::tile

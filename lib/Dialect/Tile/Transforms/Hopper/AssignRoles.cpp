@@ -62,6 +62,7 @@ public:
     if (stagesStores(kernel))
       WaitCountOp::create(builder, nullptr, builder.getI32IntegerAttr(0), nullptr);
     buildMultiplier();
+    skipIdleGroups();
   }
 
 private:
@@ -140,6 +141,31 @@ private:
     for (LoadOp load : kernel.all<LoadOp>())
       if (load.getType().isFactor())
         hoist(load);
+  }
+
+  /// A group's last tile is often less than half full. A warp group that has none of its rows only
+  /// gives back the slots, and leaves the matrix units to the others.
+  void skipIdleGroups() {
+    const GroupLayout layout = groupLayout(kernel.config);
+    auto place = loop.getLowerBound().getDefiningOp<LocateOp>();
+    const bool groupsOwnRows =
+        layout.tall == Side::A && layout.tallWaves > kGroupWaves && layout.wideWaves == 1;
+    if (!groupsOwnRows || work.getKind() == GroupKind::Dense || !kernel.config.walksTiles() ||
+        !place || place->getBlock() != work.getBody() || loop.getUpperBound() != place.getEnd() ||
+        !isOneInteger(loop.getStep()))
+      return;
+    builder.setInsertionPointAfter(place);
+    const Int firstRow = builder.integer<WaveIdOp>() / kGroupWaves * kGroupRows;
+    auto branch =
+        scf::IfOp::create(builder, firstRow < builder(place.getRows()), /*withElseRegion=*/true);
+    while (Operation *next = branch->getNextNode())
+      next->moveBefore(branch.thenYield());
+
+    builder.setInsertionPointToStart(branch.elseBlock());
+    auto steps = scf::ForOp::create(builder, place.getBegin(), place.getEnd(), builder.i32(1));
+    builder.setInsertionPointToStart(steps.getBody());
+    AwaitOp::create(builder, pipe);
+    ReleaseOp::create(builder, pipe);
   }
 
   bool hoist(Operation *op) {

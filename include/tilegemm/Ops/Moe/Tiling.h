@@ -1,0 +1,56 @@
+// How each of a layer's stages deals its work to workgroups and lanes.
+#pragma once
+
+#include "tilegemm/Ops/Moe/Stage.h"
+#include "tilegemm/Ops/Quantize/Kernel.h"
+
+namespace tilegemm {
+
+/// The route stage's first workgroups each sort the routes of one expert. The others are those of
+/// this kernel, unless `x` is quantised already.
+std::optional<QuantizeKernel> routeQuantizer(const MoeProblem &problem);
+
+/// A workgroup sums some columns of one token. Each thread has `runs` runs of 16 bytes.
+struct CombineTiling {
+  static constexpr int kRun = 8;
+
+  int threads = 0, runs = 1;
+
+  int columns() const { return threads * runs * kRun; }
+};
+
+CombineTiling combineTiling(const MoeProblem &problem);
+
+/// A workgroup of a decode stage multiplies a few rows of weights by a vector: for one slot under
+/// `decode_gate_up`, and for all slots of a token under `decode_down`. A wave has one slot and one
+/// part of K. In each step, its lanes read a chunk of 16 bytes from each of their rows. With 4
+/// lanes along K, 2 down, 2 rows for each and 2 parts, these lanes of part 0 read the chunks:
+///
+///              step 0         step 1
+///     row 0    0123 ....      0123 ....
+///     row 1    4567 ....      4567 ....
+///     row 2    0123 ....      0123 ....
+///     row 3    4567 ....      4567 ....
+struct DecodeTiling {
+  std::string_view weights; ///< The tensor's name.
+  int64_t k = 0;            ///< Its columns.
+  int run = 0;              ///< The elements in a chunk.
+  int kLanes = 0, rowLanes = 0;
+  int rows = 0; ///< Of one lane. With a gate, the second half are the up rows of the first.
+  int parts = 1;
+  int slots = 1; ///< That the waves have at one time.
+  int steps = 1;
+  int stepsInFlight = 1;
+  int rowsPerColumn = 1; ///< Rows of weights for each column of the result.
+
+  int waves() const { return slots * parts; }
+  int tileRows() const { return rowLanes * rows; }
+  int columns() const { return tileRows() / rowsPerColumn; }
+};
+
+DecodeTiling decodeTiling(const StageKernel &kernel, int waveSize);
+
+/// In one workgroup of any stage.
+int threadsOf(const StageKernel &kernel, int waveSize);
+
+} // namespace tilegemm

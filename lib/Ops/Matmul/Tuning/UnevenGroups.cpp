@@ -1,0 +1,50 @@
+#include "tilegemm/Ops/Matmul/Tuning/UnevenGroups.h"
+
+#include "tilegemm/Support/Math.h"
+
+#include <algorithm>
+
+namespace tilegemm {
+namespace {
+
+/// The standard deviation of the groups' popularity, over its mean. Training balances a router, but
+/// not on each batch. A config that suits this much also suits no skew, and three times as much.
+constexpr double kSpread = 0.25;
+constexpr double kShape = 1 / (kSpread * kSpread);
+constexpr int kMostSamples = 128;
+
+/// Unlike std::lgamma, it sets no global variable. Stirling's series is close enough from 1 on.
+double logGamma(double x) {
+  constexpr double kHalfLogTwoPi = 0.9189385332;
+  return (x - 0.5) * std::log(x) - x + kHalfLogTwoPi + 1 / (12 * x);
+}
+
+} // namespace
+
+UnevenGroups::UnevenGroups(int64_t rows, int64_t groups) {
+  const double mean = static_cast<double>(std::max<int64_t>(rows, 1)) / static_cast<double>(groups);
+  const double deviation = std::sqrt(mean + mean * mean / kShape);
+  const int64_t most =
+      std::clamp<int64_t>(std::llround(mean + 5 * deviation) + 1, 1, std::max<int64_t>(rows, 1));
+  // An odd step does not fall in with the tiles' heights.
+  const int64_t step = most / kMostSamples | 1;
+  double dealt = 0;
+  for (int64_t size = (step + 1) / 2; size <= most; size += step) {
+    const auto x = static_cast<double>(size);
+    const double weight =
+        std::exp(logGamma(x + kShape) - logGamma(x + 1) + x * std::log(mean / (mean + kShape)));
+    sizes.push_back({size, weight});
+    dealt += weight * x;
+  }
+  for (Size &size : sizes)
+    size.groups *= mean * static_cast<double>(groups) / dealt;
+}
+
+double UnevenGroups::tiles(int height) const {
+  double count = 0;
+  for (const auto &[rows, groups] : sizes)
+    count += groups * static_cast<double>(ceilDiv(rows, height));
+  return count;
+}
+
+} // namespace tilegemm

@@ -1,0 +1,89 @@
+#include "tilegemm/Ops/Moe/Tiling.h"
+
+#include "tilegemm/Support/Math.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace tilegemm {
+namespace {
+
+constexpr int kThreads = 256;
+
+/// Eight chunks hold a whole block of the activations' scale, and fill a line of the cache.
+constexpr int kFewestKLanes = 8;
+/// In the order tiled16, the chunks of neighbouring rows lie together.
+constexpr int kTiledRowLanes = 4;
+constexpr int kUsualWaves = 8;
+constexpr int kMostSlotsAtOnce = 16;
+/// Each lane quantises its own part of the vector, which more rows make up for.
+constexpr int kMostRows = 8;
+/// For one token. Fewer would leave some compute units with nothing to load.
+constexpr int kEnoughWorkgroups = 256;
+/// A lane's loads wait in its registers, of which a workgroup of more threads has fewer for each.
+constexpr int kLoadsInWorkgroup = 8192;
+constexpr int kMostLoadsInLane = 16;
+
+} // namespace
+
+std::optional<QuantizeKernel> routeQuantizer(const MoeProblem &problem) {
+  if (!problem.has("x_quantised"))
+    return std::nullopt;
+  const ElementType scaleType = problem["x_quantised_scale"].type;
+  const QuantizeProblem quantize{
+      .type = problem["x"].type,
+      .format = problem.aType,
+      .scaling = *findQuantizeScaling(scaleType == ElementType::E8M0 ? "mx" : "1x128"),
+      .rounding = usualRounding(scaleType),
+      .byRows = true,
+      .alignment = kMaxQuantizeAlignment};
+  return QuantizeKernel{quantize, chooseTiling(quantize, problem.hidden, kMaxRowStrideBytes)};
+}
+
+CombineTiling combineTiling(const MoeProblem &problem) {
+  constexpr int kLoadsInLane = 8;
+  const CombineTiling narrow{kThreads / 2};
+  const auto most = static_cast<int>(ceilDiv(problem.hidden, narrow.columns()));
+  return {narrow.threads, std::clamp(kLoadsInLane / problem.topK, 1, most)};
+}
+
+DecodeTiling decodeTiling(const StageKernel &kernel, int waveSize) {
+  const MoeProblem &problem = kernel.problem;
+  const bool isDown = kernel.stage == MoeStage::DecodeDown;
+  DecodeTiling tiling{.weights = isDown ? "down" : "gate_up",
+                      .k = isDown ? problem.intermediate : problem.hidden,
+                      .rowsPerColumn = problem.gateUp ? 2 : 1};
+  const MoeTensor &weights = problem[tiling.weights];
+  tiling.run = 8 * kChunkBytes / bitWidth(weights.type);
+  const auto chunks = static_cast<int>(tiling.k / tiling.run);
+  const int widest = weights.storage == Storage::Tiled16 ? waveSize / kTiledRowLanes : waveSize;
+  tiling.kLanes = std::gcd(ceilDiv(chunks, kFewestKLanes) * kFewestKLanes, widest);
+  tiling.rowLanes = waveSize / tiling.kLanes;
+
+  if (isDown)
+    tiling.slots = ceilDiv(problem.topK, ceilDiv(problem.topK, kMostSlotsAtOnce));
+  const int allSteps = ceilDiv(chunks, tiling.kLanes);
+  tiling.steps = ceilDiv(allSteps, std::max(kUsualWaves / tiling.slots, 1));
+  tiling.parts = ceilDiv(allSteps, tiling.steps);
+
+  const int64_t allRows = isDown ? problem.hidden : problem.topK * problem.gateUpRows();
+  tiling.rows = kMostRows;
+  while (tiling.rows > 2 && allRows / tiling.tileRows() < kEnoughWorkgroups)
+    tiling.rows /= 2;
+  const int loads = std::min(kLoadsInWorkgroup / (tiling.waves() * waveSize), kMostLoadsInLane);
+  // A step also holds its part of the vector, which takes as many registers as a few rows do.
+  const int most = std::max(loads / std::max(tiling.rows, tiling.run / 4), 1);
+  tiling.stepsInFlight = ceilDiv(tiling.steps, ceilDiv(tiling.steps, most));
+  return tiling;
+}
+
+int threadsOf(const StageKernel &kernel, int waveSize) {
+  if (kernel.stage == MoeStage::Combine)
+    return combineTiling(kernel.problem).threads;
+  if (kernel.stage != MoeStage::Route)
+    return decodeTiling(kernel, waveSize).waves() * waveSize;
+  const std::optional<QuantizeKernel> quantizer = routeQuantizer(kernel.problem);
+  return quantizer ? quantizer->tiling.threads() : kThreads;
+}
+
+} // namespace tilegemm

@@ -1,0 +1,142 @@
+"""The expert layer through the C API. TILEGEMM_LAYER_DRAWS gives the property test more draws."""
+
+import os
+import random
+from concurrent.futures import ThreadPoolExecutor
+from ctypes import byref
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from layers import Layer, LayerSpec, describe, draw_layer, run, workspace_size
+from problems import MX, UNTOUCHED, assert_same
+from runtime import Device, Refused, call
+
+DRAWS = int(os.environ.get("TILEGEMM_LAYER_DRAWS", "8"))
+ON = 1
+
+
+def solve(device, layer, **options):
+    return run(device, layer.tensors(), **layer.options(), **options)
+
+
+def check_draw(device, seed):
+    rng = random.Random(f"{device.target} {seed}")
+    layer, tensors, options = draw_layer(rng, device.target)
+    if layer.spec.tokens > 20 and rng.random() < 0.3:
+        options["max_workspace_bytes"] = workspace_size(device, tensors, **options) // 2
+    layer.check(run(device, tensors, **options), device.target)
+
+
+@pytest.mark.parametrize("seed", range(DRAWS))
+def test_a_drawn_layer_is_right(device, seed):
+    check_draw(device, seed)
+
+
+def test_drawn_layers_are_right_on_an_h100():
+    try:
+        device = Device("sm_90a", "gpu")
+    except Refused as refusal:
+        for seed in range(2):
+            _, tensors, options = draw_layer(random.Random(f"sm_90a {seed}"), "sm_90a")
+            call("PrecompileMoe", byref(describe(tensors, **options)), b"sm_90a")
+        pytest.skip(f"compiled, but not run: {refusal}")
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(lambda seed: check_draw(device, seed), range(DRAWS)))
+
+
+@pytest.mark.parametrize("tokens", [0, 1, 30])
+def test_garbage_ids_and_padding_rows_give_zeros(device, tokens):
+    layer = Layer(LayerSpec(tokens, holes=1), 0)
+    assert not solve(device, layer).astype(np.float32).any()
+
+
+def test_the_sort_takes_many_tokens_and_experts(device):
+    layer = Layer(LayerSpec(1300, 16, 16, experts=3, top_k=1, holes=0.1), 0)
+    layer.check(solve(device, layer), device.target)
+    layer = Layer(replace(layer.spec, tokens=40, experts=1100), 0)
+    layer.check(solve(device, layer), device.target)
+
+
+def test_a_long_input_is_taken_in_runs_that_fit_the_cap(device):
+    layer = Layer(LayerSpec(50), 1)
+    tensors = layer.tensors()
+    cap = workspace_size(device, tensors, batch_invariant=ON) // 3
+    assert cap // 2 < workspace_size(device, tensors, max_workspace_bytes=cap) <= cap
+    whole = solve(device, layer, batch_invariant=ON)
+    tensors["out"] = tensors["x"]
+    assert_same(run(device, tensors, max_workspace_bytes=cap, batch_invariant=ON), whole)
+    with pytest.raises(Refused, match="the workspace cap is 100 bytes; allowed: at least"):
+        run(device, tensors, max_workspace_bytes=100)
+
+
+def test_runs_refuse_a_result_that_would_overwrite_later_tokens(device):
+    tensors = Layer(LayerSpec(50), 1).tensors()
+    both = np.concatenate([tensors["x"], tensors["out"]])
+    with pytest.raises(Refused, match="out starts 512 bytes from x and overlaps it"):
+        run(device, tensors | {"x": both[:50], "out": both[1:51]}, max_workspace_bytes=30000)
+
+
+def test_with_batch_invariance_a_token_keeps_its_bits(device):
+    tensors = Layer(LayerSpec(200), 2).tensors()
+    whole = run(device, tensors, batch_invariant=ON)
+    for tokens in ([17], [199, 3, 17], list(range(60, 0, -1))):
+        by_token = ("x", "out", "topk_ids", "topk_weights")
+        some = tensors | {name: tensors[name][tokens] for name in by_token}
+        some["out"][...] = UNTOUCHED
+        assert_same(run(device, some, batch_invariant=ON), whole[tokens])
+
+
+def test_the_workspace_is_little_more_than_the_products_need(device):
+    spec = LayerSpec(1024)
+    routes = spec.tokens * spec.top_k
+    needed = routes * (2 * spec.hidden + spec.intermediate) + spec.tokens * spec.hidden
+    assert workspace_size(device, Layer(spec, 0).tensors()) <= 1.25 * needed
+
+
+def zeros(name, *shape):
+    return lambda tensors: {name: np.zeros(shape, tensors[name].dtype)}
+
+
+def as_type(name, dtype):
+    return lambda tensors: {name: tensors[name].astype(dtype)}
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (zeros("x", 5, 128), {}, r"gate_up has shape \[4, 256, 256\]; allowed: \[E, 2I, H\]"),
+        (zeros("x", 1, 5, 256), {}, r"x has shape \[1, 5, 256\]; allowed: \[T, H\]"),
+        (zeros("out", 4, 256), {}, r"out has shape \[4, 256\]; allowed: \[T, H\] = \[5, 256\]"),
+        (zeros("down", 3, 256, 128), {}, r"down has shape \[3, 256, 128\]; allowed: \[E, H, I\]"),
+        (zeros("down_scale", 4, 3, 1), {}, r"down_scale has shape \[4, 3, 1\]; allowed"),
+        (zeros("topk_ids", 4, 2), {}, r"topk_ids has shape \[4, 2\]; allowed: \[T, k\]"),
+        (zeros("topk_ids", 5, 65), {}, "topk_ids has k = 65; allowed: 1 to 64"),
+        (zeros("topk_weights", 5, 3), {}, r"topk_weights has shape \[5, 3\]; allowed"),
+        (as_type("topk_ids", np.float32), {}, "topk_ids has type f32; allowed: i32, i64"),
+        (as_type("gate_up", np.float16), {}, "gate_up has type f16; allowed: e4m3, e5m2, e2m1"),
+        (lambda t: {"x_scale": t["topk_weights"][:, :1]}, {}, "x_scale is given, and x has type"),
+        (lambda t: {"x": t["gate_up"][0, :5]}, {"a_type": "e5m2"}, "a_type is e5m2; allowed with"),
+        (dict, {"activation": "relu2"}, r"gate_up has shape .*; allowed: \[E, I, H\]"),
+        (dict, {"activation": "swish"}, "activation is 'swish'; allowed: silu"),
+        (dict, {"alpha": 2.0}, "alpha is 2; allowed"),
+        (dict, {"a_type": "f32"}, "a_type is 'f32'; allowed: e4m3"),
+        (dict, {"gate_up_order": "up_first"}, "gate_up_order is 'up_first'; allowed: halves"),
+        (dict, {"down_config": "streamkatomic"}, "down"),
+        (dict, {"down_config": "splitk2", "batch_invariant": ON}, "allowed with batch_invariant"),
+    ],
+)
+def test_what_does_not_agree_is_refused_by_name(device, change, options, message):
+    tensors = Layer(LayerSpec(5), 0).tensors()
+    tensors |= change(tensors)
+    before = tensors["out"].copy()
+    with pytest.raises(Refused, match=message):
+        run(device, tensors, **options)
+    assert_same(tensors["out"], before)
+
+
+def test_hopper_refuses_fp4_by_the_layers_names():
+    layer = Layer(LayerSpec(1, scales=(MX, MX), weights=("e2m1", "e2m1")), 0)
+    tensors = layer.tensors()
+    with pytest.raises(Refused, match="gate_up has type e2m1; allowed on sm_90a"):
+        call("PrecompileMoe", byref(describe(tensors)), b"sm_90a")
