@@ -1,3 +1,17 @@
+# Most of a small source's compile time goes into the standard headers, so they are parsed once.
+# `level` is the library's optimisation level. Further arguments are further headers.
+function(tilegemm_precompile name level)
+  target_compile_options(${name} PRIVATE ${level}
+    "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
+  target_precompile_headers(${name} PRIVATE <algorithm> <chrono> <cmath> <filesystem> <functional>
+    <map> <memory> <mutex> <optional> <ranges> <span> <sstream> <vector> <tl/expected.hpp> ${ARGN})
+endfunction()
+
+# Marks sources that run once and are slow to optimise.
+function(tilegemm_leave_unoptimised)
+  set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+endfunction()
+
 # Each suite writes its cases here, as SUITE.xml in JUnit's format, for test/summarize.py.
 set(TILEGEMM_TEST_RESULTS ${PROJECT_BINARY_DIR}/test/results)
 

@@ -4,10 +4,12 @@ add_library(TileGEMMRuntimeCore STATIC ${sources})
 target_link_libraries(TileGEMMRuntimeCore
   PUBLIC TileGEMMOps TileGEMMVersion
   PRIVATE nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+tilegemm_precompile(TileGEMMRuntimeCore -O2)
 
 file(GLOB sources CONFIGURE_DEPENDS CApi/*.cpp)
 add_library(tilegemm_runtime SHARED ${sources})
 target_link_libraries(tilegemm_runtime PRIVATE TileGEMMRuntimeCore)
+tilegemm_precompile(tilegemm_runtime -O2)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(tilegemm_runtime PRIVATE LINKER:--version-script=${exports} LINKER:-z,defs)
 set_target_properties(tilegemm_runtime PROPERTIES LINK_DEPENDS ${exports})

@@ -5,3 +5,4 @@ target_link_libraries(TileGEMMTiming PUBLIC TileGEMMConfig PRIVATE nlohmann_json
 
 add_library(tilegemm_timing MODULE Bindings.cpp)
 target_link_libraries(tilegemm_timing PRIVATE TileGEMMTiming)
+tilegemm_precompile(TileGEMMTiming -O2)

@@ -4,10 +4,9 @@ add_library(TileGEMMBench STATIC
 target_link_libraries(TileGEMMBench
   PUBLIC TileGEMMTools TileGEMMTiming
   PRIVATE nlohmann_json::nlohmann_json)
+tilegemm_precompile(TileGEMMBench -O1 <nlohmann/json.hpp>)
 target_include_directories(TileGEMMBench PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 
 add_executable(gemm-bench gemm-bench.cpp)
 target_link_libraries(gemm-bench PRIVATE TileGEMMBench CLI11::CLI11)
-# These run once and are slow to optimise.
-set_source_files_properties(Benchmark.cpp Report.cpp Workload.cpp gemm-bench.cpp
-                            PROPERTIES COMPILE_OPTIONS -O0)
+tilegemm_leave_unoptimised(gemm-bench.cpp)
