@@ -65,7 +65,7 @@ private:
     const bool remapped = parts == 1 && (!space.needsScan() || config.tileM >= kMinRowsToRemap);
     const TileSpace::Found found = space.find(remapped ? remap(slot, space.total()) : slot);
     builder.when(found.exists, [&] {
-      const Segment segment = space.segment(found.segment);
+      const Segment segment = space.segment(found);
       const Int steps = space.steps(segment);
       emitBody(segment, found.unit, steps * part / parts, steps * (part + 1) / parts,
                {.parts = builder.i32(parts),
@@ -77,24 +77,35 @@ private:
   }
 
   /// Each cluster takes every so-manyth tile. A chip with one die needs no remap, and so no count
-  /// of the tiles: it goes on until it finds none.
+  /// of the tiles: it goes on until it finds none. Its tiles also come in order, so each scan
+  /// starts at the last tile's group. A tile of short K is over sooner than a scan of all groups.
   void lowerWalk() {
     const Int clusters = builder(op.getWorkgroups()) / config.clusterSize();
     const std::optional<Int> total =
         kernel.target.dies > 1 ? std::optional(space.total()) : std::nullopt;
+    const bool resumes = !total && space.needsScan();
+    Builder::Values start{cluster};
+    if (resumes)
+      start.append(2, builder.i32(0));
     builder.loopWhile(
-        static_cast<Value>(cluster),
-        [&](ValueRange tile) {
-          return total ? builder(tile[0]).isBelow(*total) : builder(tile[0]) > -1;
+        start,
+        [&](ValueRange state) {
+          return total ? builder(state[0]).isBelow(*total) : builder(state[0]) > -1;
         },
-        [&](ValueRange tile) {
-          const Int index = builder(tile[0]);
-          const TileSpace::Found found = space.find(total ? remap(index, *total) : index);
+        [&](ValueRange state) {
+          const Int index = builder(state[0]);
+          const TileSpace::Found found =
+              resumes ? space.find(index, {{builder(state[1]), builder(state[2])}})
+                      : space.find(total ? remap(index, *total) : index);
+          Builder::Values next;
+          if (resumes)
+            next = {found.segment, index - found.unit};
           builder.when(found.exists, [&] {
-            const Segment segment = space.segment(found.segment);
+            const Segment segment = space.segment(found);
             emitBody(segment, found.unit, builder.i32(0), space.steps(segment), {});
           });
-          return Builder::Values{found.exists.select(index + clusters, -1)};
+          next.insert(next.begin(), found.exists.select(index + clusters, -1));
+          return next;
         });
   }
 
@@ -114,7 +125,7 @@ private:
   /// Gives the next item's first unit.
   Int emitStreamItem(const EvenShares &shares, Int worker, Int unit, Int end) {
     const TileSpace::Found found = space.find(unit);
-    const Segment segment = space.segment(found.segment);
+    const Segment segment = space.segment(found);
     const Int perTile = space.unitsPerTile(segment);
     const Int begin = found.unit % perTile;
     const Int taken = (perTile - begin).atMost(end - unit);

@@ -83,10 +83,10 @@ TileSpace::Entries TileSpace::entriesOf(Int index) {
   }
 }
 
-Segment TileSpace::segment(Int index) {
-  // The scan that found the segment has its entries already, which saves a trip to memory.
-  auto found = static_cast<Value>(index).getDefiningOp<GroupScanOp>();
-  return segment(index, found ? Entries(found.getDetails()) : entriesOf(index));
+Segment TileSpace::segment(Int index) { return segment(index, entriesOf(index)); }
+
+Segment TileSpace::segment(const Found &found) {
+  return found.entries.empty() ? segment(found.segment) : segment(found.segment, found.entries);
 }
 
 Segment TileSpace::segment(Int index, const Entries &entries) {
@@ -145,17 +145,21 @@ Int TileSpace::total() {
   return builder(scan(builder.i32(kNoTarget), segmentCount(), 0, weigh).getBefore()).atLeast(0);
 }
 
-TileSpace::Found TileSpace::find(Int unit) {
+TileSpace::Found TileSpace::find(Int unit, std::optional<Mark> from) {
   const Int count = segmentCount();
   if (needsScan()) {
     const bool oneEntry = op.getKind() == GroupKind::Masked || op.getKind() == GroupKind::Indices;
-    GroupScanOp found = scan(unit, count, oneEntry ? 1 : 2, [&](Int index) {
+    const Int target = from ? unit - from->before : unit;
+    const Int left = from ? count - from->segment : count;
+    auto segmentAt = [&](Int step) { return from ? step + from->segment : step; };
+    GroupScanOp found = scan(target, left, oneEntry ? 1 : 2, [&](Int step) {
+      const Int index = segmentAt(step);
       Entries yielded = entriesOf(index);
       yielded.insert(yielded.begin(), weight(segment(index, yielded)));
       return yielded;
     });
-    const Int index = builder(found.getGroup());
-    return {index < count, index, unit - builder(found.getBefore())};
+    const Int index = segmentAt(builder(found.getGroup()));
+    return {index < count, index, target - builder(found.getBefore()), Entries(found.getDetails())};
   }
   const Int each = weight(segment(builder.i32(0)));
   if (op.getKind() != GroupKind::KOffsets)

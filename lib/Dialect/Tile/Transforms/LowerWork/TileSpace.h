@@ -37,14 +37,23 @@ public:
     Int exists;
     Int segment;
     Int unit; ///< Counted from the segment's first.
+    /// What a scan has read about the segment, which saves another trip to memory.
+    Builder::Values entries;
+  };
+
+  /// A segment, and the number of units before it.
+  struct Mark {
+    Int segment;
+    Int before;
   };
 
   /// Whether `total` and `find` have to read the index tensor.
   bool needsScan() const;
   Int total();
-  Found find(Int unit);
+  /// With a mark that lies at or before `unit`, the scan starts there.
+  Found find(Int unit, std::optional<Mark> from = std::nullopt);
 
-  Segment segment(Int index);
+  Segment segment(const Found &found);
   Int steps(const Segment &segment) const;
   /// Even a tile with no K steps is one unit, so that someone writes its zeros.
   Int unitsPerTile(const Segment &segment) const;
@@ -58,6 +67,7 @@ private:
   Int entry(Int index);
   Entries entriesOf(Int index);
   Int segmentCount();
+  Segment segment(Int index);
   Segment segment(Int index, const Entries &entries);
   Int weight(const Segment &segment) const;
   GroupScanOp scan(Int target, Int count, int details,
