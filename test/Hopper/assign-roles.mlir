@@ -149,3 +149,38 @@ gpu.module @gathered_rows attributes {tile.target = "sm_90a"} {
     gpu.return
   }
 }
+
+// -----
+
+!ring = !tile.ring<2 x <a, 128x128xf8E4M3FN>, rows>
+!in = !tile.view<f8E4M3FN, rows>
+
+// A warp group that has no row of a group's last tile only gives back the slots.
+// CHECK-LABEL: @idle_warp_group
+// CHECK:      tile.registers take 232
+// CHECK:      %{{.*}}, %{{.*}}, %[[ROWS:[a-z_]+]], %{{.*}}, %{{.*}}, %{{.*}}, %{{.*}}, %{{.*}}, %{{.*}}, %{{.*}} = tile.locate
+// CHECK:      %[[HAS_ROWS:.*]] = arith.cmpi slt, %{{.*}}, %[[ROWS]]
+// CHECK-NEXT: scf.if %[[HAS_ROWS]]
+// CHECK:        tile.read
+// CHECK:      } else {
+// CHECK:        scf.for
+// CHECK-NEXT:     tile.await
+// CHECK-NEXT:     tile.release
+// CHECK:      tile.registers 40
+gpu.module @idle_warp_group attributes {tile.target = "sm_90a"} {
+  gpu.func @kernel(%base: !llvm.ptr<1>, %offset: i64, %i: i32, %map: !tile.tensor_map) kernel attributes {
+      tile.config = #tile.config<tile = [128, 64, 128], waves = [8, 1], schedule = roles>} {
+    %ring = tile.ring : !ring
+    %one = arith.constant 1 : i32
+    %in = tile.view %base[%offset] origin(%i, %i) extent(%i, %i) strides(%i) map %map[%i] : !in
+    tile.for_each_work <group_offsets> m %i n 64 k %i groups(%base, %i : i32) workgroups %i {
+    ^bb0(%work: !tile.work):
+      %group, %row, %rows, %skip, %column, %columns, %k_origin, %k, %begin, %end = tile.locate %work
+      scf.for %step = %begin to %end step %one : i32 {
+        tile.copy %in[0] step %step ahead 0 until %end to %ring : !in, !ring
+        %a = tile.read %ring[0] step %step ahead 0 : !ring -> !tile.frag<a, 128x128xf8E4M3FN>
+      }
+    }
+    gpu.return
+  }
+}

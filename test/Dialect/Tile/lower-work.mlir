@@ -113,3 +113,23 @@ gpu.module @walk attributes {tile.target = "gfx1250"} {
     gpu.return
   }
 }
+
+// On a chip with one die, a walk counts nothing, and each scan goes on from the last tile's group.
+// CHECK-LABEL: @resumed_walk
+// CHECK-NOT:  tile.group_scan
+// CHECK:      scf.while
+// CHECK:      ^bb0(%[[TILE:.*]]: i32, %[[GROUP:.*]]: i32, %[[BEFORE:.*]]: i32):
+// CHECK-NEXT:   %[[TARGET:.*]] = arith.subi %[[TILE]], %[[BEFORE]]
+// CHECK-NEXT:   %[[LEFT:.*]] = arith.subi %{{.*}}, %[[GROUP]]
+// CHECK-NEXT:   tile.group_scan %[[TARGET]] in %[[LEFT]]
+gpu.module @resumed_walk attributes {tile.target = "sm_90a"} {
+  gpu.func @kernel(%m: i32, %offsets: !llvm.ptr<1>, %groups: i32, %grid: i32) kernel attributes {
+      tile.config = #tile.config<tile = [64, 64, 128], waves = [4, 1], schedule = roles>} {
+    %length = arith.constant 256 : i32
+    tile.for_each_work <group_offsets> m %m n 4096 k %length groups(%offsets, %groups : i32) workgroups %grid {
+    ^bb0(%work: !tile.work):
+      %zero = tile.zero : !acc
+    }
+    gpu.return
+  }
+}
