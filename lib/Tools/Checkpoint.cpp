@@ -20,6 +20,8 @@ constexpr std::array kLayerSuffixes{
     // gpt-oss, in Hugging Face's form and in the original one.
     LayerSuffixes{"_blocks", {"_scales"}, "_bias"},
     LayerSuffixes{"_weight.blocks", {"_weight.scales"}, "_bias"},
+    // The stacked experts of transformers, whose weights have the bare prefix for a name.
+    LayerSuffixes{"", {"_scale_inv", "_scale"}, "_bias"},
 };
 
 std::optional<int64_t> parseIndex(std::string_view text) {
@@ -127,7 +129,8 @@ bool Checkpoint::has(const std::string &pattern) const {
 Result<LayerNames> Checkpoint::findLayer(const std::string &prefix) const {
   std::string tried;
   for (const LayerSuffixes &suffixes : kLayerSuffixes) {
-    tried += concat(tried.empty() ? "" : ", ", suffixes.weights);
+    if (*suffixes.weights)
+      tried += concat(tried.empty() ? "" : ", ", suffixes.weights);
     if (!has(prefix + suffixes.weights))
       continue;
     LayerNames names{.weights = prefix + suffixes.weights};

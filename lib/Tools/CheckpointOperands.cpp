@@ -41,19 +41,16 @@ public:
   }
 
 private:
-  /// Reads [FILE:]PATTERN.
   Result<Source> locate(const std::string &text) {
-    size_t colon = text.rfind(':');
-    bool namesFile = colon != std::string::npos;
-    std::string path = namesFile ? text.substr(0, colon) : options.checkpoint;
-    if (path.empty())
-      return fail("'", text, "' names no file; allowed: FILE:", text, ", or --checkpoint=FILE");
+    const Result<CheckpointSource> source = parseSource(options, text);
+    TILEGEMM_TRY(source);
+    const std::string &path = source->path;
     if (!checkpoints.contains(path)) {
       auto checkpoint = Checkpoint::open(path);
       TILEGEMM_TRY(checkpoint);
       checkpoints.emplace(path, std::move(*checkpoint));
     }
-    return Source{&checkpoints.at(path), namesFile ? text.substr(colon + 1) : text};
+    return Source{&checkpoints.at(path), source->pattern};
   }
 
   bool has(const std::string &tensor) const {
@@ -146,6 +143,15 @@ private:
 };
 
 } // namespace
+
+Result<CheckpointSource> parseSource(const ProblemOptions &options, const std::string &text) {
+  const size_t colon = text.rfind(':');
+  const bool namesFile = colon != std::string::npos;
+  const std::string path = namesFile ? text.substr(0, colon) : options.checkpoint;
+  if (path.empty())
+    return fail("'", text, "' names no file; allowed: FILE:", text, ", or --checkpoint=FILE");
+  return CheckpointSource{path, namesFile ? text.substr(colon + 1) : text};
+}
 
 Result<> addCheckpointOperands(const ProblemOptions &options, Layout layout,
                                StoredTensors &tensors) {

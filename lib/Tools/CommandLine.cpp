@@ -14,7 +14,13 @@ namespace {
 constexpr const char *kKernelGroup = "Kernel";
 constexpr const char *kProblemGroup = "Problem file";
 constexpr const char *kEpilogueGroup = "Epilogue";
+constexpr const char *kLayerGroup = "Expert layer";
 constexpr const char *kCheckpointGroup = "Checkpoints";
+
+/// Beside its own flags and those of checkpoints.
+constexpr std::array kFlagsThatLayersShare{"--out-type",     "--preshuffle", "--activation",
+                                           "--alpha",        "--beta",       "--limit",
+                                           "--gate-up-order"};
 
 /// By `TileGemmEmit` and `TileGemmDeviceKind`.
 constexpr std::array kEmitNames{"object", "asm", "mlir", "llvm", "gemm", "tile"};
@@ -50,6 +56,14 @@ CLI::Validator parsedBy(Parse parse) {
   return CLI::Validator(errorOf, "");
 }
 
+CLI::Validator isConfig() {
+  return parsedBy([](const std::string &text) { return parseConfigRequest(text, ""); });
+}
+
+CLI::Validator isScaling() {
+  return parsedBy([](const std::string &text) { return findScaling(text, "the value"); });
+}
+
 CLI::Validator from(int64_t least, int64_t most) { return CLI::Range(least, most).description(""); }
 
 Result<> verifyTensorFlag(const std::string &text) {
@@ -72,7 +86,7 @@ void addKernelFlags(CLI::App &app, ProblemOptions &options, std::string &target)
       ->check(oneOf(Names<WorkSplit>::all, "auto"));
   app.add_option("--config", options.config,
                  "A config or kernel name, whole or in part, such as t128x128_splitk4")
-      ->check(parsedBy([](const std::string &text) { return parseConfigRequest(text, ""); }));
+      ->check(isConfig());
 }
 
 void addProblemFlags(CLI::App &app, ProblemOptions &options) {
@@ -89,7 +103,7 @@ void addProblemFlags(CLI::App &app, ProblemOptions &options) {
   for (std::string name : {"a", "b"})
     app.add_option("--" + name + "-scaling", name == "a" ? options.aScaling : options.bScaling,
                    "What each value of " + name + "_scale covers, such as row, 128x128 or mx")
-        ->check(parsedBy([](const std::string &text) { return findScaling(text, "the value"); }));
+        ->check(isScaling());
   app.add_option("--b-order", options.orders["b"], "The order that b is stored in")
       ->check(oneOf(std::array{"plain", "tiled16"}));
   for (std::string name : {"a", "b"})
@@ -97,7 +111,7 @@ void addProblemFlags(CLI::App &app, ProblemOptions &options) {
                    "The order that " + name + "_scale is stored in")
         ->check(oneOf(std::array{"plain", "n32k8", "n32k4"}));
   app.add_flag("--preshuffle", options.preshuffle,
-               "Shuffle b and MX scales into the target's orders before the launch");
+               "Shuffle weights and MX scales into the target's orders before the launch");
   app.add_flag("--a-scale-by-columns", options.scalesByColumns,
                "Give the kernel a_scale with its last two strides swapped");
   for (std::string name : {"a", "b", "out"})
@@ -127,13 +141,33 @@ void addEpilogueFlags(CLI::App &app, ProblemOptions &options) {
       ->needs(scaling);
 }
 
+void addLayerFlags(CLI::App &app, LayerOptions &options) {
+  app.option_defaults()->group(kLayerGroup);
+  app.add_option("--a-type", options.aType, "What activations are quantised to (default: e4m3)")
+      ->check(parsedBy([](const auto &text) { return parseName<ElementType>(text, "the value"); }));
+  app.add_flag("--batch-invariant", options.isBatchInvariant,
+               "Make each token's bits independent of the other tokens");
+  app.add_option("--max-workspace", options.maxWorkspaceBytes,
+                 "Take the tokens in several runs, so that this much is enough, such as 64MiB")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
+      ->check(from(1, std::numeric_limits<int64_t>::max()))
+      ->type_name("BYTES");
+  for (const auto &[flag, value] : {std::pair{"--x-scaling", &options.xScaling},
+                                    {"--gate-up-scaling", &options.gateUpScaling},
+                                    {"--down-scaling", &options.downScaling}})
+    app.add_option(flag, *value, "As --b-scaling, for that tensor's scale")->check(isScaling());
+  for (const auto &[flag, value] : {std::pair{"--gate-up-config", &options.gateUpConfig},
+                                    {"--down-config", &options.downConfig}})
+    app.add_option(flag, *value, "As --config, for that product")->check(isConfig());
+}
+
 void addCheckpointFlags(CLI::App &app, ProblemOptions &options) {
   app.option_defaults()->group(kCheckpointGroup);
   app.add_option("--checkpoint", options.checkpoint,
                  "A safetensors file, an index of shards, or a folder of either")
       ->type_name("PATH");
   app.add_option("--weights", options.weights,
-                 "Take b, b_scale and bias from this layer; * stands for the expert's number")
+                 "Take weights, scales and biases from here; * stands for the expert's number")
       ->type_name("[FILE:]PREFIX");
   app.add_option("--tensor", options.tensors, "Take one tensor from a checkpoint (repeatable)")
       ->type_name("NAME=[FILE:]PATTERN")
@@ -145,18 +179,23 @@ void addCheckpointFlags(CLI::App &app, ProblemOptions &options) {
       ->check(parsedBy(parseExpertRange));
 }
 
-void verifyProblemFlags(const ProblemOptions &options) {
+/// The first flag given that is in one of these groups. `--target` is for every kernel.
+std::string firstFlagOf(const CLI::App &app, std::initializer_list<std::string_view> groups,
+                        std::span<const char *const> excepted = {}) {
+  for (const CLI::Option *flag : app.parse_order())
+    if (std::ranges::count(groups, flag->get_group()) != 0 && flag->get_name() != "--target" &&
+        std::ranges::count(excepted, flag->get_name()) == 0)
+      return flag->get_name();
+  return "";
+}
+
+void finishProblemFlags(const CLI::App &app, ProblemOptions &options) {
   if ((!options.checkpoint.empty() || !options.experts.empty()) && options.weights.empty() &&
       options.tensors.empty())
     throw CLI::ValidationError("--checkpoint and --experts need --weights or --tensor");
-}
-
-/// The first flag given that is in one of these groups. `--target` is for every kernel.
-std::string firstFlagOf(const CLI::App &app, std::initializer_list<std::string_view> groups) {
-  for (const CLI::Option *flag : app.parse_order())
-    if (std::ranges::count(groups, flag->get_group()) != 0 && flag->get_name() != "--target")
-      return flag->get_name();
-  return "";
+  options.productOnlyFlag =
+      firstFlagOf(app, {kKernelGroup, kProblemGroup, kEpilogueGroup}, kFlagsThatLayersShare);
+  options.layerOnlyFlag = firstFlagOf(app, {kLayerGroup});
 }
 
 void verifyReportFlag(const RunOptions &options) {
@@ -173,7 +212,7 @@ void verifyReportFlag(const RunOptions &options) {
 
 int gemmRunMain(int argc, char **argv) {
   CLI::App app(
-      "Compiles or finds the kernel for a problem file, runs it, and writes its "
+      "Compiles or finds the kernels for a problem file, runs them, and writes its "
       "results.\nExit status: 0 success, 1 bad input, 2 bad usage, 3 a fault in the kernel.",
       "gemm-run");
   setUp(app);
@@ -199,18 +238,19 @@ int gemmRunMain(int argc, char **argv) {
   addKernelFlags(app, options.problem, options.target);
   addProblemFlags(app, options.problem);
   addEpilogueFlags(app, options.problem);
+  addLayerFlags(app, options.problem.layer);
   addCheckpointFlags(app, options.problem);
 
   auto finish = [&] {
-    verifyProblemFlags(options.problem);
+    finishProblemFlags(app, options.problem);
     options.device = enumOf<TileGemmDeviceKind>(kDeviceNames, device);
     if (app.count("--seed"))
       options.seed = seed;
     if (options.output.empty() && !options.check && options.report.empty())
       throw CLI::ValidationError("one of -o, --check and --report is required");
     verifyReportFlag(options);
-    options.matmulOnlyFlag =
-        firstFlagOf(app, {kKernelGroup, kProblemGroup, kEpilogueGroup, kCheckpointGroup});
+    options.matmulOnlyFlag = firstFlagOf(
+        app, {kKernelGroup, kProblemGroup, kEpilogueGroup, kLayerGroup, kCheckpointGroup});
     if (app.count("--gpu") && options.device == TileGemmDeviceEmulator)
       throw CLI::ValidationError("--gpu excludes --device=emulator");
     if (app.count("--gpu"))
@@ -222,7 +262,7 @@ int gemmRunMain(int argc, char **argv) {
 }
 
 int gemmCompileMain(int argc, char **argv) {
-  CLI::App app("Compiles a kernel ahead of time, with no GPU.\n"
+  CLI::App app("Compiles a kernel, or those of an expert layer, ahead of time, with no GPU.\n"
                "Exit status: 0 success, 1 bad input, 2 bad usage.",
                "gemm-compile");
   setUp(app);
@@ -238,16 +278,18 @@ int gemmCompileMain(int argc, char **argv) {
       ->group(kProblemGroup);
   addProblemFlags(app, options.problem);
   addEpilogueFlags(app, options.problem);
+  addLayerFlags(app, options.problem.layer);
   addCheckpointFlags(app, options.problem);
 
   auto finish = [&] {
-    verifyProblemFlags(options.problem);
+    finishProblemFlags(app, options.problem);
     options.emit = enumOf<TileGemmEmit>(kEmitNames, emit);
     if (options.output.empty() && options.emit != TileGemmEmitObject)
       options.output = "-";
     if (options.output.empty() && !options.fillCache)
       throw CLI::ValidationError("-o is required for an object");
-    options.problemOnlyFlag = firstFlagOf(app, {kProblemGroup, kEpilogueGroup, kCheckpointGroup});
+    options.problemOnlyFlag =
+        firstFlagOf(app, {kProblemGroup, kEpilogueGroup, kLayerGroup, kCheckpointGroup});
   };
   return runTool(app, argc, argv, finish, [&] { return compileInput(options); });
 }

@@ -1,4 +1,6 @@
 // gemm-compile, after its command line.
+#include "Layer/KernelFile.h"
+#include "Layer/LayerFile.h"
 #include "OutputFile.h"
 #include "ProblemFile.h"
 #include "tilegemm/Runtime/CompilerLibrary.h"
@@ -10,6 +12,8 @@ namespace tilegemm {
 namespace {
 
 Result<std::string> compileProblemFile(const CompileOptions &options, const Target &target) {
+  if (holdsLayer(options.problem))
+    return compileLayer(options, target);
   auto file = ProblemFile::open(options.problem);
   TILEGEMM_TRY(file);
   auto problem = file->describe(target);

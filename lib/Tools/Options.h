@@ -8,6 +8,15 @@
 
 namespace tilegemm {
 
+/// What only an expert layer takes.
+struct LayerOptions {
+  std::string aType;
+  std::string xScaling, gateUpScaling, downScaling;
+  std::string gateUpConfig, downConfig;
+  int64_t maxWorkspaceBytes = 0;
+  bool isBatchInvariant = false;
+};
+
 /// Everything that shapes the problem or the choice of its kernel.
 struct ProblemOptions {
   std::string file;
@@ -36,7 +45,15 @@ struct ProblemOptions {
   std::string weights;
   std::string experts;
   std::vector<std::string> tensors; ///< Each is NAME=[FILE:]PATTERN.
+
+  LayerOptions layer;
+  /// The first flag given that only a single product can take, and the first that only a layer can.
+  std::string productOnlyFlag, layerOnlyFlag;
 };
+
+/// An option as the C API takes it.
+inline const char *orNull(const std::string &text) { return text.empty() ? nullptr : text.c_str(); }
+inline const float *orNull(const std::optional<float> &value) { return value ? &*value : nullptr; }
 
 struct RunOptions {
   ProblemOptions problem;

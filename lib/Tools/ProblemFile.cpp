@@ -107,6 +107,9 @@ Result<ProblemFile> ProblemFile::open(const ProblemOptions &options,
                                       std::optional<Problem> compiled) {
   auto file = openSafetensors(options.file);
   TILEGEMM_TRY(file);
+  if (!options.layerOnlyFlag.empty())
+    return fail(options.layerOnlyFlag, " applies to an expert layer, but ", options.file,
+                " has no topk_ids");
   ProblemFile problem(options);
   problem.file = std::move(*file);
   problem.compiled = std::move(compiled);
@@ -160,8 +163,6 @@ Result<TileGemmOrder> ProblemFile::orderOf(const std::string &name) const {
 }
 
 Result<Matmul> ProblemFile::settings() const {
-  auto orNull = [](const std::string &text) { return text.empty() ? nullptr : text.c_str(); };
-  auto pointerTo = [](const std::optional<float> &value) { return value ? &*value : nullptr; };
   Matmul matmul{.structSize = sizeof(Matmul),
                 .accumulate = options->accumulate,
                 .maxWorkgroups = options->maxWorkgroups,
@@ -171,9 +172,9 @@ Result<Matmul> ProblemFile::settings() const {
                 .aScaling = orNull(options->aScaling),
                 .bScaling = orNull(options->bScaling),
                 .activation = orNull(options->activation),
-                .alpha = pointerTo(options->alpha),
-                .beta = pointerTo(options->beta),
-                .limit = pointerTo(options->limit),
+                .alpha = orNull(options->alpha),
+                .beta = orNull(options->beta),
+                .limit = orNull(options->limit),
                 .gateUpOrder = orNull(options->gateUpOrder),
                 .epilogue = orNull(region),
                 .outScaling = orNull(options->outScaling)};

@@ -70,23 +70,17 @@ Result<> shuffleScale(HostTensor &scale, const BoundTensor &bound, int64_t rows,
   });
 }
 
+bool isPlainMx(const std::optional<Scale> &scale) {
+  return scale && scale->type == ElementType::E8M0 && scale->rowBlock == 1 && scale->kBlock == 32 &&
+         scale->order == ScaleOrder::Strided;
+}
+
 Result<> preshuffle(HostProblem &problem, const Description &call, const Target &target) {
-  Problem shuffled = call.problem;
-  shuffled.b.order = WeightOrder::Tiled16;
-  TILEGEMM_TRY(verifyProblem(shuffled));
-  if (call.problem.b.order == WeightOrder::Plain)
-    TILEGEMM_TRY(shuffleWeights(problem.tensors.at("b")));
-  auto isPlainMx = [](const std::optional<Scale> &scale) {
-    return scale && scale->type == ElementType::E8M0 && scale->rowBlock == 1 &&
-           scale->kBlock == 32 && scale->order == ScaleOrder::Strided;
-  };
+  TILEGEMM_TRY(preshuffleWeights(problem.tensors, "b", call, target));
   // Gathered rows take their scales one by one, which a shuffle would scatter.
   if (isPlainMx(call.problem.a.scale) && !call.problem.gathers())
     TILEGEMM_TRY(shuffleScale(problem.tensors.at("a_scale"), call.binding["a_scale"], call.sizes.m,
                               call, target.nativeScaleOrder));
-  if (isPlainMx(call.problem.b.scale))
-    TILEGEMM_TRY(shuffleScale(problem.tensors.at("b_scale"), call.binding["b_scale"],
-                              call.problem.n, call, target.nativeScaleOrder));
   return {};
 }
 
@@ -125,6 +119,19 @@ Result<> spreadRows(const std::string &name, HostTensor &tensor, int64_t stride)
 }
 
 } // namespace
+
+Result<> preshuffleWeights(HostTensors &tensors, const std::string &name, const Description &call,
+                           const Target &target) {
+  Problem shuffled = call.problem;
+  shuffled.b.order = WeightOrder::Tiled16;
+  TILEGEMM_TRY(verifyProblem(shuffled));
+  if (call.problem.b.order == WeightOrder::Plain)
+    TILEGEMM_TRY(shuffleWeights(tensors.at(name)));
+  if (isPlainMx(call.problem.b.scale))
+    TILEGEMM_TRY(shuffleScale(tensors.at(name + "_scale"), call.binding["b_scale"], call.problem.n,
+                              call, target.nativeScaleOrder));
+  return {};
+}
 
 Result<> rearrange(HostProblem &problem, const ProblemOptions &options, const Target &target) {
   auto call = problem.describe();

@@ -20,6 +20,10 @@ constexpr int64_t shuffledScaleOffset(ScaleOrder order, int64_t row, int64_t col
          row / 16 % 2;
 }
 
+/// Shuffles the tensor `name`, which is the b of `call`, and its scale if that is an MX scale.
+Result<> preshuffleWeights(HostTensors &tensors, const std::string &name, const Description &call,
+                           const Target &target);
+
 /// Applies --preshuffle, --scales-by-columns and the row strides to dense tensors, with or without
 /// data. Refuses a problem that is not valid.
 Result<> rearrange(HostProblem &problem, const ProblemOptions &options, const Target &target);

@@ -1,8 +1,9 @@
-// Compares a kernel's result with the same product computed on the host.
+// Compares a kernel's result with the same product or layer computed on the host.
 #pragma once
 
 #include "HostMemory.h"
 #include "tilegemm/Runtime/Matmul/Description.h"
+#include "tilegemm/Runtime/Moe/Description.h"
 
 #include <atomic>
 
@@ -23,5 +24,15 @@ Result<> verifyCheckable(const Problem &problem);
 Result<> checkResult(const Description &call, const HostTensors &results,
                      const HostTensors &initial, double tolerance,
                      std::atomic<double> &fractionDone);
+
+/// Distances from a layer's unrounded result, as shares of a token's size.
+struct LayerErrors {
+  double found = 0;
+  double usual = 0; ///< Of the usual recipe, which quantises before each product.
+};
+
+/// The tensors are dense and in host memory, and `out` is not `x`. Refuses a result that is clearly
+/// worse than the usual recipe's, and otherwise gives the means over the tokens.
+Result<LayerErrors> checkLayer(const Moe &moe, std::atomic<double> &fractionDone);
 
 } // namespace tilegemm

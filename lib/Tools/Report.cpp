@@ -143,6 +143,16 @@ Result<Report> makeReport(std::string_view counts, const Kernel &kernel, const D
   return Report{report.dump(1) + "\n", Table(report).render()};
 }
 
+Report joinReports(std::span<const std::pair<std::string_view, Report>> steps) {
+  Json whole{{"version", 1}, {"source", "counted"}, {"launches", Json::array()}};
+  std::string table;
+  for (const auto &[name, report] : steps) {
+    whole["launches"].emplace_back(Json::parse(report.json))["step"] = name;
+    table += concat(table.empty() ? "" : "\n", "== ", name, " ==\n", report.table);
+  }
+  return {whole.dump(1) + "\n", table};
+}
+
 std::vector<std::string> warningsIn(std::string_view counts) {
   // The report lists every instruction. Parsing all of that would slow down each run.
   size_t start = counts.rfind("\"warnings\"");

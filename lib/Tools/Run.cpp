@@ -1,7 +1,7 @@
 // gemm-run, after its command line.
+#include "Layer/LayerFile.h"
 #include "ProblemFile.h"
 #include "Products.h"
-#include "Progress.h"
 #include "Reference.h"
 #include "Session.h"
 #include "tilegemm/Runtime/Matmul/Selection.h"
@@ -35,16 +35,10 @@ Result<> check(const Session &session, const ProblemFile &file, const Descriptio
                const HostTensors &results) {
   auto initial = file.loadInitial(results);
   TILEGEMM_TRY(initial);
-  std::atomic<double> fractionDone = 0;
-  std::optional<Progress> progress;
-  if (!session.options.quiet)
-    progress.emplace("gemm-run: checking", [&] { return fractionDone.load(); });
   const double tolerance = session.driver->info().emulator ? kEmulatorTolerance : kGpuTolerance;
-  const Result<> checked = checkResult(call, results, *initial, tolerance, fractionDone);
-  progress.reset();
-  if (!checked)
-    return tl::unexpected<Error>(
-        {"the check failed: " + checked.error().message, Error::Kind::KernelFault});
+  TILEGEMM_TRY(session.check([&](std::atomic<double> &fractionDone) {
+    return checkResult(call, results, *initial, tolerance, fractionDone);
+  }));
   session.say("the check passed: out ", formatShape(shapeOf(results.at("out").view)),
               " matches the host reference");
   return {};
@@ -66,7 +60,7 @@ Result<> runMatmul(Session &session) {
     compiled = readMatmul(*session.givenManifest)->problem;
   const Result<ProblemFile> file = ProblemFile::open(session.options.problem, compiled);
   TILEGEMM_TRY(file);
-  TILEGEMM_TRY(session.openDevice());
+  TILEGEMM_TRY(session.openDevice(session.givenManifest ? session.givenManifest->target : ""));
   const Result<HostProblem> problem = loadProblem(session, *file);
   TILEGEMM_TRY(problem);
   const Result<Description> described = problem->describe();
@@ -85,7 +79,8 @@ Result<> runMatmul(Session &session) {
   const HostTensors results = resultsOf(*session.kernel, problem->tensors);
   if (session.options.check)
     TILEGEMM_TRY(check(session, *file, *described, results));
-  return session.writeResults(results, &*described);
+  return session.writeResults(
+      results, [&] { return makeReport(session.counts, *session.kernel, &*described); });
 }
 
 } // namespace
@@ -93,8 +88,18 @@ Result<> runMatmul(Session &session) {
 Result<> runProblem(const RunOptions &options) {
   Session session(options);
   TILEGEMM_TRY(session.start());
-  const bool isMatmul = !session.givenManifest || session.givenManifest->op == kMatmulOp;
-  return isMatmul ? runMatmul(session) : runByName(session);
+  if (session.givenManifest && session.givenManifest->op != kMatmulOp)
+    return runByName(session);
+  const bool isLayer = holdsLayer(options.problem), isOneKernel = session.givenManifest.has_value();
+  if (!options.kernel.empty() && isLayer == isOneKernel) {
+    TILEGEMM_TRY(openSafetensors(options.problem.file));
+    return fail(options.problem.file, isLayer ? " is an expert layer" : " is a single product",
+                ", but ", options.kernel,
+                isLayer ? " is a single kernel"
+                        : " is a safetensors file, as a layer's kernels are",
+                "; allowed: what gemm-compile writes for the problem");
+  }
+  return isLayer ? runLayer(session) : runMatmul(session);
 }
 
 } // namespace tilegemm

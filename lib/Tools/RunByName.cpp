@@ -21,9 +21,7 @@ Result<HostTensors> describeTensors(SafetensorsFile &file, const Signature &sign
     mergeTiles(name, stored);
     Result<Tensor> view = viewOf(name, stored, spec && spec->type == ElementType::E2M1);
     TILEGEMM_TRY(view);
-    if (const auto order = file.metadata.find(name + ".order"); order != file.metadata.end())
-      TILEGEMM_TRY(parseName<TileGemmOrder>(order->second, "the order of " + name)
-                       .map([&](TileGemmOrder stated) { view->order = stated; }));
+    TILEGEMM_TRY(applyStatedOrder(file, name, *view));
     tensors.emplace(name, HostTensor{*view});
   }
   return tensors;
@@ -53,7 +51,7 @@ Result<> runByName(Session &session) {
   TILEGEMM_TRY(verifyFlags(options));
   Result<SafetensorsFile> file = openSafetensors(options.problem.file);
   TILEGEMM_TRY(file);
-  TILEGEMM_TRY(session.openDevice());
+  TILEGEMM_TRY(session.openDevice(session.givenManifest->target));
   TILEGEMM_TRY(session.loadGivenKernel());
   const Kernel &kernel = *session.kernel;
 
@@ -68,7 +66,8 @@ Result<> runByName(Session &session) {
   const auto call = bindByName(kernel, byName(*tensors));
   TILEGEMM_TRY(call);
   TILEGEMM_TRY(session.run(**call, "from " + options.kernel));
-  return session.writeResults(resultsOf(kernel, *tensors), nullptr);
+  return session.writeResults(resultsOf(kernel, *tensors),
+                              [&] { return makeReport(session.counts, kernel, nullptr); });
 }
 
 } // namespace tilegemm

@@ -81,28 +81,43 @@ Result<std::shared_ptr<OpenFile>> openForReading(const fs::path &path, int64_t &
   return file;
 }
 
-Result<std::shared_ptr<HostMemory>> load(const std::vector<StoredTensor::Piece> &pieces) {
-  if (pieces.size() == 1 && pieces[0].offset % kMapAlignment == 0)
+Result<std::shared_ptr<HostMemory>> load(const StoredTensor &tensor) {
+  const std::vector<StoredTensor::Piece> &pieces = tensor.pieces;
+  if (pieces.size() == 1 && pieces[0].copies == 1 && pieces[0].offset % kMapAlignment == 0)
     return HostMemory::map(pieces[0].file->descriptor, pieces[0].offset, pieces[0].bytes);
-  int64_t bytes = 0;
-  for (const StoredTensor::Piece &piece : pieces)
-    bytes += piece.bytes;
-  auto memory = HostMemory::zeros(bytes);
+  auto memory = HostMemory::zeros(tensor.bytes());
   TILEGEMM_TRY(memory);
   char *to = (*memory)->data();
   for (const StoredTensor::Piece &piece : pieces) {
     TILEGEMM_TRY(copySkippingHoles(piece, to));
-    to += piece.bytes;
+    for (int64_t copy = 1; copy < piece.copies; ++copy)
+      std::copy_n(to, piece.bytes, to + copy * piece.bytes);
+    to += piece.copies * piece.bytes;
   }
   return memory;
+}
+
+/// All that comes before the data.
+std::string startOfFile(std::span<const std::pair<std::string, Tensor>> layout) {
+  std::string header = safetensorsHeaderFor(layout);
+  header.append(kDataAlignment - (kLengthBytes + header.size()) % kDataAlignment, ' ');
+  const uint64_t length = header.size();
+  return std::string(reinterpret_cast<const char *>(&length), sizeof length) + header;
 }
 
 } // namespace
 
 OpenFile::~OpenFile() { close(descriptor); }
 
+int64_t StoredTensor::bytes() const {
+  int64_t sum = 0;
+  for (const Piece &piece : pieces)
+    sum += piece.copies * piece.bytes;
+  return sum;
+}
+
 Result<> StoredTensor::loadInto(HostTensor &tensor) const {
-  auto memory = load(pieces);
+  auto memory = load(*this);
   TILEGEMM_TRY(memory);
   tensor.memory = *memory;
   tensor.view.data = tensor.memory->data();
@@ -144,6 +159,30 @@ bool looksLikeSafetensors(const fs::path &path) {
          start[kLengthBytes] == '{';
 }
 
+Result<> applyStatedOrder(const SafetensorsFile &file, const std::string &name, Tensor &view) {
+  const auto stated = file.metadata.find(name + ".order");
+  if (stated == file.metadata.end())
+    return {};
+  const auto order = parseName<TileGemmOrder>(stated->second, "the order of " + name);
+  TILEGEMM_TRY(order);
+  if (view.order != TileGemmOrderPlain && view.order != *order)
+    return fail("the order of ", name, " is given as ", stated->second, ", but its shape says ",
+                nameOf(static_cast<TileGemmOrder>(view.order)));
+  view.order = *order;
+  return {};
+}
+
+std::string safetensorsOfBytes(const std::map<std::string, std::string> &strings) {
+  std::vector<std::pair<std::string, Tensor>> layout;
+  std::string data;
+  for (const auto &[name, bytes] : strings) {
+    // Pairs of E2M1 are what is written as U8.
+    layout.emplace_back(name, denseTensor(ElementType::E2M1, std::array{2 * std::ssize(bytes)}));
+    data += bytes;
+  }
+  return startOfFile(layout) + data;
+}
+
 Result<> writeSafetensors(const fs::path &path, const HostTensors &tensors) {
   std::vector<std::pair<std::string, Tensor>> layout;
   for (const auto &[name, tensor] : tensors)
@@ -152,13 +191,8 @@ Result<> writeSafetensors(const fs::path &path, const HostTensors &tensors) {
   std::ranges::sort(layout, {}, [](const auto &entry) {
     return std::pair(-unitBytes(entry.second), entry.first);
   });
-  std::string header = safetensorsHeaderFor(layout);
-  header.append(kDataAlignment - (kLengthBytes + header.size()) % kDataAlignment, ' ');
-  uint64_t length = header.size();
-
   OutputFile file(path);
-  TILEGEMM_TRY(file.append({reinterpret_cast<const char *>(&length), sizeof length}));
-  TILEGEMM_TRY(file.append(header));
+  TILEGEMM_TRY(file.append(startOfFile(layout)));
   for (const auto &[name, dense] : layout) {
     const HostTensor &tensor = tensors.at(name);
     const UsedBytes used = tensor.memory->used();

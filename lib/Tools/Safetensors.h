@@ -26,12 +26,15 @@ struct StoredTensor {
     std::shared_ptr<OpenFile> file;
     int64_t offset = 0;
     int64_t bytes = 0;
+    int64_t copies = 1; ///< That follow each other in the tensor.
   };
 
   std::string dtype;
   std::vector<int64_t> shape;
   std::vector<Piece> pieces;
   TileGemmOrder order = TileGemmOrderPlain; ///< Another if the stored shape told of it.
+
+  int64_t bytes() const;
 
   /// Maps the bytes where they lie together at a multiple of 16, and otherwise copies them.
   Result<> loadInto(HostTensor &tensor) const;
@@ -58,6 +61,12 @@ std::string dtypesOf(std::span<const ElementType> types);
 
 /// The tensor without its data. U8 holds pairs of E2M1 if `bytesArePairs`, and otherwise E8M0.
 Result<Tensor> viewOf(const std::string &name, const StoredTensor &stored, bool bytesArePairs);
+
+/// Gives `view` the order that the file's metadata states for the tensor `name`, if it states one.
+Result<> applyStatedOrder(const SafetensorsFile &file, const std::string &name, Tensor &view);
+
+/// A whole file, in which each string is a tensor of U8.
+std::string safetensorsOfBytes(const std::map<std::string, std::string> &strings);
 
 /// Rows may have gaps between them. E2M1 is written as U8, which every library can read.
 Result<> writeSafetensors(const std::filesystem::path &path, const HostTensors &tensors);

@@ -46,7 +46,7 @@ bool fillsItsBytes(const StoredTensor &tensor) {
 
 Result<StoredTensor> readEntry(const std::string &name, const Json &entry,
                                const StoredTensor::Piece &data) {
-  const auto &[file, dataStart, dataBytes] = data;
+  const auto &[file, dataStart, dataBytes, copies] = data;
   auto shape = readSizes(entry, "shape"), span = readSizes(entry, "data_offsets");
   auto dtype = entry.find("dtype");
   if (!shape || !span || span->size() != 2 || (*span)[0] > (*span)[1] || dtype == entry.end() ||

@@ -2,7 +2,6 @@
 
 #include "OutputFile.h"
 #include "Progress.h"
-#include "Report.h"
 #include "Safetensors.h"
 #include "tilegemm/Runtime/Files.h"
 #include "tilegemm/Runtime/Image.h"
@@ -13,7 +12,7 @@ Result<> Session::start() {
   for (const std::string &path : {options.output, options.report})
     if (!path.empty())
       TILEGEMM_TRY(OutputFile::verifyWritable(path));
-  if (options.kernel.empty())
+  if (options.kernel.empty() || looksLikeSafetensors(options.kernel))
     return {};
   auto bytes = readFile(options.kernel);
   TILEGEMM_TRY(bytes);
@@ -25,12 +24,10 @@ Result<> Session::start() {
   return {};
 }
 
-Result<> Session::openDevice() {
+Result<> Session::openDevice(const std::string &givenTarget) {
   const bool needsEmulator = !options.report.empty() || options.seed;
-  auto opened =
-      openDriver(needsEmulator ? TileGemmDeviceEmulator : options.device,
-                 options.target.empty() && givenManifest ? givenManifest->target : options.target,
-                 options.gpu);
+  auto opened = openDriver(needsEmulator ? TileGemmDeviceEmulator : options.device,
+                           options.target.empty() ? givenTarget : options.target, options.gpu);
   TILEGEMM_TRY(opened);
   driver = *opened;
   const EmulatorControls *emulator = driver->info().emulator;
@@ -54,6 +51,11 @@ Result<> Session::run(const Call &call, const std::string &origin) {
   }
   say("running ", kernel->manifest().kernel, " (", origin, ") with ", call.plan().workgroups,
       " workgroups on ", device.description);
+  return runOnHost(call);
+}
+
+Result<> Session::runOnHost(const Call &call) {
+  const DeviceInfo &device = driver->info();
   std::optional<Progress> progress;
   if (device.emulator && !options.quiet)
     progress.emplace("gemm-run: emulating", [&] {
@@ -63,22 +65,37 @@ Result<> Session::run(const Call &call, const std::string &origin) {
     });
   TILEGEMM_TRY(call.runOnHostTensors());
   progress.reset();
-  if (device.emulator)
-    counts = device.emulator->lastReport();
-  for (const std::string &warning : warningsIn(counts))
-    std::cerr << "gemm-run: warning: " << warning << "\n";
+  collectCounts();
   return {};
 }
 
+void Session::collectCounts() {
+  if (const EmulatorControls *emulator = driver->info().emulator)
+    counts = emulator->lastReport();
+  for (const std::string &warning : warningsIn(counts))
+    std::cerr << "gemm-run: warning: " << warning << "\n";
+}
+
+Result<> Session::check(const std::function<Result<>(std::atomic<double> &)> &compare) const {
+  std::atomic<double> fractionDone = 0;
+  std::optional<Progress> progress;
+  if (!options.quiet)
+    progress.emplace("gemm-run: checking", [&] { return fractionDone.load(); });
+  return compare(fractionDone).map_error([](const Error &error) {
+    return Error{"the check failed: " + error.message, Error::Kind::KernelFault};
+  });
+}
+
 /// The report appears only once the result has, and the result only if the report can.
-Result<> Session::writeResults(const HostTensors &results, const Description *matmul) const {
+Result<> Session::writeResults(const HostTensors &results,
+                               const std::function<Result<Report>()> &report) const {
   OutputFile reportFile(options.report);
   if (!options.report.empty()) {
-    auto report = makeReport(counts, *kernel, matmul);
-    TILEGEMM_TRY(report);
-    TILEGEMM_TRY(reportFile.append(report->json));
+    const Result<Report> made = report();
+    TILEGEMM_TRY(made);
+    TILEGEMM_TRY(reportFile.append(made->json));
     if (!options.quiet)
-      TILEGEMM_TRY(printBeside({options.output, options.report}, report->table));
+      TILEGEMM_TRY(printBeside({options.output, options.report}, made->table));
   }
   if (!options.output.empty())
     TILEGEMM_TRY(writeSafetensors(options.output, results));

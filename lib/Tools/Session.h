@@ -3,8 +3,10 @@
 
 #include "HostMemory.h"
 #include "Options.h"
+#include "Report.h"
 #include "tilegemm/Runtime/Call.h"
 
+#include <atomic>
 #include <iostream>
 
 namespace tilegemm {
@@ -13,9 +15,11 @@ class Session {
 public:
   explicit Session(const RunOptions &options) : options(options) {}
 
-  /// Fails now if the results could not be written, and reads the manifest of --kernel.
+  /// Fails now if the results could not be written, and reads the manifest of --kernel if that is
+  /// a single kernel.
   Result<> start();
-  Result<> openDevice();
+  /// `givenTarget` is that of --kernel, or empty.
+  Result<> openDevice(const std::string &givenTarget);
   Result<> loadGivenKernel();
 
   template <typename... Parts>
@@ -26,18 +30,25 @@ public:
 
   /// `origin` says where the kernel came from.
   Result<> run(const Call &call, const std::string &origin);
+  Result<> runOnHost(const Call &call);
+  /// Takes the emulator's report on its latest launch, and prints the warnings in it.
+  void collectCounts();
 
-  /// `matmul` is null for another kind of kernel.
-  Result<> writeResults(const HostTensors &results, const Description *matmul) const;
+  /// Shows how far `compare` has come, and turns its error into a kernel's fault.
+  Result<> check(const std::function<Result<>(std::atomic<double> &fractionDone)> &compare) const;
+
+  /// `report` is called only under --report.
+  Result<> writeResults(const HostTensors &results,
+                        const std::function<Result<Report>()> &report) const;
 
   const RunOptions &options;
   std::optional<KernelManifest> givenManifest;
   std::shared_ptr<const Driver> driver;
   std::unique_ptr<Kernel> kernel;
+  std::string counts; ///< The emulator's report.
 
 private:
   std::string givenImage;
-  std::string counts; ///< The emulator's report.
 };
 
 /// The tensors that `kernel` writes.
@@ -45,5 +56,7 @@ HostTensors resultsOf(const Kernel &kernel, HostTensors tensors);
 
 /// For a given kernel that is no matmul: its signature says what the file's tensors mean.
 Result<> runByName(Session &session);
+
+Result<> runLayer(Session &session);
 
 } // namespace tilegemm

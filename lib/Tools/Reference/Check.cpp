@@ -1,11 +1,11 @@
 #include "Reference.h"
 
 #include "Block.h"
+#include "Parallel.h"
 
 #include <algorithm>
 #include <cstring>
 #include <mutex>
-#include <thread>
 
 namespace tilegemm {
 namespace {
@@ -29,25 +29,15 @@ std::vector<Block> divideIntoBlocks(const Problem &problem, const std::vector<Pr
 
 Result<> checkBlocks(const std::vector<Block> &blocks, const BlockChecker &prototype,
                      std::atomic<double> &fractionDone) {
-  std::atomic<size_t> next = 0;
   std::mutex mutex;
   Faults faults;
-  auto work = [&] {
+  shareJobs(blocks, fractionDone, [&](auto next) {
     BlockChecker checker = prototype;
-    for (size_t index = next++; index < blocks.size(); index = next++) {
-      checker.check(blocks[index]);
-      fractionDone = static_cast<double>(index + 1) / static_cast<double>(blocks.size());
-    }
+    while (const Block *block = next())
+      checker.check(*block);
     const std::scoped_lock lock(mutex);
     faults.merge(checker.faults);
-  };
-  {
-    std::vector<std::jthread> workers;
-    while (workers.size() + 1 <
-           std::min<size_t>(std::thread::hardware_concurrency(), blocks.size()))
-      workers.emplace_back(work);
-    work();
-  }
+  });
   if (faults.count > 0)
     return fail(faults.count, " elements are wrong; ", faults.firstMessage);
   return {};

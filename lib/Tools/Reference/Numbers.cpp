@@ -68,6 +68,16 @@ Rounding roundingOf(ElementType type) {
   }
 }
 
+double roundTo(ElementType type, double value) {
+  if (value == 0 || !std::isfinite(value))
+    return value;
+  const Rounding rounding = roundingOf(type);
+  const double step =
+      2 * std::max(std::ldexp(rounding.relative, std::ilogb(value)), rounding.absolute);
+  const double rounded = std::nearbyint(value / step) * step;
+  return std::abs(rounded) > rounding.largest ? rounded * kInfinity : rounded;
+}
+
 double scaleFor(double amax, ElementType format, ElementType scaleType) {
   const double quotient = amax / roundingOf(format).largest;
   if (scaleType != ElementType::E8M0)

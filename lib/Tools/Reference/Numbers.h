@@ -16,6 +16,9 @@ struct Rounding {
 
 Rounding roundingOf(ElementType type);
 
+/// To the nearest value, and to even on a tie. What is then past the largest becomes infinite.
+double roundTo(ElementType type, double value);
+
 /// The scale that `quantize` gives a block of `format` whose largest magnitude is `amax`.
 double scaleFor(double amax, ElementType format, ElementType scaleType);
 

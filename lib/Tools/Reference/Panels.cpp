@@ -38,6 +38,12 @@ void dotProducts(const float *a, const float *b, int64_t stride, Sums &sums) {
 
 } // namespace
 
+void Panel::reset(int64_t rowCount, int64_t columns) {
+  rows = rowCount;
+  stride = roundUp(columns, kLanes);
+  values.assign(roundUp(rows, kRowMultiple) * stride, 0.0F);
+}
+
 OperandReader::OperandReader(const Description &call, const Operand &operand,
                              const std::string &name, bool isTransposed)
     : data(call.binding[name]), scales(call.binding[name + "_scale"]), operand(operand),
@@ -50,9 +56,7 @@ OperandReader::OperandReader(const Description &call, const Operand &operand,
 
 void OperandReader::read(const Product &product, std::span<const int64_t> rows,
                          Panel &panel) const {
-  panel.rows = std::ssize(rows);
-  panel.stride = roundUp(product.k, kLanes);
-  panel.values.assign(roundUp(panel.rows, kRowMultiple) * panel.stride, 0.0F);
+  panel.reset(std::ssize(rows), product.k);
   const int64_t storedRows = data.view.shape[data.view.rank - (isTransposed ? 1 : 2)];
   // K ranges start on multiples of 32, so a run of 16 has one scale and lies in one tile.
   constexpr int64_t run = 16;

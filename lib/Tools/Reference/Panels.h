@@ -10,6 +10,10 @@ struct Panel {
   std::vector<float> values;
   int64_t rows = 0, stride = 0;
 
+  /// Makes it all zeros.
+  void reset(int64_t rowCount, int64_t columns);
+
+  float *row(int64_t index) { return values.data() + index * stride; }
   const float *row(int64_t index) const { return values.data() + index * stride; }
 };
 
