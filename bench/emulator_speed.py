@@ -46,7 +46,7 @@ def main() -> None:
         problem, kernel, result = (f"{folder}/{name}" for name in ("problem", "kernel", "result"))
         target = f"--target={options.target}"
         for rows in options.rows:
-            maker = [sys.executable, str(ROOT / "examples/moe_problem.py"), problem]
+            maker = [sys.executable, str(ROOT / "examples/grouped_problem.py"), problem]
             subprocess.run([*maker, "--tokens", str(rows), str(rows)], check=True)
             subprocess.run([tools / "gemm-compile", problem, target, "-o", kernel], check=True)
             run = [str(tools / "gemm-run"), problem, target, "--device=emulator", "-o", result]

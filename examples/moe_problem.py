@@ -1,41 +1,44 @@
-"""Writes a problem file for gemm-run: DeepSeek-V3's expert projection on ragged groups."""
+"""Writes a problem file for gemm-run: an expert layer in DeepSeek-V3's format.
+
+By default the experts have the size that one of eight GPUs holds under tensor parallelism. There
+are 32 of them, and not the model's 256, to keep the file small.
+"""
 
 import argparse
-from typing import Any
 
 import ml_dtypes
 import numpy as np
-from numpy.typing import NDArray
+from grouped_problem import random_fp8
 from safetensors.numpy import save_file
 
-N, K = 4096, 7168
-TOKENS_PER_EXPERT = [300, 0, 1, 211]
-
-
-def random_fp8(rng: np.random.Generator, *shape: int) -> NDArray[Any]:
-    """Every E4M3 value of magnitude below 4 is equally likely."""
-    bits = rng.integers(0, 0x48, shape, dtype=np.uint8)
-    bits |= rng.integers(0, 2, shape, dtype=np.uint8) << np.uint8(7)
-    return np.asarray(bits.view(ml_dtypes.float8_e4m3fn))
+BLOCK = 128
+SIZES = {"tokens": 96, "hidden": 7168, "intermediate": 256, "experts": 32, "top_k": 8}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file")
-    parser.add_argument("--tokens", type=int, nargs="+", default=TOKENS_PER_EXPERT)
+    for name, default in SIZES.items():
+        parser.add_argument(f"--{name.replace('_', '-')}", type=int, default=default)
     options = parser.parse_args()
+    tokens, hidden, intermediate, experts, top_k = (getattr(options, name) for name in SIZES)
 
     rng = np.random.default_rng(0)
-    offsets = np.cumsum([0, *options.tokens], dtype=np.int32)
+    # Some experts are more popular than others, as in a real model.
+    scores = rng.normal(size=(tokens, experts)) + rng.normal(0, 0.5, experts)
+    ids = np.argsort(-scores)[:, :top_k]
+    weights = np.exp(np.take_along_axis(scores, ids, axis=1))
     tensors = {
-        "a": random_fp8(rng, int(offsets[-1]), K),
-        "b": random_fp8(rng, len(options.tokens), N, K),
-        "a_scale": np.array([0.5], np.float32),
-        "b_scale": np.array([0.02], np.float32),
-        "group_offsets": offsets,
+        "x": rng.normal(size=(tokens, hidden)).astype(ml_dtypes.bfloat16),
+        "topk_ids": np.ascontiguousarray(ids, np.int32),
+        "topk_weights": (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32),
     }
+    for name, n, k in ("gate_up", 2 * intermediate, hidden), ("down", hidden, intermediate):
+        tensors[name] = random_fp8(rng, experts, n, k)
+        blocks = (experts, -(-n // BLOCK), -(-k // BLOCK))
+        tensors[f"{name}_scale"] = (rng.uniform(0.5, 1.5, blocks) / k**0.5).astype(np.float32)
     save_file(tensors, options.file)
-    print(f"{options.file}: E4M3, N={N}, K={K}, tokens per expert {options.tokens}")
+    print(f"{options.file}: {tokens} tokens, {experts} E4M3 experts with scales for 128x128 blocks")
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ def test_no_bank_conflicts(tmp_path):
     kernel, problem, report = tmp_path / "kernel", tmp_path / "problem", tmp_path / "report"
     compile_to(kernel)
     # Rows only clip the copies, so a few make every read that 2048 would.
-    run(sys.executable, EXAMPLES / "moe_problem.py", problem, "--tokens", "3")
+    run(sys.executable, EXAMPLES / "grouped_problem.py", problem, "--tokens", "3")
     flags = [f"--kernel={kernel}", f"--report={report}", "--device=emulator"]
     run("gemm-run", problem, *flags, "-o", tmp_path / "out")
     counted = json.loads(report.read_text())
