@@ -1,33 +1,9 @@
 import json
-import os
 import subprocess
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-
-BUILD = Path(os.environ.get("TILEGEMM_BUILD_DIR", Path(__file__).parents[2] / "build"))
-HEADER = "name,kind,groups,m,n,k,a_type,b_type,scaling,target,peer,peer_us\n"
-
-
-@pytest.fixture
-def bench(tmp_path):
-    def run(rows, *flags, status=0, header=HEADER, encoding="utf-8", **environment):
-        (tmp_path / "rows.csv").write_text(header + rows, encoding)
-        done = subprocess.run(
-            [BUILD / "bin/gemm-bench", "rows.csv", "--json=out.json", "--device=emulator", *flags],
-            cwd=tmp_path,
-            env=os.environ | environment,
-            capture_output=True,
-            text=True,
-            timeout=300,
-        )
-        assert done.returncode == status, done.stderr
-        if status:
-            return done.stderr
-        return {row["name"]: row for row in json.loads((tmp_path / "out.json").read_text())}
-
-    return run
+from conftest import BUILD
 
 
 @pytest.mark.parametrize("target", ["gfx950", "gfx1250"])
@@ -130,11 +106,9 @@ def test_every_layout_and_epilogue_can_be_tuned(bench, tmp_path, target):
     ]
 
 
-def test_a_gpu_is_timed_with_events(bench):
-    """The emulator stands in for HIP, so this covers the calls and not the figure."""
-    hip = str(BUILD / "lib/libtilegemm_hipemu.so")
+def test_a_gpu_is_timed_with_events(bench, emulator_as_hip):
     flags = ("--device=gpu", "--replays=1", "--config=t16x64x128_tiles")
-    row = bench("x,,,1,16,128\n", *flags, TILEGEMM_HIP_LIBRARY=hip, TILEGEMM_EMU_CHECKS="off")["x"]
+    row = bench("x,,,1,16,128\n", *flags, **emulator_as_hip)["x"]
     assert row["source"] == "measured" and row["us"] > 0 and "model" not in row
 
 

@@ -1,5 +1,7 @@
 #include "Benchmark.h"
 
+#include "Layer/Projections.h"
+#include "LayerTuner.h"
 #include "OutputFile.h"
 #include "Progress.h"
 #include "Text.h"
@@ -23,15 +25,36 @@ public:
 
   Result<> run() {
     TILEGEMM_TRY(open());
-    auto rows = readRows();
-    TILEGEMM_TRY(rows);
-    Table table(*rows);
+    const Result<std::string> text = readFile(options.workloads).and_then([&](const auto &bytes) {
+      return decode(bytes).map_error([&](const Error &error) { return inFile(error); });
+    });
+    TILEGEMM_TRY(text);
+    const bool areLayers = listsLayers(*text);
+    if (const std::string &flag = areLayers ? options.productOnlyFlag : options.layerOnlyFlag;
+        !flag.empty())
+      return fail(flag, " applies to ", areLayers ? "products" : "layers", ", but ",
+                  options.workloads, " lists ", areLayers ? "layers" : "products");
+    return areLayers ? timeRows(parseLayers(*text)) : timeRows(parseWorkloads(*text));
+  }
+
+private:
+  Error inFile(const Error &error) const {
+    return {concat(options.workloads, ": ", printable(error.message))};
+  }
+
+  template <typename Work>
+  Result<> timeRows(Result<std::vector<RowOf<Work>>> rows) {
+    if (!rows)
+      return tl::unexpected(inFile(rows.error()));
+    select(*rows);
+    Table table(std::vector<Heading>(rows->begin(), rows->end()));
     TILEGEMM_TRY(print(describeSource() + "\n" + table.header()));
 
     std::vector<Outcome> outcomes;
-    for (const Row &row : *rows) {
+    for (const RowOf<Work> &row : *rows) {
       Outcome &outcome = outcomes.emplace_back(Outcome{.row = row});
-      outcome.timing = row.workload.and_then([&](const Workload &) { return timeRow(outcome); });
+      outcome.timing =
+          row.workload.and_then([&](const Work &work) { return timeRow(work, outcome); });
       if (!outcome.timing && outcome.timing.error().kind == Error::Kind::KernelFault)
         return tl::unexpected(Error{concat(row.name, ": ", outcome.timing.error().message),
                                     Error::Kind::KernelFault});
@@ -47,7 +70,6 @@ public:
     return writeResults(outcomes);
   }
 
-private:
   Result<> print(std::string_view text) const {
     return printBeside({options.json, options.plot, options.tuningFile}, text);
   }
@@ -94,23 +116,18 @@ private:
     return text;
   }
 
-  Result<std::vector<Row>> readRows() const {
-    auto bytes = readFile(options.workloads);
-    TILEGEMM_TRY(bytes);
-    auto rows = decode(*bytes).and_then(parseWorkloads);
-    if (!rows)
-      return fail(options.workloads, ": ", printable(rows.error().message));
-    std::erase_if(*rows, [&](const Row &row) {
+  template <typename Work>
+  void select(std::vector<RowOf<Work>> &rows) const {
+    std::erase_if(rows, [&](const Heading &row) {
       auto isInName = [&](const std::string &part) {
         return row.name.find(part) != std::string::npos;
       };
       return (!row.target.empty() && row.target != target().name) ||
              (!options.only.empty() && std::ranges::none_of(options.only, isInName));
     });
-    if (rows->empty())
+    if (rows.empty())
       std::cerr << "gemm-bench: warning: " << options.workloads << " has no row for "
                 << target().name << (options.only.empty() ? "\n" : " that --only matches\n");
-    return rows;
   }
 
   std::string describeSource() const {
@@ -122,9 +139,8 @@ private:
                   machineOf(target()).calibrated ? "" : " This chip's model is uncalibrated.");
   }
 
-  Result<Timing> timeRow(Outcome &outcome) {
+  Result<Timing> timeRow(const Workload &workload, Outcome &outcome) {
     TILEGEMM_TRY(driver);
-    const Workload &workload = *outcome.row.workload;
     outcome.rooflineMicroseconds = rooflineMicroseconds(workload, target());
     Tensors tensors(workload, target(), options.prepared);
     Matmul matmul = tensors.matmul();
@@ -134,20 +150,75 @@ private:
     Timer timer(**driver, options.replays);
     TILEGEMM_TRY(timer.prepare(tensors));
     if (options.tune)
-      return tune(matmul, timer, outcome);
+      return tune(workload, matmul, timer, outcome);
     return obtainKernel(matmul, *driver).and_then([&](const ObtainedKernel &found) {
       return timer.time(*found.kernel);
     });
   }
 
-  Result<Timing> tune(const Matmul &matmul, const Timer &timer, Outcome &outcome) {
+  Result<Timing> tune(const Workload &workload, const Matmul &matmul, const Timer &timer,
+                      Outcome &outcome) {
     Description call = *describe(matmul);
     auto ranked = configRequest(matmul).and_then([&](const ConfigRequest &request) {
       return rankConfigs(call.problem, target(), call.sizes, request);
     });
     TILEGEMM_TRY(ranked);
-    std::vector<KernelConfig> candidates = shortlist(*ranked, options.candidates);
+    Result<Timing> best =
+        search(call.problem, call.sizes, *ranked, outcome, [&](const KernelConfig &config) {
+          return loadKernel(*driver, {call.problem, &target(), config})
+              .and_then([&](const auto &kernel) {
+                return checkKernel(*kernel, workload, options.prepared).and_then([&] {
+                  return timer.time(*kernel);
+                });
+              });
+        });
+    if (best && outcome.candidates.front().first == configName(ranked->front()))
+      outcome.untunedMicroseconds = outcome.candidates.front().second;
+    return best;
+  }
 
+  Result<Timing> timeRow(const Layer &layer, Outcome &outcome) {
+    TILEGEMM_TRY(driver);
+    const HostLayer tensors = describeLayer(layer, target(), options.prepared);
+    LayerConfigs configs = options.layerConfigs;
+    const Result<MoeDescription> described = describe(withConfigs(tensors, configs));
+    TILEGEMM_TRY(described);
+    Device opened(*driver);
+    MoeKernels kernels(opened);
+    LayerTimer timer(**driver, kernels, options.replays);
+    TILEGEMM_TRY(timer.prepare(layer, tensors, options.routing));
+    outcome.rooflineMicroseconds = rooflineMicroseconds(layer, timer.usedExperts(), target());
+    Result<Timing> untuned = timer.time(configs);
+    if (!untuned || !options.tune || untuned->config == kDecodePathName)
+      return untuned;
+
+    outcome.untunedMicroseconds = untuned->microseconds;
+    for (const MoeStep &step : stepsOf(described->problem, MoePath::Sorted)) {
+      const auto *product = std::get_if<Problem>(&step.kernel);
+      if (!product)
+        continue;
+      const auto ranked = rankConfigs(*described, step, target());
+      TILEGEMM_TRY(ranked);
+      std::string &tried = configs[std::ranges::find(kProjections, step.name, &Projection::name) -
+                                   kProjections.begin()];
+      const Result<Timing> best = search(
+          *product, productSizes(*product, described->problem.topK, described->sizes), *ranked,
+          outcome, [&](const KernelConfig &config) {
+            tried = configName(config);
+            return checkConfigs(kernels, target(), layer, options.prepared, configs, config.tileM)
+                .and_then([&] { return timer.time(configs, step.name); });
+          });
+      TILEGEMM_TRY(best);
+      tried = best->config;
+    }
+    return timer.time(configs);
+  }
+
+  /// Tries the most promising configs for one product, and keeps the fastest for the tuning file.
+  Result<Timing> search(const Problem &problem, const Sizes &sizes,
+                        const std::vector<KernelConfig> &ranked, Outcome &outcome,
+                        const std::function<Result<Timing>(const KernelConfig &)> &checkAndTime) {
+    const std::vector<KernelConfig> candidates = shortlist(ranked, options.candidates);
     std::atomic<double> fractionDone = 0;
     Progress progress(
         concat("tuning ", printable(outcome.row.name), " over ", candidates.size(), " configs"),
@@ -155,29 +226,24 @@ private:
     Result<Timing> best = fail("no candidate could be compiled and gave the right result");
     KernelConfig fastest;
     for (const KernelConfig &config : candidates) {
-      Result<Timing> timing =
-          loadKernel(*driver, {call.problem, &target(), config}).and_then([&](const auto &kernel) {
-            return checkKernel(*kernel, *outcome.row.workload, options.prepared).and_then([&] {
-              return timer.time(*kernel);
-            });
-          });
+      Result<Timing> timing = checkAndTime(config);
       fractionDone = fractionDone + 1 / static_cast<double>(candidates.size());
       if (!timing) {
         std::cerr << "gemm-bench: warning: " << outcome.row.name << ": " << configName(config)
                   << " was rejected: " << timing.error().message << "\n";
         continue;
       }
-      outcome.candidates.emplace_back(timing->config, timing->microseconds);
-      if (config == candidates.front())
-        outcome.untunedMicroseconds = timing->microseconds;
+      outcome.candidates.emplace_back(
+          concat(timing->step, timing->step.empty() ? "" : ":", timing->config),
+          timing->microseconds);
       if (best && best->microseconds <= timing->microseconds)
         continue;
       best = timing;
       fastest = config;
     }
     if (best)
-      tuned.push_back({std::string(target().name), call.problem, call.sizes, fastest,
-                       best->microseconds, best->measured});
+      tuned.push_back({std::string(target().name), problem, sizes, fastest, best->microseconds,
+                       best->measured});
     return best;
   }
 

@@ -1,7 +1,7 @@
 // Runs every row of a workloads file.
 #pragma once
 
-#include "Tensors.h"
+#include "LayerTimer.h"
 
 #include <vector>
 
@@ -14,6 +14,10 @@ struct Options {
   std::string target;
   std::string json, plot;
   std::string config, workSplit;
+  LayerConfigs layerConfigs;
+  Routing routing = Routing::Uniform;
+  /// The first flag given that only products can take, and the first that only layers can.
+  std::string productOnlyFlag, layerOnlyFlag;
   std::vector<std::string> only;
   TileGemmDeviceKind device = TileGemmDeviceAuto;
   int replays = 30;

@@ -1,6 +1,7 @@
 add_library(TileGEMMBench STATIC
-  Benchmark.cpp Csv.cpp CsvNumbers.cpp Report.cpp Tensors.cpp Text.cpp Timer.cpp Tuner.cpp
-  TuningFile.cpp Workload.cpp)
+  Benchmark.cpp Cells.cpp Csv.cpp CsvNumbers.cpp Layer.cpp LayerTensors.cpp LayerTimer.cpp
+  LayerTuner.cpp Report.cpp Routing.cpp Tensors.cpp Text.cpp Timer.cpp Tuner.cpp TuningFile.cpp
+  Workload.cpp)
 target_link_libraries(TileGEMMBench
   PUBLIC TileGEMMTools TileGEMMTiming
   PRIVATE nlohmann_json::nlohmann_json)

@@ -110,6 +110,17 @@ Result<> CsvTable::addRows(const CsvRow &header, std::span<const CsvRow> below) 
   return {};
 }
 
+bool CsvTable::hasHeader(std::string_view text, std::span<const char *const> required) {
+  CsvTable table;
+  for (char separator : kSeparators)
+    for (const CsvRow &row : splitRows(std::string(text), separator).rows) {
+      table.nameColumns(row);
+      if (std::ranges::none_of(required, [&](auto name) { return table.placesOf(name).empty(); }))
+        return true;
+    }
+  return false;
+}
+
 Result<CsvTable> CsvTable::parse(std::string_view text, std::span<const char *const> required,
                                  std::string_view rule) {
   CsvTable table;

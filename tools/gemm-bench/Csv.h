@@ -23,6 +23,8 @@ public:
   static Result<CsvTable> parse(std::string_view text, std::span<const char *const> required,
                                 std::string_view rule);
 
+  static bool hasHeader(std::string_view text, std::span<const char *const> required);
+
   /// `Peer Us`, `peer-us` and `Peer (µs)` all name the column `peer_us`.
   std::span<const size_t> placesOf(std::string_view column) const;
 

@@ -11,6 +11,8 @@
 namespace tilegemm::bench {
 namespace {
 
+using Json = nlohmann::ordered_json;
+
 /// A longer name pushes its own row to the right, and no other.
 constexpr int kWidestColumn = 80;
 
@@ -29,7 +31,7 @@ std::string left(std::string_view text, int width) {
 std::string right(std::string_view text, int width) { return concat(std::setw(width), text, "  "); }
 
 double teraflops(const Outcome &outcome) {
-  return outcome.row.workload->flops() / outcome.timing->microseconds / 1e6;
+  return outcome.row.flops / outcome.timing->microseconds / 1e6;
 }
 
 std::optional<double> speedupOver(std::optional<double> other, const Outcome &outcome) {
@@ -53,6 +55,15 @@ std::string describeMean(std::span<const Outcome> outcomes, const char *what, Ot
                 count == 1 ? " row: " : " rows: ", fixed(std::exp(logs / count), 2), "\n");
 }
 
+Json toJson(const Timing &launch) {
+  Json entry{{"step", launch.step}, {"us", launch.microseconds}};
+  if (!launch.config.empty())
+    entry["config"] = launch.config;
+  if (!launch.model.empty())
+    entry["model"] = Json::parse(launch.model);
+  return entry;
+}
+
 std::string escapeXml(std::string_view text) {
   std::string escaped;
   for (char c : printable(text))
@@ -62,8 +73,8 @@ std::string escapeXml(std::string_view text) {
 
 } // namespace
 
-Table::Table(std::span<const Row> rows) {
-  for (const Row &row : rows) {
+Table::Table(std::span<const Heading> rows) {
+  for (const Heading &row : rows) {
     nameWidth = std::max(nameWidth, std::min(widthOf(row.name), kWidestColumn));
     peerWidth = std::max(peerWidth, std::min(widthOf(row.peer), kWidestColumn));
   }
@@ -76,7 +87,7 @@ std::string Table::header() const {
 }
 
 std::string Table::line(const Outcome &outcome) const {
-  const Row &row = outcome.row;
+  const Heading &row = outcome.row;
   if (!outcome.timing)
     return concat(left(row.name, nameWidth), "skipped: ", printable(outcome.timing.error().message),
                   "\n");
@@ -97,7 +108,6 @@ std::string Table::footer(std::span<const Outcome> outcomes) {
 }
 
 std::string toJson(std::span<const Outcome> outcomes, const Target &target) {
-  using Json = nlohmann::ordered_json;
   Json list = Json::array();
   for (const Outcome &outcome : outcomes) {
     Json &entry = list.emplace_back(Json{{"name", outcome.row.name}, {"target", target.name}});
@@ -120,6 +130,10 @@ std::string toJson(std::span<const Outcome> outcomes, const Target &target) {
     }
     if (!outcome.timing->model.empty())
       entry["model"] = Json::parse(outcome.timing->model);
+    if (!outcome.timing->launches.empty())
+      entry["workspace_bytes"] = outcome.timing->workspaceBytes;
+    for (const Timing &launch : outcome.timing->launches)
+      entry["launches"].push_back(toJson(launch));
   }
   // A message may quote a path, which can hold any bytes.
   return list.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";

@@ -12,10 +12,14 @@ struct Timing {
   bool measured = false;
   std::string config;
   std::string model; ///< For a modelled time, the model's account of it as a JSON object.
+  /// For a layer: each of its launches alone, under the name of its step.
+  std::vector<Timing> launches;
+  std::string step;
+  int64_t workspaceBytes = 0;
 };
 
 struct Outcome {
-  Row row;
+  Heading row;
   Result<Timing> timing; ///< Or why the row was skipped.
   double rooflineMicroseconds = 0;
   /// After a search: the time of the cost model's choice, and of every config that passed its
@@ -27,7 +31,7 @@ struct Outcome {
 /// The table is printed a row at a time, since a row can take seconds.
 class Table {
 public:
-  explicit Table(std::span<const Row> rows);
+  explicit Table(std::span<const Heading> rows);
 
   std::string header() const;
   std::string line(const Outcome &outcome) const;

@@ -1,14 +1,10 @@
 #include "Timer.h"
 
-#include "tilegemm/Timing/Estimate.h"
-
 #include <algorithm>
 
 namespace tilegemm::bench {
 namespace {
 
-/// Twice the largest last-level cache of any target.
-constexpr int64_t kRotatedBytes = int64_t{512} << 20;
 /// Spreads the cost of starting a graph.
 constexpr size_t kFewestLaunches = 8;
 constexpr int64_t kFillBytes = int64_t{16} << 20;
@@ -29,8 +25,11 @@ Result<void *> DeviceMemory::allocate(int64_t bytes) {
   return block;
 }
 
-Result<> Timer::fill(const Tensor &tensor) const {
+Result<> DeviceMemory::place(Tensor &tensor, bool isFilled) {
   int64_t bytes = spanBytes(tensor);
+  TILEGEMM_TRY(allocate(bytes).map([&](void *data) { tensor.data = data; }));
+  if (!isFilled)
+    return {};
   std::vector<char> values(std::min(bytes, kFillBytes));
   fillRandomly(values, typeOf(tensor), reinterpret_cast<uintptr_t>(tensor.data));
   for (int64_t at = 0; at < bytes; at += kFillBytes)
@@ -47,42 +46,44 @@ Result<> Timer::prepare(const Tensors &tensors) {
     for (Tensor &tensor : copy.all) {
       if (tensor.rank == 0)
         continue;
-      auto data = memory.allocate(spanBytes(tensor));
-      TILEGEMM_TRY(data);
-      tensor.data = *data;
+      TILEGEMM_TRY(memory.place(tensor, isGpu && &tensor != &copy.out()));
       bytes += spanBytes(tensor);
       if (&tensor == &copy.index())
-        TILEGEMM_TRY(driver.copyToDevice(*data, copy.indices.data(), spanBytes(tensor)));
-      else if (isGpu && &tensor != &copy.out())
-        TILEGEMM_TRY(fill(tensor));
+        TILEGEMM_TRY(driver.copyToDevice(tensor.data, copy.indices.data(), spanBytes(tensor)));
     }
   } while (isGpu && bytes < kRotatedBytes && std::ssize(copies) < kRotatedCopies);
   return {};
 }
 
 Result<Timing> Timer::time(const Kernel &kernel) const {
-  Calls calls;
+  std::vector<std::unique_ptr<Call>> calls;
   for (const Tensors &copy : copies) {
     auto call = MatmulCall::bind(kernel, copy.matmul());
     TILEGEMM_TRY(call);
     calls.push_back(std::move(*call));
   }
   DeviceMemory scratch(driver);
-  auto workspace = scratch.allocate(calls.front()->plan().workspaceBytes);
+  const LaunchPlan &plan = calls.front()->plan();
+  auto workspace = scratch.allocate(plan.workspaceBytes);
   TILEGEMM_TRY(workspace);
-  auto timing =
-      driver.info().emulator ? model(*calls.front(), *workspace) : measure(calls, *workspace);
+  auto launch = [&](size_t copy, void *stream) {
+    return calls[copy]->launch(*workspace, plan.workspaceBytes, stream);
+  };
+  auto timing = driver.info().emulator
+                    ? modelLaunch(driver, timing::Workgroups::Alike, plan.counterBytes,
+                                  [&] { return launch(0, nullptr); })
+                    : measureLaunches(driver, replays, calls.size(), launch);
   if (timing)
     timing->config = configName(kernel.matmul()->config);
   return timing;
 }
 
-Result<Timing> Timer::measure(const Calls &calls, void *workspace) const {
-  const LaunchPlan &plan = calls.front()->plan();
-  size_t launches = ceilDiv(kFewestLaunches, std::ssize(copies)) * copies.size();
+Result<Timing> measureLaunches(const Driver &driver, int replays, size_t copies,
+                               const std::function<Result<>(size_t copy, void *stream)> &launch) {
+  size_t launches = ceilDiv(kFewestLaunches, copies) * copies;
   auto enqueue = [&](void *stream) -> Result<> {
-    for (size_t launch = 0; launch < launches; ++launch)
-      TILEGEMM_TRY(calls[launch % calls.size()]->launch(workspace, plan.workspaceBytes, stream));
+    for (size_t index = 0; index < launches; ++index)
+      TILEGEMM_TRY(launch(index % copies, stream));
     return {};
   };
   int warmUp = 1 + replays / 4;
@@ -93,21 +94,22 @@ Result<Timing> Timer::measure(const Calls &calls, void *workspace) const {
   return Timing{.microseconds = median / static_cast<double>(launches), .measured = true};
 }
 
-Result<Timing> Timer::model(const Call &call, void *workspace) const {
-  const LaunchPlan &plan = call.plan();
+Result<Timing> modelLaunch(const Driver &driver, timing::Workgroups variety, int64_t clearedBytes,
+                           const std::function<Result<>()> &launch) {
   struct Tracer {
     const Target &target;
+    timing::Workgroups variety;
     Result<timing::Trace> trace = fail("the workload launches no kernel");
-  } tracer{*driver.info().target};
+  } tracer{*driver.info().target, variety};
 
   auto setTracer = driver.info().emulator->setTracer;
   setTracer(
-      [](void *user, const TilegemmEmuLaunch *launch) {
+      [](void *user, const TilegemmEmuLaunch *grid) {
         auto &self = *static_cast<Tracer *>(user);
-        self.trace = timing::captureTrace(*launch, self.target);
+        self.trace = timing::captureTrace(*grid, self.target, self.variety);
       },
       &tracer);
-  Result<> launched = call.launch(workspace, plan.workspaceBytes, nullptr);
+  Result<> launched = launch();
   Result<> finished = driver.synchronize(nullptr);
   setTracer(nullptr, nullptr);
   TILEGEMM_TRY(launched);
@@ -116,8 +118,7 @@ Result<Timing> Timer::model(const Call &call, void *workspace) const {
     tracer.trace.error().message += concat(": ", driver.info().emulator->lastError());
   TILEGEMM_TRY(tracer.trace);
 
-  timing::Estimate estimate =
-      estimateTime(*tracer.trace, machineOf(tracer.target), plan.counterBytes);
+  timing::Estimate estimate = estimateTime(*tracer.trace, machineOf(tracer.target), clearedBytes);
   return Timing{.microseconds = estimate.microseconds, .model = toJson(estimate, *tracer.trace)};
 }
 

@@ -4,8 +4,12 @@
 #include "Report.h"
 #include "Tensors.h"
 #include "tilegemm/Runtime/Matmul/Call.h"
+#include "tilegemm/Timing/Estimate.h"
 
 namespace tilegemm::bench {
+
+/// Twice the largest last-level cache of any target.
+constexpr int64_t kRotatedBytes = int64_t{512} << 20;
 
 /// Memory that lives as long as this object does.
 class DeviceMemory {
@@ -16,15 +20,25 @@ public:
   ~DeviceMemory();
 
   Result<void *> allocate(int64_t bytes);
+  /// Gives the tensor an address, and random values if it `isFilled`.
+  Result<> place(Tensor &tensor, bool isFilled);
 
 private:
   const Driver &driver;
   std::vector<void *> blocks;
 };
 
+/// The time of one launch: the median of `replays` replays of a graph that takes the copies in
+/// turn.
+Result<Timing> measureLaunches(const Driver &driver, int replays, size_t copies,
+                               const std::function<Result<>(size_t copy, void *stream)> &launch);
+
+/// `launch` queues one kernel on the emulator's default stream, after a fill of `clearedBytes`.
+Result<Timing> modelLaunch(const Driver &driver, timing::Workgroups variety, int64_t clearedBytes,
+                           const std::function<Result<>()> &launch);
+
 class Timer {
 public:
-  /// A measured time is the median of `replays` replays of a graph.
   Timer(const Driver &driver, int replays) : driver(driver), replays(replays), memory(driver) {}
 
   /// Puts the tensors on the device. A GPU gets random data, in enough copies to defeat its caches.
@@ -34,12 +48,6 @@ public:
   Result<Timing> time(const Kernel &kernel) const;
 
 private:
-  using Calls = std::vector<std::unique_ptr<Call>>;
-
-  Result<> fill(const Tensor &tensor) const;
-  Result<Timing> measure(const Calls &calls, void *workspace) const;
-  Result<Timing> model(const Call &call, void *workspace) const;
-
   const Driver &driver;
   int replays;
   DeviceMemory memory;

@@ -11,7 +11,7 @@ namespace tilegemm::bench {
 namespace {
 
 /// Bounds the host's work for each candidate.
-constexpr int64_t kMostCheckedProducts = int64_t{1} << 32;
+constexpr double kMostCheckedProducts = 0x1p32;
 constexpr int64_t kFewestCheckedRows = 19;
 
 } // namespace
@@ -34,12 +34,17 @@ std::vector<KernelConfig> shortlist(const std::vector<KernelConfig> &ranked, siz
   return varied;
 }
 
+int64_t checkedRows(int64_t rows, int tileRows, double productsInRow) {
+  const auto affordable = static_cast<int64_t>(kMostCheckedProducts / productsInRow);
+  return std::min({rows, int64_t{tileRows} + 3, std::max(affordable, kFewestCheckedRows)});
+}
+
 Result<> checkKernel(const Kernel &kernel, Workload workload, Prepared prepared) {
   workload.groups = std::min<int64_t>(workload.groups, 2);
   if (workload.kind == GroupKind::KOffsets)
     workload.k = std::min<int64_t>(workload.k, 2048);
-  int64_t affordable = std::max(kMostCheckedProducts / workload.n / workload.k, kFewestCheckedRows);
-  workload.m = std::min({workload.m, int64_t{kernel.matmul()->config.tileM} + 3, affordable});
+  workload.m = checkedRows(workload.m, kernel.matmul()->config.tileM,
+                           static_cast<double>(workload.n * workload.k));
   if (workload.layout == Layout::TN) // M is the contiguous axis.
     workload.m = ceilDiv(workload.m, kChunkBytes) * kChunkBytes;
 

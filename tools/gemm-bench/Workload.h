@@ -26,17 +26,29 @@ struct Workload {
   }
 };
 
-struct Row {
+/// What a report needs of any row.
+struct Heading {
   std::string name;
   std::string target; ///< Empty for any.
   std::string peer;
   std::optional<double> peerMicroseconds;
-  /// A kind, type or scaling that this version lacks leaves the other rows to run.
-  Result<Workload> workload;
+  double flops = 0;
 };
+
+template <typename Work>
+struct RowOf : Heading {
+  /// A kind, type or scaling that this version lacks leaves the other rows to run.
+  Result<Work> workload;
+};
+using Row = RowOf<Workload>;
+
+/// Those that the header must name.
+inline constexpr std::array kProductColumns{"m", "n", "k"};
 
 /// Takes UTF-8. Refuses a file that is malformed, or whose sizes are not whole numbers in range.
 Result<std::vector<Row>> parseWorkloads(std::string_view csv);
+
+double peakFlopsPerNs(const Target &target, ElementType a, ElementType b);
 
 /// The least time that the chip's published peaks allow, if each operand is read once.
 double rooflineMicroseconds(const Workload &workload, const Target &target);

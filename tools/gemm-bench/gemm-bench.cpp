@@ -13,9 +13,10 @@ int main(int argc, char **argv) {
                "gemm-bench");
   setUp(app);
   bench::Options options;
-  std::string device = "auto";
+  std::string device = "auto", routing = "uniform";
   const std::vector<std::string> devices{"auto", "gpu", "emulator"}; // By TileGemmDeviceKind.
-  app.add_option("workloads", options.workloads, "A CSV file with the columns m, n and k at least")
+  app.add_option("workloads", options.workloads,
+                 "A CSV file of products (m, n, k) or of layers (tokens, hidden, ...)")
       ->required();
   app.add_option("--encoding", options.encoding,
                  "Of the CSV file, such as cp1252 (default: UTF-8, or UTF-16 if marked so)");
@@ -39,6 +40,11 @@ int main(int argc, char **argv) {
       ->excludes(asStored);
   app.add_option("--config", options.config, "A config name, whole or in part");
   app.add_option("--work-split", options.workSplit, "auto, tiles, walk, split-k or stream-k");
+  app.add_option("--gate-up-config", options.layerConfigs[0], "As --config, for a layer's product");
+  app.add_option("--down-config", options.layerConfigs[1], "Likewise");
+  app.add_option("--routing", routing, "For layers: whether some experts are more popular")
+      ->check(CLI::IsMember({"uniform", "skewed"}))
+      ->capture_default_str();
   CLI::Option *tune =
       app.add_flag("--tune", options.tune, "Check and time many configs, and save the fastest");
   app.add_option("--tuning-file", options.tuningFile,
@@ -60,12 +66,24 @@ int main(int argc, char **argv) {
     if (!options.target.empty())
       refuseIfBad(findTarget(options.target));
     refuseIfBad(parseConfigRequest(options.config, options.workSplit));
+    for (const std::string &config : options.layerConfigs)
+      refuseIfBad(parseConfigRequest(config, ""));
+    options.routing = routing == "skewed" ? bench::Routing::Skewed : bench::Routing::Uniform;
+    for (const char *flag : {"--prepared-a-scales", "--work-split", "--config"})
+      if (app.count(flag))
+        options.productOnlyFlag = flag;
+    for (const char *flag : {"--routing", "--down-config", "--gate-up-config"})
+      if (app.count(flag))
+        options.layerOnlyFlag = flag;
     options.device =
         static_cast<TileGemmDeviceKind>(std::ranges::find(devices, device) - devices.begin());
     if (options.tune && options.tuningFile.empty()) {
       const char *inUse = std::getenv("TILEGEMM_TUNING_FILE");
       options.tuningFile = inUse && *inUse ? inUse : "tuning.json";
     }
+    // A search starts from the untuned configs, and its file need not exist yet.
+    if (options.tune)
+      unsetenv("TILEGEMM_TUNING_FILE");
     std::vector<Destination> files;
     for (const std::string &path :
          {options.workloads, options.json, options.plot, options.tuningFile}) {
