@@ -21,12 +21,6 @@ int readLayout(const char *name, nb::handle layout) {
   refuseValue(name, " is ", show(layout), "; allowed: 'nt', 'nn', 'tn'");
 }
 
-bool readFlag(const char *name, nb::handle value) {
-  if (!nb::isinstance<nb::bool_>(value))
-    refuseType(name, " is ", show(value), "; allowed: True, False");
-  return value.is(Py_True);
-}
-
 int32_t readCount(const char *name, nb::handle value) {
   int32_t count = 0;
   if (!value.is_none() && (!nb::try_cast(value, count) || count < 1))
@@ -53,6 +47,20 @@ const char *readText(const char *name, nb::handle value) {
   if (text.find('\0') != std::string_view::npos)
     refuseValue(name, " is ", show(value), "; allowed: a str without a null character");
   return text.data(); // Python ends it with a null character.
+}
+
+float readNumber(const char *name, nb::handle value) {
+  double number = 0;
+  if (nb::isinstance<nb::bool_>(value) || nb::hasattr(value, "is_cuda") ||
+      !nb::try_cast(value, number))
+    refuseType(name, " is ", show(value), "; allowed: a number, or None");
+  return static_cast<float>(number);
+}
+
+bool readFlag(const char *name, nb::handle value) {
+  if (!nb::isinstance<nb::bool_>(value))
+    refuseType(name, " is ", show(value), "; allowed: True, False");
+  return value.is(Py_True);
 }
 
 struct Arguments::Keyword {
@@ -114,15 +122,7 @@ const Arguments::Keyword *Arguments::findKeyword(nb::handle key) {
       {"target", K::elsewhere},
       {"kernel", K::elsewhere},
   });
-  // A dict finds a keyword by its cached hash. This one lives as long as the interpreter.
-  static const nb::handle places = [] {
-    nb::dict byName;
-    for (size_t index = 0; index < kKeywords.size(); ++index)
-      byName[nb::steal(PyUnicode_InternFromString(kKeywords[index].name))] = index;
-    return byName.release();
-  }();
-  PyObject *place = PyDict_GetItem(places.ptr(), key.ptr());
-  return place ? &kKeywords[PyLong_AsSize_t(place)] : nullptr;
+  return findByName<kKeywords>(key);
 }
 
 Arguments::Arguments(const nb::dict &given, bool hasLists) : given(given), hasLists(hasLists) {
@@ -209,13 +209,8 @@ void Arguments::addUnknown(nb::handle key, nb::handle object) {
   addNamed(name, add(name, object, Role::Named));
 }
 
-/// A tensor would have to be read, which waits for its device.
 const float *Arguments::addNumber(const char *name, nb::handle value) {
-  double number = 0;
-  if (nb::isinstance<nb::bool_>(value) || nb::hasattr(value, "is_cuda") ||
-      !nb::try_cast(value, number))
-    refuseType(name, " is ", show(value), "; allowed: a number, or None");
-  return &(numbers.at(numberCount++) = static_cast<float>(number));
+  return &(numbers.at(numberCount++) = readNumber(name, value));
 }
 
 } // namespace tilegemm::python

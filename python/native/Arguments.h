@@ -10,6 +10,24 @@ namespace tilegemm::python {
 /// A str or None as the C API takes it. The text lives as long as `value`.
 const char *readText(const char *name, nb::handle value);
 
+/// A number, as opposed to a tensor, which would have to be read and so wait for its device.
+float readNumber(const char *name, nb::handle value);
+bool readFlag(const char *name, nb::handle value);
+
+/// Finds an entry of `table`, which must live as long as the interpreter, by its `name`.
+template <const auto &table>
+auto findByName(nb::handle key) -> decltype(table.data()) {
+  // A dict finds a keyword by its cached hash.
+  static const nb::handle places = [] {
+    nb::dict byName;
+    for (size_t index = 0; index < table.size(); ++index)
+      byName[nb::steal(PyUnicode_InternFromString(table[index].name))] = index;
+    return byName.release();
+  }();
+  PyObject *place = PyDict_GetItem(places.ptr(), key.ptr());
+  return place ? &table[PyLong_AsSize_t(place)] : nullptr;
+}
+
 /// Checks each argument by itself, so that an error names it, and owns what `matmul` points to.
 class Arguments {
 public:

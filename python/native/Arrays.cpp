@@ -51,6 +51,9 @@ constexpr auto kAllTypes = [] {
   return types;
 }();
 
+constexpr std::array kTokenTypes{ElementType::BF16, ElementType::F16, ElementType::E4M3,
+                                 ElementType::E5M2, ElementType::E2M1};
+
 // Indexed by Role. A workspace has only bytes.
 constexpr auto kRoles = std::to_array<RoleRules>({{kOperandTypes},
                                                   {kScaleTypes},
@@ -60,6 +63,7 @@ constexpr auto kRoles = std::to_array<RoleRules>({{kOperandTypes},
                                                   {kFloatTypes},
                                                   {kIndexTypes},
                                                   {kAllTypes},
+                                                  {kTokenTypes},
                                                   {{}, true}});
 
 const RoleRules &rulesOf(Role role) { return kRoles[static_cast<size_t>(role)]; }

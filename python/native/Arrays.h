@@ -32,6 +32,7 @@ enum class Role : uint8_t {
   Bias,
   Indices,
   Named,
+  Tokens,
   Workspace
 };
 

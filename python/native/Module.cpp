@@ -1,4 +1,5 @@
 // The extension module tilegemm._native. Its types are stated in tilegemm/_native.pyi.
+#include "Moe.h"
 #include "Product.h"
 #include "Quantize.h"
 
@@ -82,6 +83,20 @@ void bindQuantize(nb::module_ &module) {
       .def("launch", &Quantize::launch, kAny, nb::arg());
 }
 
+void bindMoe(nb::module_ &module) {
+  nb::class_<Moe>(module, "Moe")
+      .def(nb::init<const nb::dict &>())
+      .def_prop_ro("device", &Moe::device)
+      .def_prop_ro("out_shape", &Moe::outShape)
+      .def("set_out", &Moe::setOut)
+      .def("assume_out", &Moe::assumeOut)
+      .def("verify", &Moe::verify)
+      .def("precompile", &Moe::precompile)
+      .def("workspace_size", &Moe::workspaceSize)
+      .def("bind", &Moe::bind)
+      .def("launch", &Moe::launch, kAny, nb::arg());
+}
+
 void bindModule(nb::module_ &module) {
   nb::set_leak_warnings(false); // Devices and kernels outlive the interpreter on purpose.
   const nb::exception<UnavailableError> unavailable(module, "UnavailableError", PyExc_RuntimeError);
@@ -101,6 +116,7 @@ void bindModule(nb::module_ &module) {
   bindDevice(module);
   bindProduct(module);
   bindQuantize(module);
+  bindMoe(module);
 }
 
 } // namespace

@@ -5,31 +5,6 @@
 #include <algorithm>
 
 namespace tilegemm::python {
-namespace {
-
-TileGemmStatus runInterruptibly(const TileGemmDevice *device, const TileGemmCall *call) {
-  tilegemmSetInterruptCheck(device, shouldInterrupt, nullptr);
-  const TileGemmStatus status = tilegemmCallRunOnHostTensors(call);
-  tilegemmSetInterruptCheck(device, nullptr, nullptr);
-  return status;
-}
-
-} // namespace
-
-void check(TileGemmStatus status) {
-  if (status == TileGemmStatusOk)
-    return;
-  if (status == TileGemmStatusBadInput)
-    throw std::invalid_argument(tilegemmLastError());
-  if (status == TileGemmStatusKernelFault)
-    throw KernelFault(tilegemmLastError());
-  throw UnavailableError(tilegemmLastError());
-}
-
-nb::bytes takeBytes(TileGemmBlob *blob) {
-  const std::unique_ptr<TileGemmBlob, void (*)(TileGemmBlob *)> owner(blob, tilegemmBlobDestroy);
-  return nb::bytes(tilegemmBlobData(blob), tilegemmBlobSize(blob));
-}
 
 Product::Product(const nb::dict &given, bool hasLists) : arguments(given, hasLists) {
   if (arguments.namesOnlyInputs)
@@ -126,62 +101,31 @@ size_t Product::workspaceSize(const Device &on, const LoadedKernel *given) const
 }
 
 size_t Product::bind(const Device &on, const LoadedKernel *given) {
-  boundDevice = on.handle;
-  checkUnlocked([&] {
-    TileGemmCall *bound = nullptr;
-    const TileGemmStatus status =
-        tilegemmBindMatmul(on.handle, given ? given->handle : nullptr, &matmul, &bound);
-    call.reset(bound);
-    return status;
+  return call.bind(on, [&](TileGemmCall **bound) {
+    return tilegemmBindMatmul(on.handle, given ? given->handle : nullptr, &matmul, bound);
   });
-  return tilegemmCallWorkspaceSize(call.get());
-}
-
-const TileGemmCall *Product::boundCall() const {
-  if (!call)
-    throw std::logic_error("the product has not been bound");
-  return call.get();
 }
 
 bool Product::onlyAdds() const {
-  return tilegemmKernelAddsTo(tilegemmCallKernel(boundCall()), "out") != 0;
+  return tilegemmKernelAddsTo(tilegemmCallKernel(call.get()), "out") != 0;
 }
 
 Array Product::readWorkspace(nb::handle workspace) const {
   if (workspace.is_none())
     return {};
-  const size_t workspaceBytes = tilegemmCallWorkspaceSize(boundCall());
   Array space = arguments.read("workspace", workspace, Role::Workspace);
-  const TileGemmTensor &bytes = space.tensor;
-  if (bytes.rank != 1 || (bytes.shape[0] > 1 && bytes.strides[0] != 1))
-    refuseValue("workspace has rank ", bytes.rank, " and a stride of ", bytes.strides[0],
-                "; allowed: one contiguous axis");
-  if (static_cast<size_t>(bytes.shape[0]) < workspaceBytes)
-    refuseValue("workspace has ", bytes.shape[0], " bytes; allowed: at least ", workspaceBytes);
-  if (workspaceBytes && reinterpret_cast<uintptr_t>(bytes.data) % kChunkBytes)
-    refuseValue("workspace is at address ", bytes.data, "; allowed: an alignment of ", kChunkBytes,
-                " bytes");
-  if (workspaceBytes && !bytes.data)
-    refuseValue("workspace has a null address; allowed: a tensor that has its memory");
+  call.verifyWorkspace(space);
   return space;
 }
 
 void Product::verifyLaunch(nb::handle workspace) const {
   readWorkspace(workspace);
   if (device() == kHost)
-    check(tilegemmCallVerifyHostValues(boundCall()));
+    check(tilegemmCallVerifyHostValues(call.get()));
 }
 
 void Product::launch(nb::handle workspace, uintptr_t stream) const {
-  const TileGemmCall *bound = boundCall();
-  const Array space = readWorkspace(workspace);
-  checkUnlocked([&] {
-    if (device() == kHost)
-      return runInterruptibly(boundDevice, bound);
-    return tilegemmCallLaunch(
-        bound, space.tensor.data, space.tensor.shape[0],
-        reinterpret_cast<void *>(stream)); // NOLINT(performance-no-int-to-ptr)
-  });
+  call.launch(device(), readWorkspace(workspace), stream);
 }
 
 } // namespace tilegemm::python

@@ -2,45 +2,10 @@
 #pragma once
 
 #include "Arguments.h"
-#include "Unlocked.h"
+#include "Call.h"
 #include "Views.h"
-#include "Warnings.h"
-
-#include <memory>
-#include <stdexcept>
 
 namespace tilegemm::python {
-
-struct UnavailableError : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-struct KernelFault : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
-/// Raises the exception that stands for a failure.
-void check(TileGemmStatus status);
-
-template <typename Call>
-void checkUnlocked(Call call) {
-  HeldWarnings warnings;
-  const TileGemmStatus status = callUnlocked(call);
-  if (PyErr_Occurred()) // From a signal handler, as for Ctrl-C.
-    throw nb::python_error();
-  check(status);
-  warnings.give();
-}
-
-/// Destroys the blob.
-nb::bytes takeBytes(TileGemmBlob *blob);
-
-// Devices and kernels are never closed: a stream or a captured graph may still hold their code.
-struct Device {
-  TileGemmDevice *handle;
-};
-struct LoadedKernel {
-  const TileGemmKernel *handle;
-};
 
 class Product {
 public:
@@ -83,14 +48,12 @@ private:
   TileGemmTensor describeResult(const char *name, int type) const;
   nb::tuple shapeOf(const TileGemmTensor &result) const;
   const TileGemmTensor *addResult(const char *name, nb::handle object, Role role, bool isNew);
-  const TileGemmCall *boundCall() const;
   Array readWorkspace(nb::handle workspace) const;
 
   Arguments arguments;
   TileGemmMatmul &matmul = arguments.matmul;
   std::optional<Batch> batch; ///< Of `a`, if its rows were joined.
-  const TileGemmDevice *boundDevice = nullptr;
-  std::unique_ptr<TileGemmCall, void (*)(TileGemmCall *)> call{nullptr, tilegemmCallDestroy};
+  Call call;
 };
 
 } // namespace tilegemm::python

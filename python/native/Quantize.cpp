@@ -30,25 +30,14 @@ void Quantize::precompile(nb::handle target) const {
 }
 
 size_t Quantize::prepare(const Device &on) {
-  TileGemmCall *bound = nullptr;
-  checkUnlocked([&] { return tilegemmBindQuantize(on.handle, &quantize, &bound); });
-  call.reset(bound);
-  preparedDevice = on.handle;
-  return tilegemmCallWorkspaceSize(bound);
+  return call.bind(
+      on, [&](TileGemmCall **bound) { return tilegemmBindQuantize(on.handle, &quantize, bound); });
 }
 
 void Quantize::launch(nb::handle workspace, uintptr_t stream) const {
   const Array space =
       workspace.is_none() ? Array() : readArray("workspace", workspace, Role::Workspace, true);
-  void *queue = reinterpret_cast<void *>(stream); // NOLINT(performance-no-int-to-ptr)
-  checkUnlocked([&] {
-    if (device() != kHost)
-      return tilegemmCallLaunch(call.get(), space.tensor.data, space.tensor.shape[0], queue);
-    tilegemmSetInterruptCheck(preparedDevice, shouldInterrupt, nullptr);
-    const TileGemmStatus status = tilegemmCallRunOnHostTensors(call.get());
-    tilegemmSetInterruptCheck(preparedDevice, nullptr, nullptr);
-    return status;
-  });
+  call.launch(device(), space, stream);
 }
 
 } // namespace tilegemm::python

@@ -1,9 +1,8 @@
 // One call of the quantise kernels, described to the C API.
 #pragma once
 
-#include "Product.h"
-
-#include <memory>
+#include "Arguments.h"
+#include "Call.h"
 
 namespace tilegemm::python {
 
@@ -27,8 +26,7 @@ private:
   std::array<Array, 5> arrays;
   nb::tuple texts;
   TileGemmQuantize quantize{};
-  const TileGemmDevice *preparedDevice = nullptr;
-  std::unique_ptr<TileGemmCall, void (*)(TileGemmCall *)> call{nullptr, tilegemmCallDestroy};
+  Call call;
 };
 
 } // namespace tilegemm::python

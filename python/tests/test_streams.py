@@ -4,6 +4,7 @@ import ctypes
 
 import pytest
 import torch
+from layers import FEW, MANY, assert_near, expected_of, make_layer
 from reference import E4M3, assert_equal, elements, needs_gpu, ragged_product, same_bytes, values
 
 import tilegemm
@@ -92,6 +93,21 @@ def test_both_launches_of_a_quantise_call_are_captured(hip, monkeypatch):
         x.normal_(0, size)
         hip.replay(graph)
         assert list(map(same_bytes, found, tilegemm.quantize(x, "tensor"))) == [True, True]
+
+
+@pytest.mark.parametrize("tokens", [FEW, MANY])
+def test_a_captured_layer_follows_new_routing(tokens, hip):
+    layer = make_layer(tokens)
+    size = tilegemm.moe_workspace_size(**layer, target="gfx950")
+    given = {"out": torch.zeros_like(layer["x"]), "workspace": torch.empty(size, dtype=torch.uint8)}
+    on_gpu = {name: hip.share(tensor) for name, tensor in (layer | given).items()}
+    graph = hip.capture(lambda: tilegemm.fused_moe(**on_gpu, target="gfx950"))
+    ids = layer["topk_ids"]
+    for routing in (torch.zeros_like(ids), ids - 1):
+        ids.copy_(routing)
+        given["workspace"].random_()
+        hip.replay(graph)
+        assert_near(given["out"], expected_of(layer))
 
 
 def test_a_table_of_groups_goes_to_the_device(hip, monkeypatch):

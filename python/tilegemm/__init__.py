@@ -1,8 +1,9 @@
-"""FP8 and MX matrix products, dense and grouped, on torch tensors and NumPy arrays."""
+"""FP8 and MX matrix products and expert layers, on torch tensors and NumPy arrays."""
 
 from . import _native
 from ._kernels import Kernel, compile, load, lower, select_config, workspace_size
 from ._matmul import matmul, matmul_groups
+from ._moe import fused_moe, moe_workspace_size, precompile_moe
 from ._native import KernelFault, UnavailableError
 from ._quantize import quantize, quantize_both_axes
 from ._quantize_host import dequantize
@@ -21,10 +22,13 @@ __all__ = [
     "UnavailableError",
     "compile",
     "dequantize",
+    "fused_moe",
     "load",
     "lower",
     "matmul",
     "matmul_groups",
+    "moe_workspace_size",
+    "precompile_moe",
     "quantize",
     "quantize_both_axes",
     "select_config",

@@ -80,14 +80,17 @@ _NOT_NUMBERS = (torch.Tensor, type(None)) if HAS_TORCH else (type(None),)
 _TAKEN_AS_GIVEN = frozenset(OPTIONS) - {"inputs", "out_scaling", "out_format"}
 
 
+def scale_as_tensor(beside: Any, scale: Any) -> Any:
+    if type(scale) not in _NOT_NUMBERS and isinstance(scale, _NUMBERS):
+        return scalar_like(beside, float(scale))
+    return scale
+
+
 def arguments_of(
     a: Any, b: Any, a_scale: Any, b_scale: Any, options: Mapping[str, Any], others: Sequence[str]
 ) -> Named:
     """`others` are the keywords that the function takes besides `Options`."""
-    if type(a_scale) not in _NOT_NUMBERS and isinstance(a_scale, _NUMBERS):
-        a_scale = scalar_like(a, float(a_scale))
-    if type(b_scale) not in _NOT_NUMBERS and isinstance(b_scale, _NUMBERS):
-        b_scale = scalar_like(a, float(b_scale))
+    a_scale, b_scale = scale_as_tensor(a, a_scale), scale_as_tensor(a, b_scale)
     named = {"a": a, "b": b, "a_scale": a_scale, "b_scale": b_scale, **options}
     for name in options:
         if name not in _TAKEN_AS_GIVEN:

@@ -35,7 +35,7 @@ def needs_dispatch(tensors: Sequence[object]) -> bool:
     return any(isinstance(x, Tensor) and not is_plain(x) for x in tensors)
 
 
-def _detached(name: str, tensor: Any) -> Any:
+def detached(name: str, tensor: Any) -> Any:
     if tensor is not None and not isinstance(tensor, Tensor):
         raise TypeError(f"{name} is a {type(tensor).__name__}; allowed: a torch.Tensor")
     return tensor.detach() if tensor is not None and tensor.requires_grad else tensor
@@ -55,7 +55,7 @@ def _call(op: str, named: Named) -> Any:
     return getattr(torch.ops.tilegemm, op)(*arguments)
 
 
-def _writable(out: Any) -> Any:
+def writable(out: Any) -> Any:
     """torch.compile cannot let an op write to a slice whose size comes from a tensor."""
     base = out._base if _is_compiling() else None
     if base is None or base.ndim != out.ndim:
@@ -68,10 +68,10 @@ def _writable(out: Any) -> Any:
 
 def dispatch_groups(given: Named) -> None:
     named = dict(given)
-    outs = [_detached("out", out) for out in entries(named["out"])]
+    outs = [detached("out", out) for out in entries(named["out"])]
     for name in ("a", "b", "a_scale", "b_scale", "bias", "out"):
-        named[name] = [_sharded.whole(_detached(name, x)) for x in entries(named[name])]
-    results = [_writable(out) for out in named["out"]]
+        named[name] = [_sharded.whole(detached(name, x)) for x in entries(named[name])]
+    results = [writable(out) for out in named["out"]]
     _call("matmul_groups", {**named, "out": results})
     for group, out in enumerate(outs):
         if results[group] is not out:
@@ -96,7 +96,7 @@ def _call_matmul(named: Named) -> Sequence[Any]:
         return list(_call("matmul_quantized", named))
     else:
         return [_call("matmul", {**named, "out_dtype": TORCH_TYPES[out_type_name(named)]})]
-    results = [_writable(out) for out in outs]
+    results = [writable(out) for out in outs]
     _call("matmul_out", {**named, **{RESULTS[i]: result for i, result in enumerate(results)}})
     return [out if results[i] is out else out.copy_(results[i]) for i, out in enumerate(outs)]
 
@@ -105,7 +105,7 @@ def dispatch(given: Named) -> Any:
     named = dict(given)
     tensors = [*tensors_read(named), *[name for name in RESULTS if named.get(name) is not None]]
     for name in tensors:
-        named[name] = _detached(name, named[name])
+        named[name] = detached(name, named[name])
     named["expected_m"] = _as_schema_takes(named.get("expected_m"))
     named["workspace"] = _sharded.whole(named.get("workspace"))
     if any(_sharded.is_sharded(named[name]) for name in tensors):

@@ -8,6 +8,7 @@ Tensors that go by name travel as a list, with their keys joined by commas, so t
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -88,9 +89,9 @@ def _fake_results(named: Named) -> Any:
     return results[0] if len(results) == 1 else tuple(results)
 
 
-def _refuse_backward(context: Any, *gradients: Tensor) -> None:
+def _refuse_backward(name: str, context: Any, *gradients: Tensor) -> None:
     raise RuntimeError(
-        "tilegemm.matmul is not differentiable; to train, use tilegemm.nn.mxfp8_grouped_linear"
+        f"tilegemm.{name} is not differentiable; to train, use tilegemm.nn.mxfp8_grouped_linear"
     )
 
 
@@ -107,7 +108,13 @@ def _watch_gradients(name: str) -> None:
     torch.library.impl(op.name(), ("AutogradCPU", "AutogradCUDA"), kernel)
 
 
-def _define(name: str, run: Callable[[Named], Any], parameters: str, results: str = "()") -> None:
+def define(
+    name: str,
+    run: Callable[[Named], Any],
+    parameters: str,
+    results: str = "()",
+    fake_results: Callable[[Named], Any] = _fake_results,
+) -> None:
     declared = [parameter.split() for parameter in parameters.split(",")]
     PARAMETERS[name] = tuple(parameter for _, parameter in declared)
     written = [parameter for kind, parameter in declared if "!" in kind]
@@ -116,7 +123,7 @@ def _define(name: str, run: Callable[[Named], Any], parameters: str, results: st
         return run(_by_name(name, arguments))
 
     def fake(*arguments: Any) -> Any:
-        return None if written else _fake_results(_by_name(name, arguments))
+        return None if written else fake_results(_by_name(name, arguments))
 
     op = torch.library.custom_op(
         f"tilegemm::{name}",
@@ -129,22 +136,22 @@ def _define(name: str, run: Callable[[Named], Any], parameters: str, results: st
     if written:
         _watch_gradients(name)
     else:
-        op.register_autograd(_refuse_backward)
+        op.register_autograd(partial(_refuse_backward, name.removesuffix("_v2")))
     _defined.append(op)
 
 
 _defined: list[Any] = []  # torch holds an op's definition only weakly.
-_define("matmul", multiply, f"{_PRODUCT}, ScalarType out_dtype, {_LAST}", "Tensor")
-_define("matmul_out", _matmul_out, f"{_PRODUCT}, {_OUTPUTS}, {_LAST}")
-_define("matmul_groups", _matmul_groups, f"{_GROUPS}, str? target")
-_define("matmul_v2", multiply, f"{_PRODUCT_V2}, ScalarType out_dtype, {_LAST}", "Tensor")
-_define(
+define("matmul", multiply, f"{_PRODUCT}, ScalarType out_dtype, {_LAST}", "Tensor")
+define("matmul_out", _matmul_out, f"{_PRODUCT}, {_OUTPUTS}, {_LAST}")
+define("matmul_groups", _matmul_groups, f"{_GROUPS}, str? target")
+define("matmul_v2", multiply, f"{_PRODUCT_V2}, ScalarType out_dtype, {_LAST}", "Tensor")
+define(
     "matmul_out_v2",
     _matmul_out,
     f"{_PRODUCT_V2}, str? out_scaling, Tensor(s!)? out_scale, {_OUTPUTS}, {_LAST}",
 )
-_define("matmul_groups_v2", _matmul_groups, f"{_GROUPS}, {_LATER}, str? target")
-_define(
+define("matmul_groups_v2", _matmul_groups, f"{_GROUPS}, {_LATER}, str? target")
+define(
     "matmul_quantized",
     multiply,
     f"{_PRODUCT_V2}, str out_scaling, str? out_format, {_LAST}",

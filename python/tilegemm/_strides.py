@@ -37,7 +37,8 @@ def _each(function: Callable[[Any], Any], value: Any) -> Any:
     return None if value is None else function(value)
 
 
-def _is_readable(name: str, x: Any) -> bool:
+def is_readable(name: str, x: Any) -> bool:
+    """Whether a kernel can take `x` as the argument of `matmul` that has this name."""
     if 0 in x.shape:
         return True
     if x.ndim > 3:  # Shuffled, and so already known to be contiguous.
@@ -55,8 +56,8 @@ def _is_readable(name: str, x: Any) -> bool:
 def _readable(name: str, x: Any) -> Any:
     """`x`, or a copy of it that is contiguous along the same axis."""
     if name in _OPERANDS and _is_transposed(x):
-        return x if _is_readable(name, x.mT) else copy(x.mT).mT
-    return x if _is_readable(name, x) else copy(x)
+        return x if is_readable(name, x.mT) else copy(x.mT).mT
+    return x if is_readable(name, x) else copy(x)
 
 
 def _along_k(name: str, layout: str, x: Any) -> Any:
@@ -97,9 +98,9 @@ def _check_memory(named: Named) -> None:
             check_memory(f"{name}[{group}]" if is_list else name, x)
 
 
-def _warn_of_copies(names: list[str], named: Named) -> None:
+def warn_of_copies(names: list[str], first: Any) -> None:
     # The emulator takes far longer than any copy.
-    if any(is_tensor(x) and x.is_cuda for x in entries(named["a"])):
+    if any(is_tensor(x) and x.is_cuda for x in entries(first)):
         warn(
             f"{' and '.join(names)} had to be copied for this call. A kernel reads an operand in "
             f"place if it is contiguous along K, with its address and strides multiples of "
@@ -123,7 +124,7 @@ def retry_with_copies(
         except ValueError as error:
             refusal = str(error)
         else:
-            _warn_of_copies(_copied(candidate, named), named)
+            warn_of_copies(_copied(candidate, named), named["a"])
             return result
     if _has_view(tried["a"]) or _has_view(tried["b"]):
         refusal += " (a transposed view and its scale count as they are stored)"
