@@ -9,7 +9,6 @@ the same layer in float32.
 
 import argparse
 import tempfile
-from collections.abc import Callable
 
 import torch
 import torch.distributed as dist
@@ -23,66 +22,52 @@ EXPERTS, TOP_K, HIDDEN, INNER, TOKENS = 8, 2, 512, 256, 48
 TOLERANCE = 0.1
 
 
-class GroupedProjection(torch.nn.Module):
-    """One weight for each expert, quantised and shuffled once."""
+class LocalExperts:
+    """This rank's share of the experts, quantised once."""
 
-    weight: Tensor
-    scale: Tensor
+    def __init__(self, gate_up: Tensor, down: Tensor, rank: int, ranks: int) -> None:
+        mine = torch.arange(EXPERTS, device=down.device).chunk(ranks)[rank]
+        self.gate_up, self.gate_up_scale = tilegemm.quantize(gate_up[mine], "128x128")
+        self.down, self.down_scale = tilegemm.quantize(down[mine], "128x128")
+        # For each of the router's ids, our expert or -1. The layer skips the routes of other ranks.
+        self.expert_map = mine.new_full((EXPERTS,), -1)
+        self.expert_map[mine] = torch.arange(len(mine), device=down.device)
 
-    def __init__(self, weight: Tensor) -> None:
-        super().__init__()
-        data, scale = tilegemm.quantize(weight, "128x128")
-        is_nvidia = weight.is_cuda and not torch.version.hip  # Its kernels read plain weights.
-        self.register_buffer("weight", data if is_nvidia else tilegemm.shuffle_weight(data))
-        self.register_buffer("scale", scale)
-
-    def forward(self, x: Tensor, offsets: Tensor) -> Tensor:
-        data, scale = tilegemm.quantize(x, "1x128")
-        return tilegemm.matmul(data, self.weight, scale, self.scale, group_offsets=offsets)
-
-
-def swiglu(gate_up: Tensor) -> Tensor:
-    gate, up = gate_up.float().chunk(2, -1)
-    return torch.nn.functional.silu(gate) * up
-
-
-class Experts(torch.nn.Module):
-    """Gives each row to its expert. Group sizes stay on the device, so a graph can capture it."""
-
-    def __init__(self, gate_up: Tensor, down: Tensor) -> None:
-        super().__init__()
-        self.count = gate_up.shape[0]
-        self.gate_up, self.down = GroupedProjection(gate_up), GroupedProjection(down)
-
-    def forward(self, rows: Tensor, experts: Tensor) -> Tensor:
-        sorted_experts, order = experts.sort(stable=True)
-        bounds = torch.arange(self.count + 1, device=rows.device)
-        offsets = torch.searchsorted(sorted_experts, bounds)
-        result: Tensor = self.down(swiglu(self.gate_up(rows[order], offsets)), offsets)
-        return result[order.argsort()]
+    def __call__(self, x: Tensor, weights: Tensor, ids: Tensor) -> Tensor:
+        return tilegemm.fused_moe(
+            x,
+            self.gate_up,
+            self.down,
+            weights,
+            ids,
+            gate_up_scale=self.gate_up_scale,
+            down_scale=self.down_scale,
+            expert_map=self.expert_map,
+        )
 
 
-def exchange(rows: Tensor, sent: list[int], received: list[int]) -> Tensor:
-    result = rows.new_empty((sum(received), *rows.shape[1:]))
-    dist.all_to_all_single(result, rows, received, sent)
-    return result
+def from_all_ranks(rows: Tensor) -> Tensor:
+    parts = [torch.empty_like(rows) for _ in range(dist.get_world_size())]
+    dist.all_gather(parts, rows)
+    return torch.cat(parts)
 
 
-def run_expert_parallel(local: Experts, rows: Tensor, experts: Tensor) -> Tensor:
-    """Sends each row to the rank that holds its expert, and fetches the result."""
-    owners, order = (experts // local.count).sort(stable=True)
-    counts = owners.bincount(minlength=dist.get_world_size())
-    one_each = [1] * len(counts)
-    sent, received = counts.tolist(), exchange(counts, one_each, one_each).tolist()
-    local_experts = exchange(experts[order] % local.count, sent, received)
-    result = local(exchange(rows[order], sent, received), local_experts)
-    return exchange(result, received, sent)[order.argsort()]
+def run_expert_parallel(local: LocalExperts, x: Tensor, weights: Tensor, ids: Tensor) -> Tensor:
+    """Every rank sees all tokens, and adds its experts' share to each.
+
+    No size depends on the routing, so the host never waits for the GPU.
+    """
+    shares = local(from_all_ranks(x), from_all_ranks(weights), from_all_ranks(ids))
+    y = torch.empty_like(x)
+    dist.reduce_scatter(y, list(shares.chunk(dist.get_world_size())))
+    return y
 
 
-def moe(x: Tensor, router: Tensor, run_experts: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
-    logits, experts = (x @ router.T).topk(TOP_K)
-    results = run_experts(x.repeat_interleave(TOP_K, 0), experts.flatten())
-    return (results.view(len(x), TOP_K, -1) * logits.softmax(-1)[..., None]).sum(1)
+def in_float32(x: Tensor, gate_up: Tensor, down: Tensor, weights: Tensor, ids: Tensor) -> Tensor:
+    gate, up = (x.float() @ gate_up.mT).chunk(2, -1)
+    by_expert = (torch.nn.functional.silu(gate) * up) @ down.mT
+    tokens = torch.arange(len(x), device=x.device)[:, None]
+    return (by_expert[ids, tokens] * weights[..., None]).sum(1)
 
 
 def run_rank(rank: int, ranks: int, rendezvous: str) -> None:
@@ -92,28 +77,26 @@ def run_rank(rank: int, ranks: int, rendezvous: str) -> None:
     router = torch.randn(EXPERTS, HIDDEN).to(device) / HIDDEN**0.5
     gate_up = torch.randn(EXPERTS, 2 * INNER, HIDDEN).to(device) / HIDDEN**0.5
     down = torch.randn(EXPERTS, HIDDEN, INNER).to(device) / INNER**0.5
-    x = torch.randn(ranks, TOKENS, HIDDEN)[rank].to(device)
+    x = torch.randn(ranks, TOKENS, HIDDEN)[rank].to(device, torch.bfloat16)
 
-    local = Experts(gate_up.chunk(ranks)[rank], down.chunk(ranks)[rank])
+    logits, ids = (x.float() @ router.T).topk(TOP_K)
+    weights = logits.softmax(-1)
+    local = LocalExperts(gate_up, down, rank, ranks)
     if ranks == 1:
-        y = moe(x, router, local)
+        y = local(x, weights, ids)
     else:
         if has_gpus:
             torch.cuda.set_device(device)
         dist.init_process_group(
             "nccl" if has_gpus else "gloo", rendezvous, world_size=ranks, rank=rank
         )
-        y = moe(x, router, lambda rows, experts: run_expert_parallel(local, rows, experts))
+        y = run_expert_parallel(local, x, weights, ids)
         dist.destroy_process_group()
 
-    def in_float32(rows: Tensor, experts: Tensor) -> Tensor:
-        every: Tensor = swiglu(rows @ gate_up.mT) @ down.mT
-        return every[experts, torch.arange(len(rows), device=device)]
-
-    expected = moe(x, router, in_float32)
+    expected = in_float32(x, gate_up, down, weights, ids)
     error = float((y - expected).norm() / expected.norm())
-    place = device if has_gpus else "the emulator"
-    print(f"rank {rank}: {local.count} experts on {place}, relative error {error:.3f}", flush=True)
+    place, count = device if has_gpus else "the emulator", len(local.down)
+    print(f"rank {rank}: {count} experts on {place}, relative error {error:.3f}", flush=True)
     if not error < TOLERANCE:
         raise SystemExit(f"the error is above {TOLERANCE}")
 
