@@ -18,9 +18,9 @@ def speedup(times: dict[str, float]) -> float:
     return min(us for name, us in times.items() if name != OURS) / times[OURS]
 
 
-def draw(gpu: str, names: list[str], speedups: list[float]) -> Figure:
+def draw(title: str, names: list[str], speedups: list[float]) -> Figure:
     figure = Figure(figsize=(8, 0.7 + 0.16 * len(names)), layout="constrained")
-    figure.suptitle(f"The fastest rival's time over TileGEMM's, measured on an {gpu}")
+    figure.suptitle(title)
     axes = figure.subplots()
     colours = ["#2a6fb0" if ratio >= 1 else "#c8602a" for ratio in speedups]
     lengths = [ratio - 1 for ratio in speedups]
@@ -35,14 +35,19 @@ def draw(gpu: str, names: list[str], speedups: list[float]) -> Figure:
     return figure
 
 
+def write_svg(title: str, names: list[str], speedups: list[float]) -> None:
+    with matplotlib.rc_context(STYLE):
+        figure = draw(title, names, speedups)
+        figure.savefig(sys.stdout, format="svg", metadata={"Date": None, "Creator": None})
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("times", type=Path)
     times = json.loads(parser.parse_args().times.read_bytes())
     names = [row["name"].removeprefix("h100_") for row in times["rows"]]
-    with matplotlib.rc_context(STYLE):
-        figure = draw(times["gpu"], names, [speedup(row["us"]) for row in times["rows"]])
-        figure.savefig(sys.stdout, format="svg", metadata={"Date": None, "Creator": None})
+    title = f"The fastest rival's time over TileGEMM's, measured on an {times['gpu']}"
+    write_svg(title, names, [speedup(row["us"]) for row in times["rows"]])
 
 
 if __name__ == "__main__":

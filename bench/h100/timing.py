@@ -1,8 +1,12 @@
 """Times launches as replays of CUDA graphs."""
 
+import functools
+import itertools
 import math
 import statistics
 import time
+from collections.abc import Callable
+from typing import TypeVar
 
 import torch
 
@@ -18,6 +22,9 @@ MAX_LAUNCHES = 40
 # The clock follows the power drawn in the last moments, so without a rest each is timed at the
 # clock that the one before it earned.
 REST_SECONDS = 0.05
+FLUSH_BYTES = 256 << 20
+
+Result = TypeVar("Result")
 
 
 def input_sets(work: Workload) -> list[Tensors]:
@@ -62,3 +69,47 @@ def time_launches(
             torch.cuda.synchronize()
             times[name] += map(torch.cuda.Event.elapsed_time, events, events[1:])
     return {name: 1000 * statistics.median(all) / len(sequence) for name, all in times.items()}
+
+
+def capture(run: Callable[[], Result]) -> tuple[torch.cuda.CUDAGraph, Result]:
+    """A graph of one call, and the result that its replays write."""
+    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()  # type: ignore[no-untyped-call]
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream):
+        run()
+        graph.capture_begin()
+        try:
+            result = run()
+        finally:
+            graph.capture_end()
+    torch.cuda.synchronize()
+    return graph, result
+
+
+@functools.cache
+def _other_data() -> torch.Tensor:
+    return torch.ones(FLUSH_BYTES // 4, device="cuda")
+
+
+def time_cold(run: Callable[[], object], repeats: int = 15) -> float:
+    """The median microseconds between two events. Other data fills the L2 before each run."""
+    events = [(_new_event(), _new_event()) for _ in range(repeats)]
+    for start, end in events:
+        _other_data().sum()
+        start.record()
+        run()
+        end.record()
+    torch.cuda.synchronize()
+    return 1000 * statistics.median(itertools.starmap(torch.cuda.Event.elapsed_time, events))
+
+
+def time_kernels(run: Callable[[], object], repeats: int = 5) -> dict[str, float]:
+    """The median microseconds of each of our kernels in `time_cold`, from torch's profiler."""
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        time_cold(run, repeats)
+    times: dict[str, list[float]] = {}
+    for event in profile.events() or ():
+        is_kernel = event.device_type == torch.autograd.DeviceType.CUDA  # type: ignore[attr-defined]
+        if is_kernel and "at::native" not in event.name and not event.name.startswith("Memset"):
+            times.setdefault(event.name, []).append(event.device_time)
+    return {name: statistics.median(each) for name, each in times.items()}
