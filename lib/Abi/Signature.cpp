@@ -86,6 +86,9 @@ std::string KernelArgument::name() const { return subject + std::string(rowOf(fi
 KernelArgument KernelArgument::named(std::string_view name, bool isAddress) {
   for (size_t index = 0; index < kFields.size(); ++index) {
     const auto &[suffix, bytes, hasSubject] = kFields[index];
+    // A tensor's own name may end as a tensor map's does, as expert_map does.
+    if (isAddress && static_cast<Field>(index) == Field::Map)
+      continue;
     if (hasSubject ? !suffix.empty() && name.ends_with(suffix) : name == suffix)
       return {std::string(name.substr(0, name.size() - suffix.size())), static_cast<Field>(index)};
   }
