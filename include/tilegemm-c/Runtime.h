@@ -95,6 +95,12 @@ typedef enum TileGemmLayout {
   TileGemmLayoutTN = 2, ///< Swaps those of both operands and scales.
 } TileGemmLayout;
 
+typedef enum TileGemmSwitch {
+  TileGemmSwitchDefault = 0, ///< As the environment says.
+  TileGemmSwitchOn = 1,
+  TileGemmSwitchOff = 2,
+} TileGemmSwitch;
+
 /// out = (a * aScale) @ (b * bScale)^T + bias. Zero the struct, then set structSize and the fields
 /// that you need: zero is the default of every field, including those that later versions add.
 typedef struct TileGemmMatmul {
@@ -135,6 +141,9 @@ typedef struct TileGemmMatmul {
   const char *epilogue;
   /// 1x128 (F32 scales) or mx (E8M0), to quantise the result into out and `out_scale`; or null.
   const char *outScaling;
+  /// A TileGemmSwitch. If on, a row's bits depend on no other row, nor on how many there are or
+  /// where it stands. The default is on if TILEGEMM_BATCH_INVARIANT is 1.
+  int64_t batchInvariant;
 } TileGemmMatmul;
 
 /// Sets the rank and shape of `out` to the result's, and its strides to dense ones for the type
@@ -157,10 +166,17 @@ const char *tilegemmBlobData(const TileGemmBlob *blob);
 size_t tilegemmBlobSize(const TileGemmBlob *blob);
 void tilegemmBlobDestroy(TileGemmBlob *blob);
 
-/// The name of the config that tilegemmKernelGet tries first; it moves on only if that kernel
-/// spills registers, or has clusters that the device cannot take. Needs no compiler and no device.
+/// The name of the config that tilegemmKernelGet tries first on the whole chip; it moves on only if
+/// that kernel spills registers, or has clusters that the device cannot take. Needs no compiler and
+/// no device.
 TileGemmStatus tilegemmSelectConfig(const TileGemmMatmul *matmul, const char *target,
                                     TileGemmBlob **name);
+
+/// Puts the kernels that tilegemmWarmUp would load in the cache on disk, with no device.
+/// `computeUnits` are those of the device that will run them, or 0 for the whole chip. `count` may
+/// be null.
+TileGemmStatus tilegemmPrecompile(const TileGemmMatmul *matmul, int64_t maxRows, const char *target,
+                                  int computeUnits, int64_t *count);
 
 /// Compiles the kernel that tilegemmKernelGet would choose. Needs no device, and data pointers may
 /// be null. An object is also looked up in and added to the cache on disk.
@@ -217,6 +233,17 @@ typedef struct TileGemmKernel TileGemmKernel;
 /// The device owns the kernel.
 TileGemmStatus tilegemmKernelGet(TileGemmDevice *device, const TileGemmMatmul *matmul,
                                  const TileGemmKernel **kernel);
+
+/// As tilegemmSelectConfig, for this device's compute units.
+TileGemmStatus tilegemmDeviceSelectConfig(const TileGemmDevice *device,
+                                          const TileGemmMatmul *matmul, TileGemmBlob **name);
+
+/// Loads every kernel that `matmul` could need with up to `maxRows` rows, and compiles the missing
+/// ones on all cores. No such call then compiles or loads anything. The rows are M; or expectedM if
+/// that is set; or K under KOffsets. Addresses may be null. `count` gets the number of kernels, and
+/// may be null.
+TileGemmStatus tilegemmWarmUp(TileGemmDevice *device, const TileGemmMatmul *matmul, int64_t maxRows,
+                              int64_t *count);
 
 /// Loads a compiled object, which is copied. The caller destroys the kernel.
 TileGemmStatus tilegemmKernelLoad(TileGemmDevice *device, const void *image, size_t size,
@@ -301,12 +328,6 @@ TileGemmStatus tilegemmPrecompileQuantize(const TileGemmQuantize *quantize, cons
 
 //===--- The expert layer ------------------------------------------------------------------===//
 
-typedef enum TileGemmSwitch {
-  TileGemmSwitchDefault = 0, ///< As the environment says.
-  TileGemmSwitchOn = 1,
-  TileGemmSwitchOff = 2,
-} TileGemmSwitch;
-
 /// A Mixture-of-Experts layer. With e = topkIds[t, j]:
 ///
 ///   out[t] = sum over j of topkWeights[t, j] * (down[e] @ activation(gateUp[e] @ x[t]))
@@ -354,6 +375,12 @@ TileGemmStatus tilegemmMoeWorkspaceSize(TileGemmDevice *device, const TileGemmMo
 
 /// Puts the kernels in the cache on disk, with no device. Addresses may be null.
 TileGemmStatus tilegemmPrecompileMoe(const TileGemmMoe *moe, const char *target);
+
+/// As tilegemmWarmUp and tilegemmPrecompile, for layers of up to `maxTokens` tokens.
+TileGemmStatus tilegemmWarmUpMoe(TileGemmDevice *device, const TileGemmMoe *moe, int64_t maxTokens,
+                                 int64_t *count);
+TileGemmStatus tilegemmPrecompileMoeUpTo(const TileGemmMoe *moe, int64_t maxTokens,
+                                         const char *target, int computeUnits, int64_t *count);
 
 //===--- A matmul's call in one step -------------------------------------------------------===//
 

@@ -1,6 +1,7 @@
 // An entry is three lines (the format, the key, the image's checksum) and then the image.
 #include "tilegemm/Runtime/KernelCache.h"
 
+#include "CacheLimit.h"
 #include "SharedLibrary.h"
 #include "tilegemm/Runtime/Files.h"
 #include "tilegemm/Support/Version.h"
@@ -16,6 +17,7 @@ constexpr std::string_view kFormat = "tilegemm-cache 1";
 // In place of an image: the config spills, which a host without the compiler must also know.
 constexpr std::string_view kRefusalMark = "refused: ";
 constexpr int kDigestDigits = 16;
+constexpr uint64_t kUsualLimit = uint64_t{1} << 30;
 
 /// FNV-1a. It only has to notice damage: an entry holds its whole key, so names may collide.
 std::string digest(std::string_view bytes) {
@@ -45,6 +47,12 @@ fs::path KernelCache::defaultFolder() {
   return {};
 }
 
+Result<uint64_t> KernelCache::defaultLimit() {
+  constexpr const char *kVariable = "TILEGEMM_CACHE_SIZE";
+  const std::string text = environment(kVariable);
+  return text.empty() ? kUsualLimit : parseByteSize(text, kVariable);
+}
+
 fs::path KernelCache::pathOf(const CacheKey &key) const {
   return folder / concat(key.target->name, "-", digest(key.line()), ".kernel");
 }
@@ -59,17 +67,24 @@ std::optional<std::string> KernelCache::find(const CacheKey &key) const {
   std::string image = entry->substr(headerBytes);
   if (!entry->starts_with(header(key, image)))
     return std::nullopt;
+  markUsed(pathOf(key));
   return image;
 }
 
 Result<> KernelCache::store(const CacheKey &key, std::string_view image) const {
   if (folder.empty())
     return fail("there is no cache folder: set TILEGEMM_CACHE_DIR or HOME");
+  const Result<uint64_t> most = limit ? Result<uint64_t>(*limit) : defaultLimit();
+  TILEGEMM_TRY(most);
   std::error_code error;
   fs::create_directories(folder, error);
   if (error)
     return fail("cannot create ", folder.string(), ": ", error.message());
-  return writeFile(pathOf(key), header(key, image).append(image));
+  const std::string entry = header(key, image).append(image);
+  TILEGEMM_TRY(writeFile(pathOf(key), entry));
+  if (isTimeToTrim(entry.size(), *most))
+    trimCache(pathOf(key), *most);
+  return {};
 }
 
 Compiled<ObtainedImage> findOrCompile(const CacheKey &key, const Compile &compile,
@@ -79,6 +94,7 @@ Compiled<ObtainedImage> findOrCompile(const CacheKey &key, const Compile &compil
       return tl::unexpected(CompileError({image->substr(kRefusalMark.size())}, /*isSpill=*/true));
     return ObtainedImage{.image = std::move(*image), .wasCached = true};
   }
+  TILEGEMM_TRY(KernelCache::defaultLimit());
   auto image = compile();
   if (spills(image))
     (void)cache.store(key, concat(kRefusalMark, image.error().message));

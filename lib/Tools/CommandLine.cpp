@@ -18,9 +18,10 @@ constexpr const char *kLayerGroup = "Expert layer";
 constexpr const char *kCheckpointGroup = "Checkpoints";
 
 /// Beside its own flags and those of checkpoints.
-constexpr std::array kFlagsThatLayersShare{"--out-type",     "--preshuffle", "--activation",
-                                           "--alpha",        "--beta",       "--limit",
-                                           "--gate-up-order"};
+constexpr std::array kFlagsThatLayersShare{
+    "--out-type",   "--preshuffle", "--activation",    "--alpha",
+    "--beta",       "--limit",      "--gate-up-order", "--batch-invariant",
+    "--fill-cache", "--warm-up",    "--compute-units"};
 
 /// By `TileGemmEmit` and `TileGemmDeviceKind`.
 constexpr std::array kEmitNames{"object", "asm", "mlir", "llvm", "gemm", "tile"};
@@ -87,6 +88,8 @@ void addKernelFlags(CLI::App &app, ProblemOptions &options, std::string &target)
   app.add_option("--config", options.config,
                  "A config or kernel name, whole or in part, such as t128x128_splitk4")
       ->check(isConfig());
+  app.add_flag("--batch-invariant", options.isBatchInvariant,
+               "Make each row's bits independent of the other rows");
 }
 
 void addProblemFlags(CLI::App &app, ProblemOptions &options) {
@@ -145,8 +148,6 @@ void addLayerFlags(CLI::App &app, LayerOptions &options) {
   app.option_defaults()->group(kLayerGroup);
   app.add_option("--a-type", options.aType, "What activations are quantised to (default: e4m3)")
       ->check(parsedBy([](const auto &text) { return parseName<ElementType>(text, "the value"); }));
-  app.add_flag("--batch-invariant", options.isBatchInvariant,
-               "Make each token's bits independent of the other tokens");
   app.add_option("--max-workspace", options.maxWorkspaceBytes,
                  "Take the tokens in several runs, so that this much is enough, such as 64MiB")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
@@ -276,6 +277,18 @@ int gemmCompileMain(int argc, char **argv) {
   addKernelFlags(app, options.problem, options.target);
   app.add_flag("--fill-cache", options.fillCache, "Also put the kernel in the kernel cache")
       ->group(kProblemGroup);
+  CLI::Option *warmUp =
+      app.add_option("--warm-up", options.warmUpRows,
+                     "Put the kernels for up to so many rows or tokens in the kernel cache")
+          ->check(from(1, kMaxExtent))
+          ->type_name("ROWS")
+          ->group(kProblemGroup);
+  app.add_option(
+         "--compute-units", options.computeUnits,
+         "Warm up for a device with so many (default: the GPU present, else the whole chip)")
+      ->check(from(1, kMaxExtent))
+      ->needs(warmUp)
+      ->group(kProblemGroup);
   addProblemFlags(app, options.problem);
   addEpilogueFlags(app, options.problem);
   addLayerFlags(app, options.problem.layer);
@@ -286,7 +299,7 @@ int gemmCompileMain(int argc, char **argv) {
     options.emit = enumOf<TileGemmEmit>(kEmitNames, emit);
     if (options.output.empty() && options.emit != TileGemmEmitObject)
       options.output = "-";
-    if (options.output.empty() && !options.fillCache)
+    if (options.output.empty() && !options.fillCache && options.warmUpRows == 0)
       throw CLI::ValidationError("-o is required for an object");
     options.problemOnlyFlag =
         firstFlagOf(app, {kProblemGroup, kEpilogueGroup, kLayerGroup, kCheckpointGroup});

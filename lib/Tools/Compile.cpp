@@ -8,10 +8,43 @@
 #include "tilegemm/Runtime/Image.h"
 #include "tilegemm/Runtime/Matmul/Selection.h"
 
+#include <iostream>
+
 namespace tilegemm {
 namespace {
 
+int unitsToWarmUpFor(const CompileOptions &options, const Target &target) {
+  if (options.computeUnits != 0)
+    return options.computeUnits;
+  const auto gpu = openDriver(TileGemmDeviceGpu, std::string(target.name));
+  return gpu ? (*gpu)->info().computeUnits : target.computeUnits;
+}
+
+Result<> warmUp(const CompileOptions &options, const Target &target) {
+  const int units = unitsToWarmUpFor(options, target);
+  auto precompileFile = [&](const auto &file, auto describeCall) {
+    return file.and_then([&](const auto &opened) { return opened.describe(target); })
+        .and_then([&](const auto &host) {
+          return precompile(std::invoke(describeCall, host), options.warmUpRows, target, units);
+        });
+  };
+  const bool isLayer = holdsLayer(options.problem);
+  const Result<int64_t> count =
+      isLayer ? precompileFile(LayerFile::open(options.problem), &HostLayer::moe)
+              : precompileFile(ProblemFile::open(options.problem), &HostProblem::matmul);
+  TILEGEMM_TRY(count);
+  std::cerr << concat("gemm-compile: ", KernelCache::defaultFolder().string(), " has the ", *count,
+                      " kernel(s) for 1 to ", options.warmUpRows, isLayer ? " tokens" : " rows",
+                      " on ", target.name, " with ", units, " compute units\n");
+  return {};
+}
+
 Result<std::string> compileProblemFile(const CompileOptions &options, const Target &target) {
+  if (options.warmUpRows != 0) {
+    TILEGEMM_TRY(warmUp(options, target));
+    if (options.output.empty() && !options.fillCache)
+      return "";
+  }
   if (holdsLayer(options.problem))
     return compileLayer(options, target);
   auto file = ProblemFile::open(options.problem);
@@ -37,6 +70,9 @@ Result<std::string> compileMlir(const CompileOptions &options, const Target &tar
                 " is MLIR, which states its own problem");
   auto source = readFile(input.file == "-" ? "/dev/stdin" : input.file);
   TILEGEMM_TRY(source);
+  // The passes read this as the runtime does.
+  if (input.isBatchInvariant)
+    setenv("TILEGEMM_BATCH_INVARIANT", "1", /*replace=*/1);
   auto compile = [&](TileGemmEmit emit) {
     return compileSource(*source, input.file, target, input.config, input.workSplit, emit);
   };

@@ -14,7 +14,6 @@ struct LayerOptions {
   std::string xScaling, gateUpScaling, downScaling;
   std::string gateUpConfig, downConfig;
   int64_t maxWorkspaceBytes = 0;
-  bool isBatchInvariant = false;
 };
 
 /// Everything that shapes the problem or the choice of its kernel.
@@ -46,6 +45,7 @@ struct ProblemOptions {
   std::string experts;
   std::vector<std::string> tensors; ///< Each is NAME=[FILE:]PATTERN.
 
+  bool isBatchInvariant = false;
   LayerOptions layer;
   /// The first flag given that only a single product can take, and the first that only a layer can.
   std::string productOnlyFlag, layerOnlyFlag;
@@ -76,6 +76,8 @@ struct CompileOptions {
   std::string output;
   TileGemmEmit emit = TileGemmEmitObject;
   bool fillCache = false;
+  int64_t warmUpRows = 0; ///< If not 0, fills the cache for up to so many rows or tokens.
+  int computeUnits = 0;   ///< Of the device that it is filled for, if that is not the whole chip.
   /// The first flag given that only a problem file can take.
   std::string problemOnlyFlag;
 };

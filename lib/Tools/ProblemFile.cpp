@@ -177,7 +177,9 @@ Result<Matmul> ProblemFile::settings() const {
                 .limit = orNull(options->limit),
                 .gateUpOrder = orNull(options->gateUpOrder),
                 .epilogue = orNull(region),
-                .outScaling = orNull(options->outScaling)};
+                .outScaling = orNull(options->outScaling),
+                .batchInvariant =
+                    options->isBatchInvariant ? TileGemmSwitchOn : TileGemmSwitchDefault};
   for (int kind = 1; kind <= TileGemmKindKOffsets; ++kind) {
     if (!file.tensors.contains(Names<GroupKind>::all[kind]))
       continue;

@@ -21,6 +21,10 @@ int readLayout(const char *name, nb::handle layout) {
   refuseValue(name, " is ", show(layout), "; allowed: 'nt', 'nn', 'tn'");
 }
 
+int64_t readSwitch(const char *name, nb::handle value) {
+  return readFlag(name, value) ? TileGemmSwitchOn : TileGemmSwitchOff;
+}
+
 int32_t readCount(const char *name, nb::handle value) {
   int32_t count = 0;
   if (!value.is_none() && (!nb::try_cast(value, count) || count < 1))
@@ -99,6 +103,7 @@ const Arguments::Keyword *Arguments::findKeyword(nb::handle key) {
       {"layout", K::option<&M::layout, readLayout>},
       {"accumulate", K::option<&M::accumulate, readFlag>},
       {"check_indices", K::option<&M::checkIndices, readFlag>},
+      {"batch_invariant", K::option<&M::batchInvariant, readSwitch>},
       {"expected_m", K::option<&M::expectedM, readHint>},
       {"max_workgroups", K::option<&M::maxWorkgroups, readCount>},
       {"config", K::option<&M::config, readText>},

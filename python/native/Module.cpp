@@ -48,6 +48,9 @@ void bindProduct(nb::module_ &module) {
       .def("set_table", &Product::setTable)
       .def("verify", &Product::verify)
       .def("select_config", &Product::selectConfig)
+      .def("select_config_on", &Product::selectConfigOn)
+      .def("warm_up", &Product::warmUp)
+      .def("precompile", &Product::precompile)
       .def("compile", &Product::compile)
       .def("workspace_size", &Product::workspaceSize, nb::arg(), kAny)
       .def("bind", &Product::bind, nb::arg(), kAny)
@@ -92,6 +95,8 @@ void bindMoe(nb::module_ &module) {
       .def("assume_out", &Moe::assumeOut)
       .def("verify", &Moe::verify)
       .def("precompile", &Moe::precompile)
+      .def("precompile_up_to", &Moe::precompileUpTo)
+      .def("warm_up", &Moe::warmUp)
       .def("workspace_size", &Moe::workspaceSize)
       .def("bind", &Moe::bind)
       .def("launch", &Moe::launch, kAny, nb::arg());

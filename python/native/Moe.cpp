@@ -120,6 +120,19 @@ void Moe::precompile(nb::handle target) const {
   checkUnlocked([&] { return tilegemmPrecompileMoe(&moe, name); });
 }
 
+int64_t Moe::precompileUpTo(nb::handle target, int64_t maxTokens) const {
+  const char *name = readText("target", target);
+  int64_t count = 0;
+  checkUnlocked([&] { return tilegemmPrecompileMoeUpTo(&moe, maxTokens, name, 0, &count); });
+  return count;
+}
+
+int64_t Moe::warmUp(const Device &on, int64_t maxTokens) const {
+  int64_t count = 0;
+  checkUnlocked([&] { return tilegemmWarmUpMoe(on.handle, &moe, maxTokens, &count); });
+  return count;
+}
+
 size_t Moe::workspaceSize(const Device &on) const {
   size_t bytes = 0;
   checkUnlocked([&] { return tilegemmMoeWorkspaceSize(on.handle, &moe, &bytes); });

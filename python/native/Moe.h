@@ -26,6 +26,9 @@ public:
 
   void verify() const;
   void precompile(nb::handle target) const;
+  /// Both give the number of kernels.
+  int64_t precompileUpTo(nb::handle target, int64_t maxTokens) const;
+  int64_t warmUp(const Device &on, int64_t maxTokens) const;
   /// This needs no addresses.
   size_t workspaceSize(const Device &on) const;
   /// Finds the kernels and checks the tensors against them. Returns the bytes of workspace.

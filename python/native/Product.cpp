@@ -83,6 +83,25 @@ nb::bytes Product::selectConfig(nb::handle target) const {
   return takeBytes(name);
 }
 
+nb::bytes Product::selectConfigOn(const Device &on) const {
+  TileGemmBlob *name = nullptr;
+  check(tilegemmDeviceSelectConfig(on.handle, &matmul, &name));
+  return takeBytes(name);
+}
+
+int64_t Product::warmUp(const Device &on, int64_t maxRows) const {
+  int64_t count = 0;
+  checkUnlocked([&] { return tilegemmWarmUp(on.handle, &matmul, maxRows, &count); });
+  return count;
+}
+
+int64_t Product::precompile(nb::handle target, int64_t maxRows) const {
+  const char *chip = readText("target", target);
+  int64_t count = 0;
+  checkUnlocked([&] { return tilegemmPrecompile(&matmul, maxRows, chip, 0, &count); });
+  return count;
+}
+
 nb::bytes Product::compile(nb::handle target, int emit) const {
   const char *chip = readText("target", target);
   TileGemmBlob *output = nullptr;

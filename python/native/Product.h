@@ -32,6 +32,10 @@ public:
 
   void verify() const;
   nb::bytes selectConfig(nb::handle target) const;
+  nb::bytes selectConfigOn(const Device &on) const;
+  /// Both give the number of kernels.
+  int64_t warmUp(const Device &on, int64_t maxRows) const;
+  int64_t precompile(nb::handle target, int64_t maxRows) const;
   nb::bytes compile(nb::handle target, int emit) const;
   /// Here and in `bind`, the kernel is `given`, or else is found. This needs no addresses.
   size_t workspaceSize(const Device &on, const LoadedKernel *given) const;

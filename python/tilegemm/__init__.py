@@ -1,9 +1,9 @@
 """FP8 and MX matrix products and expert layers, on torch tensors and NumPy arrays."""
 
 from . import _native
-from ._kernels import Kernel, compile, load, lower, select_config, workspace_size
+from ._kernels import Kernel, compile, load, lower, select_config, warm_up, workspace_size
 from ._matmul import matmul, matmul_groups
-from ._moe import fused_moe, moe_workspace_size, precompile_moe
+from ._moe import fused_moe, moe_workspace_size, precompile_moe, warm_up_moe
 from ._native import KernelFault, UnavailableError
 from ._quantize import quantize, quantize_both_axes
 from ._quantize_host import dequantize
@@ -36,5 +36,7 @@ __all__ = [
     "shuffle_weight",
     "unshuffle_scale",
     "unshuffle_weight",
+    "warm_up",
+    "warm_up_moe",
     "workspace_size",
 ]

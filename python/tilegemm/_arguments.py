@@ -48,6 +48,7 @@ class Keywords(TypedDict, total=False):
     out_format: str | None
     accumulate: bool
     check_indices: bool
+    batch_invariant: bool | None
     expected_m: int | None
     max_workgroups: int | None
     config: str | None

@@ -46,7 +46,9 @@ def _call(op: str, named: Named) -> Any:
     names = passed_by_name(named)
     if op + "_v2" in PARAMETERS:
         later = [name for name in PARAMETERS[op + "_v2"] if name not in PARAMETERS[op]]
-        if names or any(named.get(n) is not None and named[n] is not False for n in later):
+        if names or any(
+            named.get(n) is not None and named[n] is not DEFAULTS.get(n) for n in later
+        ):
             op += "_v2"
     given = {**named, "tensors": [named[name] for name in names], "names": ",".join(names)}
     arguments = [

@@ -6,6 +6,7 @@ import json
 import os
 import uuid
 from collections.abc import Callable
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal, Unpack
 
@@ -155,7 +156,46 @@ def select_config(
 ) -> str:
     """The name of the config that `matmul` would choose. Nothing is compiled."""
     named = arguments_of(a, b, a_scale, b_scale, options, ())
-    return _ask(lambda product: product.select_config(_target(product, named)).decode(), named)
+
+    def select(product: _native.Product) -> bytes:
+        if product.device in (_devices.META, _devices.HOST):
+            return product.select_config(_target(product, named))
+        return product.select_config_on(_devices.open_device(product.device, named.get("target")))
+
+    return _ask(select, named).decode()
+
+
+def warm_up(
+    a: Array,
+    b: Array,
+    a_scale: Array | float | None = None,
+    b_scale: Array | float | None = None,
+    *,
+    max_m: int = 16384,
+    **options: Unpack[Options],
+) -> int:
+    """Loads every kernel that this call of `matmul` could need with up to `max_m` rows.
+
+    The missing ones are compiled on all cores, and nothing runs. Meta tensors only fill the cache
+    on disk. `max_m` bounds `expected_m` if that is given, and K under `k_offsets`.
+
+    Returns:
+        The number of kernels.
+    """
+    check_warm_up_limit("max_m", max_m)
+    named = arguments_of(a, b, a_scale, b_scale, options, ())
+
+    def load_all(product: _native.Product) -> int:
+        if product.device == _devices.META:
+            return product.precompile(_target(product, named), max_m)
+        return product.warm_up(_devices.open_device(product.device, named.get("target")), max_m)
+
+    return _ask(load_all, named)
+
+
+def check_warm_up_limit(name: str, limit: Any) -> None:
+    if isinstance(limit, bool) or not isinstance(limit, Integral) or not 1 <= int(limit) <= 2**30:
+        raise ValueError(f"{name} is {limit!r}; allowed: an integer from 1 to 2^30")
 
 
 def workspace_size(

@@ -90,6 +90,8 @@ def matmul(a: Any, b: Any, a_scale: Any = None, b_scale: Any = None, **options: 
         out_dtype: bfloat16 (the default), float16 or float32.
         accumulate: Adds the result to `out`.
         check_indices: On a GPU, waits for the stream and refuses bad values in the index tensor.
+        batch_invariant: A row's bits then depend on no other row, nor on M or the row's place.
+            The default is whether TILEGEMM_BATCH_INVARIANT is 1.
         expected_m: With `masked_m`, the likely rows in a group. A hint: any value is taken.
         max_workgroups: Runs stream-K, or "walk" if that is asked for, on at most this many.
         config, work_split: Fix the kernel's config, whole or in part. Applied or refused.
@@ -147,6 +149,7 @@ def matmul_groups(
     epilogue: str | None = None,
     layout: Layout = "nt",
     accumulate: bool = False,
+    batch_invariant: bool | None = None,
     max_workgroups: int | None = None,
     config: str | None = None,
     work_split: WorkSplit | None = None,
@@ -164,7 +167,7 @@ def matmul_groups(
         "alpha": alpha, "beta": beta, "limit": limit, "gate_up_order": gate_up_order,
         "epilogue": epilogue, "layout": layout, "accumulate": accumulate,
         "max_workgroups": max_workgroups, "config": config, "work_split": work_split,
-        "target": target,
+        "batch_invariant": batch_invariant, "target": target,
     }  # fmt: skip
     check_gradients("tilegemm.matmul_groups", lists)
     tensors = [x for value in lists.values() if isinstance(value, (list, tuple)) for x in value]

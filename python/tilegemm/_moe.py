@@ -10,6 +10,7 @@ from . import _devices
 from ._aiter_order import refuse_aiter_order
 from ._arguments import GateUpOrder, Named, scale_as_tensor
 from ._arrays import Array, ArrayT
+from ._kernels import check_warm_up_limit
 from ._moe_launch import WEIGHTS, on_readable, result_type, run_layer
 from ._native import TYPE_CODES, Moe, are_ordinary
 from ._torch import HAS_TORCH
@@ -162,3 +163,25 @@ def precompile_moe(
         layer.precompile(_devices.target_for(layer.device, named.get("target")))
 
     on_readable(compile, _arguments_of((x, gate_up, down, topk_weights, topk_ids), options))
+
+
+def warm_up_moe(
+    x: Array,
+    gate_up: Array,
+    down: Array,
+    topk_weights: Array,
+    topk_ids: Array,
+    *,
+    max_tokens: int = 16384,
+    **options: Any,
+) -> int:
+    """As `warm_up`, for this call of `fused_moe` with up to `max_tokens` tokens."""
+    check_warm_up_limit("max_tokens", max_tokens)
+
+    def load_all(named: Named) -> int:
+        layer, target = _describe(named), named.get("target")
+        if layer.device == _devices.META:
+            return layer.precompile_up_to(_devices.target_for(layer.device, target), max_tokens)
+        return layer.warm_up(_devices.open_device(layer.device, target), max_tokens)
+
+    return on_readable(load_all, _arguments_of((x, gate_up, down, topk_weights, topk_ids), options))

@@ -116,6 +116,23 @@ TEST_F(Tuning, AModelledResultNeverReplacesAMeasuredOne) {
   EXPECT_EQ(find(100), configs[2]);
 }
 
+TEST_F(Tuning, AnEntryServesOnlyTheDeviceThatItRecords) {
+  const Sizes sizes{.m = 100, .k = 1024};
+  const ChipShare half = ChipShare::of(gfx950(), 128), capped = ChipShare::of(gfx950(), 0, 40);
+  EXPECT_EQ(half.dies, 4);
+  auto findOn = [&](ChipShare share) {
+    return TuningTable::parse(table.toJson())->find(problem, gfx950(), sizes, share);
+  };
+  add(100, 1);
+  EXPECT_EQ(findOn(half), configs[1]);
+  EXPECT_EQ(findOn(capped), std::nullopt);
+  table.add({"gfx950", problem, sizes, configs[2], 1.0, false, half});
+  table.add({"gfx950", problem, sizes, configs[3], 1.0, false, capped});
+  EXPECT_EQ(findOn(half), configs[2]);
+  EXPECT_EQ(findOn(capped), configs[3]);
+  EXPECT_EQ(find(100), std::nullopt);
+}
+
 TEST_F(Tuning, PassesOverAnIllegalConfig) {
   configs[1].tileM = configs[1].tileN = 1024;
   add(100, 1);

@@ -62,6 +62,7 @@ class Matmul(ctypes.Structure):
         ("gate_up_order", c_char_p),
         ("epilogue", c_char_p),
         ("out_scaling", c_char_p),
+        ("batch_invariant", c_int64),
     )
 
 

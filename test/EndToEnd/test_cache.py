@@ -93,6 +93,15 @@ def test_filled_cache_serves_any_m_without_the_compiler(commands, cache):
     assert "the compiler is needed, but cannot be loaded" in commands.refuse(other, FIXED)
 
 
+def test_the_size_has_a_limit(commands, cache):
+    commands.environment["TILEGEMM_CACHE_SIZE"] = "1kB"
+    run(commands, FIXED)
+    run(commands, FIXED, problem=Problem(Spec("dense", (16,), 16, 384), seed=1))
+    assert len(list(cache.iterdir())) == 1
+    commands.environment["TILEGEMM_CACHE_SIZE"] = "much"
+    assert "TILEGEMM_CACHE_SIZE is 'much'; allowed" in commands.refuse(PROBLEM.tensors(), FIXED)
+
+
 def test_default_folder(commands, tmp_path):
     del commands.environment["TILEGEMM_CACHE_DIR"]
     commands.environment["XDG_CACHE_HOME"] = str(tmp_path / "user")

@@ -117,6 +117,19 @@ def test_clusters_are_chosen_only_if_hip_captures_them(hip, version, has_cluster
     assert config_of(Device("gfx1250", "gpu").kernel(matmul)).endswith("c1x1") != has_clusters
 
 
+def test_a_partition_gets_fewer_and_larger_tiles(hip):
+    tensors = Problem(Spec("dense", (512,), 1024, 512)).tensors()
+    matmul = describe(tensors)
+
+    def tile_area(units):
+        hip["mockUnits"] = units
+        config = config_of(Device("gfx1250", "gpu").kernel(matmul))
+        rows, columns = re.match(r"t(\d+)x(\d+)", config).groups()
+        return int(rows) * int(columns)
+
+    assert tile_area(32) > tile_area(256)
+
+
 def test_requested_clusters_launch_on_an_old_hip_but_not_into_a_graph(hip):
     hip["mockVersion"] = 70200000
     device = Device("gfx1250", "gpu")

@@ -49,7 +49,9 @@ def test_a_spill_is_known_by_its_type_and_not_its_words(emit):
     assert not is_spill and b" bytes of scratch" in error
 
 
-def test_both_kinds_of_input_end_at_the_same_config(commands):
+def test_both_kinds_of_input_pass_over_a_config_that_spills(commands):
+    """They may end at different ones, as only the problem file chooses from a menu."""
+
     def output(source, config, emit):
         flags = "--target=gfx1250", f"--config={config}", f"--emit={emit}"
         commands.call("gemm-compile", source, *flags)
@@ -62,9 +64,10 @@ def test_both_kinds_of_input_end_at_the_same_config(commands):
         taken = output(file, request, "gemm")
         source.write_text(CONFIG.sub("", taken).replace("{, ", "{").replace("<?x", f"<{rows}x"))
         commands.call("gemm-opt", source, f"--gemm-select-config=target=gfx1250 config={request}")
-        if CONFIG.findall(commands.stdout) != CONFIG.findall(taken):
-            assert CONFIG.findall(output(source, request, "gemm")) == CONFIG.findall(taken)
-            names = {KERNEL.findall(output(path, request, "asm"))[0] for path in (file, source)}
-            assert len(names) == 1
+        first = CONFIG.findall(commands.stdout)
+        if CONFIG.findall(output(source, request, "gemm")) != first:
+            assert CONFIG.findall(taken) != first
+            for path in file, source:
+                assert request.split("_")[0] in KERNEL.findall(output(path, request, "asm"))[0]
             return
     pytest.skip("the first choice spills for none of TIGHT_REQUESTS")

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <random>
+#include <thread>
 
 using namespace tilegemm;
 
@@ -204,6 +205,22 @@ TEST_F(InFolder, CacheNoticesEveryDamagedByte) {
       EXPECT_FALSE(cache.find(key)) << index;
     }
   }
+}
+
+TEST_F(InFolder, CacheDropsWhatWasUnusedForLongest) {
+  const KernelCache cache(folder, 4000);
+  const std::string image(1000, 'x');
+  auto key = [](int number) { return CacheKey{&allTargets()[0], "matmul", concat(number)}; };
+  ASSERT_TRUE(writeFile(folder / "my.kernel", std::string(5000, 'x')));
+  for (const int number : {0, 1, 2})
+    ASSERT_TRUE(cache.store(key(number), image));
+  // A file's times are as coarse as the system's timer.
+  std::this_thread::sleep_for(std::chrono::milliseconds(30));
+  ASSERT_TRUE(cache.find(key(0)) && cache.find(key(2)));
+  ASSERT_TRUE(cache.store(key(3), image));
+  EXPECT_FALSE(cache.find(key(1)));
+  EXPECT_TRUE(cache.find(key(0)) && cache.find(key(2)) && cache.find(key(3)));
+  EXPECT_TRUE(fs::exists(folder / "my.kernel"));
 }
 
 TEST_F(InFolder, CacheRemembersASpill) {

@@ -8,7 +8,6 @@
 #include "Tuner.h"
 #include "TuningFile.h"
 #include "tilegemm/Chips/Machine.h"
-#include "tilegemm/Ops/Matmul/Tuning/Selection.h"
 #include "tilegemm/Runtime/Files.h"
 #include "tilegemm/Runtime/Matmul/Selection.h"
 
@@ -146,8 +145,10 @@ private:
     Matmul matmul = tensors.matmul();
     matmul.config = options.config.c_str();
     matmul.workSplit = options.workSplit.c_str();
+    matmul.maxWorkgroups = options.maxWorkgroups;
+    matmul.batchInvariant = options.batchInvariant;
     TILEGEMM_TRY(describe(matmul));
-    Timer timer(**driver, options.replays);
+    Timer timer(**driver, options.replays, options.maxWorkgroups);
     TILEGEMM_TRY(timer.prepare(tensors));
     if (options.tune)
       return tune(workload, matmul, timer, outcome);
@@ -158,28 +159,30 @@ private:
 
   Result<Timing> tune(const Workload &workload, const Matmul &matmul, const Timer &timer,
                       Outcome &outcome) {
-    Description call = *describe(matmul);
-    auto ranked = configRequest(matmul).and_then([&](const ConfigRequest &request) {
-      return rankConfigs(call.problem, target(), call.sizes, request);
-    });
-    TILEGEMM_TRY(ranked);
+    const Description call = *describe(matmul);
+    const Result<Demand> demand = demandOf(matmul, call, target(), device().computeUnits);
+    const Result<Choice> usual = selectKernel(matmul, target(), device().computeUnits);
+    TILEGEMM_TRY(demand);
+    TILEGEMM_TRY(usual);
     Result<Timing> best =
-        search(call.problem, call.sizes, *ranked, outcome, [&](const KernelConfig &config) {
-          return loadKernel(*driver, {call.problem, &target(), config})
-              .and_then([&](const auto &kernel) {
-                return checkKernel(*kernel, workload, options.prepared).and_then([&] {
-                  return timer.time(*kernel);
-                });
-              });
-        });
-    if (best && outcome.candidates.front().first == configName(ranked->front()))
+        search(*demand, call.sizes, countOf(call.problem.kind, call.sizes),
+               configName(usual->config), outcome, [&](const KernelConfig &config) {
+                 return loadKernel(*driver, {call.problem, &target(), config})
+                     .and_then([&](const auto &kernel) {
+                       return checkKernel(*kernel, workload, options.prepared).and_then([&] {
+                         return timer.time(*kernel);
+                       });
+                     });
+               });
+    if (best && outcome.candidates.front().first == configName(usual->config))
       outcome.untunedMicroseconds = outcome.candidates.front().second;
     return best;
   }
 
   Result<Timing> timeRow(const Layer &layer, Outcome &outcome) {
     TILEGEMM_TRY(driver);
-    const HostLayer tensors = describeLayer(layer, target(), options.prepared);
+    HostLayer tensors = describeLayer(layer, target(), options.prepared);
+    tensors.settings.batchInvariant = options.batchInvariant;
     LayerConfigs configs = options.layerConfigs;
     const Result<MoeDescription> described = describe(withConfigs(tensors, configs));
     TILEGEMM_TRY(described);
@@ -194,16 +197,16 @@ private:
 
     outcome.untunedMicroseconds = untuned->microseconds;
     for (const MoeStep &step : stepsOf(described->problem, MoePath::Sorted)) {
-      const auto *product = std::get_if<Problem>(&step.kernel);
-      if (!product)
+      if (!std::holds_alternative<Problem>(step.kernel))
         continue;
-      const auto ranked = rankConfigs(*described, step, target());
-      TILEGEMM_TRY(ranked);
+      const Result<Demand> demand = demandOf(*described, step, target(), device().computeUnits);
+      TILEGEMM_TRY(demand);
+      const auto usual = std::ranges::find(untuned->launches, step.name, &Timing::step);
       std::string &tried = configs[std::ranges::find(kProjections, step.name, &Projection::name) -
                                    kProjections.begin()];
       const Result<Timing> best = search(
-          *product, productSizes(*product, described->problem.topK, described->sizes), *ranked,
-          outcome, [&](const KernelConfig &config) {
+          *demand, demand->sizesAt(layer.tokens), layer.tokens, usual->config, outcome,
+          [&](const KernelConfig &config) {
             tried = configName(config);
             return checkConfigs(kernels, target(), layer, options.prepared, configs, config.tileM)
                 .and_then([&] { return timer.time(configs, step.name); });
@@ -214,11 +217,18 @@ private:
     return timer.time(configs);
   }
 
-  /// Tries the most promising configs for one product, and keeps the fastest for the tuning file.
-  Result<Timing> search(const Problem &problem, const Sizes &sizes,
-                        const std::vector<KernelConfig> &ranked, Outcome &outcome,
+  /// Tries the usual config and the most promising others for one product, and keeps the fastest
+  /// for the tuning file.
+  Result<Timing> search(const Demand &demand, const Sizes &sizes, int64_t count,
+                        const std::string &usual, Outcome &outcome,
                         const std::function<Result<Timing>(const KernelConfig &)> &checkAndTime) {
-    const std::vector<KernelConfig> candidates = shortlist(ranked, options.candidates);
+    Result<std::vector<KernelConfig>> ranked = demand.rank(count);
+    TILEGEMM_TRY(ranked);
+    if (const auto first = std::ranges::find(*ranked, usual, configName); first != ranked->end())
+      std::rotate(ranked->begin(), first, first + 1);
+    if (count > demand.mostWithWorkspace && !ranked->front().needsWorkspace())
+      std::erase_if(*ranked, [](const KernelConfig &config) { return config.needsWorkspace(); });
+    const std::vector<KernelConfig> candidates = shortlist(*ranked, options.candidates);
     std::atomic<double> fractionDone = 0;
     Progress progress(
         concat("tuning ", printable(outcome.row.name), " over ", candidates.size(), " configs"),
@@ -242,8 +252,8 @@ private:
       fastest = config;
     }
     if (best)
-      tuned.push_back({std::string(target().name), problem, sizes, fastest, best->microseconds,
-                       best->measured});
+      tuned.push_back({std::string(target().name), demand.problem, sizes, fastest,
+                       best->microseconds, best->measured, demand.share});
     return best;
   }
 

@@ -14,6 +14,8 @@ struct Options {
   std::string target;
   std::string json, plot;
   std::string config, workSplit;
+  int maxWorkgroups = 0;
+  TileGemmSwitch batchInvariant = TileGemmSwitchDefault;
   LayerConfigs layerConfigs;
   Routing routing = Routing::Uniform;
   /// The first flag given that only products can take, and the first that only layers can.

@@ -58,7 +58,9 @@ Result<> Timer::prepare(const Tensors &tensors) {
 Result<Timing> Timer::time(const Kernel &kernel) const {
   std::vector<std::unique_ptr<Call>> calls;
   for (const Tensors &copy : copies) {
-    auto call = MatmulCall::bind(kernel, copy.matmul());
+    Matmul matmul = copy.matmul();
+    matmul.maxWorkgroups = maxWorkgroups;
+    auto call = MatmulCall::bind(kernel, matmul);
     TILEGEMM_TRY(call);
     calls.push_back(std::move(*call));
   }

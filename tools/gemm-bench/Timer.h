@@ -39,7 +39,8 @@ Result<Timing> modelLaunch(const Driver &driver, timing::Workgroups variety, int
 
 class Timer {
 public:
-  Timer(const Driver &driver, int replays) : driver(driver), replays(replays), memory(driver) {}
+  Timer(const Driver &driver, int replays, int maxWorkgroups)
+      : driver(driver), replays(replays), maxWorkgroups(maxWorkgroups), memory(driver) {}
 
   /// Puts the tensors on the device. A GPU gets random data, in enough copies to defeat its caches.
   /// The model reads no values, so the emulator gets one copy that is never touched.
@@ -49,7 +50,7 @@ public:
 
 private:
   const Driver &driver;
-  int replays;
+  int replays, maxWorkgroups;
   DeviceMemory memory;
   std::vector<Tensors> copies;
 };

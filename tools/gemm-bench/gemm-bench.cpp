@@ -40,6 +40,10 @@ int main(int argc, char **argv) {
       ->excludes(asStored);
   app.add_option("--config", options.config, "A config name, whole or in part");
   app.add_option("--work-split", options.workSplit, "auto, tiles, walk, split-k or stream-k");
+  app.add_option("--max-workgroups", options.maxWorkgroups, "As gemm-run's, for products")
+      ->check(CLI::Range(1, 1 << 30));
+  app.add_flag_callback(
+      "--batch-invariant", [&] { options.batchInvariant = TileGemmSwitchOn; }, "As gemm-run's");
   app.add_option("--gate-up-config", options.layerConfigs[0], "As --config, for a layer's product");
   app.add_option("--down-config", options.layerConfigs[1], "Likewise");
   app.add_option("--routing", routing, "For layers: whether some experts are more popular")
@@ -69,7 +73,7 @@ int main(int argc, char **argv) {
     for (const std::string &config : options.layerConfigs)
       refuseIfBad(parseConfigRequest(config, ""));
     options.routing = routing == "skewed" ? bench::Routing::Skewed : bench::Routing::Uniform;
-    for (const char *flag : {"--prepared-a-scales", "--work-split", "--config"})
+    for (const char *flag : {"--prepared-a-scales", "--max-workgroups", "--work-split", "--config"})
       if (app.count(flag))
         options.productOnlyFlag = flag;
     for (const char *flag : {"--routing", "--down-config", "--gate-up-config"})

@@ -1,5 +1,5 @@
 // Compiled kernels on disk. There are no locks: processes that miss at once each compile, and each
-// renames a whole entry into place.
+// renames a whole entry into place. Past a limit on its size, the entries unused for longest go.
 #pragma once
 
 #include "tilegemm/Chips/Target.h"
@@ -28,8 +28,12 @@ public:
   /// TILEGEMM_CACHE_DIR, else `tilegemm` in the user's cache folder.
   static std::filesystem::path defaultFolder();
 
-  explicit KernelCache(std::filesystem::path folder = defaultFolder())
-      : folder(std::move(folder)) {}
+  /// TILEGEMM_CACHE_SIZE, else 1 GiB.
+  static Result<uint64_t> defaultLimit();
+
+  explicit KernelCache(std::filesystem::path folder = defaultFolder(),
+                       std::optional<uint64_t> limit = {})
+      : folder(std::move(folder)), limit(limit) {}
 
   std::filesystem::path pathOf(const CacheKey &key) const;
 
@@ -40,6 +44,7 @@ public:
 
 private:
   std::filesystem::path folder;
+  std::optional<uint64_t> limit; ///< In bytes, if it is not the default.
 };
 
 struct ObtainedImage {

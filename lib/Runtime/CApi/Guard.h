@@ -64,6 +64,18 @@ Result<> deliver(const Result<Value> &value, Slot *slot) {
   return {};
 }
 
+/// A caller who does not want the count passes null.
+inline Result<> deliverCount(const Result<int64_t> &value, int64_t *count) {
+  int64_t unwanted = 0;
+  return deliver(value, count ? count : &unwanted);
+}
+
+inline Result<const Target *> findChip(const char *target, int computeUnits) {
+  if (computeUnits < 0)
+    return fail("computeUnits is ", computeUnits, "; allowed: 1 or more, or 0 for the whole chip");
+  return findTarget(target);
+}
+
 inline Result<> deliverBlob(Result<std::string> bytes, TileGemmBlob **blob) {
   TILEGEMM_TRY(bytes);
   *blob = new TileGemmBlob{std::move(*bytes)};

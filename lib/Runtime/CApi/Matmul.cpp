@@ -71,8 +71,7 @@ TileGemmStatus tilegemmFillGroupTable(const TileGemmMatmul *given, int64_t *tabl
 TileGemmStatus tilegemmVerify(const TileGemmMatmul *given) {
   return withMatmul(given, {}, [&](const Matmul &matmul) -> Result<> {
     TILEGEMM_TRY(describe(matmul).map(&Description::giveWarnings));
-    TILEGEMM_TRY(configRequest(matmul));
-    return {};
+    return verifyHints(matmul);
   });
 }
 
@@ -86,6 +85,32 @@ TileGemmStatus tilegemmSelectConfig(const TileGemmMatmul *given, const char *tar
                       TILEGEMM_TRY(choice);
                       return deliverBlob(configName(choice->config), name);
                     });
+}
+
+TileGemmStatus tilegemmDeviceSelectConfig(const TileGemmDevice *device, const TileGemmMatmul *given,
+                                          TileGemmBlob **name) {
+  return withMatmul(given, {{"device", device}, {"name", name}}, [&](const Matmul &matmul) {
+    const DeviceInfo &info = device->driver()->info();
+    return selectKernel(matmul, *info.target, info.computeUnits)
+        .and_then(
+            [&](const Choice &choice) { return deliverBlob(configName(choice.config), name); });
+  });
+}
+
+TileGemmStatus tilegemmPrecompile(const TileGemmMatmul *given, int64_t maxRows, const char *target,
+                                  int computeUnits, int64_t *count) {
+  return withMatmul(given, {{"target", target}}, [&](const Matmul &matmul) {
+    return findChip(target, computeUnits).and_then([&](const Target *chip) {
+      return deliverCount(precompile(matmul, maxRows, *chip, computeUnits), count);
+    });
+  });
+}
+
+TileGemmStatus tilegemmWarmUp(TileGemmDevice *device, const TileGemmMatmul *given, int64_t maxRows,
+                              int64_t *count) {
+  return withMatmul(given, {{"device", device}}, [&](const Matmul &matmul) {
+    return deliverCount(device->matmuls.warmUp(matmul, maxRows), count);
+  });
 }
 
 TileGemmStatus tilegemmCompile(const TileGemmMatmul *given, const char *target, TileGemmEmit emit,

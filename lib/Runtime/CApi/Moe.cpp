@@ -55,3 +55,23 @@ TileGemmStatus tilegemmPrecompileMoe(const TileGemmMoe *moe, const char *target)
     return {};
   });
 }
+
+TileGemmStatus tilegemmWarmUpMoe(TileGemmDevice *device, const TileGemmMoe *moe, int64_t maxTokens,
+                                 int64_t *count) {
+  return guarded({{"device", device}}, [&] {
+    return currentVersion(moe).and_then([&](const Moe &known) {
+      return deliverCount(device->layers.warmUp(known, maxTokens), count);
+    });
+  });
+}
+
+TileGemmStatus tilegemmPrecompileMoeUpTo(const TileGemmMoe *moe, int64_t maxTokens,
+                                         const char *target, int computeUnits, int64_t *count) {
+  return guarded({{"target", target}}, [&]() -> Result<> {
+    const Result<const Target *> chip = findChip(target, computeUnits);
+    TILEGEMM_TRY(chip);
+    return currentVersion(moe).and_then([&](const Moe &known) {
+      return deliverCount(precompile(known, maxTokens, **chip, computeUnits), count);
+    });
+  });
+}

@@ -5,6 +5,7 @@
 #include "Inference.h"
 #include "RecentCalls.h"
 #include "tilegemm/Ops/Matmul/LaunchPlan.h"
+#include "tilegemm/Ops/Matmul/Tuning/Invariance.h"
 #include "tilegemm/Runtime/Matmul/Selection.h"
 
 #include <algorithm>
@@ -22,9 +23,13 @@ Result<> verifyRequest(const Matmul &matmul, const KernelConfig &config) {
       return fail("the config and work split ask for ", configName(asked),
                   "; the kernel was compiled for: ", configName(config));
   }
+  const Result<bool> isInvariant = isBatchInvariant(matmul.batchInvariant);
+  TILEGEMM_TRY(isInvariant);
+  if (*isInvariant)
+    TILEGEMM_TRY(verifyKeepsOrderOfK("the kernel's work split", config.split));
   if (matmul.maxWorkgroups == 0)
     return {};
-  TILEGEMM_TRY(verifyTakesCap("the kernel's work split", config.split));
+  TILEGEMM_TRY(verifyTakesCap("the kernel's work split", config));
   if (matmul.maxWorkgroups < config.clusterSize())
     return fail("the workgroup cap is ", matmul.maxWorkgroups, "; allowed: at least ",
                 config.clusterSize(), ", one cluster");

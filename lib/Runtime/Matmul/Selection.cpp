@@ -1,55 +1,98 @@
 #include "tilegemm/Runtime/Matmul/Selection.h"
 
-#include "../SharedLibrary.h"
+#include "../WarmUp.h"
 #include "Inference.h"
+#include "Order.h"
 #include "RecentCalls.h"
-#include "tilegemm/Ops/Matmul/Tuning/Selection.h"
+#include "Scales.h"
+#include "tilegemm/Ops/Matmul/Tuning/Invariance.h"
 #include "tilegemm/Runtime/CompilerLibrary.h"
-#include "tilegemm/Runtime/Files.h"
 
 #include <algorithm>
 
 namespace tilegemm {
 namespace {
 
-// A server sees a new M at almost every step. Forgetting an answer costs only the cost model.
-constexpr size_t kMaxAnswers = size_t{1} << 15;
-
+constexpr size_t kMaxMenus = size_t{1} << 12;
 constexpr int kLargestDefaultCluster = 4;
+constexpr int kLargestScaleBlock = 128;
 
-int workgroupsInCluster(const KernelConfig &config) {
-  return config.clusterSize() * config.clusterK;
+/// The parts of the config that `matmul` itself names.
+Result<ConfigRequest> statedRequest(const Matmul &matmul) {
+  Result<ConfigRequest> request = parseConfigRequest(matmul.config ? matmul.config : "",
+                                                     matmul.workSplit ? matmul.workSplit : "");
+  const Result<bool> isInvariant = isBatchInvariant(matmul.batchInvariant);
+  TILEGEMM_TRY(request);
+  TILEGEMM_TRY(isInvariant);
+  if (request->split && *isInvariant)
+    TILEGEMM_TRY(verifyKeepsOrderOfK("the work split", *request->split));
+  if (request->split && matmul.maxWorkgroups != 0)
+    TILEGEMM_TRY(verifyTakesCap("the work split", {.split = *request->split}));
+  return request;
 }
 
-/// The configs that meet the request, best first. If any is within the limit, then only those.
-Result<std::vector<KernelConfig>> rankWithin(const Matmul &matmul, const Choice &choice,
-                                             int clusterLimit) {
-  auto ranked =
-      rankConfigs(choice.problem, *choice.target, describe(matmul)->sizes, *configRequest(matmul));
-  auto exceeds = [&](const KernelConfig &config) {
-    return workgroupsInCluster(config) > clusterLimit;
-  };
-  if (ranked && !std::ranges::all_of(*ranked, exceeds))
-    std::erase_if(*ranked, exceeds);
-  return ranked;
-}
-
-/// Only a loaded kernel tells whether its clusters fit, so this loads ones with ever smaller
-/// clusters until one does. If the request allows none that does, the last one's launch says so.
-Result<const Kernel *>
-loadFitting(const Matmul &matmul, const DeviceInfo &device,
-            const std::function<Compiled<const Kernel *>(const Choice &)> &load) {
-  const Kernel *kernel = nullptr;
-  auto attempt = [&](const Choice &choice) {
-    return load(choice).map([&](const Kernel *loaded) { kernel = loaded; });
-  };
-  for (int limit = device.capturesClusters ? INT_MAX : 1;;) {
-    TILEGEMM_TRY(tryKernels(matmul, *device.target, attempt, limit));
-    int size = kernel->manifest().clusterSize;
-    if (kernel->fitsDevice() || size > limit)
-      return kernel;
-    limit = size - 1;
+/// A cap needs a kernel that loops over its work.
+void fitToCap(Demand &demand) {
+  ConfigRequest &request = demand.request;
+  if (!request.split) {
+    const WorkSplit walk = demand.target->hasWarpGroups() ? WorkSplit::Tiles : WorkSplit::Walk;
+    request.split = demand.isBatchInvariant ? walk : WorkSplit::StreamK;
+    request.splitCount = 1;
   }
+  if (demand.share.maxWorkgroups < kLargestDefaultCluster) {
+    request.clusterM = request.clusterM.value_or(1);
+    request.clusterN = request.clusterN.value_or(1);
+  }
+}
+
+Result<Order> orderOf(const Matmul &matmul, const Target &target, int computeUnits) {
+  const Result<Description> described = describe(matmul);
+  TILEGEMM_TRY(described);
+  Result<Demand> demand = demandOf(matmul, *described, target, computeUnits);
+  TILEGEMM_TRY(demand);
+  return orderAt(std::move(*demand), countOf(described->problem.kind, described->sizes));
+}
+
+/// The problem that the call would be read as if a had only so many rows. A scale that is then left
+/// with one value along M may have another reading.
+Problem problemWithRows(Matmul matmul, const Description &described, int64_t rows) {
+  const std::optional<Scale> &scale = described.problem.a.scale;
+  if (!scale || scale->order != ScaleOrder::Strided || described.problem.gathers() ||
+      hasLaunchK(described.problem.kind))
+    return described.problem;
+  Tensor a = *matmul.a, aScale = *matmul.aScale;
+  const int axis = a.rank - (described.problem.layout == Layout::TN ? 1 : 2);
+  a.shape[axis] = rows;
+  if (scale->rowBlock != kWholeAxis && aScale.rank > 0)
+    aScale.shape[aScale.rank == a.rank ? axis : aScale.rank - 1] = ceilDiv(rows, scale->rowBlock);
+  matmul.a = &a;
+  matmul.aScale = &aScale;
+  Description resized = described;
+  return inferScales(matmul, nullptr, resized) ? resized.problem : described.problem;
+}
+
+/// One for each kernel that `matmul` could need with up to `maxRows` rows.
+Result<std::vector<Order>> ordersUpTo(const Matmul &matmul, int64_t maxRows, const Target &target,
+                                      int computeUnits) {
+  TILEGEMM_TRY(verifyWarmUpLimit("rows", maxRows));
+  const Result<Description> described = describe(matmul);
+  TILEGEMM_TRY(described);
+  described->giveWarnings();
+  Result<Demand> demand = demandOf(matmul, *described, target, computeUnits);
+  TILEGEMM_TRY(demand);
+  const int64_t most = demand->hasExpectedM ? std::min(maxRows, demand->m) : maxRows;
+  std::vector<Order> orders;
+  for (int64_t count = 1; count <= bucketOf(most); count = bucketOf(count + 1)) {
+    if (count <= kLargestScaleBlock && !demand->hasExpectedM)
+      demand->problem = problemWithRows(matmul, *described, count);
+    else
+      demand->problem = described->problem;
+    Result<Order> order = orderAt(*demand, count);
+    TILEGEMM_TRY(order);
+    if (std::ranges::count(orders, *order) == 0)
+      orders.push_back(std::move(*order));
+  }
+  return orders;
 }
 
 } // namespace
@@ -63,78 +106,53 @@ Compile Choice::compiler(TileGemmEmit emit) const {
       [this, emit] { return compileProblem(toJson(problem), *target, configName(config), emit); };
 }
 
-Result<> verifyTakesCap(std::string_view name, WorkSplit split) {
-  if (!KernelConfig{.split = split}.loopsOverWork())
+Result<> verifyTakesCap(std::string_view name, const KernelConfig &config) {
+  if (!config.loopsOverWork())
     return fail(
-        name, " is ", nameOf(split),
+        name, " is ", nameOf(config.split),
         "; allowed with a workgroup cap: stream-k, stream-k-atomic, or walk on an AMD chip");
   return {};
 }
 
-Result<ConfigRequest> configRequest(const Matmul &matmul) {
-  auto request = parseConfigRequest(matmul.config ? matmul.config : "",
-                                    matmul.workSplit ? matmul.workSplit : "");
-  if (!request || !matmul.maxWorkgroups)
-    return request;
-  if (!request->split) {
-    request->split = WorkSplit::StreamK;
-    request->splitCount = 1;
-  }
-  TILEGEMM_TRY(verifyTakesCap("the work split", *request->split));
-  if (matmul.maxWorkgroups < kLargestDefaultCluster) {
-    request->clusterM = request->clusterM.value_or(1);
-    request->clusterN = request->clusterN.value_or(1);
-  }
-  return request;
+Result<bool> isBatchInvariant(int64_t setting) {
+  if (setting < TileGemmSwitchDefault || setting > TileGemmSwitchOff)
+    return fail("batchInvariant is ", setting, "; allowed: a TileGemmSwitch");
+  return setting == TileGemmSwitchDefault ? isBatchInvariantByDefault()
+                                          : setting == TileGemmSwitchOn;
 }
 
-Result<TuningTable> readTuningFile(const std::string &path) {
-  return readFile(path).and_then(TuningTable::parse).map_error([&](const Error &error) {
-    return Error{concat("cannot use the tuning file ", path, ": ", error.message)};
+Result<> verifyHints(const Matmul &matmul) {
+  TILEGEMM_TRY(statedRequest(matmul));
+  return {};
+}
+
+Result<Demand> demandOf(const Matmul &matmul, const Description &description, const Target &target,
+                        int computeUnits) {
+  const Result<ConfigRequest> request = statedRequest(matmul);
+  TILEGEMM_TRY(request);
+  Demand demand{.problem = description.problem,
+                .target = &target,
+                .share = ChipShare::of(target, computeUnits, matmul.maxWorkgroups),
+                .request = *request,
+                .takesTuned = *request == ConfigRequest(),
+                .isBatchInvariant = *isBatchInvariant(matmul.batchInvariant)};
+  demand.setSizes(description.sizes);
+  if (matmul.maxWorkgroups != 0)
+    fitToCap(demand);
+  return demand;
+}
+
+Result<Choice> selectKernel(const Matmul &matmul, const Target &target, int computeUnits) {
+  return orderOf(matmul, target, computeUnits).map([&](Order order) {
+    return Choice{std::move(order.demand.problem), &target, order.item.config};
   });
 }
 
-const Result<TuningTable> &tuningTable() {
-  static const std::string path = environment("TILEGEMM_TUNING_FILE");
-  static const Result<TuningTable> table = path.empty() ? TuningTable() : readTuningFile(path);
-  return table;
-}
-
-Result<Choice> selectKernel(const Matmul &matmul, const Target &target) {
-  auto described = describe(matmul);
-  TILEGEMM_TRY(described);
-  auto request = configRequest(matmul);
-  TILEGEMM_TRY(request);
-  TILEGEMM_TRY(tuningTable());
-  if (*request == ConfigRequest())
-    if (auto tuned = tuningTable()->find(described->problem, target, described->sizes))
-      return Choice{described->problem, &target, *tuned};
-  auto config = selectConfig(described->problem, target, described->sizes, *request);
-  TILEGEMM_TRY(config);
-  return Choice{described->problem, &target, *config};
-}
-
 Result<Choice> tryKernels(const Matmul &matmul, const Target &target,
-                          const std::function<Compiled<>(const Choice &)> &attempt,
-                          int clusterLimit) {
-  auto choice = selectKernel(matmul, target);
-  TILEGEMM_TRY(choice);
-  if (workgroupsInCluster(choice->config) > clusterLimit)
-    TILEGEMM_TRY(rankWithin(matmul, *choice, clusterLimit).map([&](const auto &ranked) {
-      choice->config = ranked.front();
-    }));
-  Compiled<> first = attempt(*choice);
-  if (!spills(first))
-    return first.map([&] { return *choice; });
-
-  auto ranked = rankWithin(matmul, *choice, clusterLimit);
-  TILEGEMM_TRY(ranked);
-  ranked->insert(ranked->begin(), choice->config); // It may have come from the tuning table.
-  TILEGEMM_TRY(retryAfterSpill(first.error(), *ranked, [&](const KernelConfig &config) {
-    choice->config = config;
-    return attempt(*choice);
-  }));
-  return choice;
+                          const ChoiceAttempt &attempt) {
+  return orderOf(matmul, target, 0).and_then([&](const Order &order) {
+    return tryOrder(order, attempt);
+  });
 }
 
 Result<std::string> compileKernel(const Matmul &matmul, const Target &target, TileGemmEmit emit) {
@@ -163,8 +181,11 @@ Result<ObtainedImage> obtainKernel(const Matmul &matmul, const Target &target) {
 
 Result<ObtainedKernel> obtainKernel(const Matmul &matmul,
                                     const std::shared_ptr<const Driver> &driver) {
+  const DeviceInfo &device = driver->info();
+  const Result<Order> order = orderOf(matmul, *device.target, device.computeUnits);
+  TILEGEMM_TRY(order);
   Compiled<ObtainedKernel> obtained;
-  TILEGEMM_TRY(loadFitting(matmul, driver->info(), [&](const Choice &choice) {
+  TILEGEMM_TRY(loadFitting(*order, device, [&](const Choice &choice) {
     obtained = obtainKernel(choice.key(), choice.compiler(), driver);
     return obtained.map(
         [](const ObtainedKernel &loaded) -> const Kernel * { return loaded.kernel.get(); });
@@ -172,41 +193,63 @@ Result<ObtainedKernel> obtainKernel(const Matmul &matmul,
   return std::move(*obtained);
 }
 
-size_t MatmulKernels::QuestionHash::operator()(const Question &question) const {
-  size_t hash = 0;
-  for (int64_t part :
-       {question.m, question.problem.n, question.k, question.groups, question.expectedM,
-        int64_t{question.request.tileM.value_or(0)}, int64_t{question.request.tileN.value_or(0)}})
-    hash = (hash + part) * 0x9E3779B97F4A7C15;
-  return hash;
+Result<int64_t> precompile(const Matmul &matmul, int64_t maxRows, const Target &target,
+                           int computeUnits) {
+  const Result<std::vector<Order>> orders = ordersUpTo(matmul, maxRows, target, computeUnits);
+  TILEGEMM_TRY(orders);
+  return countKernels(orders->size(), [&](size_t index) {
+    auto put = [](const Choice &choice) { return putInCache(choice.key(), choice.compiler()); };
+    return tryOrder((*orders)[index], put).map([](const Choice &choice) {
+      return choice.key().text;
+    });
+  });
 }
 
-Result<const Kernel *> MatmulKernels::answer(const Matmul &matmul, const Question &question) {
+Result<int64_t> MatmulKernels::warmUp(const Matmul &matmul, int64_t maxRows) {
+  const DeviceInfo &info = device.driver()->info();
+  const auto orders = ordersUpTo(matmul, maxRows, *info.target, info.computeUnits);
+  TILEGEMM_TRY(orders);
+  return countKernels(orders->size(), [&](size_t index) {
+    const auto &[demand, item] = (*orders)[index];
+    return answer(demand, item.firstCount).map([](const Kernel *kernel) {
+      return kernel->manifestJson();
+    });
+  });
+}
+
+Result<const Kernel *> MatmulKernels::answer(const Demand &demand, int64_t count) {
+  std::shared_ptr<Served> served;
   {
     const std::shared_lock lock(mutex);
-    if (auto known = answers.find(question); known != answers.end())
-      return known->second;
+    if (const auto known = menus.find(demand); known != menus.end())
+      served = known->second;
   }
-  auto kernel = loadFitting(matmul, device.driver()->info(), [&](const Choice &choice) {
-    return device.load(choice.key(), choice.compiler());
-  });
-  TILEGEMM_TRY(kernel);
-  const std::unique_lock lock(mutex);
-  if (answers.size() >= kMaxAnswers)
-    answers.clear();
-  answers.emplace(question, *kernel);
-  return kernel;
+  if (!served) {
+    const Result<std::shared_ptr<const Menu>> menu = demand.menu();
+    TILEGEMM_TRY(menu);
+    served = std::make_shared<Served>(
+        Served{*menu, std::vector<std::atomic<const Kernel *>>((*menu)->items().size())});
+    const std::unique_lock lock(mutex);
+    if (menus.size() >= kMaxMenus)
+      menus.clear();
+    served = menus.try_emplace(demand, served).first->second;
+  }
+  const size_t place = served->menu->placeOf(count);
+  if (const Kernel *loaded = served->kernels[place])
+    return loaded;
+  auto load = [&](const Choice &choice) { return device.load(choice.key(), choice.compiler()); };
+  return loadFitting({demand, served->menu->items()[place]}, device.driver()->info(), load)
+      .map([&](const Kernel *kernel) { return served->kernels[place] = kernel; });
 }
 
 Result<const Kernel *> MatmulKernels::check(const Matmul &matmul, Description &description) {
-  // A problem that has an answer was verified when it got that.
+  // A problem that has a menu was verified when it got that.
   TILEGEMM_TRY(infer(matmul, nullptr, description));
-  const Result<ConfigRequest> request = configRequest(matmul);
-  TILEGEMM_TRY(request);
-  const Sizes &sizes = description.sizes;
+  const DeviceInfo &info = device.driver()->info();
+  const Result<Demand> demand = demandOf(matmul, description, *info.target, info.computeUnits);
+  TILEGEMM_TRY(demand);
   const Result<const Kernel *> kernel =
-      answer(matmul, {description.problem, sizes.m, sizes.k, sizes.groups,
-                      sizes.expectedM.value_or(0), *request});
+      answer(*demand, countOf(description.problem.kind, description.sizes));
   TILEGEMM_TRY(kernel);
   TILEGEMM_TRY(bindInferred((*kernel)->signature(), description));
   return kernel;

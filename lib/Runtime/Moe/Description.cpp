@@ -2,7 +2,7 @@
 
 #include "../Matmul/Scales.h"
 #include "../Placement.h"
-#include "../SharedLibrary.h"
+#include "tilegemm/Runtime/Matmul/Selection.h"
 
 #include <algorithm>
 #include <numeric>
@@ -89,16 +89,13 @@ private:
     if (moe.maxWorkspaceBytes < 0)
       return fail("the workspace cap is ", moe.maxWorkspaceBytes,
                   " bytes; allowed: 1 or more, or 0 for none");
-    if (moe.batchInvariant < TileGemmSwitchDefault || moe.batchInvariant > TileGemmSwitchOff)
-      return fail("batchInvariant is ", moe.batchInvariant, "; allowed: a TileGemmSwitch");
     if (moe.kernelCount < 0 || (moe.kernelCount > 0 && !moe.kernels) ||
         std::count(moe.kernels, moe.kernels + moe.kernelCount, nullptr) != 0)
       return fail("kernelCount is ", moe.kernelCount,
                   "; allowed: the length of `kernels`, none of which is null");
-    static const bool isInvariantByDefault = environment("TILEGEMM_BATCH_INVARIANT") == "1";
-    layer.isBatchInvariant = moe.batchInvariant == TileGemmSwitchDefault
-                                 ? isInvariantByDefault
-                                 : moe.batchInvariant == TileGemmSwitchOn;
+    TILEGEMM_TRY(isBatchInvariant(moe.batchInvariant).map([&](bool isOn) {
+      layer.isBatchInvariant = isOn;
+    }));
     for (auto [text, request] : {std::pair{moe.gateUpConfig, &layer.gateUpRequest},
                                  std::pair{moe.downConfig, &layer.downRequest}}) {
       if (!text)

@@ -1,12 +1,14 @@
 #include "tilegemm/Runtime/Moe/Selection.h"
 
+#include "../Matmul/Order.h"
+#include "../WarmUp.h"
 #include "Plan.h"
+#include "tilegemm/Ops/Matmul/Tuning/Invariance.h"
 #include "tilegemm/Ops/Matmul/Tuning/Selection.h"
 #include "tilegemm/Runtime/CompilerLibrary.h"
 #include "tilegemm/Runtime/Matmul/Selection.h"
 
 #include <algorithm>
-#include <bit>
 
 namespace tilegemm {
 namespace {
@@ -15,19 +17,8 @@ constexpr size_t kMaxAnswers = size_t{1} << 12;
 /// With more tokens there are tiles enough for the chip, and partial sums would only take memory.
 constexpr int64_t kMostTokensWithScratch = 512;
 
-/// A server has a new T at almost every step. Four sizes between two powers of two share the
-/// choices of all, so that few steps ask the cost model.
-int64_t bucketOf(int64_t tokens) {
-  const auto step = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(tokens)) / 4);
-  return step <= 1 ? std::max<int64_t>(tokens, 1) : (tokens + step / 2) / step * step;
-}
-
 const ConfigRequest &requestFor(const MoeDescription &layer, const MoeStep &product) {
   return product.name == "gate_up" ? layer.gateUpRequest : layer.downRequest;
-}
-
-bool sumsInOrderOfK(const KernelConfig &config) {
-  return config.split == WorkSplit::Tiles || config.split == WorkSplit::Walk;
 }
 
 /// A config that is asked for is applied, and only the sorted path has any.
@@ -46,86 +37,96 @@ Error inTermsOf(const MoeStep &product, Error error) {
   return {concat("for ", product.name, ", ", error.message), error.kind};
 }
 
-/// What a config must meet, beyond being legal.
-struct Limits {
-  bool mayUseScratch = true;
-  bool mayCluster = true;
+/// One step's kernel, before it is compiled. Only a product has an order.
+struct Wanted {
+  MoeStep step;
+  std::optional<Order> order;
+
+  bool isSameAs(const Wanted &other) const {
+    return step.kernel == other.step.kernel && order == other.order;
+  }
 };
 
-Result<std::vector<KernelConfig>> rankWithin(const MoeDescription &layer, const MoeStep &product,
-                                             const Target &target, Limits limits) {
-  const auto &problem = std::get<Problem>(product.kernel);
-  const ConfigRequest &request = requestFor(layer, product);
-  const Sizes sizes = productSizes(problem, layer.problem.topK, layer.sizes);
-  TILEGEMM_TRY(tuningTable());
-  Result<std::vector<KernelConfig>> ranked = rankConfigs(problem, target, sizes, request);
-  if (!ranked)
-    return tl::unexpected(inTermsOf(product, ranked.error()));
-  if (request == ConfigRequest())
-    if (const std::optional<KernelConfig> tuned = tuningTable()->find(problem, target, sizes)) {
-      std::erase(*ranked, *tuned);
-      ranked->insert(ranked->begin(), *tuned);
-    }
+Result<std::vector<Wanted>> wantedFor(const MoeDescription &layer, MoePath path, int64_t tokens,
+                                      const Target &target, int computeUnits, bool mayUseScratch) {
+  std::vector<Wanted> all;
+  for (MoeStep &step : stepsOf(layer.problem, path)) {
+    Wanted &wanted = all.emplace_back(Wanted{std::move(step)});
+    if (!std::holds_alternative<Problem>(wanted.step.kernel))
+      continue;
+    Result<Demand> demand = demandOf(layer, wanted.step, target, computeUnits, mayUseScratch);
+    TILEGEMM_TRY(demand);
+    Result<Order> order = orderAt(std::move(*demand), std::max<int64_t>(tokens, 1));
+    if (!order)
+      return tl::unexpected(inTermsOf(wanted.step, order.error()));
+    wanted.order = std::move(*order);
+  }
+  return all;
+}
 
-  const WorkSplit best = ranked->front().split;
-  std::erase_if(*ranked, [&](const KernelConfig &config) {
-    return layer.isBatchInvariant ? !sumsInOrderOfK(config)
-                                  : config.split == WorkSplit::StreamKAtomic;
-  });
-  if (ranked->empty())
-    return fail("the work split for ", product.name, " is ", nameOf(best), "; allowed ",
-                layer.isBatchInvariant ? "with batch_invariant: tiles, walk"
-                                       : "in a layer: tiles, walk, split-k, stream-k");
-  // Scratch takes a launch to clear its counters, and the layer has one such to spare.
-  const bool mayUseScratch = limits.mayUseScratch && product.name == "gate_up" &&
-                             layer.sizes.tokens <= kMostTokensWithScratch;
-  auto exceeds = [&](const KernelConfig &config) {
-    return (config.needsWorkspace() && !mayUseScratch) ||
-           (config.clusterSize() * config.clusterK > 1 && !limits.mayCluster);
+/// Calls `visit` for a layer of each bucket of tokens, and for each way in which `bind` may ask.
+Result<>
+forEachBucket(const Moe &moe, int64_t maxTokens, const Target &target,
+              const std::function<Result<>(const MoeDescription &, MoePath, bool)> &visit) {
+  TILEGEMM_TRY(verifyWarmUpLimit("tokens", maxTokens));
+  Result<MoeDescription> layer = describe(moe);
+  TILEGEMM_TRY(layer);
+  for (int64_t tokens = 1; tokens <= bucketOf(maxTokens); tokens = bucketOf(tokens + 1)) {
+    layer->sizes.tokens = tokens;
+    TILEGEMM_TRY(visit(*layer, pathOf(*layer, target), true));
+    // Under a cap, a longer input may come as runs of this length.
+    for (const bool mayUseScratch : {true, false})
+      if (moe.maxWorkspaceBytes != 0)
+        TILEGEMM_TRY(visit(*layer, MoePath::Sorted, mayUseScratch));
+  }
+  return {};
+}
+
+Result<std::vector<Wanted>> wantedUpTo(const Moe &moe, int64_t maxTokens, const Target &target,
+                                       int computeUnits) {
+  std::vector<Wanted> all;
+  auto add = [&](const MoeDescription &layer, MoePath path, bool mayUseScratch) {
+    return wantedFor(layer, path, layer.sizes.tokens, target, computeUnits, mayUseScratch)
+        .map([&](const std::vector<Wanted> &steps) {
+          for (const Wanted &step : steps)
+            if (std::ranges::none_of(all,
+                                     [&](const Wanted &other) { return step.isSameAs(other); }))
+              all.push_back(step);
+        });
   };
-  if (!std::ranges::all_of(*ranked, exceeds))
-    std::erase_if(*ranked, exceeds);
-  return ranked;
+  TILEGEMM_TRY(forEachBucket(moe, maxTokens, target, add));
+  return all;
 }
 
 /// Obtains one kernel in some form, given its key and how to compile it.
 using Attempt = std::function<Compiled<>(const CacheKey &, const Compile &)>;
 
 /// For a product, it attempts the next best configs for as long as they spill.
-Result<> tryStep(const MoeDescription &layer, const MoeStep &step, const Target &target,
-                 Limits limits, TileGemmEmit emit, const Attempt &attempt) {
-  if (const auto *stage = std::get_if<StageKernel>(&step.kernel)) {
-    const CacheKey key{&target, std::string(kMoeStageOp), toJson(*stage)};
-    TILEGEMM_TRY(attempt(key, [&] { return compileOp(key.op, key.text, target, emit); }));
+Result<> tryStep(const Wanted &wanted, const Target &target, TileGemmEmit emit,
+                 const Attempt &attempt) {
+  if (wanted.order) {
+    TILEGEMM_TRY(tryOrder(*wanted.order, [&](const Choice &choice) {
+      return attempt(choice.key(), choice.compiler(emit));
+    }));
     return {};
   }
-  const Result<std::vector<KernelConfig>> ranked = rankWithin(layer, step, target, limits);
-  TILEGEMM_TRY(ranked);
-  auto attemptConfig = [&](const KernelConfig &config) {
-    const Choice choice{std::get<Problem>(step.kernel), &target, config};
-    return attempt(choice.key(), choice.compiler(emit));
-  };
-  const Compiled<> first = attemptConfig(ranked->front());
-  if (spills(first))
-    TILEGEMM_TRY(retryAfterSpill(first.error(), *ranked, attemptConfig));
-  else
-    TILEGEMM_TRY(first);
+  const CacheKey key{&target, std::string(kMoeStageOp),
+                     toJson(std::get<StageKernel>(wanted.step.kernel))};
+  TILEGEMM_TRY(attempt(key, [&] { return compileOp(key.op, key.text, target, emit); }));
   return {};
 }
 
-Result<const Kernel *> loadStep(Device &device, const MoeDescription &layer, const MoeStep &step,
-                                bool mayUseScratch) {
+Result<const Kernel *> loadStep(Device &device, const Wanted &wanted) {
   const DeviceInfo &info = device.driver()->info();
+  if (wanted.order)
+    return loadFitting(*wanted.order, info, [&](const Choice &choice) {
+      return device.load(choice.key(), choice.compiler());
+    });
   const Kernel *kernel = nullptr;
   auto load = [&](const CacheKey &key, const Compile &compile) {
     return device.load(key, compile).map([&](const Kernel *loaded) { kernel = loaded; });
   };
-  // Only a loaded kernel tells whether the device has room for its clusters.
-  for (const bool mayCluster : {info.capturesClusters, false})
-    if (!kernel || !kernel->fitsDevice())
-      TILEGEMM_TRY(tryStep(layer, step, *info.target, {mayUseScratch, mayCluster},
-                           TileGemmEmitObject, load));
-  return kernel;
+  return tryStep(wanted, *info.target, TileGemmEmitObject, load).map([&] { return kernel; });
 }
 
 bool serves(const Kernel &kernel, const MoeDescription &layer, const MoeStep &step) {
@@ -133,7 +134,7 @@ bool serves(const Kernel &kernel, const MoeDescription &layer, const MoeStep &st
     const MatmulKernel *matmul = kernel.matmul();
     return matmul && matmul->problem == *product &&
            requestFor(layer, step).appliedTo(matmul->config) == matmul->config &&
-           (!layer.isBatchInvariant || sumsInOrderOfK(matmul->config));
+           (!layer.isBatchInvariant || keepsOrderOfK(matmul->config.split));
   }
   if (kernel.manifest().op != kMoeStageOp)
     return false;
@@ -160,9 +161,26 @@ Result<LoadedSteps> amongGiven(const Moe &moe, const MoeDescription &layer, MoeP
 
 } // namespace
 
-Result<std::vector<KernelConfig>> rankConfigs(const MoeDescription &layer, const MoeStep &product,
-                                              const Target &target) {
-  return rankWithin(layer, product, target, {});
+Result<Demand> demandOf(const MoeDescription &layer, const MoeStep &product, const Target &target,
+                        int computeUnits, bool mayUseScratch) {
+  const ConfigRequest &request = requestFor(layer, product);
+  const std::string split = concat("the work split for ", product.name);
+  if (request.split && layer.isBatchInvariant)
+    TILEGEMM_TRY(verifyKeepsOrderOfK(split, *request.split));
+  if (request.split == WorkSplit::StreamKAtomic)
+    return fail(split, " is stream-k-atomic; allowed in a layer: tiles, walk, split-k, stream-k");
+  // Scratch takes a launch to clear its counters, and the layer has one such to spare.
+  const bool hasScratch = mayUseScratch && product.name == "gate_up";
+  return Demand{.problem = std::get<Problem>(product.kernel),
+                .target = &target,
+                .share = ChipShare::of(target, computeUnits),
+                .request = request,
+                .takesTuned = request == ConfigRequest(),
+                .isBatchInvariant = layer.isBatchInvariant,
+                .groups = layer.sizes.experts,
+                .topK = layer.problem.topK,
+                .allGroups = layer.sizes.allExperts,
+                .mostWithWorkspace = hasScratch ? kMostTokensWithScratch : 0};
 }
 
 Result<std::vector<StepOutput>> compileKernels(const Moe &moe, const Target &target,
@@ -171,7 +189,6 @@ Result<std::vector<StepOutput>> compileKernels(const Moe &moe, const Target &tar
   TILEGEMM_TRY(layer);
   const Result<int64_t> run = tokensInRun(*layer, MoePath::Sorted, moe.maxWorkspaceBytes);
   TILEGEMM_TRY(run);
-  layer->sizes.tokens = bucketOf(*run);
   std::vector<StepOutput> outputs;
   auto compile = [&](const CacheKey &key, const Compile &compiler) -> Compiled<> {
     std::string &output = outputs.back().output;
@@ -183,12 +200,44 @@ Result<std::vector<StepOutput>> compileKernels(const Moe &moe, const Target &tar
     });
   };
   for (const MoePath path : {MoePath::Sorted, MoePath::Decode}) {
-    for (const MoeStep &step : stepsOf(layer->problem, path)) {
-      outputs.push_back({step.name});
-      TILEGEMM_TRY(tryStep(*layer, step, target, {moe.maxWorkspaceBytes == 0}, emit, compile));
+    const auto steps = wantedFor(*layer, path, *run, target, 0, moe.maxWorkspaceBytes == 0);
+    TILEGEMM_TRY(steps);
+    for (const Wanted &wanted : *steps) {
+      outputs.push_back({wanted.step.name});
+      TILEGEMM_TRY(tryStep(wanted, target, emit, compile));
     }
   }
   return outputs;
+}
+
+Result<int64_t> precompile(const Moe &moe, int64_t maxTokens, const Target &target,
+                           int computeUnits) {
+  const Result<std::vector<Wanted>> wanted = wantedUpTo(moe, maxTokens, target, computeUnits);
+  TILEGEMM_TRY(wanted);
+  return countKernels(wanted->size(), [&](size_t index) {
+    std::string taken;
+    auto put = [&](const CacheKey &key, const Compile &compile) {
+      taken = key.text;
+      return putInCache(key, compile);
+    };
+    return tryStep((*wanted)[index], target, TileGemmEmitObject, put).map([&] { return taken; });
+  });
+}
+
+Result<int64_t> MoeKernels::warmUp(const Moe &moe, int64_t maxTokens) {
+  const DeviceInfo &info = device.driver()->info();
+  const auto wanted = wantedUpTo(moe, maxTokens, *info.target, info.computeUnits);
+  TILEGEMM_TRY(wanted);
+  const Result<int64_t> count = countKernels(wanted->size(), [&](size_t index) {
+    return loadStep(device, (*wanted)[index]).map([](const Kernel *kernel) {
+      return kernel->manifestJson();
+    });
+  });
+  TILEGEMM_TRY(count);
+  auto remember = [&](const MoeDescription &layer, MoePath path, bool mayUseScratch) {
+    return answer(layer, path, layer.sizes.tokens, mayUseScratch).map([](const Answer &) {});
+  };
+  return forEachBucket(moe, maxTokens, *info.target, remember).map([&] { return *count; });
 }
 
 size_t MoeKernels::QuestionHash::operator()(const Question &question) const {
@@ -216,17 +265,21 @@ Result<MoeKernels::Answer> MoeKernels::answer(const MoeDescription &layer, MoePa
     if (const auto known = answers.find(question); known != answers.end())
       return known->second;
   }
-  MoeDescription typical = layer;
-  typical.sizes.tokens = question.tokens;
+  const DeviceInfo &info = device.driver()->info();
   // What the chip cannot multiply is refused at every T, and not only once a batch is large.
   for (const MoeStep &step : stepsOf(layer.problem, MoePath::Sorted))
     if (const auto *product = std::get_if<Problem>(&step.kernel);
         product && path == MoePath::Decode)
-      TILEGEMM_TRY(candidateConfigs(*product, *device.driver()->info().target, {})
-                       .map_error([&](const Error &error) { return inTermsOf(step, error); }));
-  auto loaded = std::make_shared<LoadedSteps>(LoadedSteps{stepsOf(layer.problem, path)});
-  for (const MoeStep &step : loaded->steps)
-    TILEGEMM_TRY(loadStep(device, typical, step, mayUseScratch).map([&](const Kernel *kernel) {
+      TILEGEMM_TRY(candidateConfigs(*product, *info.target, {}).map_error([&](const Error &error) {
+        return inTermsOf(step, error);
+      }));
+  const Result<std::vector<Wanted>> steps =
+      wantedFor(layer, path, question.tokens, *info.target, info.computeUnits, mayUseScratch);
+  TILEGEMM_TRY(steps);
+  auto loaded = std::make_shared<LoadedSteps>();
+  for (const Wanted &wanted : *steps)
+    TILEGEMM_TRY(loadStep(device, wanted).map([&](const Kernel *kernel) {
+      loaded->steps.push_back(wanted.step);
       loaded->kernels.push_back(kernel);
     }));
   const std::unique_lock lock(mutex);

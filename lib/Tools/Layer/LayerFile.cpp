@@ -40,7 +40,7 @@ Moe settingsOf(const ProblemOptions &options) {
           .gateUpConfig = orNull(layer.gateUpConfig),
           .downConfig = orNull(layer.downConfig),
           .maxWorkspaceBytes = layer.maxWorkspaceBytes,
-          .batchInvariant = layer.isBatchInvariant ? TileGemmSwitchOn : TileGemmSwitchDefault};
+          .batchInvariant = options.isBatchInvariant ? TileGemmSwitchOn : TileGemmSwitchDefault};
 }
 
 Result<> preshuffle(HostLayer &layer, const Target &target) {

@@ -9,7 +9,7 @@ using namespace tilegemm::hip;
 
 extern "C" {
 
-int mockVersion = version(7, 15), mockRevision = 1;
+int mockVersion = version(7, 15), mockRevision = 1, mockUnits = 256;
 char mockName[64] = "gfx1250";
 
 Status hipRuntimeGetVersion(int *found) {
@@ -23,6 +23,7 @@ Status hipGetDevicePropertiesR0600(DeviceProperties *properties, int ordinal) {
   Status status = emulated(properties, ordinal);
   std::strcpy(properties->gcnArchName, mockName);
   properties->asicRevision = mockRevision;
+  properties->multiProcessorCount = mockUnits;
   return status;
 }
 }

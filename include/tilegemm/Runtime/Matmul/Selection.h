@@ -2,11 +2,11 @@
 #pragma once
 
 #include "tilegemm-c/Compiler.h"
-#include "tilegemm/Ops/Matmul/Tuning/Tuning.h"
 #include "tilegemm/Runtime/Device.h"
 #include "tilegemm/Runtime/Matmul/Call.h"
+#include "tilegemm/Runtime/Matmul/Demand.h"
 
-#include <climits>
+#include <atomic>
 #include <shared_mutex>
 
 namespace tilegemm {
@@ -22,28 +22,26 @@ struct Choice {
   Compile compiler(TileGemmEmit emit = TileGemmEmitObject) const;
 };
 
-/// Refuses a split that cannot run on a capped number of workgroups.
-Result<> verifyTakesCap(std::string_view name, WorkSplit split);
+/// Refuses a config that cannot run on a capped number of workgroups.
+Result<> verifyTakesCap(std::string_view name, const KernelConfig &config);
 
-/// The parts of the config that `matmul` fixes.
-Result<ConfigRequest> configRequest(const Matmul &matmul);
+/// Reads a TileGemmSwitch.
+Result<bool> isBatchInvariant(int64_t setting);
 
-Result<TuningTable> readTuningFile(const std::string &path);
+/// Refuses a config, a work split, a cap and batch invariance that do not go together.
+Result<> verifyHints(const Matmul &matmul);
 
-/// From TILEGEMM_TUNING_FILE. It is read once, so that a process keeps giving the same bits for the
-/// same call.
-const Result<TuningTable> &tuningTable();
+/// `computeUnits` are the device's, or 0 for the whole chip.
+Result<Demand> demandOf(const Matmul &matmul, const Description &description, const Target &target,
+                        int computeUnits);
 
-/// The problem that `matmul` describes, with a config for its sizes: from the tuning table if
-/// `matmul` fixes no part of one and the table has an entry, else from the cost model.
-Result<Choice> selectKernel(const Matmul &matmul, const Target &target);
+/// The problem that `matmul` describes, with the config that its menu has for its sizes.
+Result<Choice> selectKernel(const Matmul &matmul, const Target &target, int computeUnits = 0);
 
 /// Attempts the selected kernel, and others that meet the request for as long as they spill. Gives
-/// the one that succeeded. Clusters have at most `clusterLimit` workgroups, unless the request
-/// allows no such config.
+/// the one that succeeded.
 Result<Choice> tryKernels(const Matmul &matmul, const Target &target,
-                          const std::function<Compiled<>(const Choice &)> &attempt,
-                          int clusterLimit = INT_MAX);
+                          const std::function<Compiled<>(const Choice &)> &attempt);
 
 /// The kernel that `tryKernels` ends at, in any form. Does not use the cache.
 Result<std::string> compileKernel(const Matmul &matmul, const Target &target, TileGemmEmit emit);
@@ -55,6 +53,10 @@ Result<ObtainedImage> obtainKernel(const Matmul &matmul, const Target &target);
 Result<ObtainedKernel> obtainKernel(const Matmul &matmul,
                                     const std::shared_ptr<const Driver> &driver);
 
+/// See tilegemmPrecompile. Gives the number of kernels.
+Result<int64_t> precompile(const Matmul &matmul, int64_t maxRows, const Target &target,
+                           int computeUnits);
+
 /// Remembers which of a device's kernels served which call.
 class MatmulKernels {
 public:
@@ -65,26 +67,23 @@ public:
 
   Result<std::unique_ptr<MatmulCall>> bind(const Matmul &matmul);
 
-private:
-  /// Everything that `selectKernel` looks at.
-  struct Question {
-    Problem problem;
-    int64_t m, k, groups, expectedM;
-    ConfigRequest request;
+  /// See tilegemmWarmUp. Gives the number of kernels.
+  Result<int64_t> warmUp(const Matmul &matmul, int64_t maxRows);
 
-    bool operator==(const Question &) const = default;
-  };
-  struct QuestionHash {
-    size_t operator()(const Question &question) const;
+private:
+  /// A menu, with the kernel of each item that has been needed.
+  struct Served {
+    std::shared_ptr<const Menu> menu;
+    std::vector<std::atomic<const Kernel *>> kernels;
   };
 
   Result<const Kernel *> check(const Matmul &matmul, Description &description);
-  Result<const Kernel *> answer(const Matmul &matmul, const Question &question);
+  Result<const Kernel *> answer(const Demand &demand, int64_t count);
 
   Identity self;
   Device &device;
   std::shared_mutex mutex;
-  std::unordered_map<Question, const Kernel *, QuestionHash> answers;
+  std::unordered_map<Demand, std::shared_ptr<Served>, DemandHash> menus;
 };
 
 } // namespace tilegemm

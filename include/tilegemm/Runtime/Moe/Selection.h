@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tilegemm/Runtime/Device.h"
+#include "tilegemm/Runtime/Matmul/Demand.h"
 #include "tilegemm/Runtime/Moe/Description.h"
 #include "tilegemm/Runtime/Sequence.h"
 
@@ -9,10 +10,10 @@
 
 namespace tilegemm {
 
-/// The configs that one of the layer's products may take, from the best: the tuning file's if
-/// nothing is requested, then the cost model's.
-Result<std::vector<KernelConfig>> rankConfigs(const MoeDescription &layer, const MoeStep &product,
-                                              const Target &target);
+/// What one of the layer's products asks of its menu. `computeUnits` are the device's, or 0 for the
+/// whole chip.
+Result<Demand> demandOf(const MoeDescription &layer, const MoeStep &product, const Target &target,
+                        int computeUnits, bool mayUseScratch = true);
 
 struct StepOutput {
   std::string_view step; ///< Its name.
@@ -25,6 +26,10 @@ struct StepOutput {
 Result<std::vector<StepOutput>> compileKernels(const Moe &moe, const Target &target,
                                                TileGemmEmit emit);
 
+/// See tilegemmPrecompileMoeUpTo. Gives the number of kernels.
+Result<int64_t> precompile(const Moe &moe, int64_t maxTokens, const Target &target,
+                           int computeUnits);
+
 struct LoadedSteps;
 
 class MoeKernels {
@@ -33,6 +38,9 @@ public:
 
   /// See tilegemmBindMoe. Addresses may still be null.
   Result<std::unique_ptr<Sequence>> bind(const Moe &moe);
+
+  /// See tilegemmWarmUpMoe. Gives the number of kernels.
+  Result<int64_t> warmUp(const Moe &moe, int64_t maxTokens);
 
 private:
   /// Everything that the choice of kernels looks at.

@@ -1,6 +1,7 @@
 #include "tilegemm/Dialect/Gemm/Transforms/Passes.h"
 
 #include "tilegemm/Abi/Shapes.h"
+#include "tilegemm/Ops/Matmul/Tuning/Invariance.h"
 #include "tilegemm/Ops/Moe/Steps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -32,8 +33,9 @@ public:
     const TypedValue<MemRefType> map = op.getTensor("expert_map");
     const MoeSizes sizes{extent("x"), extent("gate_up"), extent(map ? "expert_map" : "gate_up")};
     const bool isStatic = std::min({sizes.tokens, sizes.experts, sizes.allExperts}) >= 0;
+    const bool mayDecode = isStatic && !isBatchInvariantByDefault();
     for (const MoeStep &step :
-         stepsOf(problem, isStatic ? choosePath(problem, sizes, target) : MoePath::Sorted)) {
+         stepsOf(problem, mayDecode ? choosePath(problem, sizes, target) : MoePath::Sorted)) {
       llvm::StringMap<Value> tensors;
       for (const auto &[inKernel, inLayer] : step.tensors)
         tensors[inKernel] = isTemporary(inLayer) ? temporary(inLayer) : op.getTensor(inLayer);

@@ -1,5 +1,6 @@
 #include "tilegemm/Dialect/Gemm/Transforms/Passes.h"
 
+#include "tilegemm/Ops/Matmul/Tuning/Invariance.h"
 #include "tilegemm/Ops/Matmul/Tuning/Selection.h"
 #include "tilegemm/Ops/Matmul/Tuning/Tuning.h"
 
@@ -33,11 +34,14 @@ Result<std::vector<KernelConfig>> rankConfigsFor(MatmulOp op, const Target &targ
   const Problem problem = op.getProblem();
   const Sizes sizes = op.getTypicalSizes();
   Result<std::vector<KernelConfig>> ranked = rankConfigs(problem, target, sizes, request);
-  if (!ranked || request != ConfigRequest())
-    return ranked;
-  TILEGEMM_TRY(tunedConfigs());
-  if (const std::optional<KernelConfig> tuned = tunedConfigs()->find(problem, target, sizes))
-    ranked->insert(ranked->begin(), *tuned);
+  TILEGEMM_TRY(ranked);
+  if (request == ConfigRequest()) {
+    TILEGEMM_TRY(tunedConfigs());
+    if (const std::optional<KernelConfig> tuned = tunedConfigs()->find(problem, target, sizes))
+      ranked->insert(ranked->begin(), *tuned);
+  }
+  if (isBatchInvariantByDefault())
+    TILEGEMM_TRY(keepBatchInvariant(*ranked));
   return ranked;
 }
 

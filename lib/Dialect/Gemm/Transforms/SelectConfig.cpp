@@ -1,6 +1,7 @@
 #include "tilegemm/Dialect/Gemm/Transforms/Passes.h"
 
 #include "tilegemm/Ops/Matmul/Legality.h"
+#include "tilegemm/Ops/Matmul/Tuning/Invariance.h"
 
 using namespace mlir;
 
@@ -12,6 +13,8 @@ namespace tilegemm::gemm {
 namespace {
 
 Result<> verifyMeets(const KernelConfig &config, const ConfigRequest &request) {
+  if (isBatchInvariantByDefault())
+    TILEGEMM_TRY(verifyKeepsOrderOfK("the work split in the IR", config.split));
   if (request.appliedTo(config) == config)
     return {};
   return fail("the config in the IR is ", configName(config),

@@ -16,7 +16,7 @@ using Json = nlohmann::ordered_json;
 
 constexpr double kFarthestRatio = 1.25;
 
-/// What every entry has. It may also have expected_m.
+/// What every entry has. It may also have expected_m, and the fields of its share of the chip.
 constexpr std::array<std::pair<const char *, std::string_view>, 8> kFieldTypes{
     {{"target", "string"},
      {"problem", "object"},
@@ -38,14 +38,21 @@ double distance(const Sizes &first, const Sizes &second) {
          ratio(first.k, second.k);
 }
 
-bool isFor(const TunedConfig &entry, Problem problem, std::string_view target, const Sizes &sizes) {
-  problem.indexType = entry.problem.indexType; // It has no bearing on speed.
-  return entry.problem == problem && entry.target == target && entry.sizes.groups == sizes.groups;
+bool isFor(const TunedConfig &entry, const Problem &problem, std::string_view target,
+           const Sizes &sizes, const ChipShare &share) {
+  if (entry.problem.n != problem.n || entry.target != target ||
+      entry.sizes.groups != sizes.groups ||
+      (entry.share ? *entry.share != share : share.maxWorkgroups != 0))
+    return false;
+  Problem tuned = entry.problem;
+  tuned.indexType = problem.indexType; // It has no bearing on speed.
+  return tuned == problem;
 }
 
 /// The library would turn `true`, 1.5 or 1e300 into an integer without a word.
 Result<> verifySizes(const Json &entry) {
-  for (const char *key : {"m", "k", "groups", "expected_m"})
+  for (const char *key :
+       {"m", "k", "groups", "expected_m", "compute_units", "dies", "max_workgroups"})
     if (auto size = entry.find(key); size != entry.end())
       if (double value = size->is_number() ? size->get<double>() : -1;
           value < 0 || value > kMaxExtent || value != std::floor(value))
@@ -75,8 +82,13 @@ Result<TunedConfig> parseEntry(const Json &json) {
   Sizes sizes{.m = json.at("m"), .k = json.at("k"), .groups = json.at("groups")};
   if (json.contains("expected_m"))
     sizes.expectedM = json.at("expected_m").get<int64_t>();
-  return TunedConfig{json.at("target"), *problem,      sizes,
-                     *config,           json.at("us"), json.at("source") == "measured"};
+  TunedConfig entry{json.at("target"), *problem,      sizes,
+                    *config,           json.at("us"), json.at("source") == "measured"};
+  if (json.contains("compute_units") != json.contains("dies"))
+    return fail("only one of compute_units and dies is given; allowed: both or neither");
+  if (json.contains("compute_units"))
+    entry.share = {json.at("compute_units"), json.at("dies"), json.value("max_workgroups", 0)};
+  return entry;
 }
 
 } // namespace
@@ -113,13 +125,20 @@ std::string TuningTable::toJson() const {
                                         {"source", entry.measured ? "measured" : "modelled"}});
     if (entry.sizes.expectedM)
       item["expected_m"] = *entry.sizes.expectedM;
+    if (!entry.share)
+      continue;
+    item["compute_units"] = entry.share->computeUnits;
+    item["dies"] = entry.share->dies;
+    if (entry.share->maxWorkgroups != 0)
+      item["max_workgroups"] = entry.share->maxWorkgroups;
   }
   return Json{{"version", kTuningVersion}, {"entries", list}}.dump(1) + "\n";
 }
 
 void TuningTable::add(const TunedConfig &entry) {
   auto old = std::ranges::find_if(entries, [&](const TunedConfig &other) {
-    return isFor(other, entry.problem, entry.target, entry.sizes) &&
+    return isFor(other, entry.problem, entry.target, entry.sizes,
+                 entry.share.value_or(ChipShare())) &&
            distance(other.sizes, entry.sizes) == 1;
   });
   if (old == entries.end())
@@ -129,11 +148,14 @@ void TuningTable::add(const TunedConfig &entry) {
 }
 
 std::optional<KernelConfig> TuningTable::find(const Problem &problem, const Target &target,
-                                              const Sizes &sizes) const {
+                                              const Sizes &sizes,
+                                              std::optional<ChipShare> share) const {
+  const ChipShare device = share.value_or(ChipShare::of(target));
   std::optional<KernelConfig> best;
   double nearest = kFarthestRatio;
   for (const TunedConfig &entry : entries)
-    if (isFor(entry, problem, target.name, sizes) && distance(entry.sizes, sizes) <= nearest &&
+    if (distance(entry.sizes, sizes) <= nearest &&
+        isFor(entry, problem, target.name, sizes, device) &&
         verifyConfig(problem, entry.config, target)) {
       nearest = distance(entry.sizes, sizes);
       best = entry.config;
