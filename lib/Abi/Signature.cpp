@@ -132,7 +132,7 @@ Result<> verifyName(std::string_view what, std::string_view name) {
   if (isIdentifier && KernelArgument::named(name, true).field == Field::Address)
     return {};
   return fail(what, " is named '", name, "'; allowed: an identifier of up to ", kMaxNameLength,
-              " characters that does not end in _map or a kind of _stride, and is none of "
+              " characters that does not end in a kind of _stride, and is none of "
               "workgroups, counters and partials");
 }
 
@@ -143,9 +143,16 @@ Result<> verifySignature(const Signature &signature) {
       return fail("the signature names ", name, " twice; allowed: once");
     return verifyName(what, name);
   };
-  for (const Size &size : signature.sizes)
+  for (const Size &size : signature.sizes) {
     TILEGEMM_TRY(verifyNew("a size", size.name));
+    if (KernelArgument::named(size.name, /*isAddress=*/false).field == Field::Map)
+      return fail("a size is named '", size.name, "'; allowed: a name that does not end in _map");
+  }
   for (const TensorSpec &tensor : signature.tensors) {
+    if (const KernelArgument map = KernelArgument::named(tensor.name, /*isAddress=*/false);
+        map.field == Field::Map && signature.tensor(map.subject))
+      return fail("a tensor is named '", tensor.name, "'; allowed: a name that is not that of ",
+                  map.subject, "'s tensor map");
     TILEGEMM_TRY(verifyNew("a tensor", tensor.name));
     TILEGEMM_TRY(verifyTensorSpec(tensor, signature));
   }

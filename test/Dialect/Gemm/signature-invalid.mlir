@@ -41,8 +41,13 @@
 
 // -----
 
-// expected-error @+1 {{a tensor is named 'x_map'; allowed: an identifier}}
-#signature = #gemm.signature<read x_map : f32[n], grid [n]>
+// expected-error @+1 {{a tensor is named 'x_map'; allowed: a name that is not that of x's tensor map}}
+#signature = #gemm.signature<read x : f32[n], read x_map : f32[n], grid [n]>
+
+// -----
+
+// expected-error @+1 {{a tensor is named 'x_row_stride'; allowed: an identifier}}
+#signature = #gemm.signature<read x_row_stride : f32[n], grid [n]>
 
 // -----
 
