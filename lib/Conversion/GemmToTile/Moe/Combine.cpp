@@ -15,7 +15,7 @@ namespace {
 constexpr int kMostSlotsInFlight = 10;
 
 struct Slot {
-  Int valid;
+  Int place, valid;
   Value weight;
   SmallVector<Words, 2> runs;
 };
@@ -41,15 +41,12 @@ int buildCombine(const Stage &stage) {
     places.push_back(builder.integer<IndexLoadOp>(
         i32, stage.arguments("route_places", Field::Address), entry, TypeAttr::get(i32)));
   }
-  auto loadSlot = [&](int index) {
-    Slot slot{places[index].isBelow(stage.size("routes")),
-              stage.loadWeight(token, builder.i32(index))};
-    const Value row = stage.buffer("route_results", slot.valid.select(places[index], 0),
+  auto loadRuns = [&](Slot &slot) {
+    const Value row = stage.buffer("route_results", slot.valid.select(slot.place, 0),
                                    stage.stride("route_results"));
     for (int run = 0; run < tiling.runs; ++run)
       slot.runs.push_back(stage.load(row, slot.valid & (columnOf(run) < problem.hidden),
                                      columnOf(run) * (bitWidth(type) / 8), kChunkBytes));
-    return slot;
   };
 
   SmallVector<Builder::Values, 2> sums(tiling.runs,
@@ -58,7 +55,11 @@ int buildCombine(const Stage &stage) {
   for (int first = 0; first < problem.topK; first += batch) {
     SmallVector<Slot, 0> slots;
     for (int index = first; index < std::min(first + batch, problem.topK); ++index)
-      slots.push_back(loadSlot(index));
+      slots.push_back({places[index], places[index].isBelow(stage.size("routes")),
+                       stage.loadWeight(token, builder.i32(index))});
+    if (first == 0)
+      AwaitPreviousKernelOp::create(builder);
+    llvm::for_each(slots, loadRuns);
     FenceOp::create(builder);
     for (const Slot &slot : slots) {
       // The weight of a slot that is skipped may be NaN.

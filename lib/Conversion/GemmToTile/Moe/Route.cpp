@@ -97,16 +97,22 @@ private:
     forEachRound(next, [&](Int first, ArrayRef<Int> experts) {
       const Int count = countOwn(experts), through = builder.integer<PrefixSumOp>(count);
       const Value places = buffer("route_places", first, builder.i32(rowBytes));
-      builder.when(count > 0, [&] {
-        Int position = next + through - count;
+      auto write = [&](Int wanted, Int slot, Int position) {
+        const Value token = first + lane, written = isNone.select(-1, position);
+        const Int inPlaces = lane * rowBytes + slot * kIndexBytes;
+        BufferStoreOp::create(builder, token, tokens,
+                              wanted.select(position * kIndexBytes, kOutside), false);
+        BufferStoreOp::create(builder, written, places, wanted.select(inPlaces, kOutside), false);
+      };
+      // A router names an expert once for a token, so that case takes the fewest instructions.
+      Int position = next + through - count, ownSlot = zero;
+      for (const auto [slot, chosen] : llvm::enumerate(experts))
+        ownSlot = chosen.equals(expert).select(static_cast<int>(slot), ownSlot);
+      write(count.equals(1), ownSlot, position);
+      builder.when(count > 1, [&] {
         for (const auto [slot, chosen] : llvm::enumerate(experts)) {
-          const Int isOwn = chosen.equals(expert);
-          const Value token = first + lane, written = isNone.select(-1, position);
-          const Int inPlaces = lane * rowBytes + static_cast<int>(slot) * kIndexBytes;
-          BufferStoreOp::create(builder, token, tokens,
-                                isOwn.select(position * kIndexBytes, kOutside), false);
-          BufferStoreOp::create(builder, written, places, isOwn.select(inPlaces, kOutside), false);
-          position = position + isOwn.toWidth(32);
+          write(chosen.equals(expert), builder.i32(static_cast<int>(slot)), position);
+          position = position + chosen.equals(expert).toWidth(32);
         }
       });
       next = next + lastLane(through);

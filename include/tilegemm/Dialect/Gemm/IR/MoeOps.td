@@ -64,8 +64,9 @@ def Gemm_MoeStageOp : Gemm_MoeOp<"moe_stage"> {
     | `decode_gate_up` | `slot_inner` (`TxkxI`, f32) | The activation of each valid slot, with no sort. |
     | `decode_down` | `out` | The down products of `slot_inner`, and their weighted sum. |
 
-    `decode_down` starts to read its other tensors while the kernel before it on the stream still
-    runs, so that kernel may write only `slot_inner`. `id_alignment` promises that so many bytes
+    `combine` and `decode_down` start to read their other tensors while the kernel before them on
+    the stream still runs, so that kernel may write only `route_results` or `slot_inner`.
+    `id_alignment` promises that so many bytes
     divide the address of each row of `topk_ids`. `convert-moe-to-tile` sets `kernel`.
 
     ```mlir
