@@ -144,6 +144,9 @@ typedef struct TileGemmMatmul {
   /// A TileGemmSwitch. If on, a row's bits depend on no other row, nor on how many there are or
   /// where it stands. The default is on if TILEGEMM_BATCH_INVARIANT is 1.
   int64_t batchInvariant;
+  /// If not 0, sm_90a may sum all of K inside its matrix unit, which is faster and keeps fewer
+  /// bits. It changes nothing on AMD, or with scales that vary along K.
+  int64_t fastAccum;
 } TileGemmMatmul;
 
 /// Sets the rank and shape of `out` to the result's, and its strides to dense ones for the type

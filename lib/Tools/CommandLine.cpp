@@ -90,6 +90,8 @@ void addKernelFlags(CLI::App &app, ProblemOptions &options, std::string &target)
       ->check(isConfig());
   app.add_flag("--batch-invariant", options.isBatchInvariant,
                "Make each row's bits independent of the other rows");
+  app.add_flag("--fast-accum", options.fastAccum,
+               "On sm_90a, sum all of K inside the matrix unit, with fewer bits");
 }
 
 void addProblemFlags(CLI::App &app, ProblemOptions &options) {

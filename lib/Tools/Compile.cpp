@@ -68,6 +68,8 @@ Result<std::string> compileMlir(const CompileOptions &options, const Target &tar
   if (!options.problemOnlyFlag.empty())
     return fail(options.problemOnlyFlag, " applies to a problem file, but ", input.file,
                 " is MLIR, which states its own problem");
+  if (input.fastAccum)
+    return fail("--fast-accum applies to a problem file; allowed for MLIR: --config=fastaccum");
   auto source = readFile(input.file == "-" ? "/dev/stdin" : input.file);
   TILEGEMM_TRY(source);
   // The passes read this as the runtime does.

@@ -46,6 +46,7 @@ struct ProblemOptions {
   std::vector<std::string> tensors; ///< Each is NAME=[FILE:]PATTERN.
 
   bool isBatchInvariant = false;
+  bool fastAccum = false;
   LayerOptions layer;
   /// The first flag given that only a single product can take, and the first that only a layer can.
   std::string productOnlyFlag, layerOnlyFlag;

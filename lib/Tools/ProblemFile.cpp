@@ -179,7 +179,8 @@ Result<Matmul> ProblemFile::settings() const {
                 .epilogue = orNull(region),
                 .outScaling = orNull(options->outScaling),
                 .batchInvariant =
-                    options->isBatchInvariant ? TileGemmSwitchOn : TileGemmSwitchDefault};
+                    options->isBatchInvariant ? TileGemmSwitchOn : TileGemmSwitchDefault,
+                .fastAccum = options->fastAccum};
   for (int kind = 1; kind <= TileGemmKindKOffsets; ++kind) {
     if (!file.tensors.contains(Names<GroupKind>::all[kind]))
       continue;

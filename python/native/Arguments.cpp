@@ -104,6 +104,7 @@ const Arguments::Keyword *Arguments::findKeyword(nb::handle key) {
       {"accumulate", K::option<&M::accumulate, readFlag>},
       {"check_indices", K::option<&M::checkIndices, readFlag>},
       {"batch_invariant", K::option<&M::batchInvariant, readSwitch>},
+      {"fast_accum", K::option<&M::fastAccum, readFlag>},
       {"expected_m", K::option<&M::expectedM, readHint>},
       {"max_workgroups", K::option<&M::maxWorkgroups, readCount>},
       {"config", K::option<&M::config, readText>},

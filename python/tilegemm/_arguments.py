@@ -49,6 +49,7 @@ class Keywords(TypedDict, total=False):
     accumulate: bool
     check_indices: bool
     batch_invariant: bool | None
+    fast_accum: bool
     expected_m: int | None
     max_workgroups: int | None
     config: str | None
@@ -64,7 +65,7 @@ class Options(Keywords, total=False):
 
 OPTIONS = tuple(Options.__annotations__)
 # Those that are not None.
-DEFAULTS = {"layout": "nt", "accumulate": False, "check_indices": False}
+DEFAULTS = {"layout": "nt", "accumulate": False, "check_indices": False, "fast_accum": False}
 INDICES = ("group_offsets", "m_indices", "masked_m", "k_offsets")
 FIXED_TENSORS = ("a", "b", "a_scale", "b_scale", "bias", *INDICES)
 NAMED_TENSORS = tuple(

@@ -92,6 +92,8 @@ def matmul(a: Any, b: Any, a_scale: Any = None, b_scale: Any = None, **options: 
         check_indices: On a GPU, waits for the stream and refuses bad values in the index tensor.
         batch_invariant: A row's bits then depend on no other row, nor on M or the row's place.
             The default is whether TILEGEMM_BATCH_INVARIANT is 1.
+        fast_accum: Lets sm_90a sum all of K inside its matrix unit, which keeps fewer bits. It
+            changes nothing on AMD, or with scales that vary along K.
         expected_m: With `masked_m`, the likely rows in a group. A hint: any value is taken.
         max_workgroups: Runs stream-K, or "walk" if that is asked for, on at most this many.
         config, work_split: Fix the kernel's config, whole or in part. Applied or refused.
@@ -150,6 +152,7 @@ def matmul_groups(
     layout: Layout = "nt",
     accumulate: bool = False,
     batch_invariant: bool | None = None,
+    fast_accum: bool = False,
     max_workgroups: int | None = None,
     config: str | None = None,
     work_split: WorkSplit | None = None,
@@ -167,7 +170,7 @@ def matmul_groups(
         "alpha": alpha, "beta": beta, "limit": limit, "gate_up_order": gate_up_order,
         "epilogue": epilogue, "layout": layout, "accumulate": accumulate,
         "max_workgroups": max_workgroups, "config": config, "work_split": work_split,
-        "batch_invariant": batch_invariant, "target": target,
+        "batch_invariant": batch_invariant, "fast_accum": fast_accum, "target": target,
     }  # fmt: skip
     check_gradients("tilegemm.matmul_groups", lists)
     tensors = [x for value in lists.values() if isinstance(value, (list, tuple)) for x in value]

@@ -31,7 +31,7 @@ _GROUPS = (
 )
 _LATER = (
     "str? a_scaling, str? b_scaling, str? activation, float? alpha, float? beta, float? limit, "
-    "str? gate_up_order, str? epilogue, bool? batch_invariant"
+    "str? gate_up_order, str? epilogue, bool? batch_invariant, bool fast_accum"
 )
 _PRODUCT_V2 = f"{_PRODUCT}, {_LATER}, bool check_indices, Tensor[] tensors, str names"
 _OUTPUTS = "Tensor(o!) out, Tensor(w!)? workspace"

@@ -63,6 +63,7 @@ class Matmul(ctypes.Structure):
         ("epilogue", c_char_p),
         ("out_scaling", c_char_p),
         ("batch_invariant", c_int64),
+        ("fast_accum", c_int64),
     )
 
 

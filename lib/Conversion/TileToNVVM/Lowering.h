@@ -86,7 +86,7 @@ private:
   mlir::Value bufferField(mlir::Value buffer, int64_t index);
 
   template <typename Op>
-  Values startProduct(Op op, mlir::ValueRange reused);
+  Values startProduct(Op op, mlir::ValueRange reused, bool accumulates);
   Values awaitProduct(mlir::VectorType type, mlir::ValueRange pending);
 
   /// What a `!tile.pipe` becomes is a pointer to these i32 variables, which LLVM puts in registers.

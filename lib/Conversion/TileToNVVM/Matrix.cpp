@@ -18,7 +18,7 @@ std::string formatName(Type type) { return isa<Float8E5M2Type>(type) ? ".e5m2" :
 } // namespace
 
 template <typename Op>
-Lowering::Values Lowering::startProduct(Op op, ValueRange reused) {
+Lowering::Values Lowering::startProduct(Op op, ValueRange reused, bool accumulates) {
   const auto count = static_cast<size_t>(op.getType().getNumElements());
   const Int base = shared(i32(0)) & kDescriptorAddressMask;
   Values descriptors;
@@ -30,8 +30,8 @@ Lowering::Values Lowering::startProduct(Op op, ValueRange reused) {
                             kDescriptorLayout);
     text += concat("wgmma.mma_async.sync.aligned.m64n", 2 * count, "k32.f32",
                    formatName(op.getTallFormat()), formatName(op.getWideFormat()), " ",
-                   listOf(0, count), ", $", first, ", $", first + 1, k == 0 ? ", 0" : ", 1",
-                   ", 1, 1;\n\t");
+                   listOf(0, count), ", $", first, ", $", first + 1,
+                   k == 0 && !accumulates ? ", 0" : ", 1", ", 1, 1;\n\t");
   }
   text += "wgmma.commit_group.sync.aligned;";
   return ptx(text, descriptors, SmallVector<Type>(count, getF32Type()), reused);
@@ -44,12 +44,13 @@ Lowering::Values Lowering::awaitProduct(VectorType type, ValueRange pending) {
 }
 
 Lowering::Values Lowering::lower(GroupMmaOp op) {
-  return awaitProduct(op.getType(), startProduct(op, {}));
+  return awaitProduct(op.getType(), startProduct(op, {}, /*accumulates=*/false));
 }
 
 Lowering::Values Lowering::lower(GroupMmaStartOp op) {
   const Values reused = op.getReused() ? elementsOf(*this, op.getReused()) : Values();
-  return {vector::FromElementsOp::create(*this, op.getType(), startProduct(op, reused))};
+  return {vector::FromElementsOp::create(*this, op.getType(),
+                                         startProduct(op, reused, op.getAccumulates()))};
 }
 
 Lowering::Values Lowering::lower(GroupMmaWaitOp op) {

@@ -16,12 +16,13 @@ class Key {
 public:
   /// False for a call that is malformed, or has a group table.
   bool read(const Identity &owner, const Matmul &matmul) {
-    static_assert(sizeof(Matmul) == 216, "the key must hold each field of TileGemmMatmul");
+    static_assert(sizeof(Matmul) == 224, "the key must hold each field of TileGemmMatmul");
     if (matmul.kind == TileGemmKindGroupTable ||
         !verifyNamedList(matmul.tensors, matmul.tensorCount))
       return false;
     words.assign({owner.number, matmul.kind, matmul.layout, matmul.accumulate, matmul.maxWorkgroups,
-                  matmul.expectedM, matmul.groupCount, matmul.tensorCount, matmul.batchInvariant});
+                  matmul.expectedM, matmul.groupCount, matmul.tensorCount, matmul.batchInvariant,
+                  matmul.fastAccum});
     sources.clear();
     for (const char *text :
          {matmul.config, matmul.workSplit, matmul.aScaling, matmul.bScaling, matmul.activation,

@@ -137,6 +137,8 @@ Result<Demand> demandOf(const Matmul &matmul, const Description &description, co
                 .takesTuned = *request == ConfigRequest(),
                 .isBatchInvariant = *isBatchInvariant(matmul.batchInvariant)};
   demand.setSizes(description.sizes);
+  if (matmul.fastAccum && target.hasWarpGroups() && !demand.problem.hasScalesAlongK())
+    demand.request.schedule = request->schedule.value_or(ScheduleKind::FastAccum);
   if (matmul.maxWorkgroups != 0)
     fitToCap(demand);
   return demand;

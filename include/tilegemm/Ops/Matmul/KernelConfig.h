@@ -11,8 +11,9 @@
 namespace tilegemm {
 
 /// The order of copies, reads and multiplies in the K loop. See Schedule.h. Under `Roles`, some
-/// waves only copy and the others only multiply; see WarpGroups.h.
-enum class ScheduleKind : uint8_t { Simple, Lookahead, Interleave, PingPong, Roles };
+/// waves only copy and the others only multiply; see WarpGroups.h. `FastAccum` is `Roles` with
+/// all of K summed inside the matrix unit, which keeps fewer bits than f32. It is never a default.
+enum class ScheduleKind : uint8_t { Simple, Lookahead, Interleave, PingPong, Roles, FastAccum };
 
 /// `StreamKAtomic` adds partial results into an f32 output that the caller zeroed. It is the one
 /// split whose bits may differ between runs.
@@ -41,7 +42,8 @@ struct KernelConfig {
   bool needsWorkspace() const {
     return (split == WorkSplit::SplitK && clusterK == 1) || split == WorkSplit::StreamK;
   }
-  bool hasRoles() const { return schedule == ScheduleKind::Roles; }
+  bool accumulatesFast() const { return schedule == ScheduleKind::FastAccum; }
+  bool hasRoles() const { return schedule == ScheduleKind::Roles || accumulatesFast(); }
   /// Whether each workgroup takes one whole tile after another.
   bool walksTiles() const { return split == (hasRoles() ? WorkSplit::Tiles : WorkSplit::Walk); }
   /// Whether the grid is sized by the chip, and a workgroup loops over its work.

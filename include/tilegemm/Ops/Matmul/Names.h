@@ -17,7 +17,8 @@ struct Names<Layout> {
 };
 template <>
 struct Names<ScheduleKind> {
-  static constexpr std::array all{"simple", "lookahead", "interleave", "pingpong", "roles"};
+  static constexpr std::array all{"simple",   "lookahead", "interleave",
+                                  "pingpong", "roles",     "fastaccum"};
 };
 template <>
 struct Names<WorkSplit> {

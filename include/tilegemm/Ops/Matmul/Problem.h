@@ -72,6 +72,9 @@ struct Problem {
   bool isPlain() const { return namedTensors.empty() && epilogue == Epilogue(); }
   /// Whether `a_rows` says which row of a, and of its scale, each row of the product reads.
   bool gathers() const { return namedTensors.contains("a_rows"); }
+  bool hasScalesAlongK() const {
+    return (a.scale && a.scale->kBlock != kWholeAxis) || (b.scale && b.scale->kBlock != kWholeAxis);
+  }
   int64_t outColumns() const { return n / epilogue.columnRatio(); }
 
   bool operator==(const Problem &) const = default;

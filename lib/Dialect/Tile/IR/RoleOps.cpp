@@ -59,6 +59,8 @@ LogicalResult GroupMmaOp::verify() { return verifyProduct(*this, getType(), getK
 LogicalResult GroupMmaStartOp::verify() {
   if (getReused() && getReused().getType() != getType())
     return emitOpError() << "reuses " << getReused().getType() << "; allowed: " << getType();
+  if (getAccumulates() && !getReused())
+    return emitOpError("accumulates into nothing; allowed: into the value that it reuses");
   Operation *user = getResult().hasOneUse() ? *getResult().user_begin() : nullptr;
   if (!isa_and_nonnull<GroupMmaWaitOp>(user) || user->getBlock() != (*this)->getBlock())
     return emitOpError("has a result that is not ready; allowed: one use, by a "

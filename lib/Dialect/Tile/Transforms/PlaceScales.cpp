@@ -71,7 +71,8 @@ LogicalResult moveToEpilogue(MmaOp mma, const Kernel &kernel) {
   return success();
 }
 
-void promote(MmaOp mma, const Target &target) {
+void promote(MmaOp mma, const Kernel &kernel) {
+  const Target &target = kernel.target;
   const Factor a = takeScale(mma.getAScaleMutable(), ScalePlace::Promote, target);
   const Factor b = takeScale(mma.getBScaleMutable(), ScalePlace::Promote, target);
   const int limit = target.atom.promoteEvery;
@@ -85,14 +86,16 @@ void promote(MmaOp mma, const Target &target) {
 
   Builder builder(mma);
   const SmallVector<int> range(mma.getKRange().value_or(ArrayRef<int>{0, k}));
+  const bool staysInUnit = kernel.config.accumulatesFast() && !a && !b;
   Value sum = mma.getAcc();
   for (int first = range[0], end = 0; first < range[1]; first = end) {
     end = std::min(first - first % interval + interval, range[1]);
     const Value block = MmaOp::create(
-        builder, mma.getA(), mma.getB(), ZeroOp::create(builder, mma.getType()), mma.getAScale(),
-        mma.getBScale(), end - first == k ? nullptr : builder.getDenseI32ArrayAttr({first, end}));
-    sum =
-        AddOp::create(builder, a || b ? ScaleOp::create(builder, block, a, b, first) : block, sum);
+        builder, mma.getA(), mma.getB(), staysInUnit ? sum : ZeroOp::create(builder, mma.getType()),
+        mma.getAScale(), mma.getBScale(),
+        end - first == k ? nullptr : builder.getDenseI32ArrayAttr({first, end}));
+    const Value scaled = a || b ? ScaleOp::create(builder, block, a, b, first) : block;
+    sum = staysInUnit ? block : AddOp::create(builder, scaled, sum);
   }
   mma.replaceAllUsesWith(sum);
   mma.erase();
@@ -102,7 +105,7 @@ LogicalResult placeScales(const Kernel &kernel) {
   for (const MmaOp mma : kernel.all<MmaOp>()) {
     if (failed(moveToEpilogue(mma, kernel)))
       return failure();
-    promote(mma, kernel.target);
+    promote(mma, kernel);
   }
   return success();
 }

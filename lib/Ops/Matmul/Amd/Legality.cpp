@@ -74,7 +74,9 @@ const Backend &amdBackend() {
 
 Result<> AmdBackend::verifyShape(const KernelConfig &config, const Target &target) const {
   if (config.hasRoles() || config.clusterK != 1)
-    return fail("the config has ", config.hasRoles() ? "the roles schedule" : "a cluster along K",
+    return fail("the config has ",
+                config.hasRoles() ? concat("the ", nameOf(config.schedule), " schedule")
+                                  : "a cluster along K",
                 "; allowed only on a chip with warp groups, which ", target.name, " lacks");
   if (!isPowerOfTwo(config.wavesM) || !isPowerOfTwo(config.wavesN) || config.wavesM > kMaxWaves ||
       config.wavesN > kMaxWaves || config.waves() > kMaxWaves)

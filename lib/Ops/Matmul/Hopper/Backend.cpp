@@ -1,6 +1,7 @@
 // The back end for Hopper, where some warps copy and warp groups multiply.
 #include "tilegemm/Ops/Matmul/Backend.h"
 
+#include "tilegemm/Ops/Matmul/Hopper/CostModel.h"
 #include "tilegemm/Ops/Matmul/Hopper/WarpGroups.h"
 
 namespace tilegemm {
@@ -24,10 +25,7 @@ public:
 
   std::vector<double> costs(const Problem &problem, const Target &target, const Sizes &sizes,
                             std::span<const KernelConfig> configs) const override {
-    std::vector<double> cycles;
-    for (const KernelConfig &config : configs)
-      cycles.push_back(roleCycles(problem, config, target, sizes));
-    return cycles;
+    return roleCycles(problem, target, sizes, configs, hopperRates());
   }
 
   int sharedBytes(const Problem &problem, const KernelConfig &config,

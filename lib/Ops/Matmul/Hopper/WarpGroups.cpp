@@ -10,6 +10,8 @@ namespace tilegemm {
 namespace {
 
 constexpr int kMaxInstructionWidth = 256;
+/// ptxas wants one instruction to fit the registers that a warp has at launch, which here are 128.
+constexpr int kWidestOfThreeGroups = 192;
 constexpr int kMaxBoxRows = 256;
 constexpr int kMaxTileRows = 512;
 constexpr int kMaxWarpGroups = 3;
@@ -76,6 +78,8 @@ int factorRegisters(const std::optional<Scale> &scale, Side side, const KernelCo
   return blocks * layout.width / (rowsPerEntry > 1 ? std::gcd(layout.width, rowsPerEntry) : 4);
 }
 
+} // namespace
+
 int factorRegisters(const Problem &problem, const KernelConfig &config) {
   std::optional<Scale> ofB = problem.b.scale;
   if (ofB) {
@@ -89,8 +93,6 @@ int factorRegisters(const Problem &problem, const KernelConfig &config) {
   return factorRegisters(problem.a.scale, Side::A, config) + factorRegisters(ofB, Side::B, config);
 }
 
-} // namespace
-
 GroupLayout groupLayout(const KernelConfig &config) {
   const bool swapped = config.wavesM % kGroupWaves != 0;
   GroupLayout layout{.tall = swapped ? Side::B : Side::A,
@@ -100,8 +102,16 @@ GroupLayout groupLayout(const KernelConfig &config) {
   layout.width = (swapped ? config.tileM : config.tileN) / layout.wideWaves;
   // An instruction's results need registers of their own until they are promoted.
   const int room = roleRegisters(config).multiplying - kSpareRegisters - layout.accumulators();
-  layout.chunk = layout.width / 2 < room - 8 ? layout.width : layout.width / 2;
+  const bool fits = config.accumulatesFast() ? config.waves() < kMaxWarpGroups * kGroupWaves ||
+                                                   layout.width <= kWidestOfThreeGroups
+                                             : layout.width / 2 < room - 8;
+  layout.chunk = fits ? layout.width : layout.width / 2;
   return layout;
+}
+
+bool skipsIdleGroups(GroupKind kind, const KernelConfig &config) {
+  return kind != GroupKind::Dense && config.walksTiles() && config.wavesN == 1 &&
+         config.wavesM > kGroupWaves;
 }
 
 RoleRegisters roleRegisters(const KernelConfig &config) {
@@ -247,7 +257,7 @@ Result<> verifyRoleShape(const KernelConfig &config, const Target &target) {
                 ": tiles, which walks there, split-k, stream-k, stream-k-atomic");
   if (!config.hasRoles())
     return fail("the schedule is ", nameOf(config.schedule), "; allowed on ", target.name,
-                ": roles");
+                ": roles, fastaccum");
   TILEGEMM_TRY(verifyTile(config));
   TILEGEMM_TRY(verifyRange("the number of buffers", config.buffers, 2, kMaxBuffers));
   TILEGEMM_TRY(verifySplitCount(config));
@@ -257,6 +267,9 @@ Result<> verifyRoleShape(const KernelConfig &config, const Target &target) {
 Result<> verifyRoleResources(const Problem &problem, const KernelConfig &config,
                              const Target &target) {
   TILEGEMM_TRY(verifyRoleProblem(problem, target));
+  if (config.accumulatesFast() && problem.hasScalesAlongK())
+    return fail("the schedule is fastaccum; allowed with scales that vary along K, whose blocks "
+                "must be summed apart: roles");
   if (problem.gathers() && config.clusterN > 1)
     return fail("cluster N is ", config.clusterN,
                 "; allowed with a_rows, since only TMA can multicast: 1");
@@ -267,8 +280,9 @@ Result<> verifyRoleResources(const Problem &problem, const KernelConfig &config,
         " x ", memory.rings / config.buffers, ", output: ", memory.panels,
         ", partial sums: ", memory.inboxes, "); ", target.name, " allows ", target.shared.bytes);
   const GroupLayout layout = groupLayout(config);
+  const int unpromoted = config.accumulatesFast() ? 0 : layout.chunk / 2;
   const int registers =
-      layout.accumulators() + layout.chunk / 2 + kSpareRegisters + factorRegisters(problem, config);
+      layout.accumulators() + unpromoted + kSpareRegisters + factorRegisters(problem, config);
   if (const int limit = roleRegisters(config).multiplying; registers > limit)
     return fail("the config needs about ", registers, " registers a lane (", layout.accumulators(),
                 " accumulators); ", target.name, " allows ", limit, " with ", config.waves(),

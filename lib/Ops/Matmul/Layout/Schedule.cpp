@@ -55,6 +55,7 @@ constexpr std::array kSchedules{
     Schedule{.parts = 2, .copyParts = 2, .staggered = true, .events = kPingPong},
     // Barriers in shared memory order the roles, so no table does.
     Schedule{.parts = 1, .copyParts = 1, .staggered = false, .events = {}},
+    Schedule{.parts = 1, .copyParts = 1, .staggered = false, .events = {}},
 };
 
 } // namespace

@@ -154,7 +154,8 @@ std::optional<KernelConfig> TuningTable::find(const Problem &problem, const Targ
   std::optional<KernelConfig> best;
   double nearest = kFarthestRatio;
   for (const TunedConfig &entry : entries)
-    if (distance(entry.sizes, sizes) <= nearest &&
+    // Fast accumulation must be asked for by the call, whatever was tuned.
+    if (distance(entry.sizes, sizes) <= nearest && !entry.config.accumulatesFast() &&
         isFor(entry, problem, target.name, sizes, device) &&
         verifyConfig(problem, entry.config, target)) {
       nearest = distance(entry.sizes, sizes);

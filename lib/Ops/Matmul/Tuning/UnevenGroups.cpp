@@ -47,4 +47,47 @@ double UnevenGroups::tiles(int height) const {
   return count;
 }
 
+UnevenGroups UnevenGroups::equal(int64_t rowsEach, int64_t groups) {
+  UnevenGroups result;
+  result.sizes = {{std::max<int64_t>(rowsEach, 1), static_cast<double>(groups)}};
+  return result;
+}
+
+/// The rows in all are known, so only the room that is left in the groups' last tiles varies.
+double UnevenGroups::deviationOfTiles(int height) const {
+  double count = 0, sum = 0, squares = 0;
+  for (const auto &[rows, groups] : sizes) {
+    const double room = static_cast<double>(height - 1 - (rows - 1) % height) / height;
+    count += groups;
+    sum += groups * room;
+    squares += groups * room * room;
+  }
+  return std::sqrt(std::max(squares - sum * sum / count, 0.0));
+}
+
+double UnevenGroups::endingWithin(int rows, int height) const {
+  double count = 0;
+  for (const Size &size : sizes)
+    count += (size.rows - 1) % height < rows ? size.groups : 0;
+  return count;
+}
+
+UnevenGroups likelyGroups(GroupKind kind, const Sizes &sizes) {
+  const int64_t m = std::max<int64_t>(sizes.m, 1), groups = std::max<int64_t>(sizes.groups, 1);
+  if (kind == GroupKind::Masked) {
+    const int64_t each = std::clamp<int64_t>(sizes.expectedM.value_or(m), 1, m);
+    return each == m || groups == 1 ? UnevenGroups::equal(each, groups)
+                                    : UnevenGroups(each * groups, groups);
+  }
+  if (kind == GroupKind::Dense || groups == 1)
+    return UnevenGroups::equal(sizes.routedRows.value_or(m), 1);
+  if (kind != GroupKind::Indices)
+    return {sizes.routedRows.value_or(m), groups};
+  // M includes the padding, which is half a block for each group. A group with rows has a block.
+  const int64_t busy = std::min(groups, ceilDiv(m, kLabelBlockRows));
+  const int64_t rows = std::max(m - busy * kLabelBlockRows / 2, busy);
+  return busy * kLabelBlockRows >= m ? UnevenGroups::equal(kLabelBlockRows / 2, busy)
+                                     : UnevenGroups(rows, busy);
+}
+
 } // namespace tilegemm

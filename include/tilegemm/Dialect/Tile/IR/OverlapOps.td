@@ -13,12 +13,16 @@ def Tile_GroupMmaStartOp : Tile_Op<"group_mma_start"> {
     The result takes the registers of `reused`, whose contents do not matter. If that is the product
     before, this one cannot start until that one has been promoted, which bounds the registers.
 
+    With `accumulates`, the product is added to `reused` instead. The matrix unit keeps fewer bits
+    than f32 in that sum.
+
     ```mlir
     %pending = tile.group_mma_start f8E4M3FN %a, f8E4M3FN %b k 128 : vector<64xf32>
         reusing %previous : vector<64xf32>
     ```
   }];
-  let arguments = !con(Tile_GroupMmaInputs, (ins Optional<Tile_GroupMmaResult>:$reused));
+  let arguments = !con(Tile_GroupMmaInputs,
+    (ins Optional<Tile_GroupMmaResult>:$reused, UnitAttr:$accumulates));
   let results = (outs Tile_GroupMmaResult:$result);
   let assemblyFormat = [{
     $tall_format $tall `,` $wide_format $wide `k` $k attr-dict `:` type($result)

@@ -93,6 +93,12 @@ struct RoleMemory {
 RoleMemory roleMemory(const KernelConfig &config, const Target &target, int ringBytes, bool boxes);
 RoleMemory roleMemory(const Problem &problem, const KernelConfig &config, const Target &target);
 
+/// What the scales of a lane take: those of one step, or those that wait for the epilogue.
+int factorRegisters(const Problem &problem, const KernelConfig &config);
+
+/// Whether each warp group has rows of its own, so that one with none in a tile can skip it.
+bool skipsIdleGroups(GroupKind kind, const KernelConfig &config);
+
 // The answers of `hopperBackend`.
 ResultPart roleResultPart(const Epilogue &epilogue, const KernelConfig &config);
 Result<> verifyRoleProblem(const Problem &problem, const Target &target);
@@ -101,7 +107,5 @@ Result<> verifyRoleResources(const Problem &problem, const KernelConfig &config,
                              const Target &target);
 Result<std::vector<KernelConfig>> roleCandidates(const Problem &problem, const Target &target,
                                                  const ConfigRequest &request);
-double roleCycles(const Problem &problem, const KernelConfig &config, const Target &target,
-                  const Sizes &sizes);
 
 } // namespace tilegemm

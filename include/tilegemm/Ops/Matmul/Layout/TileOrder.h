@@ -7,6 +7,10 @@
 
 namespace tilegemm {
 
+/// With one L2 for the chip, a band of this many tiles of that height makes the tiles in flight
+/// about square.
+constexpr int oneCacheBandRows(int height) { return std::clamp(2048 / height, 1, 16); }
+
 /// Smaller tiles of groups share too little through the L2 to pay for the scan that a remap needs.
 constexpr int kMinRowsToRemap = 64;
 

@@ -1,7 +1,8 @@
 // How many rows the groups of a product are likely to have, when a router deals the rows out.
 #pragma once
 
-#include <cstdint>
+#include "tilegemm/Ops/Matmul/Problem.h"
+
 #include <vector>
 
 namespace tilegemm {
@@ -11,13 +12,21 @@ namespace tilegemm {
 class UnevenGroups {
 public:
   UnevenGroups(int64_t rows, int64_t groups);
+  /// Groups that are known to have so many rows each.
+  static UnevenGroups equal(int64_t rowsEach, int64_t groups);
 
   /// The groups that have a row.
   double busy() const { return tiles(static_cast<int>(sizes.back().rows)); }
   /// The tiles of this height that all groups take together.
   double tiles(int height) const;
+  /// The standard deviation of that number.
+  double deviationOfTiles(int height) const;
+  /// The groups that have at most `rows` rows in their last tile.
+  double endingWithin(int rows, int height) const;
 
 private:
+  UnevenGroups() = default;
+
   struct Size {
     int64_t rows;
     double groups; ///< How many are expected to have so many rows.
@@ -25,5 +34,8 @@ private:
 
   std::vector<Size> sizes;
 };
+
+/// What the sizes of a launch say about the groups of its rows. A dense product has one.
+UnevenGroups likelyGroups(GroupKind kind, const Sizes &sizes);
 
 } // namespace tilegemm

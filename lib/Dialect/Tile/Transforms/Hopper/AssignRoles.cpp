@@ -146,12 +146,9 @@ private:
   /// A group's last tile is often less than half full. A warp group that has none of its rows only
   /// gives back the slots, and leaves the matrix units to the others.
   void skipIdleGroups() {
-    const GroupLayout layout = groupLayout(kernel.config);
     auto place = loop.getLowerBound().getDefiningOp<LocateOp>();
-    const bool groupsOwnRows =
-        layout.tall == Side::A && layout.tallWaves > kGroupWaves && layout.wideWaves == 1;
-    if (!groupsOwnRows || work.getKind() == GroupKind::Dense || !kernel.config.walksTiles() ||
-        !place || place->getBlock() != work.getBody() || loop.getUpperBound() != place.getEnd() ||
+    if (!skipsIdleGroups(work.getKind(), kernel.config) || !place ||
+        place->getBlock() != work.getBody() || loop.getUpperBound() != place.getEnd() ||
         !isOneInteger(loop.getStep()))
       return;
     builder.setInsertionPointAfter(place);

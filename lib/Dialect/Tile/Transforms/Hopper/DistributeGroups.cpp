@@ -50,6 +50,8 @@ private:
     auto store = dyn_cast<StoreOp>(op);
     if (const std::optional<Promotion> promotion = add ? promotionInto(add) : std::nullopt)
       setPieces(add, promote(wave, *promotion, piecesOf(add.getAddend())));
+    else if (auto mma = dyn_cast<MmaOp>(op))
+      setPieces(mma, accumulate(wave, mma));
     else if (auto send = dyn_cast<SendOp>(op))
       sendSums(wave, send, piecesOf(send.getValue()));
     else if (auto collect = dyn_cast<CollectOp>(op))
@@ -63,8 +65,15 @@ private:
     return success();
   }
 
-  Values promote(GroupWave &wave, Promotion promotion, Values sums) {
-    MmaOp mma = promotion.mma;
+  /// What the instruction needs that gives the accumulators from `first` on.
+  struct Instruction {
+    VectorType type;
+    Type tallFormat, wideFormat;
+    Value tallAt, wideAt;
+    int first, k;
+  };
+
+  void forEachInstruction(GroupWave &wave, MmaOp mma, function_ref<void(Instruction)> emit) {
     const bool swapped = wave.layout.tall == Side::B;
     const TypedValue<FragType> tall = swapped ? mma.getB() : mma.getA();
     const TypedValue<FragType> wide = swapped ? mma.getA() : mma.getB();
@@ -75,22 +84,43 @@ private:
     };
     const Int tallStart = addressOf(tall, wave.firstTall().roundDown(kGroupRows));
     const Int wideStart = addressOf(wide, wave.firstWide());
-
-    const FragLayout layout = wave.layoutOf(mma.getType());
-    Scaling scaling(wave, layout, promotion.scale, [&](Value factor) { return piecesOf(factor); });
     const int count = wave.layout.chunk / 2;
-    for (int first = 0; first < std::ssize(sums); first += count) {
+    for (int first = 0; first < wave.layout.accumulators(); first += count) {
       const Cell corner = wave.cell(first);
-      const Int tallAt = tallStart + wave.tallOf(corner) * kBoxBytes;
-      const Int wideAt = wideStart + GroupWave::wideOf(corner) * kBoxBytes;
-      const Value product = GroupMmaOp::create(
-          wave, VectorType::get(count, wave.getF32Type()), tall.getType().getElementType(), tallAt,
-          wide.getType().getElementType(), wideAt, end - begin);
-      for (int index = first; index < first + count; ++index)
-        sums[index] = addPieces(
-            wave, scaling.apply(wave.slice(product, index - first, 1), layout.pieces[index]),
-            sums[index]);
+      emit({VectorType::get(count, wave.getF32Type()), tall.getType().getElementType(),
+            wide.getType().getElementType(), tallStart + wave.tallOf(corner) * kBoxBytes,
+            wideStart + GroupWave::wideOf(corner) * kBoxBytes, first, end - begin});
     }
+  }
+
+  Values promote(GroupWave &wave, Promotion promotion, Values sums) {
+    const FragLayout layout = wave.layoutOf(promotion.mma.getType());
+    Scaling scaling(wave, layout, promotion.scale, [&](Value factor) { return piecesOf(factor); });
+    forEachInstruction(wave, promotion.mma, [&](Instruction next) {
+      const Value product = GroupMmaOp::create(wave, next.type, next.tallFormat, next.tallAt,
+                                               next.wideFormat, next.wideAt, next.k);
+      for (int index = 0; index < next.type.getNumElements(); ++index) {
+        const Place place = layout.pieces[next.first + index];
+        Value &sum = sums[next.first + index];
+        sum = addPieces(wave, scaling.apply(wave.slice(product, index, 1), place), sum);
+      }
+    });
+    return sums;
+  }
+
+  /// The sums are the instructions' own registers, so all can start before the first is awaited.
+  Values accumulate(GroupWave &wave, MmaOp mma) {
+    const Values before = piecesOf(mma.getAcc());
+    Values pending, sums;
+    forEachInstruction(wave, mma, [&](Instruction next) {
+      const Value own =
+          wave.vectorOf(ArrayRef(before).slice(next.first, next.type.getNumElements()));
+      pending.push_back(GroupMmaStartOp::create(wave, next.type, next.tallFormat, next.tallAt,
+                                                next.wideFormat, next.wideAt, next.k, own,
+                                                /*accumulates=*/true));
+    });
+    for (const Value product : pending)
+      sums.append(wave.elementsOf(GroupMmaWaitOp::create(wave, product)));
     return sums;
   }
 
@@ -133,10 +163,12 @@ StringRef lackOf(Operation *op, const Kernel &kernel, const DenseSet<Operation *
   if (auto read = dyn_cast<ReadOp>(op);
       isa<CopyOp>(op) || (read && (!read.getStep().getDefiningOp<AwaitOp>() || read.getAhead())))
     return "tile-assign-roles first";
-  if (auto mma = dyn_cast<MmaOp>(op);
-      mma && (!promoted.contains(op) ||
-              rangeOf(mma).first / kBoxBytes != (rangeOf(mma).second - 1) / kBoxBytes))
-    return "tile-place-scales first";
+  if (auto mma = dyn_cast<MmaOp>(op)) {
+    const bool staysInUnit = config.accumulatesFast() && !mma.getAScale() && !mma.getBScale();
+    if (!(promoted.contains(op) || staysInUnit) ||
+        rangeOf(mma).first / kBoxBytes != (rangeOf(mma).second - 1) / kBoxBytes)
+      return "tile-place-scales first";
+  }
   if (isa<SendOp, CollectOp>(op) && (config.clusterK == 1 || kernel.all<PipeOp>().empty()))
     return "a pipe and a cluster along K";
   if (auto store = dyn_cast<StoreOp>(op)) {
@@ -187,7 +219,9 @@ LogicalResult distribute(const Kernel &kernel) {
   for (const ReleaseOp release : kernel.all<ReleaseOp>())
     releaseEarly(release);
   for (scf::ForOp loop : kernel.all<scf::ForOp>())
-    if (!loop.getOps<GroupMmaOp>().empty() && loop.getUpperBound().getType().isInteger(32))
+    if (llvm::any_of(loop.getOps(),
+                     [](Operation &op) { return isa<GroupMmaOp, GroupMmaStartOp>(op); }) &&
+        loop.getUpperBound().getType().isInteger(32))
       hideLength(loop);
   return success();
 }

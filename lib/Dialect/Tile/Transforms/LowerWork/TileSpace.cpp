@@ -1,5 +1,7 @@
 #include "TileSpace.h"
 
+#include "tilegemm/Ops/Matmul/Layout/TileOrder.h"
+
 using namespace mlir;
 
 namespace tilegemm::tile {
@@ -7,8 +9,6 @@ namespace {
 
 /// The 32 units of a die then work on 4 by 8 tiles.
 constexpr int kBandRows = 4;
-/// With one L2 for the chip, a band of this many rows makes the tiles in flight about square.
-constexpr int kOneCacheBandRows = 2048;
 constexpr int64_t kNoTarget = -1;
 
 } // namespace
@@ -16,8 +16,7 @@ constexpr int64_t kNoTarget = -1;
 TileSpace::TileSpace(Builder &builder, ForEachWorkOp op, const Kernel &kernel)
     : builder(builder), op(op), config(kernel.config), clusterRows(config.tileM * config.clusterM),
       columnTiles(llvm::divideCeilSigned(op.getN(), config.tileN * config.clusterN)),
-      bandRows(kernel.target.dies == 1 ? std::clamp(kOneCacheBandRows / clusterRows, 1, 16)
-                                       : kBandRows),
+      bandRows(kernel.target.dies == 1 ? oneCacheBandRows(clusterRows) : kBandRows),
       hasCopyingWaves(kernel.launchedWaves() > config.waves()) {}
 
 Int TileSpace::lastEntry() {

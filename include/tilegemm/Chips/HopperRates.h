@@ -1,0 +1,52 @@
+// The constants of Hopper's cost model. bench/fit_h100.py fits them to times from an H100.
+#pragma once
+
+namespace tilegemm {
+
+/// Times are in cycles, and bandwidths in bytes a cycle.
+struct HopperRates {
+  // One step of the K loop.
+  double multiplyPerColumn; ///< For 64 rows and 128 elements of K.
+  double readPerRow;        ///< From shared memory, for the same product.
+  double productLatency;
+  double promotePerColumn;
+  double perScale; ///< For each that a lane reads in a step.
+  double stepOverhead;
+  double exposedPromotion; ///< The share of one warp group's time that the others do not hide.
+  double unitBandwidth;    ///< From L2 into one SM.
+  double copyLatency;
+  double gatherPerRow; ///< What the gathering warps take from the multiplying ones.
+
+  // The rest of a tile.
+  double tileOverhead;
+  double groupScan;
+  double storePerElement;
+  double transposePerElement; ///< More, if the operands are swapped.
+  double activatePerElement;
+  double exchange; ///< Of partial sums, in a cluster along K.
+  double exchangePerElement;
+
+  // Memory.
+  double l2Bandwidth;
+  double memoryBandwidth;
+  double writeCost;       ///< Of a byte, in bytes read.
+  double exposedMemory;   ///< The share of the shorter of computing and loading that is not hidden.
+  double slowdownPerByte; ///< Copies cost power even where they cost no time.
+  // Tiles that share an operand drift apart, and the later ones may no longer find it in L2.
+  double cacheBytes;  ///< If the tiles in flight read this much, half of that drift shows.
+  double denseMisses; ///< The share of such reads that miss, at most.
+  double groupedMisses;
+  double streamMisses;
+  double gatherMisses;
+
+  // The launch.
+  double launch;
+  double clusterStart;
+  double workspace;
+  double workspacePerElement;
+  double streamSlowdown;
+};
+
+const HopperRates &hopperRates();
+
+} // namespace tilegemm

@@ -1,0 +1,124 @@
+// The configs that the cost model chooses from on Hopper.
+#include "tilegemm/Ops/Matmul/Hopper/WarpGroups.h"
+#include "tilegemm/Ops/Matmul/Legality.h"
+#include "tilegemm/Support/Math.h"
+
+#include <algorithm>
+
+namespace tilegemm {
+namespace {
+
+constexpr int kMostBuffers = 12;
+/// Up to this many rows of a and b together, a step of 128 is so short that its barriers show.
+constexpr int kMostRowsForLongSteps = 192;
+
+struct Shape {
+  int tileM, tileN, wavesM, wavesN;
+};
+
+constexpr auto kShapes = std::to_array<Shape>(
+    {{256, 128, 8, 1}, {128, 256, 8, 1}, {192, 128, 12, 1}, {128, 192, 8, 1}, {128, 176, 8, 1},
+     {128, 160, 8, 1}, {128, 144, 8, 1}, {128, 128, 8, 1},  {128, 112, 8, 1}, {128, 64, 8, 1},
+     {128, 32, 8, 1},  {64, 256, 4, 2},  {64, 128, 4, 2},   {64, 64, 4, 1},   {64, 32, 4, 1},
+     {32, 256, 1, 8},  {16, 256, 1, 8},  {32, 128, 1, 8},   {16, 128, 1, 8},  {32, 64, 1, 4},
+     {16, 64, 1, 4}});
+
+/// With b as the tall operand, a wave needs two atoms to pair gate with up.
+constexpr auto kGatedShapes = std::to_array<Shape>({{32, 128, 1, 4}, {16, 128, 1, 4}});
+
+/// With nothing to promote, the registers hold more accumulators.
+constexpr auto kFastShapes = std::to_array<Shape>({{192, 256, 12, 1}, {256, 192, 8, 1}});
+
+/// The table's shapes that agree with the request, or else those bent to agree with it.
+std::vector<Shape> shapesFor(const Problem &problem, const ConfigRequest &request) {
+  std::vector<Shape> shapes(kShapes.begin(), kShapes.end()), agreeing, bent;
+  if (problem.epilogue.gateUp)
+    shapes.insert(shapes.end(), kGatedShapes.begin(), kGatedShapes.end());
+  if (request.schedule == ScheduleKind::FastAccum)
+    shapes.insert(shapes.begin(), kFastShapes.begin(), kFastShapes.end());
+  for (const Shape &shape : shapes) {
+    const Shape asked{request.tileM.value_or(shape.tileM), request.tileN.value_or(shape.tileN),
+                      request.wavesM.value_or(shape.wavesM), request.wavesN.value_or(shape.wavesN)};
+    auto same = [&](const Shape &other) {
+      return asked.tileM == other.tileM && asked.tileN == other.tileN &&
+             asked.wavesM == other.wavesM && asked.wavesN == other.wavesN;
+    };
+    if (same(shape))
+      agreeing.push_back(asked);
+    if (std::ranges::none_of(bent, same))
+      bent.push_back(asked);
+  }
+  return agreeing.empty() ? bent : agreeing;
+}
+
+/// The work splits and clusters that meet the request, as configs with nothing else set.
+std::vector<KernelConfig> divisionsFor(const ConfigRequest &request, const Target &target) {
+  std::vector<KernelConfig> divisions;
+  auto add = [&](WorkSplit split, int parts, int clusterM, int clusterN, int clusterK) {
+    const KernelConfig division{.schedule = request.schedule.value_or(ScheduleKind::Roles),
+                                .split = split,
+                                .splitCount = parts,
+                                .clusterM = request.clusterM.value_or(clusterM),
+                                .clusterN = request.clusterN.value_or(clusterN),
+                                .clusterK = request.clusterK.value_or(clusterK)};
+    if (request.split.value_or(split) == split &&
+        std::ranges::find(divisions, division) == divisions.end())
+      divisions.push_back(division);
+  };
+  add(WorkSplit::Tiles, 1, 1, 1, 1);
+  add(WorkSplit::Tiles, 1, 2, 1, 1);
+  add(WorkSplit::Tiles, 1, 1, 2, 1);
+  for (int parts : {2, 3, 4, 6, 8}) {
+    parts = request.splitCount.value_or(request.clusterK > 1 ? *request.clusterK : parts);
+    add(WorkSplit::SplitK, parts, 1, 1, 1);
+    if (parts <= target.maxClusterSize)
+      add(WorkSplit::SplitK, parts, 1, 1, parts);
+  }
+  add(WorkSplit::StreamK, 1, 1, 1, 1);
+  if (request.split > WorkSplit::StreamK)
+    add(*request.split, 1, 1, 1, 1);
+  return divisions;
+}
+
+/// As many as fit, beside one panel of the output.
+int mostBuffers(const Problem &problem, const KernelConfig &config, const Target &target) {
+  const RoleMemory memory = roleMemory(problem, config, target);
+  const int others = memory.inboxes + memory.pipe + memory.reduction +
+                     (memory.panels != 0 ? panelBytes(config) : 0);
+  const int each = memory.rings / config.buffers + 2 * kBarrierBytes;
+  return std::clamp((target.shared.bytes - others) / each, config.buffers, kMostBuffers);
+}
+
+} // namespace
+
+Result<std::vector<KernelConfig>> roleCandidates(const Problem &problem, const Target &target,
+                                                 const ConfigRequest &request) {
+  TILEGEMM_TRY(verifyRoleProblem(problem, target));
+  std::vector<KernelConfig> legal;
+  Error refusal{"no config is legal"};
+  const std::vector<KernelConfig> divisions = divisionsFor(request, target);
+  for (const Shape &shape : shapesFor(problem, request)) {
+    const bool longSteps = !request.tileK && shape.tileM + shape.tileN <= kMostRowsForLongSteps;
+    for (int boxes = 1; boxes <= (longSteps ? 2 : 1); ++boxes) {
+      for (KernelConfig config : divisions) {
+        config.tileM = shape.tileM;
+        config.tileN = shape.tileN;
+        config.tileK = request.tileK.value_or(boxes * kBoxBytes);
+        config.wavesM = shape.wavesM;
+        config.wavesN = shape.wavesN;
+        config.buffers = request.buffers.value_or(2);
+        if (Result<> verdict = verifyConfig(problem, config, target); verdict) {
+          config.buffers = request.buffers.value_or(mostBuffers(problem, config, target));
+          legal.push_back(config);
+        } else if (boxes == 1 && config.split == divisions.front().split) {
+          refusal = verdict.error();
+        }
+      }
+    }
+  }
+  if (legal.empty())
+    return tl::unexpected(refusal);
+  return legal;
+}
+
+} // namespace tilegemm

@@ -1,0 +1,180 @@
+// The SMs take tiles in rounds. A round lasts as long as one tile's steps and stores, or as long as
+// memory needs for all of its tiles, whichever is longer.
+#include "tilegemm/Ops/Matmul/Hopper/CostModel.h"
+
+#include "tilegemm/Ops/Matmul/Hopper/WarpGroups.h"
+#include "tilegemm/Ops/Matmul/Layout/TileOrder.h"
+#include "tilegemm/Ops/Matmul/Tuning/UnevenGroups.h"
+#include "tilegemm/Support/Math.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+namespace tilegemm {
+namespace {
+
+/// The greater of two times that overlap, but not perfectly.
+double overlapped(double first, double second, double exposed) {
+  return std::max(first, second) + exposed * std::min(first, second);
+}
+
+/// A cluster must fit in one of the chip's groups of about 16 units.
+double usableUnits(const KernelConfig &config, const Target &target) {
+  return target.computeUnits * (config.clusterK > 2 ? (16 - 16 % config.clusterK) / 17.6 : 1);
+}
+
+/// The rows of tiles of one height, over all groups.
+struct RowTiles {
+  double count = 0;
+  double deviation = 0; ///< Of `count`, from one call to the next.
+  /// Those that end a group within one warp group's rows, and within two.
+  std::array<double, 2> partial{};
+};
+
+class Model {
+public:
+  Model(const Problem &problem, const Target &target, const Sizes &sizes, const HopperRates &rates)
+      : problem(problem), target(target), rates(rates), groups(likelyGroups(problem.kind, sizes)),
+        n(static_cast<double>(problem.n)), k(static_cast<double>(problem.k)), rows(groups.tiles(1)),
+        busyGroups(groups.busy()) {}
+
+  double cycles(const KernelConfig &config) {
+    const RowTiles &rowTiles = rowTilesOf(config.tileM * config.clusterM);
+    const double columnTiles = ceilDiv(n, config.tileN * config.clusterN);
+    const double inRow = columnTiles * config.clusterSize(), tiles = rowTiles.count * inRow;
+    const double tileRows = std::min<double>(config.tileM, rows / busyGroups);
+    const double elements = tileRows * config.tileN;
+    const double steps = std::max(ceilDiv(k, config.tileK), 1.0);
+    const double step = meanStep(config, rowTiles), ends = tileEnds(config, elements);
+    const double copied =
+        tiles * k *
+        (tileRows / config.clusterN + static_cast<double>(config.tileN) / config.clusterM);
+    const double memory = std::max(memoryBytes(config, rowTiles.count / busyGroups, columnTiles) /
+                                       rates.memoryBandwidth,
+                                   copied / rates.l2Bandwidth);
+
+    double parts = config.splitCount, busy = 0;
+    if (config.isPersistent()) {
+      const double share = ceilDiv(tiles * steps, target.computeUnits);
+      parts = ceilDiv(steps, share) + 1;
+      busy = overlapped(share * step * rates.streamSlowdown + (ceilDiv(share, steps) + 1) * ends,
+                        memory, rates.exposedMemory);
+    } else {
+      const double tile = ceilDiv(steps, parts) * step + ends;
+      // A wrong guess at the number of rounds costs a whole round, so some likely counts are tried.
+      for (const double luck : {-1.0, 0.0, 1.0}) {
+        const double count = std::max(rowTiles.count + luck * rowTiles.deviation, 1.0);
+        busy +=
+            inRounds(config, std::round(count) * inRow * parts, tile, memory / (tiles * parts)) / 3;
+      }
+    }
+    return rates.launch + busy + copied * rates.slowdownPerByte +
+           (config.clusterSize() > 1 ? rates.clusterStart : 0) +
+           (config.needsWorkspace() ? rates.workspace + rates.workspacePerElement * parts * elements
+                                    : 0);
+  }
+
+private:
+  const RowTiles &rowTilesOf(int height) {
+    const auto [entry, isNew] = byHeight.try_emplace(height);
+    if (isNew)
+      entry->second = {
+          groups.tiles(height),
+          groups.deviationOfTiles(height),
+          {groups.endingWithin(kGroupRows, height), groups.endingWithin(2 * kGroupRows, height)}};
+    return entry->second;
+  }
+
+  /// With so many warp groups at work.
+  double stepCycles(const KernelConfig &config, int warpGroups) const {
+    const GroupLayout layout = groupLayout(config);
+    const double boxes = static_cast<double>(config.tileK) / kBoxBytes;
+    const double products = 2.0 * layout.accumulators() / layout.chunk * boxes;
+    const double product = std::max(layout.chunk * rates.multiplyPerColumn,
+                                    (kGroupRows + layout.chunk) * rates.readPerRow);
+    const double promotion = config.accumulatesFast() ? 0 : layout.chunk * rates.promotePerColumn;
+    const double scales = problem.hasScalesAlongK() ? factorRegisters(problem, config) : 0;
+    const double oneGroup = products * (product + rates.productLatency + promotion) +
+                            scales * rates.perScale + rates.stepOverhead;
+    const double gather = problem.gathers() ? config.tileM * boxes * rates.gatherPerRow : 0;
+    return std::max(
+        {overlapped(products * product * warpGroups, oneGroup, rates.exposedPromotion) + gather,
+         config.tileK * (config.tileM + config.tileN) / rates.unitBandwidth,
+         rates.copyLatency / (config.buffers - 1)});
+  }
+
+  double meanStep(const KernelConfig &config, const RowTiles &rowTiles) const {
+    const int warpGroups = config.waves() / kGroupWaves;
+    double step = stepCycles(config, warpGroups);
+    if (skipsIdleGroups(problem.kind, config))
+      for (int active = 1; active < warpGroups; ++active)
+        step -= rowTiles.partial[active - 1] / rowTiles.count *
+                (stepCycles(config, active + 1) - stepCycles(config, active));
+    return step;
+  }
+
+  double tileEnds(const KernelConfig &config, double elements) const {
+    const double perElement =
+        rates.storePerElement +
+        (groupLayout(config).tall == Side::B ? rates.transposePerElement : 0) +
+        (problem.epilogue.activation ? rates.activatePerElement : 0);
+    const double exchange = rates.exchange + rates.exchangePerElement * config.tileM * config.tileN;
+    return rates.tileOverhead + (problem.kind == GroupKind::Dense ? 0 : rates.groupScan) +
+           perElement * elements + (config.clusterK > 1 ? exchange : 0);
+  }
+
+  /// What passes L2, given one group's tiles. Those in flight together share their operands there,
+  /// unless they drift too far apart. Under stream-K, neighbours are never in step at all.
+  double memoryBytes(const KernelConfig &config, double rowTiles, double columnTiles) const {
+    const double clusters = static_cast<double>(target.computeUnits) / config.clusterSize();
+    const int height = config.tileM * config.clusterM, width = config.tileN * config.clusterN;
+    const double down = std::clamp<double>(oneCacheBandRows(height), 1, std::max(rowTiles, 1.0));
+    const double across = std::clamp(clusters / down, 1.0, columnTiles);
+    const double a = rows * k, b = busyGroups * n * k;
+    const double inFlight = std::min(clusters * k * (height / across + width / down), a + b);
+    const double pressure = inFlight / (inFlight + rates.cacheBytes);
+
+    const double rereadsOfA = columnTiles - 1, rereadsOfB = std::max(rowTiles - 1, 0.0);
+    // A tile that falls behind still serves those near it, so misses grow slower than sharers do.
+    auto apart = [](double rereads) { return std::min(rereads, std::sqrt(rereads)); };
+    const double share = problem.kind == GroupKind::Dense ? rates.denseMisses : rates.groupedMisses;
+    const double missed =
+        config.isPersistent()
+            ? rates.streamMisses * (a * rereadsOfA + b * rereadsOfB)
+            : (problem.gathers() ? rates.gatherMisses : share) * a * apart(rereadsOfA) +
+                  share * b * apart(rereadsOfB);
+    const double out =
+        rows * static_cast<double>(problem.outColumns()) * bitWidth(problem.outType) / 8;
+    return a + b + pressure * missed + rates.writeCost * out;
+  }
+
+  double inRounds(const KernelConfig &config, double items, double each, double memoryEach) const {
+    const double units = usableUnits(config, target);
+    const double earlier = ceilDiv(items, units) - 1, last = items - earlier * units;
+    // Split-K starts new workgroups for each round.
+    return earlier * (overlapped(each, units * memoryEach, rates.exposedMemory) +
+                      (config.splitCount > 1 ? rates.launch / 2 : 0)) +
+           overlapped(each, last * memoryEach, rates.exposedMemory);
+  }
+
+  const Problem &problem;
+  const Target &target;
+  const HopperRates &rates;
+  UnevenGroups groups;
+  double n, k, rows, busyGroups;
+  std::map<int, RowTiles> byHeight;
+};
+
+} // namespace
+
+std::vector<double> roleCycles(const Problem &problem, const Target &target, const Sizes &sizes,
+                               std::span<const KernelConfig> configs, const HopperRates &rates) {
+  Model model(problem, target, sizes, rates);
+  std::vector<double> cycles;
+  for (const KernelConfig &config : configs)
+    cycles.push_back(model.cycles(config));
+  return cycles;
+}
+
+} // namespace tilegemm
