@@ -18,6 +18,7 @@ from h100.problems import (
     WORKLOADS,
     Tensors,
     Workload,
+    arguments,
     error_of,
     make_inputs,
     read_workloads,
@@ -30,11 +31,6 @@ OURS = "TileGEMM"
 # Rounding to BF16 alone gives up to 2^-8.
 MAX_ERROR = 0.008
 SMALL_M = 64
-
-
-def arguments(work: Workload, tensors: Tensors) -> dict[str, Any]:
-    hint = {"expected_m": work.rows} if "masked_m" in tensors else {}
-    return {**tensors, **hint}
 
 
 def launch(work: Workload, tensors: Tensors) -> torch.Tensor:

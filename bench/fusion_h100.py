@@ -59,7 +59,7 @@ def main() -> None:
 
     torch.manual_seed(0)
     sets = input_sets(work)
-    product = reference(work, sets[0])[0]
+    product = reference(work, sets[0])
     gather = {"a_rows": torch.randperm(work.m, dtype=torch.int32, device="cuda")}
     variants = {name: gather if "a_rows" in each else each for name, each in VARIANTS.items()}
     for name, options in variants.items():

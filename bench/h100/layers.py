@@ -6,11 +6,9 @@ from pathlib import Path
 
 import torch
 
-from h100.problems import BLOCK, Tensors
+from h100.problems import BLOCK, SKEW, Tensors
 
 LAYERS = Path(__file__).parents[1] / "data" / "layers.csv"
-# Under skewed routing, the experts' popularity is log-normal with this sigma.
-SKEW = 0.8
 
 
 @dataclass(frozen=True)

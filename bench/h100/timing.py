@@ -32,8 +32,24 @@ def input_sets(work: Workload) -> list[Tensors]:
     return [make_inputs(work) for _ in range(count)]
 
 
+def graph_inputs(work: Workload, sets: list[Result]) -> list[Result]:
+    """The inputs of each launch in a graph."""
+    wanted = min(GRAPH_FLOP / (2 * max(work.m, 512 * work.groups) * work.n * work.k), MAX_LAUNCHES)
+    return sets * math.ceil(wanted / len(sets))
+
+
 def _new_event() -> torch.cuda.Event:
     return torch.cuda.Event(enable_timing=True)  # type: ignore[no-untyped-call]
+
+
+def time_replays(graph: torch.cuda.CUDAGraph, replays: int) -> list[float]:
+    """The microseconds of each, after one that is not timed."""
+    events = [_new_event() for _ in range(replays + 1)]
+    for event in events:
+        graph.replay()
+        event.record()
+    torch.cuda.synchronize()
+    return [1000 * time for time in map(torch.cuda.Event.elapsed_time, events, events[1:])]
 
 
 def time_launches(
@@ -44,8 +60,7 @@ def time_launches(
     replays: int = 5,
 ) -> dict[str, float]:
     """The median microseconds of each. They take turns, since the GPU's clock drifts."""
-    wanted = min(GRAPH_FLOP / (2 * max(work.m, 512 * work.groups) * work.n * work.k), MAX_LAUNCHES)
-    sequence = sets * math.ceil(wanted / len(sets))
+    sequence = graph_inputs(work, sets)
     graphs = {name: torch.cuda.CUDAGraph() for name in launches}
     stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
     torch.cuda.synchronize()
@@ -62,13 +77,8 @@ def time_launches(
     for turn in range(rounds):
         for name in reversed(graphs) if turn % 2 else graphs:
             time.sleep(REST_SECONDS)
-            events = [_new_event() for _ in range(replays + 1)]
-            for event in events:
-                graphs[name].replay()
-                event.record()
-            torch.cuda.synchronize()
-            times[name] += map(torch.cuda.Event.elapsed_time, events, events[1:])
-    return {name: 1000 * statistics.median(all) / len(sequence) for name, all in times.items()}
+            times[name] += time_replays(graphs[name], replays)
+    return {name: statistics.median(all) / len(sequence) for name, all in times.items()}
 
 
 def capture(run: Callable[[], Result]) -> tuple[torch.cuda.CUDAGraph, Result]:

@@ -1,0 +1,83 @@
+"""Reports how well the cost model chooses among the times of sweep_h100.py, or fits it to them.
+
+The fit cares first for the time of the config that the model would choose, and then for the times
+themselves. It also keeps each rate near its present value, since several trade off against others.
+"""
+
+import argparse
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from h100.cost_model import RATES_FILE, Candidates, Values, read_rates
+
+DATA = Path(__file__).parent / "data" / "h100_sweep.jsonl"
+# Configs whose modelled times differ by this share are about equally likely to be chosen.
+SOFTNESS = 0.01
+CHOICE_WEIGHT, RANKING_WEIGHT, TIME_WEIGHT, RATE_WEIGHT = 3.0, 1.0, 0.3, 0.03
+
+
+class Row:
+    def __init__(self, row: dict[str, Any]) -> None:
+        self.name: str = row["name"]
+        self.candidates = Candidates(**row["sizes"])
+        self.configs = [name for name in row["us"] if name in self.candidates.names]
+        self.indices = self.candidates.indices(self.configs)
+        self.measured = np.log([row["us"][name] for name in self.configs])
+        self.losses = self.measured - self.measured.min()
+
+    def modelled(self, rates: Values) -> Values:
+        return np.log(self.candidates.microseconds(rates, self.indices))
+
+    def residuals(self, rates: Values) -> Values:
+        modelled = self.modelled(rates)
+        chances = np.exp((modelled.min() - modelled) / SOFTNESS)
+        errors = modelled - self.measured
+        ranking = (errors - errors.mean()) * RANKING_WEIGHT / np.sqrt(len(errors))
+        choice = CHOICE_WEIGHT * chances @ self.losses / chances.sum()
+        return np.append(ranking, [choice, TIME_WEIGHT * errors.mean()])
+
+
+def fit(rows: list[Row], start: Values) -> Values:
+    def residuals(steps: Values) -> Values:
+        rates = start * np.exp(steps)
+        return np.concatenate([RATE_WEIGHT * steps, *(row.residuals(rates) for row in rows)])
+
+    steps: Values = least_squares(residuals, np.zeros_like(start), diff_step=1e-3, max_nfev=40).x
+    return start * np.exp(steps)
+
+
+def report(rows: list[Row], rates: Values) -> None:
+    chosen = [int(row.modelled(rates).argmin()) for row in rows]
+    losses = np.array([row.losses[index] for row, index in zip(rows, chosen, strict=True)])
+    errors = np.concatenate([np.abs(row.modelled(rates) - row.measured) for row in rows])
+    print(f"The median error of {len(errors)} times is {np.median(errors):.1%}.")
+    print(
+        f"Over {len(rows)} rows, the choice takes {np.exp(losses.mean()):.3f} times the best time."
+    )
+    for worst in losses.argsort()[::-1][:10]:
+        row = rows[worst]
+        configs = f"{row.configs[chosen[worst]]}, not {row.configs[row.losses.argmin()]}"
+        print(f"{np.exp(losses[worst]):7.3f}  {row.name}: {configs}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, nargs="?", default=DATA)
+    parser.add_argument("--fit", action="store_true", help=f"and rewrite {RATES_FILE.name}")
+    options = parser.parse_args()
+    rows = [Row(json.loads(line)) for line in options.data.read_text().splitlines()]
+    named = read_rates()
+    rates = np.array(list(named.values()))
+    if options.fit:
+        rates = fit(rows, rates)
+        lines = (f".{name} = {rate:.3g},\n" for name, rate in zip(named, rates, strict=True))
+        RATES_FILE.write_text("// Written by bench/fit_h100.py.\n" + "".join(lines))
+    report(rows, rates)
+
+
+if __name__ == "__main__":
+    main()
