@@ -120,8 +120,8 @@ typedef struct TileGemmMatmul {
   const char *config;           ///< A config or kernel name, whole or in part, or null.
   const char *workSplit; ///< auto, tiles, walk, split-k, stream-k or stream-k-atomic, or null.
   int64_t groupCount;    ///< For GroupTable.
-  /// What each value of aScale covers: tensor, row, 1x128, 128x128, mx (or 1x32), 128x32, 128xall,
-  /// allx128 or allx32. A shape that does not fit is refused. With null the shape decides, and if
+  /// What each value of aScale covers: tensor, row, mx, or a block such as 1x128 or 64x64, whose
+  /// sides may be `all`. A shape that does not fit is refused. With null the shape decides, and if
   /// it has two readings, then verifying, compiling and launching warn.
   const char *aScaling;
   const char *bScaling;

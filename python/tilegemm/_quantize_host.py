@@ -132,7 +132,7 @@ def _decode_e8m0(scale: Any) -> Any:
 
 
 def _block_size(size: int, count: int, scale: Any, data: Any) -> int:
-    for block in (0, 1, 128, 32):
+    for block in (0, 1, 128, 32, 64):
         if surely(count == (ceil_div(size, block) if block else 1)):
             return block
     if not surely(count != size):  # Both come from tensors, as the rows of a selection do.
@@ -140,7 +140,8 @@ def _block_size(size: int, count: int, scale: Any, data: Any) -> int:
         return 1
     raise ValueError(
         f"scale has shape {list(scale.shape)} for elements of shape {list(data.shape)}; allowed "
-        f"along the axis of {size}: 1, {size}, {ceil_div(size, 128)} or {ceil_div(size, 32)}"
+        f"along the axis of {size}: 1, {size}, {ceil_div(size, 128)}, {ceil_div(size, 64)} or "
+        f"{ceil_div(size, 32)}"
     )
 
 

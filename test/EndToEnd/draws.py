@@ -33,9 +33,16 @@ def round_up(value, multiple):
     return -(-value // multiple) * multiple
 
 
-def draw_scales(rng):
-    if rng.random() < 0.6:
+def draw_small_blocks(rng):
+    return Scale(rng.choice(["f32", "bf16", "e8m0"]), *rng.choice([(32, 32), (1, 64)]))
+
+
+def draw_scales(rng, kind):
+    if (share := rng.random()) < 0.6:
         return rng.choice([*SCALINGS.values(), SCALINGS["mx"]])
+    # Under k_offsets, a scale with as many blocks of 64 as there are groups is read as [G, N].
+    if share < 0.7 and kind != "k_offsets":
+        return draw_small_blocks(rng), draw_small_blocks(rng)
     return tuple(
         Scale(rng.choice([*FLOATS, "e8m0"]), rng.choice([WHOLE, 1, 128]), rng.choice([0, 32, 128]))
         if rng.random() < 0.9
@@ -47,7 +54,7 @@ def draw_scales(rng):
 def draw_spec(rng):
     kind, layout = rng.choice(KINDS), rng.choice(["nt", "nt", "nn", "tn"])
     a, b = (rng.choice(["e4m3", "e5m2", *["e2m1"] * (layout == "nt")]) for _ in "ab")
-    scales = draw_scales(rng)
+    scales = draw_scales(rng, kind)
     n = round_up(rng.choice(AWKWARD), 16 if layout != "nt" or rng.random() < 0.3 else 1)
     groups = 1 if kind == "dense" else rng.choice([1, 2, 3, 5])
     if kind == "k_offsets":

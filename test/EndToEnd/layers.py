@@ -111,7 +111,7 @@ def block_of(scale, k):
     if scale is None:
         return "1x128"
     is_one_block = scale.k == WHOLE or k <= scale.k
-    return "mx" if (scale.type == "e8m0" if is_one_block else scale.k == 32) else "1x128"
+    return "mx" if (scale.type == "e8m0" if is_one_block else scale.k < 128) else "1x128"
 
 
 def requantised(values, scaling, format, beside=None):
@@ -247,6 +247,7 @@ def draw_spec(rng, target):
     a_type, weights = pick(formats), (pick(formats), pick(formats))
     unit = 32 if "e2m1" in (a_type, *weights) else 16
     odd = [Scale("bf16", 1, 128), Scale("f16", 128, 32), Scale("e8m0", 128, 128), None]
+    odd += [Scale("e8m0", 32, 32), Scale("f32", 64, 64), Scale("e8m0", 1, 64)]
     scales = [pick([BLOCKS, BLOCKS, MX, MX, ROW, TENSOR, pick(odd)]) for _ in weights]
     is_quantised = rng.random() < 0.25
     activation = pick(ACTIVATIONS)

@@ -35,7 +35,7 @@ def ones(type_name, *shape):
         ({"a": ones("e4m3", 8, 24), "b": ones("e4m3", 2, 32, 24)}, "a multiple of 16"),
         ({"out": ones("f32", 8, 31)}, "out has shape [8, 31]; allowed: [M, N] = [8, 32]"),
         ({"out": ones("e4m3", 8, 32)}, "out has dtype F8_E4M3; allowed: BF16, F16, F32"),
-        ({"a_scale": ones("f32", 8, 4)}, "1, 2 or 8 along K"),
+        ({"a_scale": ones("f32", 8, 5)}, "1, 2 or 8 along K"),
         ({"b_scale": ones("f32", 3, 32, 1)}, "b_scale has shape [3, 32, 1]"),
         ({"bias": ones("f32", 31)}, "bias has shape [31]; allowed: [G or 1, N] = [2, 32]"),
         ({"masked_m": ones("i32", 2)}, "has both group_offsets and masked_m"),

@@ -42,6 +42,10 @@ SPECS = {
     "many experts": Spec("group_offsets", (3, 0, 1) * 128, 32, 128, index="i64"),
     "odd columns": Spec("dense", (33,), 75, 272, (TENSOR, ROW), out="bf16"),
     "mx": Spec("group_offsets", (40, 70), 96, 352, (MX, MX), a="e5m2"),
+    "blocks of 64": Spec("dense", (150,), 200, 320, (Scale("f32", 1, 64), Scale("f32", 64, 64))),
+    "blocks of 32x32": Spec(
+        "dense", (20,), 200, 320, (Scale("e8m0", 1, 32), Scale("e8m0", 32, 32))
+    ),
     "mixed scales": Spec("dense", (150,), 140, 288, (Scale("f16", 128, 128), Scale("f32", 1, 128))),
     "accumulation": Spec("group_offsets", (9, 30), 40, 256, ROWS, accumulate=True, out="bf16"),
     "large accumulation": Spec("group_offsets", (300, 57), 264, 512, BLOCKS, accumulate=True),

@@ -22,6 +22,11 @@ BLOCKS = {
     "128xall": (128, WHOLE),
     "allx128": (WHOLE, 128),
     "allx32": (WHOLE, 32),
+    "32x32": (32, 32),
+    "64x64": (64, 64),
+    "1x64": (1, 64),
+    "32xall": (32, WHOLE),
+    "128x64": (128, 64),
 }
 
 
@@ -73,6 +78,11 @@ def test_a_scale_for_each_group_and_channel_under_k_offsets(device):
             "1x128",
             "row",
         ),
+        (
+            {"kind": "k_offsets", "groups": 8, "layout": "tn", "m": 16, "b_scale": (8, 16)},
+            "row",
+            "1x64",
+        ),
         ({"kind": "k_offsets", "groups": 2, "n": 256, "b_scale": (2, 1)}, "128xall", "tensor"),
     ],
 )
@@ -121,6 +131,20 @@ def test_the_true_scaling_is_always_accepted():
 
 
 @pytest.mark.parametrize(
+    "scales",
+    [
+        (Scale("e8m0", 1, 32), Scale("e8m0", 32, 32)),
+        (Scale("f32", 1, 64), Scale("f32", 64, 64)),
+        (Scale("e8m0", 1, 64), Scale("e8m0", 64, 64)),
+    ],
+    ids=str,
+)
+def test_small_blocks_are_known_by_their_shapes(device, scales):
+    problem = Problem(Spec("group_offsets", (5, 0, 40), 144, 320, scales), seed=3)
+    assert_same(device.solve(problem), problem.expected())
+
+
+@pytest.mark.parametrize(
     ("shape", "options", "message"),
     [
         ((16, 4), {"b_scaling": b"mx"}, "[16, 4]; allowed with b_scaling mx: [16, 16]"),
@@ -138,6 +162,11 @@ def test_refusal(shape, options, message):
 def test_a_refused_shape_names_the_scaling_that_takes_it():
     with pytest.raises(Refused, match="or this shape with b_scaling set to row"):
         warnings_of(zeros(k=256, b_scale=(1, 16)))
+
+
+def test_torchs_scale_for_each_channel_is_not_taken_for_small_blocks():
+    with pytest.raises(Refused, match="or this shape with b_scaling set to row"):
+        warnings_of(zeros(k=1024, b_scale=(1, 16)))
 
 
 def test_the_default_handler_prints_once(capfd):

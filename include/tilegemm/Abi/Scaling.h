@@ -11,17 +11,35 @@ struct Scaling {
   bool isCommon = false; ///< Public quantisers produce it, and so does ours.
 };
 
-/// Every pair of blocks that a kernel takes. The first name of a pair is the one in messages.
-inline constexpr std::array kScalings{Scaling{"tensor", kWholeAxis, kWholeAxis, true},
-                                      Scaling{"row", 1, kWholeAxis, true},
-                                      Scaling{"1x128", 1, 128, true},
-                                      Scaling{"128x128", 128, 128, true},
-                                      Scaling{"mx", 1, 32, true},
-                                      Scaling{"1x32", 1, 32},
-                                      Scaling{"128x32", 128, 32},
-                                      Scaling{"128xall", 128, kWholeAxis},
-                                      Scaling{"allx128", kWholeAxis, 128},
-                                      Scaling{"allx32", kWholeAxis, 32}};
+/// The rows, and the elements of K, that one value of a scale may cover. Where a shape fits two of
+/// them, the earlier is meant.
+inline constexpr std::array kRowBlocks{kWholeAxis, 1, 128, 64, 32};
+inline constexpr std::array kKBlocks{kWholeAxis, 128, 64, 32};
+
+/// Every pair of those. The first name of a pair is the one in messages.
+inline constexpr auto kScalings = std::to_array<Scaling>({
+    {"tensor", kWholeAxis, kWholeAxis, true},
+    {"row", 1, kWholeAxis, true},
+    {"1x128", 1, 128, true},
+    {"128x128", 128, 128, true},
+    {"mx", 1, 32, true},
+    {"1x32", 1, 32},
+    {"128x32", 128, 32},
+    {"128xall", 128, kWholeAxis},
+    {"allx128", kWholeAxis, 128},
+    {"allx32", kWholeAxis, 32},
+    {"1x64", 1, 64},
+    {"32x32", 32, 32},
+    {"32x64", 32, 64},
+    {"32x128", 32, 128},
+    {"32xall", 32, kWholeAxis},
+    {"64x32", 64, 32},
+    {"64x64", 64, 64},
+    {"64x128", 64, 128},
+    {"64xall", 64, kWholeAxis},
+    {"128x64", 128, 64},
+    {"allx64", kWholeAxis, 64},
+});
 
 /// `Nearest` gives the scale amax / max. The others give a power of two: `Up` the least that never
 /// saturates, and the rest 2^(e - emax), with e the exponent of amax rounded as they say.

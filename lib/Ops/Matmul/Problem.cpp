@@ -1,5 +1,6 @@
 #include "tilegemm/Ops/Matmul/Problem.h"
 
+#include "tilegemm/Abi/Scaling.h"
 #include "tilegemm/Ops/Matmul/Names.h"
 #include "tilegemm/Ops/Matmul/Signature.h"
 
@@ -14,10 +15,12 @@ using enum ElementType;
 
 Result<> verifyScale(const std::string &name, const Scale &scale, const Problem &problem) {
   TILEGEMM_TRY(verifyType(name, scale.type, kScaleTypes));
-  if (scale.rowBlock != kWholeAxis && scale.rowBlock != 1 && scale.rowBlock != 128)
-    return fail(name, " covers blocks of ", scale.rowBlock, " rows; allowed: 1, 128 or all rows");
-  if (scale.kBlock != kWholeAxis && scale.kBlock != 32 && scale.kBlock != 128)
-    return fail(name, " covers blocks of ", scale.kBlock, " along K; allowed: 32, 128 or all of K");
+  if (std::ranges::count(kRowBlocks, scale.rowBlock) == 0)
+    return fail(name, " covers blocks of ", scale.rowBlock,
+                " rows; allowed: 1, 32, 64, 128 or all rows");
+  if (std::ranges::count(kKBlocks, scale.kBlock) == 0)
+    return fail(name, " covers blocks of ", scale.kBlock,
+                " along K; allowed: 32, 64, 128 or all of K");
   if (scale.wordAligned && !allowsWordAlignment(problem, scale))
     return fail(name, " is word-aligned; allowed only for strided e8m0 blocks of 32 along a fixed "
                       "K that 128 divides");

@@ -100,8 +100,8 @@ MoeTensor activationScale(ElementType type) {
 MoeTensor activationScaleFor(const MoeProblem &problem, std::string_view name) {
   const MoeTensor *scale = problem.scaleOf(name);
   // Where K is one block of 32, only its type tells that the scale is MX.
-  const bool isMx = scale && (scale->kBlock == kMxBlock ||
-                              (scale->kBlock == kWholeAxis && scale->type == ElementType::E8M0));
+  const bool isMx = scale && (scale->kBlock == kWholeAxis ? scale->type == ElementType::E8M0
+                                                          : scale->kBlock < kLargeBlock);
   return activationScale(isMx ? ElementType::E8M0 : ElementType::F32);
 }
 

@@ -9,6 +9,9 @@ namespace {
 constexpr int kMxBlock = 32;
 constexpr int kLargeBlock = 128;
 constexpr int kWordBytes = 4;
+/// The other blocks that a shape alone can stand for, as rows and elements of K. Checkpoints have
+/// no more, so any further shape is more likely a mistake.
+constexpr std::array<std::array<int, 2>, 3> kRareBlocks{{{32, 32}, {64, 64}, {1, 64}}};
 
 /// The operand that a scale belongs to.
 struct ScaledOperand {
@@ -65,6 +68,8 @@ public:
     auto axes = operand.stated ? statedAxes() : findAxes();
     TILEGEMM_TRY(axes);
     std::optional<Scale> scale = blocksOf(*axes);
+    if (!scale)
+      scale = rareBlocksOf(*axes);
     if (!scale)
       return badShape();
     if (!operand.stated)
@@ -123,6 +128,10 @@ private:
     if (tensor.rank == 3 && leadsWithGroups && fullAxes().k.extent == 1 &&
         (alongK || fullAxes().rows.extent == 1))
       return fullAxes();
+    // PyTorch's [1, N] is not taken for rare blocks.
+    if (tensor.rank == operand.rank && rareBlocksOf(fullAxes()) &&
+        !axesUnder(scalingOf({.rowBlock = 1})))
+      return fullAxes();
     return badShape();
   }
 
@@ -152,7 +161,7 @@ private:
       if ((rows == 1 || columns == 1) && fits(swapped))
         return swapped;
     }
-    if (tensor.rank > 2 || scaling.kBlock != kWholeAxis || scaling.rowBlock == kLargeBlock)
+    if (tensor.rank > 2 || scaling.kBlock != kWholeAxis || scaling.rowBlock > 1)
       return std::nullopt;
     if (tensor.rank == 2)
       return ifFits({.groups = axis(0), .rows = axis(1)});
@@ -175,6 +184,19 @@ private:
 
   /// A common scaling under which the same values would go to other elements.
   std::optional<AmbiguousScale> findAmbiguity(const Axes &taken, const Scale &scale) const {
+    auto against = [&](const Scaling &rival, const Axes &axes) {
+      return AmbiguousScale{
+          .rank = tensor.rank,
+          .shape = {tensor.shape[0], tensor.shape[1], tensor.rank == 3 ? tensor.shape[2] : 0},
+          .taken = &scalingOf(scale),
+          .rival = &rival,
+          .rivalIsPerGroup = axes.groups.extent > taken.groups.extent};
+    };
+    // The [G, N] of k_offsets may also be rare blocks, of which there are as many as groups.
+    if (tensor.rank == operand.rank && !blocksOf(fullAxes()) &&
+        fullAxes().extents() != taken.extents())
+      if (const std::optional<Scale> rare = rareBlocksOf(fullAxes()))
+        return against(scalingOf(*rare), fullAxes());
     // Every library reads [M, 1] as a scale for each row, whatever else M happens to equal. And
     // among matrices, only the [G, N] of k_offsets has the rank of another reading.
     bool isPerRow = scale.rowBlock == 1 && taken.k.extent == 1;
@@ -185,12 +207,7 @@ private:
     for (const Scaling &rival : kScalings)
       if (auto axes = rival.isCommon ? axesUnder(rival) : std::nullopt;
           axes && axes->extents() != taken.extents())
-        return AmbiguousScale{
-            .rank = tensor.rank,
-            .shape = {tensor.shape[0], tensor.shape[1], tensor.rank == 3 ? tensor.shape[2] : 0},
-            .taken = &scalingOf(scale),
-            .rival = &rival,
-            .rivalIsPerGroup = axes->groups.extent > taken.groups.extent};
+        return against(rival, *axes);
     return std::nullopt;
   }
 
@@ -215,6 +232,14 @@ private:
     return Scale{.type = typeOf(tensor), .rowBlock = *rowBlock, .kBlock = *kBlock};
   }
 
+  std::optional<Scale> rareBlocksOf(const Axes &axes) const {
+    for (const auto [rowBlock, kBlock] : kRareBlocks)
+      if (blockCount(operand.rows, rowBlock) == axes.rows.extent &&
+          blockCount(sizes.k, kBlock) == axes.k.extent && coversGroups(axes.groups))
+        return Scale{.type = typeOf(tensor), .rowBlock = rowBlock, .kBlock = kBlock};
+    return std::nullopt;
+  }
+
   bool liesInWords(const Axes &axes) const {
     auto stepOf = [](GivenAxis axis) { return axis.extent > 1 ? axis.stride : 0; };
     const int64_t offsets = addressOf(tensor) | stepOf(axes.groups) | stepOf(axes.rows);
@@ -229,9 +254,9 @@ private:
         formatChoices({1, blockCount(k, kLargeBlock), blockCount(k, kMxBlock)}, "K");
     if (operand.isTransposed)
       std::swap(rows, columns);
-    std::string hint;
+    std::string hint = ", or blocks of 32x32, 64x64 or 1x64";
     if (const Scaling &perRow = scalingOf({.rowBlock = 1}); axesUnder(perRow))
-      hint = concat(", or this shape with ", operand.scalingName, " set to ", perRow.name);
+      hint += concat(", or this shape with ", operand.scalingName, " set to ", perRow.name);
     return fail(name, " has shape ", formatShape(shapeOf(tensor)), "; allowed: [1], [",
                 operand.rows, "]", isGrouped ? concat(", [", sizes.groups, "]") : "", " or [",
                 operand.rank == 3 ? concat(sizes.groups, "; ") : "", rows, "; ", columns, "]",

@@ -10,8 +10,8 @@ func.func private @f(!tile.frag<acc, 16x16xbf16>)
 
 // -----
 
-// expected-error @+1 {{column_block is 64; allowed: 0, 32 or 128}}
-func.func private @f(!tile.view<f32, strided, row_block = 1, column_block = 64>)
+// expected-error @+1 {{column_block is 48; allowed: 0, 32, 64 or 128}}
+func.func private @f(!tile.view<f32, strided, row_block = 1, column_block = 48>)
 
 // -----
 

@@ -32,8 +32,8 @@ constexpr int kLabelBlockRows = 128;
 
 struct Scale {
   ElementType type = ElementType::F32;
-  int rowBlock = kWholeAxis; ///< kWholeAxis, 1 or 128
-  int kBlock = kWholeAxis;   ///< kWholeAxis, 32 or 128
+  int rowBlock = kWholeAxis; ///< One of kRowBlocks.
+  int kBlock = kWholeAxis;   ///< One of kKBlocks.
   ScaleOrder order = ScaleOrder::Strided;
   /// Lets the kernel fetch four scales at once. Only for strided E8M0 blocks of 32 with a K stride
   /// of 1, an address and other strides that are multiples of 4, and a fixed K that 128 divides.

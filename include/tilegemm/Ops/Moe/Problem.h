@@ -51,8 +51,8 @@ struct MoeSizes {
   int64_t allExperts = 1;
 };
 
-/// The scale of the activations that meet the weights `name`. Its blocks follow the weights' along
-/// K, and have 128 elements where those have one scale for all of K.
+/// The scale of the activations that meet the weights `name`. It is MX where their blocks along K
+/// have 32 or 64 elements, and otherwise has blocks of 128.
 MoeTensor activationScaleFor(const MoeProblem &problem, std::string_view name);
 /// Blocks of 32 for E8M0, and of 128 for any other type.
 MoeTensor activationScale(ElementType type);

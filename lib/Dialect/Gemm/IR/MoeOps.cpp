@@ -1,4 +1,5 @@
 // Reads the expert layer's ops as problems, and checks them against their signatures.
+#include "tilegemm/Abi/Scaling.h"
 #include "tilegemm/Abi/Shapes.h"
 #include "tilegemm/Dialect/Gemm/IR/Gemm.h"
 #include "tilegemm/Support/Math.h"
@@ -26,10 +27,11 @@ std::string textOf(Type type) {
 }
 
 /// The block that gives `size` elements so many scales. Binding refuses an extent that has none.
-int blockFor(int64_t size, int64_t extent, int small, int large) {
-  if (extent == 1)
-    return kWholeAxis;
-  return extent == ceilDiv(size, large) ? large : small;
+int blockFor(int64_t size, int64_t extent, ArrayRef<int> blocks) {
+  for (const int block : blocks)
+    if (extent == (block == kWholeAxis ? 1 : ceilDiv(size, block)))
+      return block;
+  return blocks[1];
 }
 
 class LayerReader {
@@ -117,8 +119,8 @@ private:
       scale.kBlock = 32;
       return;
     }
-    scale.rowBlock = blockFor(rows, shape.size() < 2 ? 1 : shape.end()[-2], 1, 128);
-    scale.kBlock = blockFor(k, shape.empty() ? 1 : shape.back(), 32, 128);
+    scale.rowBlock = blockFor(rows, shape.size() < 2 ? 1 : shape.end()[-2], kRowBlocks);
+    scale.kBlock = blockFor(k, shape.empty() ? 1 : shape.back(), kKBlocks);
     const bool liesInWords = !stage && type.getLayout().isIdentity() &&
                              allowsWordAlignment({.k = k}, {scale.type, 1, scale.kBlock});
     scale.storage = liesInWords ? Storage::Words : Storage::Strided;

@@ -1,6 +1,8 @@
 // Registration, attributes and types.
 #include "tilegemm/Dialect/Tile/IR/Tile.h"
 
+#include "tilegemm/Abi/Scaling.h"
+
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -49,8 +51,8 @@ LogicalResult verifyBlocks(function_ref<InFlightDiagnostic()> emitError, bool is
                        << "; allowed for a scale: f32, bf16, f16 or f8E8M0FNU";
   if (!llvm::is_contained(rowBlocks, rowBlock))
     return emitError() << "row_block is " << rowBlock << "; allowed: " << rowBlocks;
-  if (!llvm::is_contained({kWholeAxis, 32, 128}, columnBlock))
-    return emitError() << "column_block is " << columnBlock << "; allowed: 0, 32 or 128";
+  if (!llvm::is_contained(kKBlocks, columnBlock))
+    return emitError() << "column_block is " << columnBlock << "; allowed: 0, 32, 64 or 128";
   return success();
 }
 
@@ -141,7 +143,7 @@ KernelConfig ConfigAttr::getValue() const {
 LogicalResult ViewType::verify(function_ref<InFlightDiagnostic()> emitError, Type elementType,
                                Storage storage, int rowBlock, int columnBlock, int alignment) {
   if (failed(verifyBlocks(emitError, isScaleStorage(storage), elementType, rowBlock, columnBlock,
-                          {kWholeAxis, 1, 128})))
+                          kRowBlocks)))
     return failure();
   if (failed(verifyScaleStorage(emitError, storage, elementType, rowBlock, columnBlock)))
     return failure();

@@ -66,12 +66,18 @@ private:
     const int blocks = atom.k / type.getColumnBlock();
     const int offset = kAtom * blocks * blockPitch;
     const Int row = wave.rowInAtom(), zero = wave.i32(0);
-    if (atom.scalesShareRegister && blocks > 1)
-      return readEntry(wave.getI32Type(), rowAtom, row, zero, offset);
-    const Int laneByte = blocks > 1 ? wave.laneGroup() * blockPitch : zero;
-    const Int scale = wave(readEntry(wave.getI8Type(), rowAtom, row, laneByte, offset)).toWidth(32);
-    if (atom.scalesShareRegister)
-      return scale * 0x01010101;
+    const int perBlock = type.getColumnBlock() / atom.scaleBlock; // The instruction's own blocks.
+    auto readByte = [&](Int laneByte, int block) {
+      const Type byte = wave.getI8Type();
+      return wave(readEntry(byte, rowAtom, row, laneByte, offset + block * blockPitch)).toWidth(32);
+    };
+    if (atom.scalesShareRegister) {
+      if (perBlock == 1)
+        return readEntry(wave.getI32Type(), rowAtom, row, zero, offset);
+      const Int first = readByte(zero, 0);
+      return blocks == 1 ? first * 0x01010101 : first * 0x0101 + readByte(zero, 1) * 0x01010000;
+    }
+    const Int scale = readByte(blocks > 1 ? wave.laneGroup() / perBlock * blockPitch : zero, 0);
     // Otherwise LLVM carries the byte into the next step and widens it there.
     return isCarried ? wave.integer<PinOp>(scale) : scale;
   }
