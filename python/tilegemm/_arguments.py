@@ -149,6 +149,13 @@ def _part_out(named: Named, out: Any) -> None:
     named["out"], named["out_scale"] = out
 
 
+def renamed(error: Exception, names: Mapping[str, str]) -> Exception:
+    """The runtime's messages start with the name of the argument at fault."""
+    first, space, rest = str(error).partition(" ")
+    name, bracket, index = first.partition("[")
+    return type(error)(names.get(name, name) + bracket + index + space + rest)
+
+
 def is_dense(named: Named) -> bool:
     return all(named.get(name) is None for name in INDICES)
 

@@ -11,7 +11,16 @@ from . import _sharded
 from ._arrays import FLOATS, ArrayT, check_array, check_choice
 from ._quantize_host import quantize_blocks
 from ._quantize_kernel import launch
-from ._scalings import BLOCKS, FORMATS, ROUNDINGS, Format, ScaleRounding, Scaling, block_of
+from ._scalings import (
+    BLOCKS,
+    FORMATS,
+    ROUNDINGS,
+    Format,
+    ScaleRounding,
+    Scaling,
+    block_of,
+    default_rounding,
+)
 from ._torch import HAS_TORCH, surely
 from ._warnings import check_gradients
 
@@ -46,7 +55,7 @@ def _quantize(
     check_choice("format", format, tuple(FORMATS))
     for axis in axes:
         check_choice("axis", axis, (-1,) if format == "e2m1" else (-1, -2))
-    rounding = rounding or ("up" if scaling == "mx" else "nearest")
+    rounding = rounding or default_rounding(scaling)
     check_choice("scale_rounding", rounding, ROUNDINGS)
     if target is not None and not isinstance(target, str):
         raise TypeError(f"target is {target!r}; allowed: a str, or None")

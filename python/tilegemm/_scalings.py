@@ -27,6 +27,10 @@ BLOCKS = {"tensor": (0, 0), "row": (1, 0), "1x128": (1, 128), "128x128": (128, 1
 ROUNDINGS = ("nearest", "floor", "up", "ceil", "even")
 
 
+def default_rounding(scaling: str) -> str:
+    return "up" if scaling == "mx" else "nearest"
+
+
 def block_of(scaling: str, axis: int) -> tuple[int, int]:
     """The rows and columns under one scale, if `axis` is the reduced one."""
     across, along = BLOCKS[scaling]

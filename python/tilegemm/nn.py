@@ -1,4 +1,4 @@
-"""A grouped linear layer whose three products run in MXFP8. It needs torch."""
+"""Modules for torch: Linear and Experts for inference, and an MXFP8 grouped layer that trains."""
 
 from __future__ import annotations
 
@@ -18,7 +18,9 @@ import torch  # noqa: E402
 from torch import Tensor  # noqa: E402
 from torch.autograd.function import once_differentiable  # noqa: E402
 
-__all__ = ["MXFP8GroupedLinear", "mxfp8_grouped_linear"]
+from ._modules import Experts, Linear  # noqa: E402
+
+__all__ = ["Experts", "Linear", "MXFP8GroupedLinear", "mxfp8_grouped_linear"]
 
 _BLOCK = 32
 

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._arguments import renamed
 from .._arrays import check_array
 from .._dispatch import needs_dispatch
 from .._kernels import verify_call
@@ -49,13 +50,6 @@ def split_pair(name: str, pair: Any) -> tuple[Any, Any]:
     if not isinstance(pair, (tuple, list)) or len(pair) != 2:
         raise TypeError(f"{name} is a {type(pair).__name__}; allowed: a pair (data, scales)")
     return whole(pair[0]), whole(pair[1])
-
-
-def renamed(error: Exception, names: Mapping[str, str]) -> Exception:
-    """The runtime's messages start with the name of the argument at fault."""
-    first, space, rest = str(error).partition(" ")
-    name, bracket, index = first.partition("[")
-    return type(error)(names.get(name, name) + bracket + index + space + rest)
 
 
 def matmul_as(names: Mapping[str, str], a: Tensor, *others: Any, **options: Any) -> Tensor:

@@ -1,0 +1,131 @@
+"""Brings weights, 16-bit or as a checkpoint stores them, into a form that kernels read."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple, TypeAlias
+
+import torch
+from torch import Tensor
+
+from . import _devices
+from ._aiter_order import refuse_aiter_order
+from ._arguments import renamed
+from ._arrays import FLOATS, ceil_div, check_array, check_choice, copy, is_plain, type_name
+from ._kernels import select_config
+from ._quantize import quantize
+from ._quantize_kernel import allocate
+from ._scalings import FORMATS, default_rounding
+from ._shuffle import WEIGHT_TYPES, is_shuffled_weight
+from ._strides import is_readable
+
+# A name that `matmul` takes, or the rows and the elements of K that one scale covers.
+WeightScaling: TypeAlias = str | tuple[int, int] | None
+
+# The scalings whose names are not their blocks. 0 is the whole axis.
+_NAMED = {(0, 0): "tensor", (1, 0): "row", (1, 32): "mx"}
+# Activations have no blocks of 64, and finer ones do no harm.
+_OF_ACTIVATIONS = {"all": "row", "tensor": "row", "row": "row", "128": "1x128"}
+
+
+class Weight(NamedTuple):
+    data: Tensor
+    scale: Tensor | None
+    scaling: str | None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """In elements, and as if it were not shuffled."""
+        *groups, n, k = self.data.shape
+        if is_shuffled_weight(self.data):
+            *groups, down, across = groups
+            n, k = n * down, k * across
+        return *groups, n, k * (1 if type_name(self.data.dtype).startswith("float8") else 2)
+
+    @property
+    def activation_scaling(self) -> str:
+        """Their blocks follow the weights' along K."""
+        if self.scaling is not None:
+            return _OF_ACTIVATIONS.get(str(self.scaling).rpartition("x")[2], "mx")
+        *groups, _, k = self.shape
+        if self.scale is None or self.scale.ndim < len(groups) + 2 or self.scale.shape[-1] == 1:
+            return "row"
+        is_mx = self.scale.ndim > 3 or self.scale.shape[-1] != ceil_div(k, 128)
+        return "mx" if is_mx else "1x128"
+
+
+def _in_kernel_blocks(name: str, weight: Weight, block: tuple[int, int]) -> Weight:
+    """Repeats the scales of other blocks, such as 16x256, over the largest that kernels read."""
+    (*groups, n, k), scale = weight.shape, weight.scale
+    if len(block) != 2 or min(block) < 1 or (block[1] < k and block[1] % 32):
+        raise ValueError(
+            f"{name} has blocks of {list(block)}; allowed: any rows by a multiple of 32 along K"
+        )
+    wanted = [*groups, ceil_div(n, block[0]), ceil_div(k, block[1])]
+    if scale is None or list(scale.shape) != wanted:
+        found = "is None" if scale is None else f"has shape {list(scale.shape)}"
+        raise ValueError(f"{name} {found}; allowed for blocks of {list(block)}: {wanted}")
+    chosen = []
+    for axis, extent, size in (-2, n, block[0]), (-1, k, block[1]):
+        divisor = next((side for side in (128, 64, 32) if size % side == 0), 1)
+        chosen.append(step := 0 if size >= extent else divisor)
+        if step not in (0, size):
+            places = torch.arange(0, extent, step, device=scale.device) // size
+            stored = scale.view(torch.uint8) if scale.itemsize == 1 else scale
+            scale = stored.index_select(axis, places).view(scale.dtype)
+    sides = "x".join(str(side or "all") for side in chosen)
+    return Weight(weight.data, scale, _NAMED.get((chosen[0], chosen[1]), sides))
+
+
+def own_tensor(name: str, tensor: Any) -> Any:
+    """What a module can keep as a buffer. None stays None."""
+    if tensor is not None and not (isinstance(tensor, Tensor) and is_plain(tensor)):
+        raise TypeError(f"{name} is a {type(tensor).__name__}; allowed: a plain torch.Tensor")
+    return None if tensor is None else tensor.detach()
+
+
+def prepare_weight(
+    name: str, data: Tensor, scale: Tensor | None, scaling: WeightScaling, format: Any, rank: int
+) -> Weight:
+    """Quantises float weights. Quantised ones are copied only if no kernel could read them."""
+    data, scale = own_tensor(name, data), own_tensor(f"{name}_scale", scale)
+    check_array(name, data, (*FLOATS, *WEIGHT_TYPES), (rank, rank + 2))
+    if type_name(data.dtype) in FLOATS:
+        if scale is not None:
+            raise ValueError(f"{name}_scale is given; allowed for {data.dtype} weights: None")
+        chosen: Any = scaling or "128x128"
+        return Weight(*quantize(data, chosen, format), chosen)
+    refuse_aiter_order(name, data)
+    if not is_readable("b", data):
+        data = copy(data)
+    if isinstance(scaling, (tuple, list)):
+        return _in_kernel_blocks(f"{name}_scale", Weight(data, scale, None), scaling)
+    return Weight(data, scale, scaling)
+
+
+def on_meta(tensor: Any) -> Any:
+    """Its type, shape and strides, with no memory. What is no tensor stays as it is."""
+    if not isinstance(tensor, Tensor):
+        return tensor
+    return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
+
+
+def target_of(device: torch.device, target: str | None = None) -> str:
+    return _devices.target_for(device.index if device.type == "cuda" else _devices.HOST, target)
+
+
+def check_product(
+    name: str, weight: Weight, a_type: str, target: str | None, **options: Any
+) -> None:
+    """Refuses weights that the chip cannot multiply. It compiles nothing."""
+    check_choice("a_type", a_type, tuple(FORMATS))
+    *groups, _, k = weight.shape
+    scaling, x = weight.activation_scaling, torch.empty(2, k, device="meta")
+    a, a_scale = allocate(x, scaling, a_type, default_rounding(scaling), [-1])
+    offsets = x.new_empty(groups[0] + 1, dtype=torch.int32) if groups else None
+    options |= {"a_scaling": scaling, "b_scaling": weight.scaling, "group_offsets": offsets}
+    options["target"] = target_of(weight.data.device, target)
+    try:
+        select_config(a, on_meta(weight.data), a_scale, on_meta(weight.scale), **options)
+    except (TypeError, ValueError) as error:
+        names = {"b": name, "b_scale": f"{name}_scale", "b_scaling": "scaling"}
+        raise renamed(error, {"a": name, **names}) from None
