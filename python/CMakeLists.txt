@@ -8,15 +8,19 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN tilegemm ${sources})
-target_link_libraries(_native PRIVATE tilegemm_runtime TileGEMMAbi)
+target_link_libraries(_native PRIVATE tilegemm_runtime TileGEMMTools)
+target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 
 if(SKBUILD)
   # The runtime finds the compiler and the emulator beside itself.
   set(libraries tilegemm_runtime tilegemm_compiler tilegemm_hipemu)
-  add_dependencies(_native ${libraries})
+  set(programs gemm-run gemm-compile gemm-bench)
+  add_dependencies(_native ${libraries} ${programs})
   set_target_properties(_native PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
   install(TARGETS _native LIBRARY DESTINATION tilegemm COMPONENT Wheel)
   install(TARGETS ${libraries} LIBRARY DESTINATION tilegemm/lib COMPONENT Wheel)
+  install(TARGETS ${programs} RUNTIME DESTINATION tilegemm/bin COMPONENT Wheel)
+  install(FILES _tilegemm_tools.py DESTINATION . COMPONENT Wheel)
   return()
 endif()
 

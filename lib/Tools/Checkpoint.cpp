@@ -1,5 +1,7 @@
 #include "Checkpoint.h"
 
+#include "CheckpointForms.h"
+
 #include <algorithm>
 #include <charconv>
 
@@ -7,22 +9,6 @@ namespace tilegemm {
 namespace {
 
 namespace fs = std::filesystem;
-
-struct LayerSuffixes {
-  const char *weights;
-  std::array<const char *, 3> scales;
-  const char *bias;
-};
-
-constexpr std::array kLayerSuffixes{
-    // DeepSeek-V3 and Qwen3, whose "inverse" scales multiply like any other; Quark; DeepSeek-V4.
-    LayerSuffixes{".weight", {".weight_scale_inv", ".weight_scale", ".scale"}, ".bias"},
-    // gpt-oss, in Hugging Face's form and in the original one.
-    LayerSuffixes{"_blocks", {"_scales"}, "_bias"},
-    LayerSuffixes{"_weight.blocks", {"_weight.scales"}, "_bias"},
-    // The stacked experts of transformers, whose weights have the bare prefix for a name.
-    LayerSuffixes{"", {"_scale_inv", "_scale"}, "_bias"},
-};
 
 std::optional<int64_t> parseIndex(std::string_view text) {
   int64_t value = 0;
@@ -126,9 +112,20 @@ bool Checkpoint::has(const std::string &pattern) const {
                                                 : !expertsMatching(pattern).empty();
 }
 
+bool Checkpoint::hasMatrix(const std::string &prefix) const {
+  auto hasWeights = [&](const MatrixForm &form) { return has(prefix + form.weights); };
+  auto hasUnread = [&](const UnreadTensor &unread) { return has(prefix + unread.suffix); };
+  return std::ranges::any_of(kMatrixForms, hasWeights) ||
+         std::ranges::any_of(kUnreadTensors, hasUnread);
+}
+
 Result<LayerNames> Checkpoint::findLayer(const std::string &prefix) const {
+  for (const auto [suffix, meaning] : kUnreadTensors)
+    if (has(prefix + suffix))
+      return fail(prefix, suffix, " holds ", meaning,
+                  "; allowed: FP8 or MXFP4 weights with one scale");
   std::string tried;
-  for (const LayerSuffixes &suffixes : kLayerSuffixes) {
+  for (const MatrixForm &suffixes : kMatrixForms) {
     if (*suffixes.weights)
       tried += concat(tried.empty() ? "" : ", ", suffixes.weights);
     if (!has(prefix + suffixes.weights))

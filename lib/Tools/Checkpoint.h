@@ -29,6 +29,9 @@ public:
   /// With an index, a shard is opened only when a tensor in it is asked for.
   static Result<Checkpoint> open(const std::filesystem::path &path);
 
+  /// Whether it has weights under `prefix`, even if in a form that `findLayer` refuses.
+  bool hasMatrix(const std::string &prefix) const;
+
   /// Tries the suffixes that the known model families put after `prefix`.
   Result<LayerNames> findLayer(const std::string &prefix) const;
 

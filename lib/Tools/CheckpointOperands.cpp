@@ -8,6 +8,8 @@
 namespace tilegemm {
 namespace {
 
+constexpr int64_t kMxBlockBytes = 16; // Of E2M1.
+
 struct Source {
   Checkpoint *checkpoint;
   std::string pattern;
@@ -37,7 +39,8 @@ public:
     // In the order of their names, so b comes before the tensors that are read by its shape.
     for (const auto &[tensor, source] : sources)
       TILEGEMM_TRY(add(tensor, source));
-    return {};
+    return sources.contains("b") ? settleWeights(sources.at("b").pattern, tensors.at("b"))
+                                 : Result<>();
   }
 
 private:
@@ -72,10 +75,28 @@ private:
     TILEGEMM_TRY(name("b", {source->checkpoint, names->weights}));
     if (!names->scale.empty())
       TILEGEMM_TRY(name("b_scale", {source->checkpoint, names->scale}));
-    else if (!has("b_scale"))
-      return fail(names->weights, " has no scale under a known name; give it with --tensor");
     if (!names->bias.empty())
       TILEGEMM_TRY(name("bias", {source->checkpoint, names->bias}));
+    return {};
+  }
+
+  Result<> settleWeights(const std::string &stored, StoredTensor &weights) const {
+    const auto scale = tensors.find("b_scale");
+    if (scale == tensors.end()) {
+      const std::optional<ElementType> type = typeOfDtype(weights.dtype);
+      if (options.weights.empty() || (type && std::ranges::count(kFloatTypes, *type) != 0))
+        return {};
+      return fail(stored, " has no scale under a known name; give it with --tensor");
+    }
+    if (weights.dtype != "I8")
+      return {};
+    // DeepSeek-V4 keeps pairs of E2M1 as I8. Only their MX scale tells them from integers.
+    const StoredTensor &mx = scale->second;
+    if ((mx.dtype != "F8_E8M0" && mx.dtype != "U8") || mx.shape.empty() || weights.shape.empty() ||
+        mx.shape.back() != ceilDiv(weights.shape.back(), kMxBlockBytes))
+      return fail(stored, " is I8 with a scale of ", mx.dtype, " ", formatShape(mx.shape),
+                  ", so it holds integers; allowed: FP8, or pairs of E2M1 with MX scales");
+    weights.dtype = "U8";
     return {};
   }
 
@@ -84,6 +105,8 @@ private:
     TILEGEMM_TRY(tensor);
     if (name == "b")
       mergeBlocks(*tensor, hasAxisOfExperts(source) ? 3 : 2);
+    if (name == "b_scale")
+      dropBlockAxes(*tensor);
     mergeTiles(name, *tensor);
     if (name == "b" && source.isOnePerExpert())
       storedExperts = source.checkpoint->countExperts(source.pattern);

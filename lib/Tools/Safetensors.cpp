@@ -81,19 +81,24 @@ Result<std::shared_ptr<OpenFile>> openForReading(const fs::path &path, int64_t &
   return file;
 }
 
+/// Goes square by square, so that both sides stay in the cache.
+void transposeMatrix(const char *from, char *to, int64_t rows, int64_t columns, int64_t bytes) {
+  constexpr int64_t kSide = 64;
+  for (int64_t first = 0; first < columns; first += kSide)
+    for (int64_t row = 0; row < rows; ++row)
+      for (int64_t column = first; column < std::min(first + kSide, columns); ++column)
+        for (int64_t byte = 0; byte < bytes; ++byte)
+          to[(row * columns + column) * bytes + byte] = from[(column * rows + row) * bytes + byte];
+}
+
 Result<std::shared_ptr<HostMemory>> load(const StoredTensor &tensor) {
   const std::vector<StoredTensor::Piece> &pieces = tensor.pieces;
-  if (pieces.size() == 1 && pieces[0].copies == 1 && pieces[0].offset % kMapAlignment == 0)
+  if (pieces.size() == 1 && pieces[0].copies == 1 && pieces[0].offset % kMapAlignment == 0 &&
+      !tensor.isTransposed)
     return HostMemory::map(pieces[0].file->descriptor, pieces[0].offset, pieces[0].bytes);
   auto memory = HostMemory::zeros(tensor.bytes());
   TILEGEMM_TRY(memory);
-  char *to = (*memory)->data();
-  for (const StoredTensor::Piece &piece : pieces) {
-    TILEGEMM_TRY(copySkippingHoles(piece, to));
-    for (int64_t copy = 1; copy < piece.copies; ++copy)
-      std::copy_n(to, piece.bytes, to + copy * piece.bytes);
-    to += piece.copies * piece.bytes;
-  }
+  TILEGEMM_TRY(tensor.readInto((*memory)->data()));
   return memory;
 }
 
@@ -108,6 +113,31 @@ std::string startOfFile(std::span<const std::pair<std::string, Tensor>> layout) 
 } // namespace
 
 OpenFile::~OpenFile() { close(descriptor); }
+
+void StoredTensor::transpose() {
+  if (shape.size() != 3 || dtype == "F4" || order != TileGemmOrderPlain)
+    return;
+  std::swap(shape[1], shape[2]);
+  isTransposed = !isTransposed;
+}
+
+Result<> StoredTensor::readInto(char *to) const {
+  char *next = to;
+  for (const Piece &piece : pieces) {
+    TILEGEMM_TRY(copySkippingHoles(piece, next));
+    for (int64_t copy = 1; copy < piece.copies; ++copy)
+      std::copy_n(next, piece.bytes, next + copy * piece.bytes);
+    next += piece.copies * piece.bytes;
+  }
+  if (!isTransposed || next == to)
+    return {};
+  const int64_t matrixBytes = (next - to) / shape[0];
+  for (char *matrix = to; matrix != next; matrix += matrixBytes) {
+    const std::string stored(matrix, matrixBytes);
+    transposeMatrix(stored.data(), matrix, shape[1], shape[2], matrixBytes / shape[1] / shape[2]);
+  }
+  return {};
+}
 
 int64_t StoredTensor::bytes() const {
   int64_t sum = 0;

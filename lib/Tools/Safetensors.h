@@ -33,8 +33,15 @@ struct StoredTensor {
   std::vector<int64_t> shape;
   std::vector<Piece> pieces;
   TileGemmOrder order = TileGemmOrderPlain; ///< Another if the stored shape told of it.
+  bool isTransposed = false; ///< The pieces have the last two axes the other way round.
 
   int64_t bytes() const;
+
+  /// Swaps the last two axes of a stack of matrices. Any other tensor stays as it is.
+  void transpose();
+
+  /// `to` holds `bytes()` zeros.
+  Result<> readInto(char *to) const;
 
   /// Maps the bytes where they lie together at a multiple of 16, and otherwise copies them.
   Result<> loadInto(HostTensor &tensor) const;

@@ -27,6 +27,14 @@ void mergeBlocks(StoredTensor &weights, size_t matrixRank) {
   shape.back() *= 16;
 }
 
+void dropBlockAxes(StoredTensor &scale) {
+  std::vector<int64_t> &shape = scale.shape;
+  if (shape.size() < 4 || shape.back() != 1 || shape.end()[-3] != 1)
+    return;
+  shape.pop_back();
+  shape.erase(shape.end() - 2);
+}
+
 void mergeTiles(std::string_view name, StoredTensor &tensor) {
   std::vector<int64_t> &shape = tensor.shape;
   bool isScale = name.ends_with("_scale");

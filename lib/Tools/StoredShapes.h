@@ -12,4 +12,7 @@ void mergeBlocks(StoredTensor &weights, size_t matrixRank);
 /// order. Gives such a tensor its matrix's shape and that order, and leaves any other as it is.
 void mergeTiles(std::string_view name, StoredTensor &tensor);
 
+/// ModelOpt stores block scales as [N / 128, 1, K / 128, 1].
+void dropBlockAxes(StoredTensor &scale);
+
 } // namespace tilegemm

@@ -2,6 +2,7 @@
 #include "Moe.h"
 #include "Product.h"
 #include "Quantize.h"
+#include "Weights.h"
 
 namespace tilegemm::python {
 namespace {
@@ -25,6 +26,8 @@ void bindDevice(nb::module_ &module) {
            })
       .def_prop_ro("target",
                    [](const Device &device) { return tilegemmDeviceTarget(device.handle); })
+      .def_prop_ro("compute_units",
+                   [](const Device &device) { return tilegemmDeviceComputeUnits(device.handle); })
       .def("load", [](const Device &device, const nb::bytes &image) {
         const char *data = image.c_str();
         const size_t size = image.size();
@@ -122,6 +125,7 @@ void bindModule(nb::module_ &module) {
   bindProduct(module);
   bindQuantize(module);
   bindMoe(module);
+  bindCheckpoints(module);
 }
 
 } // namespace

@@ -1,6 +1,7 @@
 """FP8 and MX matrix products and expert layers, on torch tensors and NumPy arrays."""
 
 from . import _native
+from ._checkpoint import read_experts, read_linear
 from ._kernels import Kernel, compile, load, lower, select_config, warm_up, workspace_size
 from ._matmul import matmul, matmul_groups
 from ._moe import fused_moe, moe_workspace_size, precompile_moe, warm_up_moe
@@ -31,6 +32,8 @@ __all__ = [
     "precompile_moe",
     "quantize",
     "quantize_both_axes",
+    "read_experts",
+    "read_linear",
     "select_config",
     "shuffle_scale",
     "shuffle_weight",

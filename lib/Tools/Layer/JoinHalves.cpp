@@ -1,9 +1,17 @@
 #include "JoinHalves.h"
 
+#include "tilegemm/Abi/Scaling.h"
+
 namespace tilegemm {
 namespace {
 
-constexpr int64_t kBlockRows = 128;
+/// The rows that each of a scale's `entries` covers, or 0 if no block fits.
+int64_t blockOf(int64_t rows, int64_t entries) {
+  for (const int block : kRowBlocks)
+    if (block != kWholeAxis && entries == ceilDiv(rows, block))
+      return block;
+  return entries == 1 ? rows : 0;
+}
 
 /// Takes the next bytes of a tensor, none of which may lie in two pieces.
 class PieceReader {
@@ -37,13 +45,15 @@ Result<StoredTensor> joinHalves(const std::string &suffix, StoredTensor gate, St
   if (isScale && shape.size() < 3)
     shape.resize(3, 1);
   const int64_t entries = shape.size() < 2 ? 0 : shape[1];
-  const bool isBlocked = isScale && (entries == 1 || entries == ceilDiv(rows, kBlockRows));
-  if (experts == 0 || rows == 0 || (entries != rows && !isBlocked) || shape[0] != experts)
+  const int64_t covered = isScale ? blockOf(rows, entries) : int64_t{entries == rows};
+  if (experts == 0 || rows == 0 || covered == 0 || shape[0] != experts)
     return fail("gate", suffix, " has shape ", formatShape(gate.shape), "; allowed: ", experts,
-                " experts of ", rows, " rows", isScale ? ", or of blocks of 128 rows" : "");
+                " experts of ", rows, " rows",
+                isScale ? ", or of blocks of 32, 64 or 128 rows" : "");
 
-  const bool isSpread = entries != rows && entries * kBlockRows != rows;
-  const int64_t parts = isSpread ? entries : 1, covered = entries == 1 ? rows : kBlockRows;
+  const bool isSpread =
+      entries != rows && (entries * covered != rows || (entries == 1 && rows != 128));
+  const int64_t parts = isSpread ? entries : 1;
   const int64_t partBytes = gate.bytes() / experts / parts;
   std::array halves{PieceReader(gate), PieceReader(up)};
   for (int64_t expert = 0; expert < experts; ++expert)

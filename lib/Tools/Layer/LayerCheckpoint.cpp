@@ -1,6 +1,7 @@
 #include "LayerCheckpoint.h"
 
 #include "Checkpoint.h"
+#include "CheckpointForms.h"
 #include "CheckpointOperands.h"
 #include "JoinHalves.h"
 
@@ -12,26 +13,13 @@ namespace {
 /// By the name of a matrix, what --weights would be to read it alone.
 using Prefixes = std::map<std::string, std::string>;
 
-constexpr std::array kMatrices{"gate", "up", "gate_up", "down"};
-
-/// What each of `kMatrices` is called in one family of checkpoints.
-using Form = std::array<const char *, kMatrices.size()>;
-
-constexpr std::array kForms{
-    Form{".gate_proj", ".up_proj", nullptr, ".down_proj"}, // DeepSeek-V3, Qwen3
-    Form{".w1", ".w3", nullptr, ".w2"},                    // Mixtral
-    Form{nullptr, nullptr, ".gate_up_proj", ".down_proj"}, // gpt-oss, transformers
-    Form{nullptr, nullptr, ".mlp1", ".mlp2"},              // gpt-oss in its original form
-    Form{nullptr, nullptr, ".up_proj", ".down_proj"},      // No gate, as in Nemotron-H
-};
-
 /// What a matrix's tensors are called in a product, and what follows its name in a layer.
 constexpr std::array<std::pair<const char *, const char *>, 3> kParts{
     {{"b", ""}, {"b_scale", "_scale"}, {"bias", "_bias"}}};
 
 /// The wrong order of rows would give a wrong result, and no error.
 Result<> verifyOrderIsKnown(const ProblemOptions &options, const std::string &weights) {
-  if (weights.ends_with("blocks") && (options.gateUpOrder.empty() || options.activation.empty()))
+  if (options.gateUpOrder.empty() || options.activation.empty())
     return fail(weights, " is in gpt-oss's form, for which the defaults are wrong; allowed: "
                          "--activation=swiglu_oai --gate-up-order=interleaved, or other values");
   return {};
@@ -46,18 +34,22 @@ Result<Prefixes> findPrefixes(const ProblemOptions &options) {
   if (source->pattern.find('*') == std::string::npos)
     stems.push_back(source->pattern + ".*");
   std::string tried;
-  for (const Form &form : kForms) {
+  for (const LayerForm &form : kLayerForms) {
     const char *first = form[0] ? form[0] : form[2];
     tried += concat(tried.empty() ? "" : ", ", first);
     for (const std::string &stem : stems) {
-      const Result<LayerNames> names = checkpoint->findLayer(stem + first);
-      if (!names)
+      if (!checkpoint->hasMatrix(stem + first))
         continue;
-      TILEGEMM_TRY(verifyOrderIsKnown(options, names->weights));
+      const Result<LayerNames> names = checkpoint->findLayer(stem + first);
+      TILEGEMM_TRY(names);
+      // Among stored forms, only gpt-oss's has a bias beside joined gate and up rows.
+      if (names->weights.ends_with("blocks") ||
+          (!names->bias.empty() && std::string_view(first) == ".gate_up_proj"))
+        TILEGEMM_TRY(verifyOrderIsKnown(options, names->weights));
       Prefixes prefixes;
       for (size_t index = 0; index < form.size(); ++index)
         if (form[index])
-          prefixes[kMatrices[index]] = concat(source->path, ":", stem, form[index]);
+          prefixes[kLayerMatrices[index]] = concat(source->path, ":", stem, form[index]);
       return prefixes;
     }
   }
@@ -125,15 +117,30 @@ Result<> joinGateAndUp(const ProblemOptions &options, StoredTensors &tensors) {
   return {};
 }
 
+/// Qwen3-VL, Llama 4 and 16-bit gpt-oss stack their experts as [E, H, 2I] and [E, I, H]. No layer
+/// in the usual order has such shapes.
+void undoTransposes(StoredTensors &tensors) {
+  if (!tensors.contains("gate_up") || !tensors.contains("down"))
+    return;
+  const std::vector<int64_t> &first = tensors.at("gate_up").shape, &last = tensors.at("down").shape;
+  if (first.size() != 3 || last.size() != 3 || first[1] != last[2] || first[2] / 2 != last[1])
+    return;
+  for (const char *name : {"gate_up", "down", "gate_up_scale", "down_scale"})
+    if (const auto found = tensors.find(name); found != tensors.end())
+      found->second.transpose();
+}
+
 } // namespace
 
 Result<> addLayerFromCheckpoint(const ProblemOptions &options, StoredTensors &tensors) {
   Result<Prefixes> prefixes = options.weights.empty() ? Prefixes() : findPrefixes(options);
   TILEGEMM_TRY(prefixes);
   ProblemOptions others{.checkpoint = options.checkpoint, .tensors = options.tensors};
-  for (const char *matrix : kMatrices)
+  for (const char *matrix : kLayerMatrices)
     TILEGEMM_TRY(addMatrix(options, matrix, (*prefixes)[matrix], others.tensors, tensors));
   TILEGEMM_TRY(addCheckpointOperands(others, Layout::NT, tensors));
+  if (!(*prefixes)["gate_up"].empty())
+    undoTransposes(tensors);
   return joinGateAndUp(options, tensors);
 }
 
