@@ -1,5 +1,6 @@
 import pytest
 import torch
+from layers import MANY, assert_near, expected_of, make_layer, make_routes
 from reference import (
     E4M3,
     E8M0,
@@ -138,3 +139,53 @@ def test_errors_use_aiters_names():
         aiter.gemm_a8w8_bpreshuffle(elements(16, 128), x, ones, ones)
     with pytest.raises(NotImplementedError, match=r"^layout is \(32, 16\)"):
         aiter.shuffle_weight(x, layout=(32, 16))
+
+
+def test_plain_weights():
+    x, w, bias = elements(20, 256), elements(144, 256), scales(1, 144).bfloat16()
+    x_scale, w_scale = scales(20, 2), scales(2, 2)
+    expected = values(x, x_scale, (1, 128)) @ values(w, w_scale, (128, 128)).T
+    assert_equal(aiter.gemm_a8w8_blockscale(x, w, x_scale, w_scale), expected)
+    x_scale, w_scale = scales(20, 1), scales(144, 1)
+    expected = (values(x) * x_scale) @ (values(w) * w_scale).T + bias
+    assert_equal(aiter.gemm_a8w8(x, w, x_scale, w_scale, bias), expected)
+
+
+def call_fused_moe(layer, quant_type, shuffle=aiter.shuffle_weight, **options):
+    options = {"w1_scale": layer["gate_up_scale"], "w2_scale": layer["down_scale"], **options}
+    weights = shuffle(layer["gate_up"]), shuffle(layer["down"])
+    routes = layer["topk_weights"], layer["topk_ids"]
+    return aiter.fused_moe(layer["x"], *weights, *routes, quant_type=quant_type, **options)
+
+
+def test_fused_moe_with_a_mask_and_a_count_of_tokens():
+    layer = make_layer(MANY) | make_routes(MANY, 6)
+    options = {
+        "expert_mask": torch.tensor([1, 0, 1, 1, 0, 1]),
+        "num_local_tokens": torch.tensor([15]),
+    }
+    expected = expected_of(layer | {"expert_map": torch.tensor([0, -1, 1, 2, -1, 3])})
+    expected[15:], layer["x"][15:] = 0, torch.nan
+    assert_near(call_fused_moe(layer, aiter.QuantType.per_1x128, **options), expected)
+
+
+def test_fused_moe_in_mxfp4():
+    layer = make_layer(MANY, "mx", "e2m1")
+    stored = {}
+    for name, theirs in ("gate_up_scale", "w1_scale"), ("down_scale", "w2_scale"):
+        rows = layer[name].view(torch.uint8).flatten(0, 1)
+        stored[theirs] = permuted(torch.nn.functional.pad(rows, (0, -rows.shape[1] % 8)), n32k8)
+    # FP4 activations err by about 0.22.
+    assert_near(call_fused_moe(layer, 3, **stored), expected_of(layer, "mx"), 0.45)
+
+
+def test_fused_moe_refusals():
+    layer, blocks = make_layer(MANY), aiter.QuantType.per_128x128
+    with pytest.raises(ValueError, match=r"^w1 has no attribute is_shuffled"):
+        call_fused_moe(layer, blocks, shuffle=torch.clone)
+    with pytest.raises(NotImplementedError, match=r"^quant_type is 'No'"):
+        call_fused_moe(layer, aiter.QuantType.No)
+    with pytest.raises(NotImplementedError, match=r"^doweight_stage1"):
+        call_fused_moe(layer, blocks, doweight_stage1=True)
+    with pytest.raises(ValueError, match=r"^w1_scale"):
+        call_fused_moe(layer, aiter.QuantType.per_Token)

@@ -1,4 +1,6 @@
 import contextlib
+import importlib
+import sys
 
 import pytest
 import torch
@@ -6,8 +8,18 @@ from reference import assert_equal, elements, scales, values
 from torch.utils.flop_counter import FlopCounterMode
 
 from tilegemm.compat import deep_gemm
+from tilegemm.compat.deep_gemm._settings import settings
 
 M, N, K, G = 50, 144, 384, 3
+
+
+@pytest.fixture(autouse=True)
+def restore_settings():
+    before = dict(vars(settings))
+    yield
+    vars(settings).update(before)
+    for name in [name for name in sys.modules if name.partition(".")[0] == "deep_gemm"]:
+        del sys.modules[name]
 
 
 def tokens(*shape):
@@ -128,6 +140,87 @@ def test_k_grouped():
     assert_equal(d, expected)
 
 
+def test_k_grouped_with_flat_operands():
+    (a, x), (b, w), ks = tokens(48, K), tokens(N, K), [0, 128, 256]
+    c, d = scales(G, 48, N), torch.empty(G, 48, N)
+    a, b = ((torch.cat([p.flatten() for p in data.split(ks, 1)]), sf) for data, sf in (a, b))
+    deep_gemm.k_grouped_fp8_gemm_nt_contiguous(a, b, d, ks, torch.tensor(ks), c)
+    products = [p @ q.T for p, q in zip(x.split(ks, 1), w.split(ks, 1), strict=True)]
+    assert_equal(d, c + torch.stack(products))
+
+
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_k_grouped_psum_layout_skips_its_gaps(is_packed):
+    deep_gemm.set_mk_alignment_for_contiguous_layout(160)
+    spans, ends = [(0, 200), (320, 320), (320, 420)], torch.tensor([200, 320, 420])
+    pairs, groups = [], []
+    for rows in (48, N):
+        data, sf = elements(480, rows), scales(3, rows)
+        blocks = sf[:2], sf[:0], sf[2:]
+        groups.append([values(data[i:j], blocks[g], (128, 1)) for g, (i, j) in enumerate(spans)])
+        data[200:320], data[420:] = torch.nan, torch.nan
+        pack = deep_gemm.get_k_grouped_mn_major_tma_aligned_packed_ue8m0_tensor
+        pairs.append((data, pack(sf, ends, None, 128, 160, True) if is_packed else sf))
+    d = torch.zeros(G, 48, N)
+    deep_gemm.k_grouped_fp8_gemm_tn_contiguous(*pairs, d, None, ends, d, use_psum_layout=True)
+    assert_equal(d, torch.stack([x.T @ w for x, w in zip(*groups, strict=True)]))
+
+
+def test_groups_in_any_order_at_another_alignment():
+    deep_gemm.set_mk_alignment_for_contiguous_layout(32)
+    labels = torch.tensor([2] * 20 + [-1] * 12 + [0] * 32 + [2] * 3 + [-1] * 29, dtype=torch.int32)
+    (a, x), (b, w), d = tokens(96, K), weights(G), torch.full((96, N), 7.0)
+    deep_gemm.m_grouped_fp8_gemm_nt_contiguous(a, b, d, labels)
+    assert_equal(d, torch.where(labels[:, None] < 0, 7, (w[labels] @ x[..., None])[..., 0]))
+
+
+def test_install_answers_the_import_and_writes_padding_rows():
+    deep_gemm.install()
+    assert importlib.import_module("deep_gemm") is deep_gemm
+    assert importlib.import_module("deep_gemm.utils.layout") is deep_gemm.utils.layout
+    assert not hasattr(deep_gemm, "bf16_gemm_nt")
+    (a, x), (b, w), d = tokens(M, K), weights(G), torch.full((M, N), torch.nan)
+    deep_gemm.m_grouped_fp8_gemm_nt_contiguous(a, b, d, torch.where(torch.arange(M) < 9, 1, -1))
+    assert_equal(d, x @ w[1].T)
+    sys.modules["deep_gemm"] = contextlib
+    with pytest.raises(RuntimeError, match="imported already"):
+        deep_gemm.install()
+
+
+def test_fewer_sms():
+    (a, x), (b, w), d, count = tokens(M, K), weights(), torch.empty(M, N), deep_gemm.get_num_sms()
+    deep_gemm.set_num_sms(2)
+    deep_gemm.fp8_gemm_nt(a, b, d)
+    assert deep_gemm.get_num_sms() == 2 < count
+    assert_equal(d, x @ w.T)
+    with pytest.raises(ValueError, match=f"allowed: 0 to {count}"):
+        deep_gemm.set_num_sms(count + 1)
+
+
+def test_the_casts_and_layouts_feed_the_product():
+    x, w, d = elements(M, K).float(), elements(N, K).float(), torch.empty(M, N)
+    a = deep_gemm.per_token_cast_to_fp8(x, use_ue8m0=True)
+    a = a[0], deep_gemm.transform_sf_into_required_layout(a[1], M, K, (1, 128, 128), is_sfa=True)
+    assert a[1].stride() == (1, 52)
+    deep_gemm.fp8_gemm_nt(
+        a, deep_gemm.per_block_cast_to_fp8(w, True, 32), d, None, None, (1, 128), (32, 32)
+    )
+    assert_equal(d, x @ w.T)
+
+    data, sf = deep_gemm.per_token_cast_to_fp4(w, True, 32)
+    assert_equal(deep_gemm.cast_back_from_fp4(data, sf, 32), w)
+    b = (
+        deep_gemm.transpose_packed_fp4(data).T,
+        deep_gemm.get_mn_major_tma_aligned_packed_ue8m0_tensor(sf),
+    )
+    deep_gemm.fp8_gemm_nt(a, b, d.zero_(), recipe_a=(1, 128), recipe_b=(1, 32))
+    assert_equal(d, x @ w.T)
+
+    data, sf = deep_gemm.per_custom_dims_cast_to_fp8(x, (1,), True)
+    assert_equal(data.float() * sf, x)
+    assert deep_gemm.ceil_to_ue8m0(torch.tensor([0, -3, 4])).tolist() == [2**-126, 4, 4]
+
+
 def test_the_recipe_settles_a_scale_whose_shape_has_two_readings():
     a, b = tokens(1, 2048), (elements(16, 2048), scales(1, 16))
     d = torch.empty(1, 16)
@@ -145,5 +238,5 @@ def test_refusals():
         deep_gemm.fp8_gemm_nt(a[0], b, d)
     with pytest.raises(ValueError, match=r"^d has shape"):
         deep_gemm.fp8_gemm_nt(a, b, d[1:])
-    with pytest.raises(NotImplementedError, match="alignment is 64"):
-        deep_gemm.set_mk_alignment_for_contiguous_layout(64)
+    with pytest.raises(NotImplementedError, match="alignment is 48"):
+        deep_gemm.set_mk_alignment_for_contiguous_layout(48)

@@ -88,9 +88,13 @@ def _is_known(name: str, weight: Any) -> bool:
     return (_holds_shuffled_on_gpu if weight.is_cuda else _holds_shuffled)(name, weight)
 
 
-def refuse_aiter_order(name: str, weight: Any) -> None:
+def is_in_aiter_order(name: str, weight: Any) -> bool:
     is_marked = getattr(weight, "is_shuffled", False)
-    if is_marked or (not is_compiling() and checksums and _is_known(name, weight)):
+    return bool(is_marked or (not is_compiling() and checksums and _is_known(name, weight)))
+
+
+def refuse_aiter_order(name: str, weight: Any) -> None:
+    if is_in_aiter_order(name, weight):
         raise ValueError(
             f"{name} is in the order of aiter's shuffle_weight, which its shape does not show; "
             "allowed: plain weights, or the result of tilegemm.shuffle_weight"

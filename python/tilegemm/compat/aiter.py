@@ -1,4 +1,4 @@
-"""aiter's GEMMs on pre-shuffled weights. Operands are in the OCP formats, not FNUZ."""
+"""aiter's GEMMs and its expert layer. Operands are in the OCP formats, not FNUZ."""
 
 from __future__ import annotations
 
@@ -12,11 +12,18 @@ from torch import Tensor
 from .. import _devices, _shuffle
 from .._aiter_order import record_shuffle
 from .._arrays import FLOATS, ceil_div, check_choice, round_up, type_name
+from ._aiter_moe import ActivationType, QuantType, fused_moe
 from ._checks import FP8, HALVES, check_shape, check_tensor, matmul_as, require_default
 
 __all__ = [
+    "ActivationType",
+    "QuantType",
     "config_from_kernel_name",
+    "fused_moe",
     "gemm_a4w4",
+    "gemm_a8w8",
+    "gemm_a8w8_CK",
+    "gemm_a8w8_blockscale",
     "gemm_a8w8_blockscale_bpreshuffle",
     "gemm_a8w8_bpreshuffle",
     "gemm_a8w8_bpreshuffle_flydsl",
@@ -90,21 +97,34 @@ def _as_weight_tiles(name: str, weight: Tensor) -> Tensor:
 
 
 def _per_channel(
-    XQ: Tensor, WQ: Tensor, x_scale: Tensor, w_scale: Tensor, **options: Any
+    XQ: Tensor,
+    WQ: Tensor,
+    x_scale: Tensor,
+    w_scale: Tensor,
+    is_shuffled: bool = True,
+    **options: Any,
 ) -> Tensor:
     check_tensor("XQ", XQ, FP8, 2)
     check_tensor("WQ", WQ, FP8, 2)
     for name, scale, rows in (("x_scale", x_scale, XQ.shape[0]), ("w_scale", w_scale, WQ.shape[0])):
         check_tensor(name, scale, ("float32",), 1, 2)
         check_shape(name, scale, [rows], [rows, 1], [1, rows])
-    if WQ.shape[1] > XQ.shape[1]:
+    if is_shuffled and WQ.shape[1] > XQ.shape[1]:
         padding = (0, WQ.shape[1] - XQ.shape[1])
         XQ = torch.nn.functional.pad(XQ.view(torch.uint8), padding).view(XQ.dtype)
     scales = x_scale.reshape(XQ.shape[0], 1), w_scale.reshape(WQ.shape[0], 1)
-    return matmul_as(_FP8_NAMES, XQ, _as_weight_tiles("WQ", WQ), *scales, **options)
+    weight = _as_weight_tiles("WQ", WQ) if is_shuffled else WQ
+    return matmul_as(_FP8_NAMES, XQ, weight, *scales, **options)
 
 
-def _per_block(XQ: Tensor, WQ: Tensor, x_scale: Tensor, w_scale: Tensor, **options: Any) -> Tensor:
+def _per_block(
+    XQ: Tensor,
+    WQ: Tensor,
+    x_scale: Tensor,
+    w_scale: Tensor,
+    is_shuffled: bool = True,
+    **options: Any,
+) -> Tensor:
     check_tensor("XQ", XQ, FP8, 2)
     check_tensor("WQ", WQ, FP8, 2)
     check_tensor("x_scale", x_scale, ("float32", "float8_e8m0fnu"), 2)
@@ -112,14 +132,47 @@ def _per_block(XQ: Tensor, WQ: Tensor, x_scale: Tensor, w_scale: Tensor, **optio
     m, blocks = XQ.shape[0], ceil_div(XQ.shape[1], _BLOCK)
     check_shape("x_scale", x_scale, (m, blocks))
     check_shape("w_scale", w_scale, (ceil_div(WQ.shape[0], _BLOCK), blocks))
+    options = {"a_scaling": "1x128", "b_scaling": "128x128", **options}
+    if not is_shuffled:
+        return matmul_as(_FP8_NAMES, XQ, WQ, x_scale, w_scale, **options)
     if x_scale.is_contiguous():
         x_scale = x_scale.view(blocks, m).mT
     elif x_scale.stride(0) != 1:
         raise ValueError(
             f"x_scale has strides {list(x_scale.stride())}; allowed: column by column in memory"
         )
-    options = {"a_scaling": "1x128", "b_scaling": "128x128", **options}
     return matmul_as(_FP8_NAMES, XQ, _as_weight_tiles("WQ", WQ), x_scale, w_scale, **options)
+
+
+def gemm_a8w8(
+    XQ: Tensor,
+    WQ: Tensor,
+    x_scale: Tensor,
+    w_scale: Tensor,
+    bias: Tensor | None = None,
+    dtype: torch.dtype = torch.bfloat16,
+    splitK: int | None = None,
+) -> Tensor:
+    """Plain FP8 weights, with scales for each token and channel."""
+    check_choice("dtype", type_name(dtype), HALVES)
+    bias = bias.flatten() if isinstance(bias, Tensor) else bias
+    return _per_channel(XQ, WQ, x_scale, w_scale, False, bias=bias, out_dtype=dtype)
+
+
+gemm_a8w8_CK = gemm_a8w8
+
+
+def gemm_a8w8_blockscale(
+    XQ: Tensor,
+    WQ: Tensor,
+    x_scale: Tensor,
+    w_scale: Tensor,
+    dtype: torch.dtype = torch.bfloat16,
+    isBpreshuffled: bool = False,
+) -> Tensor:
+    """Scales for blocks of 1x128 and 128x128. `isBpreshuffled` makes it the bpreshuffle call."""
+    check_choice("dtype", type_name(dtype), HALVES)
+    return _per_block(XQ, WQ, x_scale, w_scale, isBpreshuffled, out_dtype=dtype)
 
 
 def gemm_a8w8_bpreshuffle(

@@ -8,12 +8,12 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 
-from .._arguments import Layout
+from .._arguments import Layout, renamed
 from .._arrays import FLOATS, ceil_div, check_choice, round_up
 from .._matmul import matmul_groups
 from .._sharded import store, whole
 from .._torch import require, surely
-from ._checks import FP8, check_shape, check_tensor, differs, renamed, require_default, split_pair
+from ._checks import FP8, check_shape, check_tensor, differs, require_default, split_pair
 
 __all__ = ["general_grouped_gemm"]
 
