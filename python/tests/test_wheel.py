@@ -5,7 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from safetensors.numpy import save_file
 
 ROOT = Path(__file__).parents[2]
 SYSTEM_LIBRARIES = ("ld-linux", "libc.", "libm.", "libgcc_s", "libstdc++", "libz.", "libzstd.")
@@ -18,6 +20,12 @@ for target in ("gfx950", "gfx1250"):
     options = {"group_offsets": np.array([0, 9, 40]), "out_dtype": "float32", "target": target}
     out = tilegemm.matmul(a, b, a_scale, b_scale, **options)
     assert (out == np.concatenate([x[:9] @ w[0].T, x[9:] @ w[1].T])).all()
+weights = np.ones((2, 256, 256), np.float32) / 256, np.ones((2, 256, 128), np.float32) / 128
+(gate_up, gate_up_scale), (down, down_scale) = (tilegemm.quantize(w, "128x128") for w in weights)
+routes = np.ones((20, 1), np.float32), np.ones((20, 1), np.int32)
+scales = {"gate_up_scale": gate_up_scale, "down_scale": down_scale}
+y = tilegemm.fused_moe(np.ones((20, 256), np.float16), gate_up, down, *routes, **scales)
+assert np.allclose(y, 1 / (1 + np.exp(-1)), rtol=0.01)
 print(open("/proc/self/maps").read())
 """
 
@@ -44,6 +52,11 @@ def install_and_run(folder, *pip_arguments):
     mapped = run(folder, "venv/bin/python", "-c", GROUPED_GEMM)
     assert str(folder / "venv") in mapped and "libtilegemm_compiler.so" in mapped
     assert "libLLVM" not in mapped and "libMLIR" not in mapped
+    save_file({"a": np.ones((16, 64), np.uint8), "b": np.ones((16, 64), np.uint8)}, folder / "in")
+    run(folder, "venv/bin/gemm-run", "in", "--check", "-o", "out")
+    run(folder, "venv/bin/gemm-compile", "in", "--target=gfx950", "-o", "kernel")
+    assert (folder / "out").exists() and (folder / "kernel").exists()
+    assert "--tune" in run(folder, "venv/bin/gemm-bench", "--help")
 
 
 def test_from_source_and_from_the_wheel(tmp_path_factory):
