@@ -43,6 +43,10 @@ class Workload:
         return math.ceil(self.m / self.groups)
 
     @property
+    def has_block_scales(self) -> bool:
+        return self.scaling == "f32_1x128_128x128"
+
+    @property
     def weight_bytes(self) -> int:
         return self.groups * self.n * self.k
 
@@ -140,7 +144,7 @@ def valid_rows(work: Workload, out: torch.Tensor) -> torch.Tensor:
 
 
 def _dequantized(work: Workload, values: torch.Tensor, scale: torch.Tensor) -> torch.Tensor:
-    if work.scaling == "f32_1x128_128x128":
+    if work.has_block_scales:
         if scale.shape[-2] != values.shape[-2]:
             scale = scale.repeat_interleave(BLOCK, -2)[..., : values.shape[-2], :]
         scale = scale.repeat_interleave(BLOCK, -1)

@@ -9,20 +9,33 @@ import torch
 
 from h100.problems import Tensors, Workload
 
+FAST = ", fast accumulation"
+
 Launch = Callable[[Tensors], torch.Tensor]
 
 
-def _scaled_mm(work: Workload, t: Tensors) -> torch.Tensor:
+def _scaled_mm(fast: bool, t: Tensors) -> torch.Tensor:
     b_scale = t["b_scale"] if t["b_scale"].dim() == 1 else t["b_scale"].t()
     return torch._scaled_mm(
-        t["a"], t["b"].t(), t["a_scale"], b_scale, out_dtype=torch.bfloat16, out=t["out"]
+        t["a"],
+        t["b"].t(),
+        t["a_scale"],
+        b_scale,
+        out_dtype=torch.bfloat16,
+        use_fast_accum=fast,
+        out=t["out"],
     )
 
 
-def _scaled_grouped_mm(work: Workload, t: Tensors) -> torch.Tensor:
+def _scaled_grouped_mm(fast: bool, t: Tensors) -> torch.Tensor:
     scales = t["a_scale"].squeeze(-1), t["b_scale"].squeeze(-1)
     return torch._scaled_grouped_mm(
-        t["a"], t["b"].mT, *scales, offs=t["group_offsets"][1:], out_dtype=torch.bfloat16
+        t["a"],
+        t["b"].mT,
+        *scales,
+        offs=t["group_offsets"][1:],
+        out_dtype=torch.bfloat16,
+        use_fast_accum=fast,
     )
 
 
@@ -44,13 +57,14 @@ def _deep_gemm(work: Workload, overlap: bool, t: Tensors) -> torch.Tensor:
 
 
 def rivals_for(work: Workload) -> dict[str, Launch]:
-    """None uses fast accumulation, since TileGEMM does not."""
+    """Those whose names end in FAST sum all of K inside the matrix unit."""
     rivals: dict[str, Launch] = {}
-    if work.kind == "dense":
-        rivals["torch._scaled_mm"] = functools.partial(_scaled_mm, work)
-    if work.kind == "grouped_offsets":
-        rivals["torch._scaled_grouped_mm"] = functools.partial(_scaled_grouped_mm, work)
-    if work.scaling == "f32_1x128_128x128" and importlib.util.find_spec("deep_gemm"):
+    of_torch = {"dense": _scaled_mm, "grouped_offsets": _scaled_grouped_mm}.get(work.kind)
+    if of_torch:
+        rivals[f"torch.{of_torch.__name__}"] = functools.partial(of_torch, False)
+    if of_torch and not work.has_block_scales:
+        rivals[f"torch.{of_torch.__name__}{FAST}"] = functools.partial(of_torch, True)
+    if work.has_block_scales and importlib.util.find_spec("deep_gemm"):
         rivals["DeepGEMM"] = functools.partial(_deep_gemm, work, False)
         rivals["DeepGEMM with PDL"] = functools.partial(_deep_gemm, work, True)
     return rivals

@@ -18,6 +18,7 @@
 .exchangePerElement = 0.139,
 .l2Bandwidth = 6e+03,
 .memoryBandwidth = 1.9e+03,
+.crowding = 0.02,
 .writeCost = 1.2,
 .exposedMemory = 0.25,
 .slowdownPerByte = 1.96e-05,

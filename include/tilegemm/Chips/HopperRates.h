@@ -29,6 +29,7 @@ struct HopperRates {
   // Memory.
   double l2Bandwidth;
   double memoryBandwidth;
+  double crowding;        ///< How much slower memory is if the rings fill shared memory.
   double writeCost;       ///< Of a byte, in bytes read.
   double exposedMemory;   ///< The share of the shorter of computing and loading that is not hidden.
   double slowdownPerByte; ///< Copies cost power even where they cost no time.

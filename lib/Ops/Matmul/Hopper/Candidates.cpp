@@ -12,6 +12,10 @@ constexpr int kMostBuffers = 12;
 /// Up to this many rows of a and b together, a step of 128 is so short that its barriers show.
 constexpr int kMostRowsForLongSteps = 192;
 
+/// Of b. This much in flight on each SM is enough to keep memory busy.
+constexpr int kShortRingBytes = 96 * 1024;
+constexpr int kLeastShortRing = 3;
+
 struct Shape {
   int tileM, tileN, wavesM, wavesN;
 };
@@ -89,6 +93,12 @@ int mostBuffers(const Problem &problem, const KernelConfig &config, const Target
   return std::clamp((target.shared.bytes - others) / each, config.buffers, kMostBuffers);
 }
 
+/// A grouped product with few rows in a tile only streams weights. More of them in flight then only
+/// lengthen the queues, so a short ring may be the faster one.
+bool streamsWeights(const Problem &problem, const KernelConfig &config) {
+  return problem.kind != GroupKind::Dense && config.tileM <= kGroupRows && config.walksTiles();
+}
+
 } // namespace
 
 Result<std::vector<KernelConfig>> roleCandidates(const Problem &problem, const Target &target,
@@ -110,6 +120,11 @@ Result<std::vector<KernelConfig>> roleCandidates(const Problem &problem, const T
         if (Result<> verdict = verifyConfig(problem, config, target); verdict) {
           config.buffers = request.buffers.value_or(mostBuffers(problem, config, target));
           legal.push_back(config);
+          if (!request.buffers && streamsWeights(problem, config)) {
+            config.buffers = kShortRingBytes / (config.tileN * config.tileK);
+            if (config.buffers < legal.back().buffers && config.buffers >= kLeastShortRing)
+              legal.push_back(config);
+          }
         } else if (boxes == 1 && config.split == divisions.front().split) {
           refusal = verdict.error();
         }

@@ -50,8 +50,10 @@ public:
     const double copied =
         tiles * k *
         (tileRows / config.clusterN + static_cast<double>(config.tileN) / config.clusterM);
-    const double memory = std::max(memoryBytes(config, rowTiles.count / busyGroups, columnTiles) /
-                                       rates.memoryBandwidth,
+    const double inFlight = static_cast<double>(config.buffers) * config.tileK *
+                            (config.tileM + config.tileN) / target.shared.bytes;
+    const double bytes = memoryBytes(config, rowTiles.count / busyGroups, columnTiles);
+    const double memory = std::max(bytes * (1 + rates.crowding * inFlight) / rates.memoryBandwidth,
                                    copied / rates.l2Bandwidth);
 
     double parts = config.splitCount, busy = 0;
