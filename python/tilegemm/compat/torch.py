@@ -1,7 +1,7 @@
 """PyTorch's scaled products, with its signatures.
 
-The first operand is [M, K] and the second [K, N], with any strides. Sums are always in float32,
-whatever `use_fast_accum` says.
+The first operand is [M, K] and the second [K, N], with any strides. `use_fast_accum` is the
+`fast_accum` of `matmul`.
 """
 
 from __future__ import annotations
@@ -78,7 +78,12 @@ def _scaled_mm(
         scalings.append(
             next(n for n, shape in shapes.items() if not differs(scales[-1].shape, shape))
         )
-    options = {"a_scaling": scalings[0], "b_scaling": scalings[1], "out_dtype": dtype}
+    options: dict[str, Any] = {
+        "a_scaling": scalings[0],
+        "b_scaling": scalings[1],
+        "out_dtype": dtype,
+    }
+    options["fast_accum"] = use_fast_accum
     return matmul_as(_OLD_NAMES, a, b, *scales, bias=_bias_of(bias), out=out, **options)
 
 
@@ -109,7 +114,7 @@ def scaled_mm(
         order = swizzle_of(f"swizzle_{side}", swizzle)
         options[f"{side}_scale"] = dense_scale(name, only(name, scale), recipe, order, operand)
         options[f"{side}_scaling"] = SCALINGS[recipe]
-    return matmul_as(_NEW_NAMES, a, b, bias=_bias_of(bias), **options)
+    return matmul_as(_NEW_NAMES, a, b, bias=_bias_of(bias), fast_accum=use_fast_accum, **options)
 
 
 def _groups(names: dict[str, str], a: Tensor, b: Tensor, offs: Any) -> tuple[str, Tensor, int]:
@@ -191,7 +196,14 @@ def _scaled_grouped_mm(
     recipes = ["BlockWise1x32" if is_mx else "RowWise"] * 2
     dtype = _result_type("out_dtype", out_dtype or torch.bfloat16)
     return _grouped(
-        _OLD_NAMES, operands, (scale_a, scale_b), recipes, offs, bias=bias, out_dtype=dtype
+        _OLD_NAMES,
+        operands,
+        (scale_a, scale_b),
+        recipes,
+        offs,
+        bias=bias,
+        out_dtype=dtype,
+        fast_accum=use_fast_accum,
     )
 
 
@@ -221,4 +233,13 @@ def scaled_grouped_mm(
     operands = _operands(_NEW_NAMES, mat_a, mat_b, 2, 3)
     scales = only("scale_a", scale_a), only("scale_b", scale_b)
     dtype = _result_type("output_dtype", output_dtype or torch.bfloat16)
-    return _grouped(_NEW_NAMES, operands, scales, recipes, offs, bias=bias, out_dtype=dtype)
+    return _grouped(
+        _NEW_NAMES,
+        operands,
+        scales,
+        recipes,
+        offs,
+        bias=bias,
+        out_dtype=dtype,
+        fast_accum=use_fast_accum,
+    )
