@@ -5,6 +5,7 @@ themselves. It also keeps each rate near its present value, since several trade 
 """
 
 import argparse
+import itertools
 import json
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,11 @@ from h100.cost_model import RATES_FILE, Candidates, Values, read_rates
 DATA = Path(__file__).parent / "data" / "h100_sweep.jsonl"
 # Configs whose modelled times differ by this share are about equally likely to be chosen.
 SOFTNESS = 0.01
-CHOICE_WEIGHT, RANKING_WEIGHT, TIME_WEIGHT, RATE_WEIGHT = 3.0, 1.0, 0.3, 0.03
+DISTURBED = 0.22
+# The spread is a guess about users' groups. And the sweep rests between configs, so it does not
+# show what power costs under a steady load.
+KEPT = ("groupSpread", "slowdownPerByte")
+CHOICE_WEIGHT, RANKING_WEIGHT, TIME_WEIGHT, RATE_WEIGHT = 1.0, 1.0, 0.3, 0.02
 
 
 class Row:
@@ -29,25 +34,40 @@ class Row:
         self.measured = np.log([row["us"][name] for name in self.configs])
         self.losses = self.measured - self.measured.min()
 
+    def drop_disturbed(self, rates: Values) -> None:
+        """The GPU's clock dips now and then, which would pass for a fault of that config."""
+        excess = self.measured - self.modelled(rates)
+        kept = excess - np.median(excess) < DISTURBED
+        self.configs = list(itertools.compress(self.configs, kept))
+        self.indices, self.measured = self.indices[kept], self.measured[kept]
+        self.losses = self.measured - self.measured.min()
+
     def modelled(self, rates: Values) -> Values:
         return np.log(self.candidates.microseconds(rates, self.indices))
 
-    def residuals(self, rates: Values) -> Values:
+    def residuals(self, rates: Values, chooses: bool) -> Values:
         modelled = self.modelled(rates)
         chances = np.exp((modelled.min() - modelled) / SOFTNESS)
         errors = modelled - self.measured
         ranking = (errors - errors.mean()) * RANKING_WEIGHT / np.sqrt(len(errors))
-        choice = CHOICE_WEIGHT * chances @ self.losses / chances.sum()
+        choice = chooses * CHOICE_WEIGHT * chances @ self.losses / chances.sum()
         return np.append(ranking, [choice, TIME_WEIGHT * errors.mean()])
 
 
-def fit(rows: list[Row], start: Values) -> Values:
-    def residuals(steps: Values) -> Values:
-        rates = start * np.exp(steps)
-        return np.concatenate([RATE_WEIGHT * steps, *(row.residuals(rates) for row in rows)])
+def fit(rows: list[Row], start: Values, chooses: bool) -> Values:
+    is_free = np.array([name not in KEPT for name in read_rates()])
 
-    steps: Values = least_squares(residuals, np.zeros_like(start), diff_step=1e-3, max_nfev=40).x
-    return start * np.exp(steps)
+    def residuals(steps: Values) -> Values:
+        rates = start * np.exp(steps * is_free)
+        return np.concatenate(
+            [RATE_WEIGHT * steps, *(row.residuals(rates, chooses) for row in rows)]
+        )
+
+    result = least_squares(
+        residuals, np.zeros_like(start), loss="soft_l1", f_scale=0.02, max_nfev=40
+    )
+    steps: Values = result.x
+    return start * np.exp(steps * is_free)
 
 
 def report(rows: list[Row], rates: Values) -> None:
@@ -73,7 +93,11 @@ def main() -> None:
     named = read_rates()
     rates = np.array(list(named.values()))
     if options.fit:
-        rates = fit(rows, rates)
+        rates = fit(rows, rates, chooses=False)
+    for row in rows:
+        row.drop_disturbed(rates)
+    if options.fit:
+        rates = fit(rows, fit(rows, rates, chooses=False), chooses=True)
         lines = (f".{name} = {rate:.3g},\n" for name, rate in zip(named, rates, strict=True))
         RATES_FILE.write_text("// Written by bench/fit_h100.py.\n" + "".join(lines))
     report(rows, rates)

@@ -11,6 +11,7 @@ gives SwiGLU's result in FP8.
 
 import argparse
 import csv
+import functools
 import json
 import multiprocessing
 import os
@@ -28,11 +29,12 @@ import torch
 import tilegemm
 from h100.cost_model import Candidates, read_rates
 from h100.problems import Tensors, Workload, arguments, make_inputs, read_workloads, valid_rows
-from h100.timing import capture, graph_inputs, input_sets, time_replays
+from h100.timing import capture_launches, graph_inputs, input_sets, time_replays
 
-BEST = 10
-MOST = 24
-SLOWDOWN = 1.35
+BEST = 6
+MOST = 12
+SLOWDOWN = 1.25
+PASSES = 2
 MAX_DIFFERENCE = 0.01
 
 Row = dict[str, Any]
@@ -99,25 +101,30 @@ def prepare(case: Case) -> Row:
     }
 
 
+def launch(config: str, named: Row) -> None:
+    tilegemm.matmul(**named, config=config)
+
+
 def measure(case: Case, row: Row) -> None:
     sets = [case.arguments(tensors) for tensors in input_sets(case.work)]
-    sequence, expected = graph_inputs(case.work, sets), None
+    sequence, expected, graphs = graph_inputs(case.work, sets), None, {}
     out = sets[0]["out"][0] if case.fused else sets[0]["out"]
-    for config in list(row["us"]):
-
-        def run(config: str = config) -> None:
-            for named in sequence:
-                tilegemm.matmul(**named, config=config)
-
+    for config in row["us"]:
         out.fill_(torch.nan)
-        times = time_replays(capture(run)[0], 3)
-        row["us"][config] = round(statistics.median(times) / len(sequence), 2)
-        # Without a rest the clock falls, and each config would pay for the ones before it.
-        time.sleep(sum(times) / 1e6)
+        tilegemm.matmul(**sets[0], config=config)
         found = valid_rows(case.work, out.float())
         expected = found if expected is None else expected
         if not (difference := float((found - expected).norm() / expected.norm())) < MAX_DIFFERENCE:
             raise ValueError(f"{row['name']}: {config} differs from the default by {difference}")
+        graphs[config] = capture_launches(functools.partial(launch, config), sequence)
+
+    # The GPU's clock dips now and then, so each config gets its best time of several passes.
+    times = defaultdict(list)
+    for config in list(graphs) * PASSES:
+        replays = time_replays(graphs[config], 2)
+        times[config] += replays
+        time.sleep(sum(replays) / 1e6)
+    row["us"] = {config: round(min(all) / len(sequence), 2) for config, all in times.items()}
 
 
 def sweep(cases: list[Case]) -> list[Row]:

@@ -38,8 +38,27 @@ def graph_inputs(work: Workload, sets: list[Result]) -> list[Result]:
     return sets * math.ceil(wanted / len(sets))
 
 
+@functools.cache
+def _stream() -> torch.cuda.Stream:
+    return torch.cuda.Stream()  # type: ignore[no-untyped-call]
+
+
 def _new_event() -> torch.cuda.Event:
     return torch.cuda.Event(enable_timing=True)  # type: ignore[no-untyped-call]
+
+
+def capture_launches(
+    launch: Callable[[Result], object], sequence: list[Result]
+) -> torch.cuda.CUDAGraph:
+    """The kernels must be loaded already."""
+    graph, stream = torch.cuda.CUDAGraph(), _stream()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream):
+        graph.capture_begin()
+        for inputs in sequence:
+            launch(inputs)
+        graph.capture_end()
+    return graph
 
 
 def time_replays(graph: torch.cuda.CUDAGraph, replays: int) -> list[float]:
@@ -61,17 +80,11 @@ def time_launches(
 ) -> dict[str, float]:
     """The median microseconds of each. They take turns, since the GPU's clock drifts."""
     sequence = graph_inputs(work, sets)
-    graphs = {name: torch.cuda.CUDAGraph() for name in launches}
-    stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
     torch.cuda.synchronize()
-    with torch.cuda.stream(stream):
-        for name, launch in launches.items():
+    with torch.cuda.stream(_stream()):  # cuBLASLt sets up its workspace for each stream.
+        for launch in launches.values():
             launch(sets[0])
-            graphs[name].capture_begin()
-            for tensors in sequence:
-                launch(tensors)
-            graphs[name].capture_end()
-    torch.cuda.synchronize()
+    graphs = {name: capture_launches(launch, sequence) for name, launch in launches.items()}
 
     times: dict[str, list[float]] = {name: [] for name in launches}
     for turn in range(rounds):
@@ -83,7 +96,7 @@ def time_launches(
 
 def capture(run: Callable[[], Result]) -> tuple[torch.cuda.CUDAGraph, Result]:
     """A graph of one call, and the result that its replays write."""
-    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()  # type: ignore[no-untyped-call]
+    graph, stream = torch.cuda.CUDAGraph(), _stream()
     torch.cuda.synchronize()
     with torch.cuda.stream(stream):
         run()

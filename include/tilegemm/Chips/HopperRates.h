@@ -5,6 +5,8 @@ namespace tilegemm {
 
 /// Times are in cycles, and bandwidths in bytes a cycle.
 struct HopperRates {
+  double groupSpread; ///< As `kUsualSpread`.
+
   // One step of the K loop.
   double multiplyPerColumn; ///< For 64 rows and 128 elements of K.
   double readPerRow;        ///< From shared memory, for the same product.
@@ -16,11 +18,14 @@ struct HopperRates {
   double unitBandwidth;    ///< From L2 into one SM.
   double copyLatency;
   double gatherPerRow; ///< What the gathering warps take from the multiplying ones.
+  double thirdGroup;   ///< What three warp groups lose by their fewer registers.
+  double skipGain;     ///< How much of the time of the products that are skipped is saved.
 
   // The rest of a tile.
   double tileOverhead;
   double groupScan;
   double storePerElement;
+  double boxPerElement;       ///< More, for each TMA store that 128 bytes of a row take.
   double transposePerElement; ///< More, if the operands are swapped.
   double activatePerElement;
   double exchange; ///< Of partial sums, in a cluster along K.
@@ -31,12 +36,13 @@ struct HopperRates {
   double memoryBandwidth;
   double crowding;        ///< How much slower memory is if the rings fill shared memory.
   double writeCost;       ///< Of a byte, in bytes read.
-  double exposedMemory;   ///< The share of the shorter of computing and loading that is not hidden.
+  double exposedMemory;   ///< The share that is not hidden if loading takes as long as computing.
+  double memoryFalloff;   ///< The power of their ratio by which that share falls.
   double slowdownPerByte; ///< Copies cost power even where they cost no time.
   // Tiles that share an operand drift apart, and the later ones may no longer find it in L2.
-  double cacheBytes;  ///< If the tiles in flight read this much, half of that drift shows.
-  double denseMisses; ///< The share of such reads that miss, at most.
-  double groupedMisses;
+  double cacheBytes; ///< If the tiles in flight read this much, half of that drift shows.
+  double evenMisses; ///< The share of such reads that miss, at most.
+  double unevenMisses;
   double streamMisses;
   double gatherMisses;
 

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 
 namespace tilegemm {
 namespace {
@@ -24,6 +25,18 @@ double usableUnits(const KernelConfig &config, const Target &target) {
   return target.computeUnits * (config.clusterK > 2 ? (16 - 16 % config.clusterK) / 17.6 : 1);
 }
 
+/// Groups that are padded to one capacity have whole blocks of rows each. Sizes that fit this are
+/// taken to be as likely to come from there as from a router.
+std::optional<int64_t> rowsIfBalanced(GroupKind kind, const Sizes &sizes) {
+  if (kind == GroupKind::Dense || sizes.groups < 2 || sizes.routedRows)
+    return std::nullopt;
+  const int64_t rows =
+      kind == GroupKind::Masked ? sizes.expectedM.value_or(0) * sizes.groups : sizes.m;
+  if (rows == 0 || rows % (sizes.groups * kLabelBlockRows) != 0)
+    return std::nullopt;
+  return rows / sizes.groups;
+}
+
 /// The rows of tiles of one height, over all groups.
 struct RowTiles {
   double count = 0;
@@ -34,10 +47,11 @@ struct RowTiles {
 
 class Model {
 public:
-  Model(const Problem &problem, const Target &target, const Sizes &sizes, const HopperRates &rates)
-      : problem(problem), target(target), rates(rates), groups(likelyGroups(problem.kind, sizes)),
-        n(static_cast<double>(problem.n)), k(static_cast<double>(problem.k)), rows(groups.tiles(1)),
-        busyGroups(groups.busy()) {}
+  Model(const Problem &problem, const Target &target, const HopperRates &rates, int64_t m,
+        UnevenGroups likely)
+      : problem(problem), target(target), rates(rates), groups(std::move(likely)),
+        m(static_cast<double>(m)), n(static_cast<double>(problem.n)),
+        k(static_cast<double>(problem.k)), rows(groups.tiles(1)), busyGroups(groups.busy()) {}
 
   double cycles(const KernelConfig &config) {
     const RowTiles &rowTiles = rowTilesOf(config.tileM * config.clusterM);
@@ -60,8 +74,8 @@ public:
     if (config.isPersistent()) {
       const double share = ceilDiv(tiles * steps, target.computeUnits);
       parts = ceilDiv(steps, share) + 1;
-      busy = overlapped(share * step * rates.streamSlowdown + (ceilDiv(share, steps) + 1) * ends,
-                        memory, rates.exposedMemory);
+      busy = withMemory(share * step * rates.streamSlowdown + (ceilDiv(share, steps) + 1) * ends,
+                        memory);
     } else {
       const double tile = ceilDiv(steps, parts) * step + ends;
       // A wrong guess at the number of rounds costs a whole round, so some likely counts are tried.
@@ -85,6 +99,9 @@ private:
           groups.tiles(height),
           groups.deviationOfTiles(height),
           {groups.endingWithin(kGroupRows, height), groups.endingWithin(2 * kGroupRows, height)}};
+    // These tiles are dealt out by their place in M, padding included.
+    if (problem.kind == GroupKind::Indices)
+      entry->second = {std::max(ceilDiv(m, height), 1.0), 0, entry->second.partial};
     return entry->second;
   }
 
@@ -99,11 +116,12 @@ private:
     const double scales = problem.hasScalesAlongK() ? factorRegisters(problem, config) : 0;
     const double oneGroup = products * (product + rates.productLatency + promotion) +
                             scales * rates.perScale + rates.stepOverhead;
+    const double third = config.waves() > 2 * kGroupWaves ? boxes * rates.thirdGroup : 0;
     const double gather = problem.gathers() ? config.tileM * boxes * rates.gatherPerRow : 0;
-    return std::max(
-        {overlapped(products * product * warpGroups, oneGroup, rates.exposedPromotion) + gather,
-         config.tileK * (config.tileM + config.tileN) / rates.unitBandwidth,
-         rates.copyLatency / (config.buffers - 1)});
+    return std::max({overlapped(products * product * warpGroups, oneGroup, rates.exposedPromotion) +
+                         gather + third,
+                     config.tileK * (config.tileM + config.tileN) / rates.unitBandwidth,
+                     rates.copyLatency / (config.buffers - 1)});
   }
 
   double meanStep(const KernelConfig &config, const RowTiles &rowTiles) const {
@@ -111,16 +129,17 @@ private:
     double step = stepCycles(config, warpGroups);
     if (skipsIdleGroups(problem.kind, config))
       for (int active = 1; active < warpGroups; ++active)
-        step -= rowTiles.partial[active - 1] / rowTiles.count *
+        step -= rates.skipGain * rowTiles.partial[active - 1] / rowTiles.count *
                 (stepCycles(config, active + 1) - stepCycles(config, active));
     return step;
   }
 
   double tileEnds(const KernelConfig &config, double elements) const {
-    const double perElement =
-        rates.storePerElement +
-        (groupLayout(config).tall == Side::B ? rates.transposePerElement : 0) +
-        (problem.epilogue.activation ? rates.activatePerElement : 0);
+    const double perElement = rates.storePerElement +
+                              (groupLayout(config).tall == Side::B
+                                   ? rates.transposePerElement
+                                   : rates.boxPerElement * kBoxBytes / resultBox(config).bytes) +
+                              (problem.epilogue.activation ? rates.activatePerElement : 0);
     const double exchange = rates.exchange + rates.exchangePerElement * config.tileM * config.tileN;
     return rates.tileOverhead + (problem.kind == GroupKind::Dense ? 0 : rates.groupScan) +
            perElement * elements + (config.clusterK > 1 ? exchange : 0);
@@ -140,7 +159,11 @@ private:
     const double rereadsOfA = columnTiles - 1, rereadsOfB = std::max(rowTiles - 1, 0.0);
     // A tile that falls behind still serves those near it, so misses grow slower than sharers do.
     auto apart = [](double rereads) { return std::min(rereads, std::sqrt(rereads)); };
-    const double share = problem.kind == GroupKind::Dense ? rates.denseMisses : rates.groupedMisses;
+    // The first round's tiles start together.
+    const double later = std::max(1 - clusters / (busyGroups * rowTiles * columnTiles), 0.0);
+    // A group's last tile is quicker than the others if it skips products, or gathers fewer rows.
+    const bool isUneven = problem.gathers() || skipsIdleGroups(problem.kind, config);
+    const double share = later * (isUneven ? rates.unevenMisses : rates.evenMisses);
     const double missed =
         config.isPersistent()
             ? rates.streamMisses * (a * rereadsOfA + b * rereadsOfB)
@@ -151,20 +174,26 @@ private:
     return a + b + pressure * missed + rates.writeCost * out;
   }
 
+  /// Loading and computing hold each other up only where they take about equally long.
+  double withMemory(double computing, double loading) const {
+    const auto [shorter, longer] = std::minmax(computing, loading);
+    return longer * (1 + rates.exposedMemory * std::pow(shorter / longer, rates.memoryFalloff));
+  }
+
   double inRounds(const KernelConfig &config, double items, double each, double memoryEach) const {
     const double units = usableUnits(config, target);
     const double earlier = ceilDiv(items, units) - 1, last = items - earlier * units;
     // Split-K starts new workgroups for each round.
-    return earlier * (overlapped(each, units * memoryEach, rates.exposedMemory) +
+    return earlier * (withMemory(each, units * memoryEach) +
                       (config.splitCount > 1 ? rates.launch / 2 : 0)) +
-           overlapped(each, last * memoryEach, rates.exposedMemory);
+           withMemory(each, last * memoryEach);
   }
 
   const Problem &problem;
   const Target &target;
   const HopperRates &rates;
   UnevenGroups groups;
-  double n, k, rows, busyGroups;
+  double m, n, k, rows, busyGroups;
   std::map<int, RowTiles> byHeight;
 };
 
@@ -172,10 +201,16 @@ private:
 
 std::vector<double> roleCycles(const Problem &problem, const Target &target, const Sizes &sizes,
                                std::span<const KernelConfig> configs, const HopperRates &rates) {
-  Model model(problem, target, sizes, rates);
+  Model uneven(problem, target, rates, sizes.m,
+               likelyGroups(problem.kind, sizes, rates.groupSpread));
   std::vector<double> cycles;
   for (const KernelConfig &config : configs)
-    cycles.push_back(model.cycles(config));
+    cycles.push_back(uneven.cycles(config));
+  if (const std::optional<int64_t> each = rowsIfBalanced(problem.kind, sizes)) {
+    Model balanced(problem, target, rates, sizes.m, UnevenGroups::equal(*each, sizes.groups));
+    for (size_t index = 0; index < configs.size(); ++index)
+      cycles[index] = std::midpoint(cycles[index], balanced.cycles(configs[index]));
+  }
   return cycles;
 }
 

@@ -7,10 +7,6 @@
 namespace tilegemm {
 namespace {
 
-/// The standard deviation of the groups' popularity, over its mean. Training balances a router, but
-/// not on each batch. A config that suits this much also suits no skew, and three times as much.
-constexpr double kSpread = 0.25;
-constexpr double kShape = 1 / (kSpread * kSpread);
 constexpr int kMostSamples = 128;
 
 /// Unlike std::lgamma, it sets no global variable. Stirling's series is close enough from 1 on.
@@ -21,9 +17,10 @@ double logGamma(double x) {
 
 } // namespace
 
-UnevenGroups::UnevenGroups(int64_t rows, int64_t groups) {
+UnevenGroups::UnevenGroups(int64_t rows, int64_t groups, double spread) {
+  const double shape = 1 / (spread * spread);
   const double mean = static_cast<double>(std::max<int64_t>(rows, 1)) / static_cast<double>(groups);
-  const double deviation = std::sqrt(mean + mean * mean / kShape);
+  const double deviation = std::sqrt(mean + mean * mean / shape);
   const int64_t most =
       std::clamp<int64_t>(std::llround(mean + 5 * deviation) + 1, 1, std::max<int64_t>(rows, 1));
   // An odd step does not fall in with the tiles' heights.
@@ -32,7 +29,7 @@ UnevenGroups::UnevenGroups(int64_t rows, int64_t groups) {
   for (int64_t size = (step + 1) / 2; size <= most; size += step) {
     const auto x = static_cast<double>(size);
     const double weight =
-        std::exp(logGamma(x + kShape) - logGamma(x + 1) + x * std::log(mean / (mean + kShape)));
+        std::exp(logGamma(x + shape) - logGamma(x + 1) + x * std::log(mean / (mean + shape)));
     sizes.push_back({size, weight});
     dealt += weight * x;
   }
@@ -72,22 +69,22 @@ double UnevenGroups::endingWithin(int rows, int height) const {
   return count;
 }
 
-UnevenGroups likelyGroups(GroupKind kind, const Sizes &sizes) {
+UnevenGroups likelyGroups(GroupKind kind, const Sizes &sizes, double spread) {
   const int64_t m = std::max<int64_t>(sizes.m, 1), groups = std::max<int64_t>(sizes.groups, 1);
   if (kind == GroupKind::Masked) {
     const int64_t each = std::clamp<int64_t>(sizes.expectedM.value_or(m), 1, m);
     return each == m || groups == 1 ? UnevenGroups::equal(each, groups)
-                                    : UnevenGroups(each * groups, groups);
+                                    : UnevenGroups(each * groups, groups, spread);
   }
   if (kind == GroupKind::Dense || groups == 1)
     return UnevenGroups::equal(sizes.routedRows.value_or(m), 1);
   if (kind != GroupKind::Indices)
-    return {sizes.routedRows.value_or(m), groups};
+    return {sizes.routedRows.value_or(m), groups, spread};
   // M includes the padding, which is half a block for each group. A group with rows has a block.
   const int64_t busy = std::min(groups, ceilDiv(m, kLabelBlockRows));
   const int64_t rows = std::max(m - busy * kLabelBlockRows / 2, busy);
   return busy * kLabelBlockRows >= m ? UnevenGroups::equal(kLabelBlockRows / 2, busy)
-                                     : UnevenGroups(rows, busy);
+                                     : UnevenGroups(rows, busy, spread);
 }
 
 } // namespace tilegemm

@@ -7,11 +7,15 @@
 
 namespace tilegemm {
 
+/// The standard deviation of the groups' popularity, over its mean. Training balances a router, but
+/// not on each batch. A config that suits this much also suits no skew, and three times as much.
+constexpr double kUsualSpread = 0.25;
+
 /// Each row picks its group by chance, and some groups are more popular than others. A group's rows
 /// then follow a negative binomial distribution.
 class UnevenGroups {
 public:
-  UnevenGroups(int64_t rows, int64_t groups);
+  UnevenGroups(int64_t rows, int64_t groups, double spread = kUsualSpread);
   /// Groups that are known to have so many rows each.
   static UnevenGroups equal(int64_t rowsEach, int64_t groups);
 
@@ -36,6 +40,6 @@ private:
 };
 
 /// What the sizes of a launch say about the groups of its rows. A dense product has one.
-UnevenGroups likelyGroups(GroupKind kind, const Sizes &sizes);
+UnevenGroups likelyGroups(GroupKind kind, const Sizes &sizes, double spread = kUsualSpread);
 
 } // namespace tilegemm

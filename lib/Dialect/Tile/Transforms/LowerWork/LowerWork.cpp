@@ -104,9 +104,16 @@ private:
             const Segment segment = space.segment(found);
             emitBody(segment, found.unit, builder.i32(0), space.steps(segment), {});
           });
-          next.insert(next.begin(), found.exists.select(index + clusters, -1));
+          const Int following = resumes ? inNextRound(index, clusters) : index + clusters;
+          next.insert(next.begin(), found.exists.select(following, -1));
           return next;
         });
+  }
+
+  /// A cluster moves one place along in each round. Otherwise the same ones would get all the
+  /// groups' last tiles, which are partly empty, and would be done long before the others.
+  static Int inNextRound(Int index, Int clusters) {
+    return index + 1 + ((index + 1) % clusters).equals(0).select(0, clusters);
   }
 
   void lowerStream() {
