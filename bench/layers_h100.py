@@ -28,6 +28,8 @@ from h100.layers import (
     error_of,
     make_inputs,
     make_routes,
+    make_routes_like_peers,
+    experts_used,
     read_layers,
     reference,
 )
@@ -35,6 +37,7 @@ from h100.problems import Tensors
 from h100.timing import capture, time_cold, time_kernels
 
 OURS = "TileGEMM"
+INVARIANT = "TileGEMM, batch-invariant"
 # Rounding both products' activations to E4M3 gives about 0.05. One lost route gives over 0.2.
 MAX_ERROR = 0.08
 ROUTINGS = ("uniform", "skewed")
@@ -95,6 +98,8 @@ def print_summary(rows: list[Row], routing: str) -> None:
             f"{statistics.geometric_mean(ratios.values()):.3f} in geometric mean over "
             f"{len(ratios)} rows; the lowest is {ratios[worst]:.3f}, on {worst}."
         )
+    if costs := [row["us"][INVARIANT] / row["us"][OURS] for row in timed if INVARIANT in row["us"]]:
+        print(f"Batch invariance takes {statistics.geometric_mean(costs):.3f} times as long.")
 
 
 def parse_options() -> argparse.Namespace:
@@ -106,6 +111,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--routing", nargs="+", choices=ROUTINGS, default=ROUTINGS[:1])
     parser.add_argument("--gate-up-config", help="in place of the one that is chosen")
     parser.add_argument("--down-config", help="likewise")
+    parser.add_argument("--batch-invariant", action="store_true", help="also time ours with it")
     parser.add_argument("--profile", action="store_true", help="also time each of our kernels")
     parser.add_argument("--json", type=Path, help="where to write every time and error")
     parser.add_argument("--compile-only", action="store_true")
@@ -129,6 +135,8 @@ def main() -> None:
         return
 
     contenders: Contenders = {OURS: functools.partial(ours, configs), **installed_rivals()}
+    if options.batch_invariant:
+        contenders[INVARIANT] = functools.partial(ours, configs | {"batch_invariant": True})
     rows: list[Row] = []
     report = {"version": 1, "gpu": torch.cuda.get_device_name(), "torch": torch.__version__}
     print("| Layer | Routing | TileGEMM, µs | Best peer | µs | Speed-up | In this run, µs |")
@@ -138,9 +146,9 @@ def main() -> None:
         tensors = make_inputs(layer)
         for routing in options.routing:
             torch.manual_seed(0)
-            tensors |= make_routes(layer, routing == "skewed")
+            tensors |= make_routes(layer, True) if routing == "skewed" else make_routes_like_peers(layer)
             facts = {name: getattr(layer, name) for name in ("name", "peer", "peer_us", "floor_us")}
-            rows.append(facts | {"routing": routing})
+            rows.append(facts | {"routing": routing, "experts_used": experts_used(tensors)})
             rows[-1] |= measure(layer, tensors, contenders, options.profile)
             print_row(rows[-1])
             if options.json:

@@ -15,7 +15,9 @@ STYLE = {"font.size": 8, "svg.fonttype": "none", "svg.hashsalt": OURS, "text.par
 
 
 def speedup(times: dict[str, float]) -> float:
-    return min(us for name, us in times.items() if name != OURS) / times[OURS]
+    """Without fast accumulation on either side."""
+    rivals = (us for name, us in times.items() if name != OURS and "fast" not in name)
+    return min(rivals) / times[OURS]
 
 
 def draw(title: str, names: list[str], speedups: list[float]) -> Figure:

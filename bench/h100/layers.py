@@ -9,6 +9,8 @@ import torch
 from h100.problems import BLOCK, SKEW, Tensors
 
 LAYERS = Path(__file__).parents[1] / "data" / "layers.csv"
+FLOOR_BYTES_PER_US = 3e6
+MOST_DRAWS = 200
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,12 @@ class Layer:
     peer: str
     peer_us: float
     floor_us: float
+
+    @property
+    def experts_in_floor(self) -> int:
+        """How many experts the peers' routing used, as far as the time to read them tells."""
+        each = 3 * self.hidden * self.intermediate / FLOOR_BYTES_PER_US
+        return min(round(self.floor_us / each), self.experts)
 
 
 def read_layers(path: Path = LAYERS) -> list[Layer]:
@@ -49,6 +57,19 @@ def make_routes(layer: Layer, is_skewed: bool, device: str = "cuda") -> Tensors:
         "topk_ids": (noise + popularity).topk(layer.top_k).indices.int(),
         "topk_weights": torch.rand(layer.tokens, layer.top_k, device=device).softmax(-1),
     }
+
+
+def make_routes_like_peers(layer: Layer) -> Tensors:
+    """Uniform routes that read as many experts as the peers' did, which with few tokens sets the time."""
+    for _ in range(MOST_DRAWS):
+        routes = make_routes(layer, is_skewed=False)
+        if experts_used(routes) == layer.experts_in_floor:
+            break
+    return routes
+
+
+def experts_used(routes: Tensors) -> int:
+    return int(routes["topk_ids"].flatten().bincount().count_nonzero())
 
 
 def _shapes(layer: Layer) -> dict[str, tuple[int, int]]:

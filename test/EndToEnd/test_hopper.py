@@ -29,7 +29,7 @@ from problems import (
     with_row_gap,
     with_strides,
 )
-from runtime import Device, Refused, Resident, call, describe, library
+from runtime import Device, Refused, Resident, call, describe, library, select_config
 
 TARGET = "sm_90a"
 ROWS, BLOCKS = SCALINGS["row"], SCALINGS["block"]
@@ -56,6 +56,7 @@ SPECS = {
     "one step": Spec("dense", (300,), 328, 112, (Scale("f32", 1, 32), ROW), out="bf16"),
     "no K": Spec("dense", (5,), 16, 0, bias="f32"),
     "no rows in any group": Spec("group_offsets", (0, 0), 32, 128, spare=16),
+    "many rounds": Spec("group_offsets", (150, 0, 20) * 50, 1024, 256, ROWS, out="bf16"),
     "more tiles than units": Spec("dense", (2100,), 2504, 256, BLOCKS, out="bf16"),
 }
 
@@ -86,6 +87,10 @@ CASES = [(name, "auto") for name in SPECS] + [
     ("boxed accumulation", "t64x96_w4x1_splitk4_c1x1x4"),
     ("boxed accumulation", "t192x128_w12x1_streamk"),
     ("boxed accumulation", "t48x64_w1x4_tiles"),
+    ("many rounds", "t128x128_w8x1_tiles_c1x2"),
+    ("many rounds", "t192x256_w12x1_fastaccum_tiles_c1x1"),
+    ("biased", "t256x192_w8x1_fastaccum_tiles_c1x2"),
+    ("biased", "t16x64x256_w1x4_fastaccum_splitk2_c1x1x2"),
     ("five steps", "t128x176_w8x1_tiles_c1x2"),
     ("five steps", "t192x128_w12x1_tiles_c1x1"),
     ("one step", "t128x256_w8x1_tiles_c1x1"),
@@ -167,6 +172,16 @@ def test_random_problem(seed):
         accumulate=seed % 2 == 1,
     )
     check(Problem(spec, seed), work_split=draw.choice(["tiles", "split-k", "stream-k"]))
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "is_fast"),
+    [("biased", TARGET, True), ("ragged", TARGET, False), ("biased", "gfx950", False)],
+)
+def test_fast_accumulation_is_taken_only_if_asked_for_and_possible(name, target, is_fast):
+    tensors = Problem(SPECS[name]).tensors()
+    assert "fastaccum" not in select_config(describe(tensors), target)
+    assert ("fastaccum" in select_config(describe(tensors, fast_accum=1), target)) == is_fast
 
 
 def test_strided_tensors():
