@@ -31,7 +31,7 @@ constexpr auto kShapes = std::to_array<Shape>(
 constexpr auto kGatedShapes = std::to_array<Shape>({{32, 128, 1, 4}, {16, 128, 1, 4}});
 
 /// With nothing to promote, the registers hold more accumulators.
-constexpr auto kFastShapes = std::to_array<Shape>({{192, 256, 12, 1}, {256, 192, 8, 1}});
+constexpr auto kFastShapes = std::to_array<Shape>({{256, 192, 8, 1}});
 
 /// The table's shapes that agree with the request, or else those bent to agree with it.
 std::vector<Shape> shapesFor(const Problem &problem, const ConfigRequest &request) {
