@@ -89,7 +89,7 @@ CASES = [(name, "auto") for name in SPECS] + [
     ("boxed accumulation", "t48x64_w1x4_tiles"),
     ("many rounds", "t128x128_w8x1_tiles_c1x2"),
     ("many rounds", "t192x192_w12x1_fastaccum_tiles_c1x1"),
-    ("biased", "t256x192_w8x1_fastaccum_tiles_c1x2"),
+    ("biased", "t256x128_w8x1_fastaccum_tiles_c1x2"),
     ("biased", "t16x64x256_w1x4_fastaccum_splitk2_c1x1x2"),
     ("five steps", "t128x176_w8x1_tiles_c1x2"),
     ("five steps", "t192x128_w12x1_tiles_c1x1"),

@@ -30,16 +30,11 @@ constexpr auto kShapes = std::to_array<Shape>(
 /// With b as the tall operand, a wave needs two atoms to pair gate with up.
 constexpr auto kGatedShapes = std::to_array<Shape>({{32, 128, 1, 4}, {16, 128, 1, 4}});
 
-/// With nothing to promote, the registers hold more accumulators.
-constexpr auto kFastShapes = std::to_array<Shape>({{256, 192, 8, 1}});
-
 /// The table's shapes that agree with the request, or else those bent to agree with it.
 std::vector<Shape> shapesFor(const Problem &problem, const ConfigRequest &request) {
   std::vector<Shape> shapes(kShapes.begin(), kShapes.end()), agreeing, bent;
   if (problem.epilogue.gateUp)
     shapes.insert(shapes.end(), kGatedShapes.begin(), kGatedShapes.end());
-  if (request.schedule == ScheduleKind::FastAccum)
-    shapes.insert(shapes.begin(), kFastShapes.begin(), kFastShapes.end());
   for (const Shape &shape : shapes) {
     const Shape asked{request.tileM.value_or(shape.tileM), request.tileN.value_or(shape.tileN),
                       request.wavesM.value_or(shape.wavesM), request.wavesN.value_or(shape.wavesN)};
