@@ -14,15 +14,24 @@ constexpr int kThreads = 256;
 constexpr int kFewestKLanes = 8;
 /// In the order tiled16, the chunks of neighbouring rows lie together.
 constexpr int kTiledRowLanes = 4;
-constexpr int kUsualWaves = 8;
 constexpr int kMostSlotsAtOnce = 16;
 /// Each lane quantises its own part of the vector, which more rows make up for.
 constexpr int kMostRows = 8;
-/// For one token. Fewer would leave some compute units with nothing to load.
-constexpr int kEnoughWorkgroups = 256;
 /// A lane's loads wait in its registers, of which a workgroup of more threads has fewer for each.
 constexpr int kLoadsInWorkgroup = 8192;
 constexpr int kMostLoadsInLane = 16;
+
+struct DecodeLimits {
+  int usualWaves;
+  /// For one token. Fewer workgroups would leave too many compute units with nothing to load.
+  int enoughForGateUp, enoughForDown;
+};
+
+/// gfx950's SIMDs take four cycles for an instruction, so there the quantising weighs more, and
+/// half of its units are enough to keep the memory busy.
+DecodeLimits decodeLimits(int waveSize) {
+  return waveSize == 64 ? DecodeLimits{16, 144, 128} : DecodeLimits{8, 256, 256};
+}
 
 } // namespace
 
@@ -60,15 +69,17 @@ DecodeTiling decodeTiling(const StageKernel &kernel, int waveSize) {
   tiling.kLanes = std::gcd(ceilDiv(chunks, kFewestKLanes) * kFewestKLanes, widest);
   tiling.rowLanes = waveSize / tiling.kLanes;
 
+  const DecodeLimits limits = decodeLimits(waveSize);
   if (isDown)
     tiling.slots = ceilDiv(problem.topK, ceilDiv(problem.topK, kMostSlotsAtOnce));
   const int allSteps = ceilDiv(chunks, tiling.kLanes);
-  tiling.steps = ceilDiv(allSteps, std::max(kUsualWaves / tiling.slots, 1));
+  tiling.steps = ceilDiv(allSteps, std::max(limits.usualWaves / tiling.slots, 1));
   tiling.parts = ceilDiv(allSteps, tiling.steps);
 
   const int64_t allRows = isDown ? problem.hidden : problem.topK * problem.gateUpRows();
+  const int enough = isDown ? limits.enoughForDown : limits.enoughForGateUp;
   tiling.rows = kMostRows;
-  while (tiling.rows > 2 && allRows / tiling.tileRows() < kEnoughWorkgroups)
+  while (tiling.rows > 2 && allRows / tiling.tileRows() < enough)
     tiling.rows /= 2;
   const int loads = std::min(kLoadsInWorkgroup / (tiling.waves() * waveSize), kMostLoadsInLane);
   // A step also holds its part of the vector, which takes as many registers as a few rows do.

@@ -8,7 +8,6 @@
 #include "tilegemm/Support/Math.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -18,6 +17,7 @@ namespace {
 
 using Values = Builder::Values;
 
+constexpr auto kMayFuse = arith::FastMathFlags::contract;
 constexpr int kSumBytes = 4;
 constexpr int kTiledRows = 16;
 
@@ -146,12 +146,15 @@ private:
             loadScale(input, scales, valid, builder.i32(0), chunk)};
   }
 
+  /// The elements of a vector that one instruction multiplies. AMD's chips take f32 in pairs.
+  int width() const { return target.vendor == Vendor::Amd ? 2 : 1; }
+
   Values unpack(ArrayRef<Int> words, ElementType format) const {
     Values values;
     for (const Int word : words) {
       const Value all = UnpackOp::create(builder, word, toMlirType(builder.getContext(), format));
-      for (int index = 0; index < 32 / bitWidth(format); ++index)
-        values.push_back(builder.slice(all, index, 1));
+      for (int index = 0; index < 32 / bitWidth(format); index += width())
+        values.push_back(builder.slice(all, index, width()));
     }
     return values;
   }
@@ -202,28 +205,53 @@ private:
     return arith::SelectOp::create(builder, wanted, value, zero());
   }
 
+  /// The sums of the even and of the odd elements' products.
+  Values dotInTwoChains(const Values &elements, const Values &factors) const {
+    Values dots(2 / width(), builder.zero(elements.front().getType()));
+    for (const auto [index, element, factor] : llvm::enumerate(elements, factors)) {
+      Value &dot = dots[index % dots.size()];
+      // math.fma would be split into scalars. The product is exact, so fusing changes no bit.
+      const Value product = arith::MulFOp::create(builder, element, factor, kMayFuse);
+      dot = arith::AddFOp::create(builder, product, dot, kMayFuse);
+    }
+    return width() == 1 ? dots : Values{builder.slice(dots[0], 0, 1), builder.slice(dots[0], 1, 1)};
+  }
+
   /// Adds the steps from `first` on to the sums, whose bits a loop can carry. All of their weights
   /// are asked for before anything is waited for.
   void addSteps(const Route &route, Int first, bool awaits, MutableArrayRef<Int> sums) const {
     SmallVector<SmallVector<Chunk, 0>> steps;
     SmallVector<Chunk> inputs;
+    auto loadInputs = [&] {
+      for (int step = 0; step < tiling.stepsInFlight; ++step)
+        inputs.push_back(loadInput(route, chunkOf(first + step)));
+    };
+    // AMD's loads return in order. So the vector goes first there, and is quantised while the
+    // weights are on their way.
+    const bool inputsLead = target.vendor == Vendor::Amd;
+    if (inputsLead) {
+      loadInputs();
+      FenceOp::create(builder);
+    }
     for (int step = 0; step < tiling.stepsInFlight; ++step)
       steps.push_back(loadWeights(route, chunkOf(first + step)));
-    if (awaits)
-      AwaitPreviousKernelOp::create(builder);
-    for (int step = 0; step < tiling.stepsInFlight; ++step)
-      inputs.push_back(loadInput(route, chunkOf(first + step)));
+    if (inputsLead) {
+      FenceOp::create(builder);
+      for (Chunk &vector : inputs)
+        quantize(vector);
+    } else {
+      if (awaits)
+        AwaitPreviousKernelOp::create(builder);
+      loadInputs();
+    }
     for (auto [rows, vector] : llvm::zip_equal(steps, inputs)) {
       FenceOp::create(builder);
-      quantize(vector);
+      if (!inputsLead)
+        quantize(vector);
       const Values factors = unpack(vector.words, problem.aType);
       for (auto [row, sum] : llvm::zip_equal(rows, sums)) {
         const Values elements = unpack(row.words, problem[weights].type);
-        // Two chains suit a chip that converts and multiplies in pairs.
-        std::array dots{zero(), zero()};
-        for (int index = 0; index < tiling.run; ++index)
-          dots[index % 2] =
-              math::FmaOp::create(builder, elements[index], factors[index], dots[index % 2]);
+        const Values dots = dotInTwoChains(elements, factors);
         const Value scaled = times(times(plus(dots[0], dots[1]), vector.scale),
                                    row.scale ? storedToF32(builder, row.scale) : nullptr);
         sum = bitsOf(plus(floatOf(sum), scaled));

@@ -21,7 +21,7 @@ public:
   explicit Sort(const Stage &stage)
       : Stage(stage), expert(workgroup), waves(threadsOf(kernel, waveSize) / waveSize),
         idWords(bitWidth(problem["topk_ids"].type) / 32),
-        rounds(std::clamp(kWordsInFlight / (problem.topK * idWords), 1, kMostTokensInFlight)),
+        roundsAtOnce(std::clamp(kWordsInFlight / (problem.topK * idWords), 1, kMostTokensInFlight)),
         begin(wave * tokensInWave()), end((begin + tokensInWave()).atMost(size("tokens"))) {}
 
   int build() {
@@ -55,6 +55,14 @@ public:
 private:
   Int tokensInWave() const { return size("tokens").ceilDiv(int64_t{waves} * waveSize) * waveSize; }
 
+  /// Lanes are a whole row apart, so each load costs the cache as much as all of the rows would.
+  /// CDNA's wide loads need no more than a word's alignment.
+  int widestLoad() const {
+    return target.instructions == InstructionSet::Mfma
+               ? kChunkBytes
+               : std::max(problem.idAlignment, idWords * kIndexBytes);
+  }
+
   Int lastLane(Int value) const {
     return builder.integer<ReadLaneOp>(value, builder.i32(waveSize - 1));
   }
@@ -68,17 +76,25 @@ private:
   }
 
   /// Calls `visit` with the round's first token, and the experts of the lane's token. A lane that
-  /// has no token gets -1.
+  /// has no token gets -1. A wave with only one round's tokens does not go through several.
   void forEachRound(MutableArrayRef<Int> carried, function_ref<void(Int, ArrayRef<Int>)> visit) {
+    if (roundsAtOnce == 1)
+      return takeRounds(1, end, carried, visit);
+    const Int isShort = end - begin < waveSize + 1;
+    takeRounds(1, isShort.select(end, begin), carried, visit);
+    takeRounds(roundsAtOnce, isShort.select(begin, end), carried, visit);
+  }
+
+  void takeRounds(int rounds, Int until, MutableArrayRef<Int> carried,
+                  function_ref<void(Int, ArrayRef<Int>)> visit) {
     const Int idStride = stride("topk_ids");
-    loop(builder, begin, end, rounds * waveSize, carried, [&](Int first) {
+    loop(builder, begin, until, rounds * waveSize, carried, [&](Int first) {
       const Value rows = buffer("topk_ids", first, idStride);
       auto exists = [&](int round) { return lane + round * waveSize < end - first; };
       SmallVector<Words> ids;
       for (int round = 0; round < rounds; ++round)
         ids.push_back(load(rows, exists(round), (lane + round * waveSize) * idStride,
-                           problem.topK * idWords * kIndexBytes,
-                           std::max(problem.idAlignment, idWords * kIndexBytes)));
+                           problem.topK * idWords * kIndexBytes, widestLoad()));
       for (int round = 0; round < rounds; ++round) {
         Words experts;
         for (int word = 0; word < std::ssize(ids[round]); word += idWords)
@@ -120,7 +136,7 @@ private:
   }
 
   Int expert;
-  int waves, idWords, rounds;
+  int waves, idWords, roundsAtOnce;
   Int begin, end;
 };
 

@@ -9,14 +9,16 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
+#include <bit>
+
 using namespace mlir;
 
 namespace tilegemm::tile {
 
 Stage::Stage(Builder &builder, const StageKernel &kernel, const KernelArguments &arguments,
-             int waveSize)
+             const Target &target)
     : builder(builder), kernel(kernel), problem(kernel.problem), arguments(arguments),
-      waveSize(waveSize), workgroup(builder.integer<WorkgroupIdOp>()),
+      target(target), waveSize(target.waveSize), workgroup(builder.integer<WorkgroupIdOp>()),
       wave(builder.integer<WaveIdOp>()), lane(builder.integer<LaneIdOp>()),
       thread(wave * waveSize + lane) {}
 
@@ -34,9 +36,9 @@ Value Stage::expertBuffer(StringRef name, Int expert, Int offset) const {
 }
 
 Words Stage::load(Value buffer, Int valid, Int offset, int bytes, int widest) const {
-  const int piece = std::min(bytes, widest);
   Words words;
-  for (int byte = 0; byte < bytes; byte += piece) {
+  for (int byte = 0, piece = 0; byte < bytes; byte += piece) {
+    piece = std::min(static_cast<int>(std::bit_floor(unsigned(bytes - byte))), widest);
     const Value own = valid.select(offset + byte, kOutside);
     words.append(
         wordsOf(builder, BufferLoadOp::create(builder, typeOfBytes(builder, piece), buffer, own)));
@@ -120,7 +122,7 @@ LogicalResult convert(gemm::MoeStageOp op, StringRef targetName) {
   const int waveSize = (*target)->waveSize;
   const StageKernel kernel{op.getStage(), op.getProblem()};
   auto build = [&](tile::Builder &builder, const tile::KernelArguments &arguments) {
-    const tile::Stage stage(builder, kernel, arguments, waveSize);
+    const tile::Stage stage(builder, kernel, arguments, **target);
     if (kernel.stage == MoeStage::Route)
       return buildRoute(stage);
     return kernel.stage == MoeStage::Combine ? buildCombine(stage) : buildDecode(stage);

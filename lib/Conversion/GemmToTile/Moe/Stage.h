@@ -10,7 +10,7 @@ namespace tilegemm::tile {
 class Stage {
 public:
   Stage(Builder &builder, const StageKernel &kernel, const KernelArguments &arguments,
-        int waveSize);
+        const Target &target);
 
   Int size(llvm::StringRef name) const { return builder(arguments(name, Field::Size)); }
   Int stride(llvm::StringRef name, Field field = Field::RowStride) const {
@@ -48,6 +48,7 @@ public:
   const StageKernel &kernel;
   const MoeProblem &problem;
   const KernelArguments &arguments;
+  const Target &target;
   int waveSize;
   Int workgroup, wave, lane, thread;
 };
