@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from layers import Layer, LayerSpec, describe, draw_layer, run, workspace_size
-from problems import MX, UNTOUCHED, assert_same
+from problems import MX, UNTOUCHED, Scale, assert_same
 from runtime import Device, Refused, call
 
 DRAWS = int(os.environ.get("TILEGEMM_LAYER_DRAWS", "8"))
@@ -56,6 +56,19 @@ def test_the_sort_takes_many_tokens_and_experts(device):
     layer.check(solve(device, layer), device.target)
     layer = Layer(replace(layer.spec, tokens=40, experts=1100), 0)
     layer.check(solve(device, layer), device.target)
+
+
+@pytest.mark.parametrize(
+    ("weights", "scale"), [("e4m3", Scale("f32", 1, 32)), ("e2m1", Scale("f32", 128, 128))]
+)
+def test_a_wide_decode_fits_the_registers(device, weights, scale):
+    spec = LayerSpec(1, 512, experts=1, top_k=1, scales=(scale,) * 2, weights=(weights,) * 2)
+    tensors = Layer(replace(spec, x="f32"), 0).tensors()
+    for name, array in tensors.items():
+        if not name.startswith("topk"):
+            shape = np.multiply(array.shape, (1, 64, 64)[: array.ndim])
+            tensors[name] = np.zeros(shape, array.dtype)
+    assert workspace_size(device, tensors) == 4 * 64 * 128
 
 
 def test_a_long_input_is_taken_in_runs_that_fit_the_cap(device):

@@ -83,8 +83,14 @@ DecodeTiling decodeTiling(const StageKernel &kernel, int waveSize) {
     tiling.rows /= 2;
   const int loads = std::min(kLoadsInWorkgroup / (tiling.waves() * waveSize), kMostLoadsInLane);
   // A step also holds its part of the vector, which takes as many registers as a few rows do.
-  const int most = std::max(loads / std::max(tiling.rows, tiling.run / 4), 1);
-  tiling.stepsInFlight = ceilDiv(tiling.steps, ceilDiv(tiling.steps, most));
+  // Scales for each row come with an address each, which a loop keeps in registers too.
+  const MoeTensor *scale = problem.scaleOf(tiling.weights);
+  const bool scalesRows = scale && scale->rowBlock == 1 && scale->kBlock != kWholeAxis;
+  const int most =
+      std::max(loads / std::max(tiling.rows * (scalesRows ? 2 : 1), tiling.run / 4), 1);
+  // Around a loop, LLVM keeps whole steps of widened FP4 values, and has room for only one.
+  const bool loopsOverFp4 = tiling.steps > most && bitWidth(weights.type) == 4;
+  tiling.stepsInFlight = loopsOverFp4 ? 1 : ceilDiv(tiling.steps, ceilDiv(tiling.steps, most));
   return tiling;
 }
 
