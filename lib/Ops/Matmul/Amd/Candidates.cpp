@@ -1,6 +1,7 @@
 // Lists the configs worth considering. Legality prunes them and the cost model ranks them.
 #include "Backend.h"
 
+#include "tilegemm/Ops/Matmul/Layout/TileOrder.h"
 #include "tilegemm/Ops/Matmul/Legality.h"
 
 #include <algorithm>
@@ -71,12 +72,15 @@ std::vector<ScheduleKind> schedulesFor(const Problem &problem, const KernelConfi
   return {Interleave, PingPong, Simple};
 }
 
-std::vector<WorkSplit> splitsFor(const Problem &problem, const Target &target) {
+std::vector<WorkSplit> splitsFor(const Problem &problem, const KernelConfig &config,
+                                 const Target &target) {
   using enum WorkSplit;
   // A walk deals its tiles out blindly. That pays where most of a grid would find nothing to do, or
-  // where starting a workgroup is slow beside a tile's work and all tiles take equally long.
+  // where starting a workgroup is slow beside a tile's work and all tiles take equally long. So it
+  // is with the low tiles of groups, whose time is that of reading their weights.
   const bool evenTiles = problem.kind != GroupKind::Indices && !hasLaunchK(problem.kind);
   if (problem.kind == GroupKind::Masked ||
+      (problem.kind == GroupKind::Offsets && config.tileM < kMinRowsToRemap) ||
       (target.copyEngine == CopyEngine::TensorMover && evenTiles))
     return {Tiles, Walk, SplitK, StreamK};
   return {Tiles, SplitK, StreamK};
@@ -95,6 +99,24 @@ std::vector<KernelConfig> loopShapes(const Problem &problem, const Target &targe
        [&](const KernelConfig &config) { return schedulesFor(problem, config, target); });
   for (KernelConfig &config : configs)
     arrangeWaves(config, problem.epilogue, request, target, wavesPerSimd);
+  // A gather's registers grow with the rows of a wave, so it also gets the lower of two squarest.
+  if (problem.gathers() && !request.wavesM && !request.wavesN)
+    for (KernelConfig config : std::vector(configs))
+      if (config.tileN / config.wavesN * 2 == config.tileM / config.wavesM && config.wavesN > 1 &&
+          config.tileM >= 128) {
+        config.wavesM *= 2;
+        config.wavesN /= 2;
+        configs.push_back(config);
+      }
+  // Each wave's copy takes a whole KiB of a slot, however few rows there are. With fewer waves,
+  // more of a grouped product's small tiles fit on a unit and keep its loads in flight.
+  if (problem.kind != GroupKind::Dense && wavesPerSimd == 1 && !request.wavesM)
+    vary(configs, &KernelConfig::wavesN, request.wavesN, [&](const KernelConfig &config) {
+      std::vector counts{config.wavesN};
+      while (config.tileM == target.atom.rows && config.tileN <= 128 && counts.back() > 1)
+        counts.push_back(counts.back() / 2);
+      return counts;
+    });
   vary(configs, &KernelConfig::tileK, request.tileK, always({128, 256, 512}));
   vary(configs, &KernelConfig::buffers, request.buffers, [](const KernelConfig &config) {
     return config.tileN <= 32 ? std::vector{2, 3, 4, 6, 8} : std::vector{2, 3, 4, 6};
@@ -113,7 +135,6 @@ std::vector<KernelConfig> loopShapes(const Problem &problem, const Target &targe
 
 Result<std::vector<KernelConfig>> legalConfigs(const Problem &problem, const Target &target,
                                                const ConfigRequest &request, int wavesPerSimd) {
-  const std::vector<WorkSplit> splits = options(request.split, splitsFor(problem, target));
   auto splitCounts = [](const KernelConfig &config) {
     return config.split == WorkSplit::SplitK ? std::vector{2, 3, 4, 6, 7, 8, 14, 16}
                                              : std::vector{1};
@@ -123,7 +144,7 @@ Result<std::vector<KernelConfig>> legalConfigs(const Problem &problem, const Tar
   std::optional<Error> refusal;
   for (KernelConfig config : loopShapes(problem, target, request, wavesPerSimd)) {
     config.clusterK = request.clusterK.value_or(1);
-    config.split = splits.front();
+    config.split = request.split.value_or(WorkSplit::Tiles);
     config.splitCount = request.splitCount.value_or(splitCounts(config).front());
     if (Result<> verdict = verifyConfig(problem, config, target); verdict)
       legal.push_back(config);
@@ -137,7 +158,8 @@ Result<std::vector<KernelConfig>> legalConfigs(const Problem &problem, const Tar
     return tl::unexpected(refusal.value_or(Error{"no config is legal"}));
 
   // The split that the user left open cannot make a legal loop illegal.
-  vary(legal, &KernelConfig::split, request.split, [&](const KernelConfig &) { return splits; });
+  vary(legal, &KernelConfig::split, request.split,
+       [&](const KernelConfig &config) { return splitsFor(problem, config, target); });
   vary(legal, &KernelConfig::splitCount, request.splitCount, splitCounts);
   std::erase_if(legal, [](const KernelConfig &config) {
     return (config.split == WorkSplit::SplitK) != (config.splitCount > 1);

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace tilegemm {
 namespace {
@@ -21,10 +22,19 @@ constexpr double kScanSlots = 250;
 constexpr double kCombineMisses = 3;
 constexpr double kCrowding =
     0.15; ///< The share of each neighbour's work that a workgroup waits for.
-constexpr double kFillDelay = 0.03; ///< Likewise for each copy of the prologue.
+constexpr double kFillDelay = 0.03;  ///< Likewise for each copy of the prologue.
+constexpr double kVectorShare = 0.5; ///< Of the slots outside the loop, those that take a SIMD.
 
 /// The L2 traffic of a typical loop, as in `Rates::trafficSlowdown`.
 constexpr double kTypicalTraffic = 0.4;
+
+/// As `bottleneck`, for work that arrives out of step. It is the 6-norm.
+double crowded(std::initializer_list<double> times) {
+  double sum = 0;
+  for (const double time : times)
+    sum += time * time * time * time * time * time;
+  return std::cbrt(std::sqrt(sum));
+}
 
 } // namespace
 
@@ -55,22 +65,31 @@ double CostModel::scanNs() const {
   return kScanSlots * machine.issueCycles / target.clockGHz + machine.rates.missNs(uncached, 0, 1);
 }
 
+double CostModel::rowsInTile(const KernelConfig &config) const {
+  return std::min<double>(config.tileM, uneven ? rows / rowTilesOf(config.tileM) : rows);
+}
+
 /// For one tile. A row of a wave's piece may fill only a part of its last segment.
 double CostModel::storedBytes(const KernelConfig &config) const {
-  const int elementBytes = bitWidth(problem.outType) / 8, rowBytes = config.tileN * elementBytes;
-  int runBytes = rowBytes / config.wavesN / scheduleOf(config.schedule).parts;
+  const int bits = bitWidth(problem.outType), elementBytes = ceilDiv(bits, 8);
+  const int rowBytes = config.tileN / problem.epilogue.columnRatio() * bits / 8;
+  int runBytes = ceilDiv(rowBytes, config.wavesN * scheduleOf(config.schedule).parts);
   if (target.copyEngine == CopyEngine::TensorMover &&
       stagedStoreBytes(config, target, elementBytes, problem.outAlignment) == 0)
     runBytes = std::min(runBytes, kChunkBytes * target.laneGroups());
-  return std::min<double>(config.tileM, rows) * rowBytes / runBytes *
-         ceilDiv(runBytes, kSegmentBytes) * kSegmentBytes;
+  return rowsInTile(config) * rowBytes / runBytes * ceilDiv(runBytes, kSegmentBytes) *
+         kSegmentBytes;
 }
 
 /// For one group. Where tiles must start on a multiple of some rows, groups start anywhere in
 /// those.
 double CostModel::rowTilesOf(int tileRows) const {
-  if (uneven)
-    return uneven->tiles(tileRows) / groups;
+  if (uneven) {
+    double unkept = 0;
+    const size_t index = tileRows / target.atom.rows;
+    double &tiles = index < unevenTiles.size() ? unevenTiles[index] : unkept;
+    return tiles = tiles != 0 ? tiles : uneven->tiles(tileRows) / groups;
+  }
   const int alignment = rowAlignment(problem);
   if (std::fmod(rows, alignment) == 0)
     return ceilDiv(rows, tileRows);
@@ -90,12 +109,13 @@ double CostModel::distinctShare(const KernelConfig &config, double workgroups) c
          (tiles * (step.aBytes + step.bBytes));
 }
 
-double CostModel::roundNs(const KernelConfig &config, const Round &round) const {
+CostModel::Times CostModel::timesOf(const KernelConfig &config, const Round &round) const {
   const Rates &rates = machine.rates;
   const double workgroups = round.perUnit * round.busyUnits,
                load = round.busyUnits / target.computeUnits;
-  const double inChip = distinctShare(config, workgroups);
-  double inDie = distinctShare(config, workgroups / target.dies);
+  const double together = workgroups + round.neighbours * round.busyUnits;
+  const double inChip = distinctShare(config, together);
+  double inDie = distinctShare(config, together / target.dies);
   // Without the remap, the tiles that share their rows of a are on different dies.
   if (problem.kind != GroupKind::Dense && config.tileM < kMinRowsToRemap) {
     const double fetchedOfA = std::min(1.0, target.dies / ceilDiv(n, config.tileN));
@@ -129,16 +149,33 @@ double CostModel::roundNs(const KernelConfig &config, const Round &round) const 
   const double issueNs = config.buffers * step.copyIssueCycles * cycleNs + registers * slotNs;
   const double startNs = scanNs() + kPrologueSlots * slotNs + overlap(issueNs, missNs + fetchNs) +
                          kFillDelay * config.buffers * fetchNs;
-  const double endNs = overlap((kEpilogueSlots + kEpilogueSlotsPerRegister * registers) * slotNs,
-                               storedBytes(config) * workgroups / config.splitCount * round.inStep /
-                                   rates.storeBytesPerNs);
-  return rates.dispatchNs + startNs + (round.steps - 1) * stepNs + cycles * cycleNs + endNs;
+  const double epilogueNs = (kEpilogueSlots + kEpilogueSlotsPerRegister * registers) * slotNs;
+  const double storeNs =
+      storedBytes(config) * workgroups / config.splitCount * round.inStep / rates.storeBytesPerNs;
+  const double simdShare = round.perUnit * config.waves() / target.simdsPerUnit;
+  return {.whole = rates.dispatchNs + startNs + (round.steps - 1) * stepNs + cycles * cycleNs +
+                   overlap(epilogueNs, storeNs),
+          .memory = round.steps * fetchNs + storeNs,
+          .arithmetic = round.perUnit * round.steps * step.busyCycles * cycleNs +
+                        simdShare * kVectorShare * (epilogueNs + issueNs)};
+}
+
+/// A unit with several slots refills each as it falls free, so its workgroups drift apart and one's
+/// start and stores hide behind the others' loops. This is what `further` ones add to the first
+/// round: each its share of a slot, unless the memory path or the SIMDs are busy for longer.
+/// However few are left for the last round, it takes a whole life.
+double CostModel::refillNs(const KernelConfig &config, Round round, double further) const {
+  round.neighbours = std::exchange(round.perUnit, 1) - 1;
+  const auto [whole, memory, arithmetic] = timesOf(config, round);
+  const double life = whole - (config.walksTiles() ? machine.rates.dispatchNs : 0);
+  return std::max(further * std::min(life, crowded({life / resident, memory, arithmetic})),
+                  ceilDiv(further, resident) * life);
 }
 
 /// Every workgroup writes a partial tile, and the last of each `parts` reads them all.
 double CostModel::combineNs(const KernelConfig &config, double parts, double workgroups) const {
   const Rates &rates = machine.rates;
-  const double bytes = 4.0 * std::min<double>(config.tileM, rows) * config.tileN;
+  const double bytes = 4.0 * rowsInTile(config) * config.tileN;
   const double missNs = rates.missNs(0, 0, 1);
   const double units = std::min<double>(workgroups, target.computeUnits);
   const int pieces = scheduleOf(config.schedule).parts * scheduleOf(config.schedule).parts;
@@ -154,10 +191,13 @@ double CostModel::nanoseconds(const KernelConfig &config) {
   unsplit.splitCount = 1;
   if (unsplit != loop) {
     loop = unsplit;
-    step = costOfStep(problem, loop, target, rows);
+    step = costOfStep(problem, loop, target, rowsInTile(loop));
     resident =
         residentPerUnit(target, loop.waves(), estimateRegisters(problem, loop, target).total(),
                         sharedBytes(problem, loop, target));
+    // Two halves that take turns on the SIMDs leave no gaps for a neighbour to fill.
+    if (scheduleOf(loop.schedule).staggered)
+      resident = 1;
   }
 
   const Rates &rates = machine.rates;
@@ -173,19 +213,32 @@ double CostModel::nanoseconds(const KernelConfig &config) {
 
   const double workgroups = tiles * config.splitCount, slots = units * resident;
   const double fullRounds = std::floor(workgroups / slots), rest = workgroups - fullRounds * slots;
-  auto timeOf = [&](double count) {
+  auto roundOf = [&](double count) {
     const double perUnit = ceilDiv(count, units);
-    const Round round{perUnit, count / perUnit, ceilDiv(steps, config.splitCount),
-                      config.walksTiles() ? 1 : rates.inStepShare(fullRounds)};
-    return roundNs(config, round) +
-           (config.splitCount > 1 ? combineNs(config, config.splitCount, count) : 0);
+    return Round{perUnit, count / perUnit, ceilDiv(steps, config.splitCount),
+                 config.walksTiles() ? 1 : rates.inStepShare(fullRounds)};
   };
-  ns += (fullRounds > 0 ? fullRounds * timeOf(slots) : 0) + (rest > 0 ? timeOf(rest) : 0);
+  auto combineOf = [&](double count) {
+    return config.splitCount > 1 ? combineNs(config, config.splitCount, count) : 0;
+  };
+  auto timeOf = [&](double count) { return roundNs(config, roundOf(count)) + combineOf(count); };
   const double rounds = ceilDiv(workgroups, slots);
-  // A walk starts no workgroups after the first, but counts its tiles and cannot end unevenly.
+  // A cluster keeps its workgroups in step, and so does a walk that waits for tall tiles' stores.
+  const bool drifts =
+      config.clusterSize() == 1 && (!config.walksTiles() || config.tileM < kMinRowsToRemap);
+  if (resident > 1 && rounds > 1 && drifts) {
+    const double further = ceilDiv(workgroups, units) - resident;
+    ns += timeOf(slots) + refillNs(config, roundOf(slots), further) +
+          combineOf(slots) * further / resident;
+  } else if (config.walksTiles()) {
+    // A walk starts no workgroups after the first, but cannot end unevenly.
+    ns += rounds * timeOf(std::min(workgroups, slots)) - (rounds - 1) * rates.dispatchNs;
+  } else {
+    ns += (fullRounds > 0 ? fullRounds * timeOf(slots) : 0) + (rest > 0 ? timeOf(rest) : 0);
+  }
+  // A walk counts its tiles first.
   if (config.walksTiles())
-    return ns - (rounds - 1) * rates.dispatchNs + scanNs() +
-           (rounds > 1 && rest > 0 ? timeOf(slots) - timeOf(rest) : 0);
+    return ns + scanNs();
   // The grid is an upper bound. What the last round has no room for takes time to find nothing.
   const double grid =
       static_cast<double>(rowTileBound(problem.kind, config, rowAlignment(problem), sizes)) *

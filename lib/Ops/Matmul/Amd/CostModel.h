@@ -4,6 +4,8 @@
 #include "StepCost.h"
 #include "tilegemm/Ops/Matmul/Tuning/UnevenGroups.h"
 
+#include <array>
+
 namespace tilegemm {
 
 class CostModel {
@@ -19,14 +21,25 @@ private:
     double perUnit = 1;
     double busyUnits = 1;
     double steps = 1;
-    double inStep = 1; ///< The share of the units that store at the same time.
+    double inStep = 1;     ///< The share of the units that store at the same time.
+    double neighbours = 0; ///< Further workgroups on each unit, which share the caches.
+  };
+
+  /// How long a round takes, and for how much of that a unit's memory path and its SIMDs are busy.
+  struct Times {
+    double whole, memory, arithmetic;
   };
 
   double scanNs() const;
+  double rowsInTile(const KernelConfig &config) const;
   double storedBytes(const KernelConfig &config) const;
   double rowTilesOf(int tileRows) const;
   double distinctShare(const KernelConfig &config, double workgroups) const;
-  double roundNs(const KernelConfig &config, const Round &round) const;
+  Times timesOf(const KernelConfig &config, const Round &round) const;
+  double roundNs(const KernelConfig &config, const Round &round) const {
+    return timesOf(config, round).whole;
+  }
+  double refillNs(const KernelConfig &config, Round round, double further) const;
   double combineNs(const KernelConfig &config, double parts, double workgroups) const;
 
   const Problem &problem;
@@ -41,6 +54,8 @@ private:
   KernelConfig loop;
   StepCost step;
   double resident = 1;
+  /// `rowTilesOf` for each multiple of 16 rows, or 0 before it is asked for.
+  mutable std::array<double, 64> unevenTiles{};
 };
 
 } // namespace tilegemm

@@ -142,8 +142,9 @@ StepCost costOfStep(const Problem &problem, const KernelConfig &config, const Ta
   double own = overlap(matrix, arithmeticSlots * slot + otherIssue);
   if (schedule.staggered)
     own = 2 * std::max(computing, otherIssue + kStaggeredLatencies * machine.ldsLatencyCycles);
-  else if (schedule.parts == 1)
-    own = computing + overlap(otherIssue, lds) + machine.ldsLatencyCycles;
+  else if (schedule.parts == 1) // The barrier makes a SIMD's waves all multiply at the same time.
+    own = computing * ceilDiv(waves, target.simdsPerUnit) + overlap(otherIssue, lds) +
+          machine.ldsLatencyCycles;
   else
     own += kExposedPhases * std::max(0.0, machine.ldsLatencyCycles + (lds - matrix) / 4);
   const auto barriers = static_cast<double>(
