@@ -5,6 +5,9 @@
 //   s_mov_b64 s[64:65], 0
 //   v_nop
 //   global_prefetch_b8 v0, s[64:65] scope:SCOPE_SE
+//
+// By default a wave also issues nothing while its own WMMA runs. Our K loops hide their reads and
+// copies there, so a kernel that multiplies then sets the bit of SCHED_MODE that allows it.
 #include "MachinePasses.h"
 
 #include "llvm/CodeGen/MachineInstrBuilder.h"
@@ -16,6 +19,8 @@ namespace {
 
 /// Bits 4:3 of the cache policy hold the scope.
 constexpr int kShaderEngineScope = 1 << 3;
+/// The operand of s_setreg for bit 2 of hardware register 26, SCHED_MODE.
+constexpr int kIssueDuringWmma = 26 | 2 << 6;
 
 std::optional<unsigned> findRegister(const TargetRegisterInfo &info, StringRef name) {
   return findNamed(name, info.getNumRegs(), [&](unsigned number) { return info.getName(number); });
@@ -34,9 +39,10 @@ public:
     const TargetRegisterInfo &registers = *function.getSubtarget().getRegisterInfo();
     static const auto move = findOpcode(info, "S_MOV_B64"), nop = findOpcode(info, "V_NOP_e32"),
                       prefetch = findOpcode(info, "GLOBAL_PREFETCH_B8_SADDR"),
+                      setRegister = findOpcode(info, "S_SETREG_IMM32_B32"),
                       base = findRegister(registers, "SGPR64_SGPR65"),
                       offset = findRegister(registers, "VGPR0");
-    if (!move || !nop || !prefetch || !base || !offset)
+    if (!move || !nop || !prefetch || !setRegister || !base || !offset)
       return refuse(function, "it lacks an instruction or a register of the entry sequence");
 
     MachineBasicBlock &entry = function.front();
@@ -50,6 +56,8 @@ public:
         .addReg(*offset, RegState::Undef)
         .addImm(0)
         .addImm(kShaderEngineScope);
+    if (any_of(function, [](const MachineBasicBlock &block) { return any_of(block, isMultiply); }))
+      BuildMI(entry, place, {}, info.get(*setRegister)).addImm(1).addImm(kIssueDuringWmma);
     return true;
   }
 

@@ -17,8 +17,8 @@ llvm::Pass *createRegisterBanksPass(const Target &target);
 /// its own waits and pads hazards.
 llvm::Pass *createEarlySetUpPass();
 
-/// Starts each kernel with the instructions that gfx1250 requires. It runs after LLVM has formed
-/// clauses, so that they join none.
+/// Starts each kernel with the instructions that gfx1250 requires, and sets its scheduling mode. It
+/// runs after LLVM has formed clauses, so that they join none.
 llvm::Pass *createEntrySequencePass();
 
 /// Adds a wait wherever a tensor copy could make more than `most` in flight. It runs once the

@@ -37,6 +37,7 @@ struct Wave {
   std::array<InFlight, kCounters> inFlight;
   std::array<double, kStallNames.size()> stalls{}, loopStalls{};
   bool hasMultiplied = false;
+  bool mayCoIssue = false; ///< gfx1250's scheduling mode.
 };
 
 struct Simd {
@@ -190,6 +191,8 @@ private:
     if (!execute(wave, instruction, step))
       return;
     holdUntil(now() + instruction.slots * machine.issueCycles, Stall::Issue);
+    if (instruction.holdsWave && !wave.mayCoIssue)
+      holdUntil(simds[wave.simd].matrixFree, Stall::Matrix);
     if (++wave.next == wave.end)
       finish(wave);
   }
@@ -205,6 +208,7 @@ private:
   bool execute(Wave &wave, const Instruction &instruction, const Step &step) {
     switch (instruction.unit) {
     case Unit::Scalar:
+      wave.mayCoIssue = instruction.allowsCoIssue.value_or(wave.mayCoIssue);
       return true;
     case Unit::Branch:
       if (wave.next + 1 != wave.end && isJump(instruction, wave.next[1]))

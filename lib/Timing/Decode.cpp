@@ -61,6 +61,7 @@ private:
       cycles *= 2; // 16-bit types, and the FP8 instructions that gfx950 inherited.
     result.unit = Unit::Matrix;
     result.matrixCycles = cycles * m * n * k / (atom.rows * atom.rows * atom.k);
+    result.holdsWave = isWmmaChip();
     result.slots = has("_scale") ? 2 : 1; // The scales are an instruction of their own.
   }
 
@@ -103,6 +104,18 @@ private:
         allow(static_cast<Counter>(index), immediate() & 63);
   }
 
+  /// The operand is `hwreg(NAME)`, or `hwreg(NAME, first bit, bits)`.
+  void decodeSchedulingMode() {
+    constexpr int kCoIssueBit = 2;
+    const size_t name = text.find("SCHED_MODE");
+    if (name == std::string_view::npos)
+      return;
+    int first = 0, bits = 32;
+    std::sscanf(result.text.c_str() + name, "SCHED_MODE, %d, %d", &first, &bits);
+    if (first <= kCoIssueBit && kCoIssueBit < first + bits)
+      result.allowsCoIssue = (numberAfter("), ", 0) >> (kCoIssueBit - first) & 1) != 0;
+  }
+
   void decodeScalar() {
     bool isWorkgroupBarrier = static_cast<int16_t>(immediate()) == -1;
     if (is("s_load") || is("s_buffer_load")) {
@@ -116,6 +129,8 @@ private:
     } else if (is("s_setprio")) {
       result.unit = Unit::Priority;
       result.priority = immediate();
+    } else if (is("s_setreg_imm32")) {
+      decodeSchedulingMode();
     } else if (is("s_nop")) {
       result.slots = immediate() + 1;
     }

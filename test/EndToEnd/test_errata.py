@@ -53,6 +53,12 @@ def test_a_broken_rule_is_a_fault_today_and_a_warning_in_an_earlier_kernel(comma
     assert re.search(FROM_THE_RUNTIME.format("lacks the entry sequence"), commands.stderr)
 
 
+def test_a_gfx1250_product_may_issue_during_its_wmmas(commands):
+    text = assembly(commands, commands.save(long_problem().tensors()), "gfx1250")
+    after = text[ENTRY_SEQUENCE.search(text).end() :]
+    assert re.match(r"\ts_setreg_imm32_b32 hwreg\(HW_REG_WAVE_SCHED_MODE, 2, 1\), 1\n", after)
+
+
 def test_an_earlier_gfx950_kernel_gets_a_warning_only_if_it_has_the_packed_fma(commands):
     file = commands.save(long_problem().tensors())
     text = MARK.sub("", assembly(commands, file, "gfx950"))

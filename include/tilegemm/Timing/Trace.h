@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -44,6 +45,10 @@ struct Instruction {
   int slots = 1;                   ///< Of the wave's issue slots.
   int matrixCycles = 0;
   int priority = 0;
+  /// For a matrix instruction, whether its wave issues nothing until it ends, unless a mode says
+  /// so.
+  bool holdsWave = false;
+  std::optional<bool> allowsCoIssue; ///< For an instruction that sets that mode.
   bool writesLds = false;
   bool returnsValue = false; ///< For atomics.
   /// For a wait, how many operations each counter may still have in flight.
