@@ -12,6 +12,10 @@ constexpr int kMostSplits = 64;
 constexpr int64_t kMostProbes = 512;
 /// An uneven launch has its busy workgroups first. If so many have no matrix instruction, none has.
 constexpr int64_t kMostWithoutMatrix = 2;
+/// A tile's first step reads a whole line for each row's scale, which later steps use again. With
+/// few rows and distinct weights, that step alone would make the weights look shared. So an uneven
+/// launch's workgroups are compared over this many more instructions.
+constexpr size_t kFurtherSteps = 1200;
 
 class Capture {
 public:
@@ -92,14 +96,14 @@ private:
     }
   }
 
-  const Probe &probe(int64_t index) {
+  const Probe &probe(int64_t index, size_t furtherSteps = 0) {
     auto [entry, isNew] = probes.try_emplace(index);
     Probe &result = entry->second;
     if (!isNew)
       return result;
     // A search for the group takes longer in some workgroups than in the one that was recorded.
-    for (uint64_t limit = probeSteps; !result.busy && !result.hasEnded && !recorder.faulted;
-         limit *= 2)
+    for (uint64_t limit = probeSteps + furtherSteps;
+         !result.busy && !result.hasEnded && !recorder.faulted; limit *= 2)
       result = recorder.probe(index, limit);
     if (!result.busy && trace.idle.empty())
       trace.idle = recorder.record(index);
@@ -111,7 +115,7 @@ private:
         std::min({workgroups, trace.grid.residentPerUnit * target.computeUnits, kMostProbes});
     std::vector<std::vector<uint64_t>> linesOfDie(target.dies);
     for (int64_t index = 0; index < together; ++index)
-      if (const Probe &start = probe(index); start.busy) {
+      if (const Probe &start = probe(index, isUneven ? kFurtherSteps : 0); start.busy) {
         std::vector<uint64_t> &lines = linesOfDie[dieOf(index)];
         lines.insert(lines.end(), start.lines.begin(), start.lines.end());
       }

@@ -11,6 +11,8 @@
 namespace tilegemm::timing {
 namespace {
 
+constexpr int64_t kRoundsFollowed = 4;
+
 /// What some workgroups move.
 struct Traffic {
   double l2Bytes = 0, distinctBytes = 0, storedBytes = 0;
@@ -104,6 +106,12 @@ public:
       int64_t count = std::min(left, slots), repeats = first ? 1 : left / count;
       const Estimate round = simulateRound(count, first);
       const double roundNs = round.microseconds * 1000;
+      if (first && grid.residentPerUnit > 1 && left > count) {
+        estimate = round;
+        ns += refilledNs(roundNs);
+        freeSlotNs = static_cast<double>((slots - left % slots) % slots) * roundNs;
+        break;
+      }
       ns += static_cast<double>(repeats) * (roundNs + (first ? 0 : dispatchNs()));
       freeSlotNs = static_cast<double>(slots - count) * roundNs;
       left -= count * repeats;
@@ -135,6 +143,20 @@ private:
         trace, jobs, machine,
         {dies * static_cast<double>(count) / static_cast<double>(perUnit), target.clockGHz,
          uncached});
+  }
+
+  /// A unit with several slots refills each as it falls free, so its workgroups drift apart and
+  /// one's start and stores hide behind the others' loops. A few rounds show the pace.
+  double refilledNs(double firstRoundNs) const {
+    const int64_t all = ceilDiv(grid.busyOnFullestDie, unitsPerDie), first = grid.residentPerUnit;
+    const int64_t followed = std::min(all, kRoundsFollowed * first);
+    std::vector<Job> jobs(first, {&trace.busy, grid.sharing, true, 1});
+    jobs.resize(followed,
+                {&trace.busy, grid.sharing, false, machine.rates.inStepShare(roundsOf(trace))});
+    const Surroundings chip{static_cast<double>(target.computeUnits), target.clockGHz, uncached};
+    const double ns = simulateAtSustainedClock(trace, jobs, machine, chip).microseconds * 1000;
+    return ns + (ns - firstRoundNs) * static_cast<double>(all - followed) /
+                    static_cast<double>(followed - first);
   }
 
   /// Workgroups with nothing to do are free while the last round leaves them slots.

@@ -40,7 +40,8 @@ Program repeat(int times, const Program &body) {
 
 /// By default, one workgroup fills a compute unit.
 Trace traceOf(uint64_t workgroups, uint32_t waves, const ProgramOf &programOf,
-              Workgroups variety = Workgroups::Alike, uint32_t ldsBytes = 100000) {
+              Workgroups variety = Workgroups::Alike, uint32_t ldsBytes = 100000,
+              const Target &target = gfx950()) {
   static std::map<std::string, uint32_t> addresses;
   static const ProgramOf *current;
   current = &programOf;
@@ -67,7 +68,7 @@ Trace traceOf(uint64_t workgroups, uint32_t waves, const ProgramOf &programOf,
     }
     return 0;
   };
-  return captureTrace(launch, gfx950(), variety).value();
+  return captureTrace(launch, target, variety).value();
 }
 
 Trace traceOf(uint64_t workgroups, uint32_t waves, const Program &program) {
@@ -123,6 +124,21 @@ TEST(ComputeUnit, OnlyUnpackedArithmeticHidesBehindAMatrixInstruction) {
   EXPECT_NEAR(beside("v_pk_fma_f32 v[0:1], v[2:3], v[4:5], v[0:1]"), 4000, 32);
 }
 
+TEST(ComputeUnit, AWaveIssuesDuringItsOwnWmmaOnlyInThatMode) {
+  const Target &chip = **findTarget("gfx1250");
+  auto cyclesAfter = [&](const std::string &setting) {
+    const Program step = Program{{"v_wmma_f32_16x16x128_fp8_fp8 v0"}} + repeat(4, {{"s_mov_b32"}});
+    const Program all = Program{{"s_setreg_imm32_b32 " + setting}} + repeat(1000, step);
+    auto programOf = [&](uint64_t, uint32_t) { return all; };
+    const Trace trace = traceOf(1, 4, programOf, Workgroups::Alike, 0, chip);
+    return estimateTime(trace, machineOf(chip)).profile.cycles;
+  };
+  EXPECT_NEAR(cyclesAfter("hwreg(HW_REG_WAVE_SCHED_MODE, 2, 1), 1"), 8000, 100);
+  EXPECT_NEAR(cyclesAfter("hwreg(HW_REG_WAVE_SCHED_MODE), 6"), 8000, 100);
+  EXPECT_NEAR(cyclesAfter("hwreg(HW_REG_WAVE_SCHED_MODE, 0, 2), 2"), 12000, 100);
+  EXPECT_NEAR(cyclesAfter("hwreg(HW_REG_WAVE_MODE, 2, 1), 1"), 12000, 100);
+}
+
 TEST(ComputeUnit, BankConflictsTakeLdsCycles) {
   Program reads = repeat(100, {{"ds_read_b128 v[0:3], v4", {}, 16}});
   EXPECT_NEAR(cyclesOf(traceOf(1, 4, Program{{kFp8}} + reads)), 4 * 100 * 16, 100);
@@ -170,6 +186,17 @@ TEST(Grid, OneWorkgroupTooManyCostsARound) {
   EXPECT_NEAR(cyclesOf(traceOf(256, 4, loop)), 3200, 32);
   EXPECT_NEAR(cyclesOf(traceOf(257, 4, loop)), 6400, 64);
   EXPECT_NEAR(cyclesOf(traceOf(2560, 4, loop)), 32000, 320);
+}
+
+TEST(Grid, AFreeSlotIsRefilledWhileItsNeighbourWorks) {
+  const Program work = repeat(100, {{kFp8}}) + repeat(800, {{"s_mov_b32 s0, 0"}});
+  auto programOf = [&](uint64_t, uint32_t) { return work; };
+  auto cyclesOfRounds = [&](int rounds) {
+    return cyclesOf(traceOf(rounds * 512, 4, programOf, Workgroups::Alike, 80000));
+  };
+  // Each multiplies for 3200 cycles, and then leaves the matrix unit to the other for as long.
+  EXPECT_NEAR(cyclesOfRounds(1), 9600, 100);
+  EXPECT_NEAR(cyclesOfRounds(20), 20 * 6400 + 3200, 2000);
 }
 
 TEST(Grid, IdleWorkgroupsAreCheapOnlyIfDiesShareThem) {
