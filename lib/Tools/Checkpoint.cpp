@@ -120,6 +120,9 @@ bool Checkpoint::hasMatrix(const std::string &prefix) const {
 }
 
 Result<LayerNames> Checkpoint::findLayer(const std::string &prefix) const {
+  // Taken as a bare name, the weights' own would hide their bias.
+  if (constexpr std::string_view kOwn = ".weight"; prefix.ends_with(kOwn) && has(prefix))
+    return findLayer(prefix.substr(0, prefix.size() - kOwn.size()));
   for (const auto [suffix, meaning] : kUnreadTensors)
     if (has(prefix + suffix))
       return fail(prefix, suffix, " holds ", meaning,

@@ -163,6 +163,8 @@ Result<SafetensorsFile> openSafetensors(const fs::path &path) {
     return fail(name, " is truncated or not a safetensors file: it has only ", size, " bytes");
   uint64_t length = 0;
   TILEGEMM_TRY(readAt(**file, reinterpret_cast<char *>(&length), 0, kLengthBytes));
+  if (std::string_view(reinterpret_cast<const char *>(&length), kLengthBytes) == "version ")
+    return fail(name, " is not a safetensors file but a Git LFS pointer; run git lfs pull");
   if (length > kMaxHeaderBytes)
     return fail(name, " is not a safetensors file: its header would take ", length,
                 " bytes; allowed: at most ", kMaxHeaderBytes);

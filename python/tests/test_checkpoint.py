@@ -139,6 +139,11 @@ def test_a_linear_layer_in_blocks_of_32x32(save):
     assert_near(module(x), x.double() @ values(weight, scale, (32, 32)).T, 0.05)
 
 
+def test_the_name_of_the_weights_finds_their_bias_too(save):
+    folder = save({"q.weight": elements(16, 32), "q.weight_scale": ONE, "q.bias": torch.ones(16)})
+    assert read_linear(folder, "q.weight")["bias"].shape == (16,)
+
+
 ONE = torch.ones(1)
 
 
@@ -166,9 +171,14 @@ def test_bad_arguments_are_named(save):
         read_experts(folder, "e")
     with pytest.raises(ValueError, match="the experts are 2:9"):
         read_experts(folder, "e", experts=range(2, 9), **GPT_OSS)
+    with pytest.raises(ValueError, match="the experts are '0:1000000000000'"):
+        read_experts(folder, "e", experts=range(10**12), **GPT_OSS)
     with pytest.raises(TypeError, match=r"^experts is \[0\]"):
         read_experts(folder, "e", experts=[0])
     with pytest.raises(ValueError, match="no experts under f"):
         read_experts(folder, "f")
     with pytest.raises(FileNotFoundError):
         read_linear(folder / "missing", "q")
+    (folder / "model.safetensors").write_text("version 1 of a Git LFS pointer")
+    with pytest.raises(ValueError, match="a Git LFS pointer"):
+        read_linear(folder, "q")

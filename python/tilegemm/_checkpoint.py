@@ -42,6 +42,8 @@ def _read(stored: StoredTensor, device: Any) -> Any:
     stored.read_into(address(data))
     if device is None:
         return data.view(NUMPY_TYPES[name]).reshape(_shape_of(stored))
+    if stored.bytes == 0:  # torch cannot view no bytes as another type.
+        return torch.empty(_shape_of(stored), dtype=TORCH_TYPES[name], device=device)
     return torch.from_numpy(data).view(TORCH_TYPES[name]).reshape(_shape_of(stored)).to(device)
 
 
@@ -58,7 +60,7 @@ def _in_python_terms(message: str) -> str:
 def _find(path: Any, prefix: str, device: Any, *options: Any) -> dict[str, StoredTensor]:
     if device is not None:
         require_torch("Reading tensors (device=None gives NumPy arrays)")
-    if not isinstance(prefix, str) or not prefix or ":" in prefix:
+    if not isinstance(prefix, str) or not (prefix and prefix.isprintable()) or ":" in prefix:
         raise ValueError(f"prefix is {prefix!r}; allowed: what the tensors' names start with")
     os.stat(path)  # Gives Python's own errors, such as FileNotFoundError.
     try:

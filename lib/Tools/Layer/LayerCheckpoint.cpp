@@ -133,6 +133,8 @@ void undoTransposes(StoredTensors &tensors) {
 } // namespace
 
 Result<> addLayerFromCheckpoint(const ProblemOptions &options, StoredTensors &tensors) {
+  if (!options.experts.empty())
+    TILEGEMM_TRY(parseExpertRange(options.experts));
   Result<Prefixes> prefixes = options.weights.empty() ? Prefixes() : findPrefixes(options);
   TILEGEMM_TRY(prefixes);
   ProblemOptions others{.checkpoint = options.checkpoint, .tensors = options.tensors};
