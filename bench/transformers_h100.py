@@ -138,8 +138,8 @@ def main() -> None:
     model = make_model(options.layers, "cuda")
     converted = convert(copy.deepcopy(model))
     theirs = ["eager", *(name for name in ALL_EXPERTS_FUNCTIONS if name not in OURS)]
-    cases = {f"decode {n}": (decode, (n, 1)) for n in options.decode}
-    cases |= {f"prefill {n}": (prefill, (1, n)) for n in options.prefill}
+    cases = {f"prefill {n}": (prefill, (1, n)) for n in options.prefill}
+    cases |= {f"decode {n}": (decode, (n, 1)) for n in options.decode}
 
     def model_for(name: str, count: int) -> Any:
         if name == OURS[1]:

@@ -96,7 +96,7 @@ _RIVALS = {
 
 
 def installed_rivals() -> dict[str, Callable[[Layer, Tensors], Run]]:
-    found = {}
+    found: dict[str, Callable[[Layer, Tensors], Run]] = {}
     for name, (packages, prepare) in _RIVALS.items():
         if missing := [package for package in packages if not importlib.util.find_spec(package)]:
             print(f"{name} is not timed, for lack of {' and '.join(missing)}", file=sys.stderr)

@@ -123,7 +123,8 @@ def time_cold(run: Callable[[], object], repeats: int = 15) -> float:
         run()
         end.record()
     torch.cuda.synchronize()
-    return 1000 * statistics.median(itertools.starmap(torch.cuda.Event.elapsed_time, events))
+    times: list[float] = list(itertools.starmap(torch.cuda.Event.elapsed_time, events))
+    return 1000 * statistics.median(times)
 
 
 def time_kernels(run: Callable[[], object], repeats: int = 5) -> dict[str, float]:

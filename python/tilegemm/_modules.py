@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ._arguments import GateUpOrder
-from ._arrays import FLOATS, check_array
+from ._arrays import FLOATS, type_name
 from ._kernels import check_warm_up_limit, warm_up
 from ._matmul import matmul
 from ._moe import fused_moe, warm_up_moe
@@ -44,7 +44,7 @@ class _Quantized(torch.nn.Module):
         super()._apply(keeping_type, recurse)  # type: ignore[no-untyped-call]
         return self
 
-    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *others: Any) -> None:  # type: ignore[override]
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *others: Any) -> None:
         """torch would cast 16-bit weights to FP8 without a scale, and lose them in silence."""
         for name, own in self.named_buffers(recurse=False):
             given = state.get(prefix + name)
@@ -64,21 +64,25 @@ class _Quantized(torch.nn.Module):
 
 def _rows(name: str, x: Tensor) -> Tensor:
     if not isinstance(x, Tensor) or x.ndim == 0:
-        raise TypeError(f"{name} is {x!r}; allowed: a torch.Tensor with at least one axis")
+        found = "a scalar" if isinstance(x, Tensor) else f"a {type(x).__name__}"
+        raise TypeError(f"{name} is {found}; allowed: a torch.Tensor with at least one axis")
     return x if x.ndim == 2 else x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
 
 
-def _check_tokens(x: Tensor, width: int) -> None:
-    check_array("x", x, FLOATS, (2,))
+def _check_tokens(x: Tensor, width: int, weights: Tensor) -> None:
+    if type_name(x.dtype) not in FLOATS:
+        raise TypeError(f"x has dtype {x.dtype}; allowed: {', '.join(FLOATS)}")
     if x.shape[-1] != width:
         raise ValueError(f"x has {x.shape[-1]} values along its last axis; allowed: {width}")
+    if x.device != weights.device:
+        raise ValueError(f"x is on {x.device}; allowed: {weights.device}, where the weights are")
 
 
 def _product(
     x: Tensor, weight: Weight, bias: Tensor | None, a_type: Format, options: dict[str, Any]
 ) -> dict[str, Any]:
     """Quantises the rows `x`, and gives the arguments of the `matmul` that follows."""
-    _check_tokens(x, weight.shape[-1])
+    _check_tokens(x, weight.shape[-1], weight.data)
     scaling: Any = weight.activation_scaling
     # Without a target, CPU tensors would be quantised by torch and not by the kernel.
     target = target_of(x.device, options.get("target")) if x.is_cpu else options.get("target")
@@ -118,9 +122,9 @@ class Linear(_Quantized):
         weight: [N, K]. Float weights are quantised. Quantised ones, plain or shuffled, are kept.
         weight_scale: For quantised weights, as `b_scale` of `matmul`.
         bias: [N].
-        scaling: For float weights, a scaling of `quantize`; the default is "128x128". For quantised
-            ones, what each scale covers: a `b_scaling` of `matmul`, or a block's rows and columns,
-            such as (64, 64). By default the scale's shape decides.
+        scaling: A name, or a block's rows and columns. For float weights it is a scaling of
+            `quantize`: by default "128x128", or "mx" for E2M1. For quantised ones it is what each
+            scale covers, and by default the scale's shape decides.
         format: What float weights are quantised to.
         a_type: What `x` is quantised to. Its blocks follow the weights' along K.
         batch_invariant, target: As in `fused_moe`.
@@ -133,7 +137,7 @@ class Linear(_Quantized):
     def __init__(
         self,
         weight: Tensor,
-        weight_scale: Tensor | None = None,
+        weight_scale: Tensor | float | None = None,
         bias: Tensor | None = None,
         *,
         scaling: WeightScaling = None,
@@ -215,9 +219,9 @@ class Experts(_Quantized):
 
         # A layer that cannot run is refused now, and not at its first token.
         x = torch.empty(1, first.shape[-1], dtype=torch.bfloat16, device="meta")
-        routes = {"topk_weights": x.new_empty(1, 1), "topk_ids": x.new_empty(1, 1, dtype=torch.int)}
+        weights, ids = x.new_empty(1, 1), x.new_empty(1, 1, dtype=torch.int)
         described = {name: on_meta(tensor) for name, tensor in self._tensors().items()}
-        fused_moe(x, **routes, **described, **self.options)
+        fused_moe(x, topk_weights=weights, topk_ids=ids, **described, **self.options)
         for name, weight in ("gate_up", first), ("down", second):
             check_product(name, weight, a_type, target)
 
@@ -230,7 +234,14 @@ class Experts(_Quantized):
 
     def _arguments(self, x: Tensor, topk_weights: Tensor, topk_ids: Tensor) -> dict[str, Any]:
         rows = _rows("x", x)
-        _check_tokens(rows, self.hidden_size)
+        _check_tokens(rows, self.hidden_size, self.down)
+        for name, routes in ("topk_weights", topk_weights), ("topk_ids", topk_ids):
+            # Routers often give one row for each token, whatever the axes of `x`.
+            if getattr(routes, "ndim", 0) > 2 and routes.shape[:-1] != x.shape[:-1]:
+                raise ValueError(
+                    f"{name} has shape {list(routes.shape)}; allowed: [T, k], or the leading axes "
+                    f"of x, {list(x.shape[:-1])}"
+                )
         return {
             "x": rows.bfloat16() if x.dtype == torch.float32 else rows,
             "topk_weights": _rows("topk_weights", topk_weights),

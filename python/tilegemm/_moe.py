@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -110,16 +110,14 @@ def fused_moe(
         "down_scaling": down_scaling, "gate_up_config": gate_up_config, "down_config": down_config,
     }  # fmt: skip
     _prepare(named)
-    result: ArrayT
     if HAS_TORCH and (_dispatch.is_traced() or not are_ordinary(named)):
         check_gradients("tilegemm.fused_moe", named)
         if _dispatch.needs_dispatch(list(named.values())):
-            result = dispatch_layer(named)
-            return result
+            return cast("ArrayT", dispatch_layer(named))
     result = run_layer(named)
     if out is not None and not isinstance(out, np.ndarray):
         torch.autograd.graph.increment_version(out)
-    return result
+    return cast("ArrayT", result)
 
 
 def _describe(named: Named) -> Moe:

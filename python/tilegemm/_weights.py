@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import torch
@@ -9,7 +10,7 @@ from torch import Tensor
 
 from . import _devices
 from ._aiter_order import refuse_aiter_order
-from ._arguments import renamed
+from ._arguments import renamed, scale_as_tensor
 from ._arrays import FLOATS, ceil_div, check_array, check_choice, copy, is_plain, type_name
 from ._kernels import select_config
 from ._quantize import quantize
@@ -22,7 +23,7 @@ from ._strides import is_readable
 WeightScaling: TypeAlias = str | tuple[int, int] | None
 
 # The scalings whose names are not their blocks. 0 is the whole axis.
-_NAMED = {(0, 0): "tensor", (1, 0): "row", (1, 32): "mx"}
+_NAMED: dict[tuple[int, ...], str] = {(0, 0): "tensor", (1, 0): "row", (1, 32): "mx"}
 # Activations have no blocks of 64, and finer ones do no harm.
 _OF_ACTIVATIONS = {"all": "row", "tensor": "row", "row": "row", "128": "1x128"}
 
@@ -53,6 +54,10 @@ class Weight(NamedTuple):
         return "mx" if is_mx else "1x128"
 
 
+def _name_of(block: Sequence[int]) -> str:
+    return _NAMED.get(tuple(block), "x".join(str(side or "all") for side in block))
+
+
 def _in_kernel_blocks(name: str, weight: Weight, block: tuple[int, int]) -> Weight:
     """Repeats the scales of other blocks, such as 16x256, over the largest that kernels read."""
     (*groups, n, k), scale = weight.shape, weight.scale
@@ -72,8 +77,7 @@ def _in_kernel_blocks(name: str, weight: Weight, block: tuple[int, int]) -> Weig
             places = torch.arange(0, extent, step, device=scale.device) // size
             stored = scale.view(torch.uint8) if scale.itemsize == 1 else scale
             scale = stored.index_select(axis, places).view(scale.dtype)
-    sides = "x".join(str(side or "all") for side in chosen)
-    return Weight(weight.data, scale, _NAMED.get((chosen[0], chosen[1]), sides))
+    return Weight(weight.data, scale, _name_of(chosen))
 
 
 def own_tensor(name: str, tensor: Any) -> Any:
@@ -84,15 +88,18 @@ def own_tensor(name: str, tensor: Any) -> Any:
 
 
 def prepare_weight(
-    name: str, data: Tensor, scale: Tensor | None, scaling: WeightScaling, format: Any, rank: int
+    name: str, data: Tensor, scale: Any, scaling: WeightScaling, format: Any, rank: int
 ) -> Weight:
     """Quantises float weights. Quantised ones are copied only if no kernel could read them."""
-    data, scale = own_tensor(name, data), own_tensor(f"{name}_scale", scale)
+    data = own_tensor(name, data)
     check_array(name, data, (*FLOATS, *WEIGHT_TYPES), (rank, rank + 2))
+    scale = own_tensor(f"{name}_scale", scale_as_tensor(data, scale))
     if type_name(data.dtype) in FLOATS:
         if scale is not None:
             raise ValueError(f"{name}_scale is given; allowed for {data.dtype} weights: None")
-        chosen: Any = scaling or "128x128"
+        chosen: Any = scaling or ("mx" if format == "e2m1" else "128x128")
+        if isinstance(chosen, (tuple, list)):
+            chosen = _name_of(chosen)
         return Weight(*quantize(data, chosen, format), chosen)
     refuse_aiter_order(name, data)
     if not is_readable("b", data):

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -17,7 +17,7 @@ from torch.nn import functional
 
 # Dense where activations bend, and wide enough to pass any model's limit.
 _MAGNITUDES = (0.3, 1.0, 1.7, 2.6, 4.1, 6.5, 11.0, 40.0, 1e3, 1e5)
-_FUNCTIONS = {
+_FUNCTIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "silu": functional.silu,
     "gelu": functional.gelu,
     "gelu_tanh": lambda gate: functional.gelu(gate, approximate="tanh"),

@@ -169,6 +169,8 @@ def convert(
     Raises:
         ValueError: A module, which the message names, cannot run. The model is unchanged.
     """
+    if not isinstance(model, Module):
+        raise TypeError(f"model is a {type(model).__name__}; allowed: a torch.nn.Module")
     check_choice("scaling", scaling, tuple(BLOCKS))
     names = list(_layers(model, [skip] if isinstance(skip, str) else skip, linears))
     if not names and not any(isinstance(m, (nn.Linear, nn.Experts)) for m in model.modules()):
