@@ -9,8 +9,10 @@ add_library(tilegemm_hipemu SHARED
   Checks/Visibility.cpp
   Chip.cpp
   Code/CodeObject.cpp
+  Code/Container.cpp
   Code/Instruction.cpp
   Code/Program.cpp
+  Code/SourceLines.cpp
   Code/Syntax.cpp
   Hip/Device.cpp
   Hip/Dispatch.cpp
@@ -56,7 +58,7 @@ add_library(tilegemm_hipemu SHARED
 )
 target_include_directories(tilegemm_hipemu PRIVATE .)
 target_include_directories(tilegemm_hipemu SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
-target_link_libraries(tilegemm_hipemu PRIVATE LLVM Threads::Threads)
+target_link_libraries(tilegemm_hipemu PRIVATE LLVM Threads::Threads ${CMAKE_DL_LIBS})
 target_precompile_headers(tilegemm_hipemu PRIVATE <algorithm> <chrono> <cmath> <condition_variable>
                           <deque> <functional> <map> <memory> <mutex> <optional> <span>)
 

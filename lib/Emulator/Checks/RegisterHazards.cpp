@@ -31,7 +31,7 @@ bool isSameTuple(const Dependence &pair) {
 // The wait states of the CDNA4 ISA guide, sections 4.5 and 7.6.
 
 unsigned cdna4AfterMatrixWrite(const Dependence &pair) {
-  unsigned passes = pair.first.timing.matrixPasses;
+  unsigned passes = pair.first.timing.matrixPasses - (pair.first.timing.sharesValu ? 2 : 0);
   if (pair.use.role == Role::MatrixAddend)
     return isSameTuple(pair) ? 0 : passes + 2;
   return pair.use.write && pair.second.kind != Class::Valu ? 0 : passes + 4;
@@ -65,7 +65,7 @@ unsigned cdna4AfterWrite(const Dependence &pair, bool strict) {
 }
 
 unsigned cdna4AfterRead(const Dependence &pair) {
-  if (pair.second.kind != Class::Valu)
+  if (pair.second.kind != Class::Valu || pair.first.timing.sharesValu)
     return 0;
   return pair.first.kind == Class::Matrix ? pair.first.timing.matrixPasses - 1 : 2;
 }
@@ -76,6 +76,8 @@ unsigned cdna5After(const Dependence &pair, bool strict) {
   if (pair.first.kind != Class::Matrix)
     return strict && pair.first.timing.transcendental && !pair.use.write &&
            pair.second.kind == Class::Valu && !pair.second.timing.transcendental;
+  if (pair.first.timing.sharesValu)
+    return 0;
   unsigned slots = strict ? pair.first.timing.cautiousPasses : pair.first.timing.matrixPasses;
   if (pair.second.kind == Class::Valu)
     return slots;

@@ -1,11 +1,12 @@
 #include "Code/CodeObject.h"
 
+#include "Code/Container.h"
+#include "Code/SourceLines.h"
+
 #include <llvm/BinaryFormat/MsgPackDocument.h>
 #include <llvm/BinaryFormat/MsgPackReader.h>
 #include <llvm/Object/ELF.h>
 #include <llvm/Support/AMDHSAKernelDescriptor.h>
-
-#include <unistd.h>
 
 namespace tilegemm::emu {
 namespace {
@@ -13,8 +14,6 @@ namespace {
 namespace elf = llvm::ELF;
 using ElfFile = llvm::object::ELF64LEFile;
 using Node = llvm::msgpack::DocNode;
-
-constexpr u64 kMaxImageBytes = u64{1} << 30;
 
 template <typename... Parts>
 [[noreturn]] void damaged(const Parts &...parts) {
@@ -28,26 +27,9 @@ T require(llvm::Expected<T> value) {
   return std::move(*value);
 }
 
-/// Has the kernel read a byte of each page, since it reports what would be a crash here.
-bool isReadable(const u8 *start, u64 size) {
-  std::array<int, 2> ends{};
-  if (pipe(ends.data()) != 0)
-    return true;
-  auto canRead = [&](u64 offset) {
-    char byte = 0;
-    return write(ends[1], start + offset, 1) == 1 && read(ends[0], &byte, 1) == 1;
-  };
-  bool readable = canRead(size - 1);
-  for (u64 offset = 0; readable && offset < size; offset += 4096)
-    readable = canRead(offset);
-  close(ends[0]);
-  close(ends[1]);
-  return readable;
-}
-
 void checkIdentity(const elf::Elf64_Ehdr &header) {
   if (!header.checkMagic())
-    refuse(Status::InvalidImage, "the code object is not an ELF file");
+    refuse(Status::InvalidImage, "the code object is not an ELF file or an offload bundle");
   if (header.getFileClass() != elf::ELFCLASS64 || header.getDataEncoding() != elf::ELFDATA2LSB ||
       header.e_machine != elf::EM_AMDGPU)
     refuse(Status::InvalidImage, "the ELF file is not for an AMD GPU");
@@ -253,9 +235,11 @@ CodeObject::CodeObject(const Chip &chip, std::span<const u8> bytes) : chip(chip)
   auto sections = require(file.sections());
 
   u64 codeStart = ~u64{0}, codeEnd = 0;
+  bool hasLines = false;
   for (const auto &section : sections) {
     llvm::StringRef name = require(file.getSectionName(section));
     hasManifest |= name == ".tilegemm.manifest";
+    hasLines |= name == ".debug_line";
     keepsErrata |= name == ".tilegemm.errata";
     if (section.sh_type == elf::SHT_RELA && (section.sh_flags & elf::SHF_ALLOC) && section.sh_size)
       refuse(Status::NotSupported, "the emulator does not apply the relocations in ", name.str());
@@ -271,6 +255,8 @@ CodeObject::CodeObject(const Chip &chip, std::span<const u8> bytes) : chip(chip)
   if (codeEnd - codeStart > bytes.size())
     damaged("its code spans ", codeEnd - codeStart, " bytes, and the file has ", bytes.size());
   program = Program(chip, std::span(image).subspan(codeStart, codeEnd - codeStart), codeStart);
+  if (hasLines)
+    addSourceLines({aligned.data(), aligned.size()}, program);
 
   for (const auto &section : sections) {
     if (section.sh_type != elf::SHT_DYNSYM)

@@ -25,6 +25,8 @@ std::string_view className(Class kind) {
   return kNames[static_cast<size_t>(kind)];
 }
 
-std::string Instruction::describe() const { return join("`", text, "` at ", Hex{address}); }
+std::string Instruction::describe() const {
+  return join("`", text, "` at ", Hex{address}, source.empty() ? "" : join(" (", source, ")"));
+}
 
 } // namespace tilegemm::emu

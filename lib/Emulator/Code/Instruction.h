@@ -109,6 +109,8 @@ struct Timing {
   bool readsLane = false;
   bool transcendental = false;
   bool packedFloat = false;
+  /// A matrix instruction on f32 elements, which does not run beside the VALU as the others do.
+  bool sharesValu = false;
 };
 
 struct Instruction {
@@ -124,8 +126,10 @@ struct Instruction {
   u64 address = 0;
   std::string mnemonic;
   std::string text;
+  /// `file:line`, if the code object has line tables.
+  std::string source;
 
-  /// The text and the address, as reports give them.
+  /// The text, the address and the source, as reports give them.
   std::string describe() const;
 };
 

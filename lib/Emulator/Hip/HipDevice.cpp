@@ -1,6 +1,8 @@
 // HIP's calls about the device and about errors.
 #include "Hip/Device.h"
 
+#include <dlfcn.h>
+
 using namespace tilegemm::emu;
 
 namespace {
@@ -180,6 +182,25 @@ TILEGEMM_EXPORT Status hipRuntimeGetVersion(int *version) {
 }
 
 TILEGEMM_EXPORT Status hipDriverGetVersion(int *version) { return hipRuntimeGetVersion(version); }
+
+TILEGEMM_EXPORT Status hipGetProcAddress(const char *symbol, void **function, int version, u64,
+                                         int *symbolStatus) {
+  return guard([&] {
+    constexpr int kFound = 0, kNotFound = 1, kFirstWithR0600 = 600;
+    std::string name = &deref(symbol);
+    if (name == "hipGetDeviceProperties" && version >= kFirstWithR0600)
+      name += "R0600";
+    // The library may have been loaded under any name, and beside a real HIP.
+    Dl_info self{};
+    dladdr(kStatusTexts, &self);
+    void *library = dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+    deref(function) = library && name.starts_with("hip") ? dlsym(library, name.c_str()) : nullptr;
+    if (symbolStatus)
+      *symbolStatus = *function ? kFound : kNotFound;
+    if (!*function)
+      refuse(Status::InvalidValue, "the emulator has no call named ", symbol);
+  });
+}
 
 TILEGEMM_EXPORT Status hipGetDeviceCount(int *count) {
   return guard([&] {

@@ -129,6 +129,29 @@ TILEGEMM_EXPORT Status hipPointerGetAttributes(void *attributes, const void *poi
   });
 }
 
+TILEGEMM_EXPORT Status hipPointerGetAttribute(void *result, int attribute, void *pointer) {
+  return guard([&] {
+    std::optional<Memory::Block> block = device().memory.find(pointer, 1);
+    if (!block)
+      refuse(Status::InvalidValue, Hex{addressOf(pointer)}, " is in no allocation");
+    auto give = [&](auto value) { deref(static_cast<decltype(value) *>(result)) = value; };
+    if (attribute == 2 /*MEMORY_TYPE*/)
+      give(int{block->onHost ? PointerAttributes::kHost : PointerAttributes::kDevice});
+    else if (attribute == 3 /*DEVICE_POINTER*/ ||
+             (attribute == 4 /*HOST_POINTER*/ && block->onHost))
+      give(pointer);
+    else if (attribute == 9 /*DEVICE_ORDINAL*/)
+      give(0);
+    else if (attribute == 11 /*RANGE_START_ADDR*/)
+      give(block->range.start);
+    else if (attribute == 12 /*RANGE_SIZE*/)
+      give(block->range.size);
+    else
+      refuse(attribute == 4 ? Status::InvalidValue : Status::NotSupported,
+             "the emulator has no attribute ", attribute, " for ", Hex{addressOf(pointer)});
+  });
+}
+
 TILEGEMM_EXPORT Status hipMemGetAddressRange(void **start, size_t *size, void *pointer) {
   return guard([&] {
     std::optional<Memory::Block> block = device().memory.find(pointer, 1);

@@ -1,4 +1,5 @@
 // HIP's calls that load code objects and launch their kernels.
+#include "Code/Container.h"
 #include "Hip/Device.h"
 
 #include <fstream>
@@ -59,6 +60,10 @@ std::vector<u8> argumentsFromPointers(const Kernel &kernel, void **pointers) {
   return bytes;
 }
 
+void refuseCooperativeLaunch() {
+  refuse(Status::NotSupported, "the emulator has no cooperative launches");
+}
+
 LaunchRequest describeLaunch(void *function, const LaunchConfig &config) {
   std::shared_ptr<const Kernel> kernel = device().functions.get(function);
   LaunchRequest request{.object = {kernel, kernel->object},
@@ -73,7 +78,7 @@ LaunchRequest describeLaunch(void *function, const LaunchConfig &config) {
     if (attribute.id == LaunchAttribute::kClusterDimension)
       request.cluster = {attribute.value[0], attribute.value[1], attribute.value[2]};
     if (attribute.id == LaunchAttribute::kCooperative && attribute.value[0])
-      refuse(Status::NotSupported, "the emulator has no cooperative launches");
+      refuseCooperativeLaunch();
   }
   return request;
 }
@@ -101,7 +106,8 @@ TILEGEMM_EXPORT Status hipModuleLoadData(void **module, const void *image) {
   return guard([&] {
     const u8 *start = &deref(static_cast<const u8 *>(image));
     void *&handle = deref(module);
-    handle = load({start, CodeObject::measure(start)});
+    std::optional<std::vector<u8>> entry = unbundle(*currentOptions().chip, start, std::nullopt);
+    handle = entry ? load(*entry) : load({start, CodeObject::measure(start)});
   });
 }
 
@@ -116,7 +122,8 @@ TILEGEMM_EXPORT Status hipModuleLoad(void **module, const char *path) {
     if (!file)
       refuse(Status::FileNotFound, "cannot open ", path);
     void *&handle = deref(module);
-    handle = load(std::vector<u8>(std::istreambuf_iterator<char>(file), {}));
+    std::vector<u8> bytes(std::istreambuf_iterator<char>(file), {});
+    handle = load(unbundle(*currentOptions().chip, bytes.data(), bytes.size()).value_or(bytes));
   });
 }
 
@@ -179,6 +186,13 @@ TILEGEMM_EXPORT Status hipModuleLaunchKernel(void *function, unsigned gridX, uns
     launch(function, {{gridX, gridY, gridZ}, {blockX, blockY, blockZ}, ldsBytes, stream},
            parameters, extra);
   });
+}
+
+/// Triton's driver does not start without it.
+TILEGEMM_EXPORT Status hipModuleLaunchCooperativeKernel(void *, unsigned, unsigned, unsigned,
+                                                        unsigned, unsigned, unsigned, unsigned,
+                                                        void *, void **) {
+  return guard(refuseCooperativeLaunch);
 }
 
 TILEGEMM_EXPORT Status hipDrvLaunchKernelEx(const void *config, void *function, void **parameters,

@@ -179,7 +179,7 @@ struct Shape {
 struct Form {
   std::string_view names;
   Shape shape;
-  /// The elements of one run, for 8-bit and 16-bit elements. Narrower ones have 32.
+  /// The elements of one run, for elements of 8 bits or more. Narrower ones have 32.
   unsigned run;
   /// Timing::matrixPasses and cautiousPasses, with an 8-bit operand and with none.
   std::array<u8, 2> passes;
@@ -194,6 +194,16 @@ constexpr Form kForms[] = {
     {"v_mfma_scale_f32_32x32x64_f8f6f4", {32, 32, 64, 32}, 16, {16, 8}},
     {"v_mfma_f32_16x16x32_8 v_mfma_f32_16x16x32_16", {16, 16, 32}, 8, {4}},
     {"v_mfma_f32_32x32x16_8 v_mfma_f32_32x32x16_16", {32, 32, 16}, 8, {8}},
+    {"v_mfma_f32_16x16x16_16", {16, 16, 16}, 4, {4}},
+    {"v_mfma_f32_32x32x8_16", {32, 32, 8}, 4, {8}},
+    {"v_mfma_f32_16x16x4_f32", {16, 16, 4}, 1, {8}},
+    {"v_mfma_f32_32x32x2_f32", {32, 32, 2}, 1, {16}},
+    {"v_mfma_i32_16x16x32_i8", {16, 16, 32}, 8, {4}},
+    {"v_mfma_i32_32x32x16_i8", {32, 32, 16}, 8, {8}},
+    {"v_mfma_i32_16x16x64_i8", {16, 16, 64}, 16, {4}},
+    {"v_mfma_i32_32x32x32_i8", {32, 32, 32}, 16, {8}},
+    {"v_wmma_f32_16x16x4_f32", {16, 16, 4}, 2},
+    {"v_wmma_i32_16x16x64_iu8", {16, 16, 64}, 8, {4}, {8}},
     {"v_wmma_f32_16x16x32_16", {16, 16, 32}, 8, {4}, {4}},
     {"v_wmma_f32_16x16x64_8", {16, 16, 64}, 8, {1}, {4}},
     {"v_wmma_f32_16x16x128_8", {16, 16, 128}, 8, {4}, {4}},
@@ -218,11 +228,14 @@ const Form *findForm(std::string_view name, std::array<Side, 2> &sides) {
     sides[0].format = sides[1].format = isBf16 ? Format::BF16 : Format::F16;
     family = "_16";
   }
+  if (name.ends_with("_f32") || name.ends_with("_i8") || name.ends_with("_iu8"))
+    sides[0].format = sides[1].format = name.ends_with("_f32") ? Format::F32 : Format::I8;
   return kTable.find(join(name, family));
 }
 
 void readModifiers(Syntax &syntax, std::array<Side, 2> &sides) {
   unsigned low = syntax.bits("op_sel"), high = syntax.bits("op_sel_hi");
+  unsigned areSigned = syntax.mnemonic.ends_with("_iu8") ? syntax.bits("neg_lo") : 0;
   for (unsigned i = 0; i < 2; ++i) {
     Side &side = sides[i];
     std::string prefix = i ? "matrix_b_" : "matrix_a_";
@@ -235,6 +248,8 @@ void readModifiers(Syntax &syntax, std::array<Side, 2> &sides) {
         throw Unsupported(join("format ", code));
       side.format = static_cast<Format>(code);
     }
+    if (syntax.mnemonic.ends_with("_iu8") && !bitField(areSigned, i, 1))
+      side.format = Format::U8;
     side.scaleSelect = bitField(low, i, 1) + 2 * bitField(high, i, 1) +
                        syntax.choice(prefix + "scale", {"MATRIX_SCALE_ROW0", "MATRIX_SCALE_ROW1"});
     side.scaleFormat = static_cast<ScaleFormat>(
@@ -322,6 +337,7 @@ bool decodeMatrix(Decoder &decoder) {
   bool narrow = bitsOf(operation.sides[0].format) < 8 && bitsOf(operation.sides[1].format) < 8;
   instruction.timing.matrixPasses = form->passes[narrow];
   instruction.timing.cautiousPasses = form->cautiousPasses[narrow];
+  instruction.timing.sharesValu = operation.sides[0].format == Format::F32;
   instruction.flops = 2 * shape.rows * shape.columns * shape.depth;
   instruction.execute = std::move(operation);
   return true;

@@ -1,5 +1,6 @@
 #include "Matrix/Kernels.h"
 
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -20,6 +21,33 @@ bool hasModerateScales(const Panel &panel, unsigned blocks) {
       extreme |= static_cast<unsigned>(scale > 0x1p63F) |
                  (static_cast<unsigned>(scale < 0x1p-63F) & static_cast<unsigned>(scale != 0));
   return !extreme;
+}
+
+/// The sum wraps around.
+void multiplyIntegers(TileProduct &product) {
+  auto at = [](const Panel &panel, unsigned row, unsigned k) {
+    u32 bits = elementAt(panel, row, k);
+    return panel.format == Format::I8 ? static_cast<u32>(static_cast<i8>(bits)) : bits;
+  };
+  for (unsigned row = 0; row < kTile; ++row) {
+    for (unsigned column = 0; column < kTile; ++column) {
+      u32 sum = 0;
+      std::memcpy(&sum, &product.sum[row][column], sizeof(sum));
+      for (unsigned k = 0; k < product.depth; ++k)
+        sum += at(product.a, row, k) * at(product.b, column, k);
+      std::memcpy(&product.sum[row][column], &sum, sizeof(sum));
+    }
+  }
+}
+
+/// The products of f32 elements are not exact, so each is fused with its addition.
+void multiplyFloats(TileProduct &product) {
+  for (unsigned row = 0; row < kTile; ++row)
+    for (unsigned column = 0; column < kTile; ++column)
+      for (unsigned k = 0; k < product.depth; ++k)
+        product.sum[row][column] =
+            std::fma(std::bit_cast<float>(product.a.words[k][row]),
+                     std::bit_cast<float>(product.b.words[k][column]), product.sum[row][column]);
 }
 
 } // namespace
@@ -96,6 +124,10 @@ Simd bestSimd() {
 }
 
 void multiply(Simd simd, TileProduct &product) {
+  if (isInteger(product.a.format))
+    return multiplyIntegers(product);
+  if (product.a.format == Format::F32)
+    return multiplyFloats(product);
   auto isCommon = [&](const Panel &panel) {
     return 8 % bitsOf(panel.format) == 0 &&
            (!product.scaled || hasModerateScales(panel, product.depth / product.blockDepth));

@@ -11,15 +11,17 @@ enum class Simd : u8 { Portable, Avx2, Avx512, Avx512Bf16 };
 Simd bestSimd();
 
 /// The first five are in the order of the instructions' format codes.
-enum class Format : u8 { E4M3, E5M2, E2M3, E3M2, E2M1, F16, BF16 };
+enum class Format : u8 { E4M3, E5M2, E2M3, E3M2, E2M1, F16, BF16, F32, I8, U8 };
+
+constexpr bool isInteger(Format format) { return format >= Format::I8; }
 
 constexpr unsigned bitsOf(Format format) {
-  constexpr unsigned kBits[] = {8, 8, 6, 6, 4, 16, 16};
+  constexpr unsigned kBits[] = {8, 8, 6, 6, 4, 16, 16, 32, 8, 8};
   return kBits[static_cast<size_t>(format)];
 }
 
 constexpr unsigned exponentBitsOf(Format format) {
-  constexpr unsigned kBits[] = {4, 5, 2, 3, 2, 5, 8};
+  constexpr unsigned kBits[] = {4, 5, 2, 3, 2, 5, 8, 8};
   return kBits[static_cast<size_t>(format)];
 }
 constexpr unsigned mantissaBitsOf(Format format) {
@@ -39,7 +41,8 @@ struct Panel {
   alignas(64) std::array<std::array<float, kTile>, kMaxBlocks> scales;
 };
 
-/// sum += (a's block * b's block) * scales, for each block of K in turn.
+/// sum += (a's block * b's block) * scales, for each block of K in turn. For integers, `sum` holds
+/// the bits of i32 values.
 struct TileProduct {
   Panel a;
   Panel b;
