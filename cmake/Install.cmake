@@ -10,6 +10,7 @@ endfunction()
 
 # What needs no MLIR in the program that links it.
 tilegemm_install_library(tilegemm_runtime Runtime TileGEMMRuntimeTargets)
+tilegemm_install_library(tilegemm_runner Runner TileGEMMRuntimeTargets)
 if(TILEGEMM_BUILD_EMULATOR)
   tilegemm_install_library(tilegemm_hipemu Emulator TileGEMMRuntimeTargets)
 endif()

@@ -26,6 +26,7 @@ tilegemm_pass_tablegen(Dialect/Gemm/Transforms Gemm)
 tilegemm_pass_tablegen(Dialect/Tile/Transforms Tile)
 tilegemm_pass_tablegen(Conversion Conversion)
 tilegemm_pass_tablegen(Target Target)
+tilegemm_pass_tablegen(Host Host)
 tilegemm_pass_tablegen(Pipelines Pipelines)
 
 file(CONFIGURE OUTPUT Precompiled.cpp CONTENT "")
@@ -51,7 +52,8 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS Target/Linker.cpp
 file(STRINGS Target/Linker.cpp wrapped REGEX "^TILEGEMM_STAND_IN")
 list(TRANSFORM wrapped REPLACE "^[^\"]*\"([^\"]*)\".*" "LINKER:--wrap=\\1")
 target_link_options(TileGEMMTarget INTERFACE ${wrapped})
-tilegemm_add_compiler_library(TileGEMMPipelines Pipelines TileGEMMLinalgToGemm
+tilegemm_add_compiler_library(TileGEMMHost Host TileGEMMGemmTransforms)
+tilegemm_add_compiler_library(TileGEMMPipelines Pipelines TileGEMMLinalgToGemm TileGEMMHost
   TileGEMMGemmToTile TileGEMMTileTransforms TileGEMMTileToROCDL TileGEMMTileToNVVM TileGEMMTarget)
 
 # libMLIR.so lacks the C API. It is linked by its file, as its target would bring a second MLIR.

@@ -24,6 +24,8 @@ typedef enum TileGemmStage {
   TileGemmStageLower = 3,      ///< Takes them to the LLVM dialect.
   TileGemmStageSerialize = 4,  ///< Makes a `gpu.binary` of each.
   TileGemmStageFromLinalg = 5, ///< Turns `linalg`'s FP8 products into `gemm.matmul`.
+  /// All stages, and the functions too: it gives a program that calls tilegemm-c/Runner.h.
+  TileGemmStageHost = 6,
 } TileGemmStage;
 
 /// Zero the struct, then set structSize and the fields that you need. The strings are copied.
@@ -33,6 +35,10 @@ typedef struct TileGemmPipelineOptions {
   const char *config;    ///< A config's name, whole or in part.
   const char *workSplit; ///< auto, tiles, walk, split-k, stream-k or stream-k-atomic.
   const char *format;    ///< object, asm or llvm.
+  int64_t expectedM;     ///< If not 0, the likely M of products whose M is dynamic.
+  int32_t remarks;       ///< If not 0, a remark explains each choice of a config.
+  int32_t debugInfo;     ///< If not 0, the kernels get line tables.
+  const char *memory;    ///< For TileGemmStageHost: host (the default) or device.
 } TileGemmPipelineOptions;
 
 /// Appends a stage to a pass manager for `builtin.module`. `options` may be null. Fails, and adds

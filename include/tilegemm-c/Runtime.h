@@ -87,6 +87,7 @@ typedef enum TileGemmKind {
   /// dense product for each group. M and K may differ; types, N, blocks and strides may not.
   /// `groups`, which only tilegemmLaunch needs, is i64 [G,8] from tilegemmFillGroupTable.
   TileGemmKindGroupTable = 5,
+  TileGemmKindBatch = 6, ///< a [G,M,K], b [G,N,K], out [G,M,N], and no groups
 } TileGemmKind;
 
 typedef enum TileGemmLayout {

@@ -31,23 +31,46 @@ Compiled<> compileOnTrial(const Problem &problem, const KernelConfig &config,
   buildPipeline(
       passes,
       {.target = std::string(target.name), .config = configName(config), .launcherZeroes = true});
-  if (module)
-    (void)passes.run(*module);
+  (void)passes.run(*module);
   return outcome;
 }
 
-void avoidSpills(gemm::MatmulOp op, const Target &target, const ConfigRequest &request) {
-  const Result<std::vector<KernelConfig>> ranked = gemm::rankConfigsFor(op, target, request);
-  if (!ranked || ranked->size() == 1)
-    return;
-  auto attempt = [&](const KernelConfig &config) {
-    return compileOnTrial(op.getProblem(), config, target);
-  };
-  KernelConfig config = ranked->front();
-  if (const Compiled<> first = attempt(config); !first)
-    config = retryAfterSpill(first.error(), *ranked, attempt).value_or(config);
-  op.setConfigAttr(tile::ConfigAttr::get(op.getContext(), config));
-}
+class Trials {
+public:
+  Trials(const Target &target, const ConfigRequest &request, bool explains)
+      : target(target), request(request), explains(explains) {}
+
+  void configure(gemm::MatmulOp op) {
+    const auto [entry, isNew] = rankings.try_emplace(gemm::choiceKey(op));
+    std::vector<KernelConfig> &ranked = entry->second;
+    if (isNew)
+      ranked = gemm::rankConfigsFor(op, target, request).value_or(ranked);
+    if (ranked.size() <= 1)
+      return;
+    const Problem problem = op.getProblem();
+    auto attempt = [&](const KernelConfig &config) { return compileOnce(problem, config); };
+    KernelConfig config = ranked.front();
+    if (const Compiled<> first = attempt(config); !first)
+      config = retryAfterSpill(first.error(), ranked, attempt).value_or(config);
+    op.setConfigAttr(tile::ConfigAttr::get(op.getContext(), config));
+    if (explains)
+      gemm::explainConfig(op, target, request, ranked);
+  }
+
+private:
+  Compiled<> compileOnce(const Problem &problem, const KernelConfig &config) {
+    const auto [entry, isNew] = outcomes.try_emplace(configName(config) + toJson(problem));
+    if (isNew)
+      entry->second = compileOnTrial(problem, config, target);
+    return entry->second;
+  }
+
+  const Target &target;
+  const ConfigRequest &request;
+  bool explains;
+  llvm::StringMap<std::vector<KernelConfig>> rankings;
+  llvm::StringMap<Compiled<>> outcomes;
+};
 
 struct AvoidSpills : impl::AvoidSpillsPassBase<AvoidSpills> {
   using Base::Base;
@@ -59,9 +82,11 @@ struct AvoidSpills : impl::AvoidSpillsPassBase<AvoidSpills> {
     // gemm-select-config reports bad options, and PTX gets its registers only in the driver.
     if (!chip || !request || request->complete() || (*chip)->hasVirtualIsa)
       return;
+    Trials trials(**chip, *request, remarks);
     getOperation().walk([&](gemm::MatmulOp op) {
+      gemm::assumeRows(op, expectedM);
       if (!op.getConfig() && !op.getKernel())
-        avoidSpills(op, **chip, *request);
+        trials.configure(op);
     });
   }
 };

@@ -14,65 +14,28 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
-
-#include <mutex>
 
 using namespace mlir;
 
 namespace tilegemm {
-namespace {
-
-struct CommandLineOptions : PassPipelineOptions<CommandLineOptions> {
-  Option<std::string> target{*this, "target", llvm::cl::desc("The chip"), llvm::cl::init("gfx950")};
-  Option<std::string> config{*this, "config", llvm::cl::desc("A config's name, whole or in part")};
-  Option<std::string> workSplit{
-      *this, "work-split",
-      llvm::cl::desc("auto, tiles, walk, split-k, stream-k or stream-k-atomic"),
-      llvm::cl::init("auto")};
-  Option<std::string> format{*this, "format", llvm::cl::desc("object, asm or llvm"),
-                             llvm::cl::init("object")};
-};
-
-void registerPipeline(StringRef name, StringRef description,
-                      void (*build)(OpPassManager &, const PipelineOptions &)) {
-  PassPipelineRegistration<CommandLineOptions>(
-      name, description, [build](OpPassManager &passes, const CommandLineOptions &options) {
-        build(passes, {options.target, options.config, options.workSplit, options.format});
-      });
-}
-
-} // namespace
 
 void registerDialects(DialectRegistry &registry) {
   registry.insert<gemm::GemmDialect, tile::TileDialect, arith::ArithDialect, func::FuncDialect,
                   gpu::GPUDialect, LLVM::LLVMDialect, memref::MemRefDialect, scf::SCFDialect,
                   vector::VectorDialect, cf::ControlFlowDialect, ROCDL::ROCDLDialect,
                   linalg::LinalgDialect, math::MathDialect, affine::AffineDialect,
-                  index::IndexDialect, ub::UBDialect>();
-}
-
-void registerPasses() {
-  static std::once_flag registered;
-  std::call_once(registered, [] {
-    gemm::registerGemmPasses();
-    tile::registerTilePasses();
-    registerConversionPasses();
-    registerTargetPasses();
-    registerPipelinesPasses();
-    registerPipeline("gemm-configure-pipeline", "Attach configs", buildConfigurePipeline);
-    registerPipeline("gemm-tile-pipeline", "Create wave-level kernels", buildTilePipeline);
-    registerPipeline("gemm-lower-pipeline", "Lower kernels to the LLVM dialect",
-                     buildLowerPipeline);
-    registerPipeline("gemm-serialize-pipeline", "Make code objects", buildSerializePipeline);
-    registerPipeline("gemm-pipeline", "Compile each kernel to a gpu.binary", buildPipeline);
-  });
+                  index::IndexDialect, ub::UBDialect, tensor::TensorDialect>();
+  gemm::registerBufferizableOpInterfaceExternalModels(registry);
 }
 
 void buildConfigurePipeline(OpPassManager &passes, const PipelineOptions &options) {
   passes.addPass(gemm::createExpandMoePass({options.target}));
-  passes.addPass(createAvoidSpillsPass({options.target, options.config, options.workSplit}));
-  passes.addPass(gemm::createSelectConfigPass({options.target, options.config, options.workSplit}));
+  passes.addPass(createAvoidSpillsPass(
+      {options.target, options.config, options.workSplit, options.expectedM, options.remarks}));
+  passes.addPass(gemm::createSelectConfigPass(
+      {options.target, options.config, options.workSplit, options.expectedM, options.remarks}));
 }
 
 void buildTilePipeline(OpPassManager &passes, const PipelineOptions &options) {
@@ -113,7 +76,7 @@ void buildLowerPipeline(OpPassManager &passes, const PipelineOptions &) {
 }
 
 void buildSerializePipeline(OpPassManager &passes, const PipelineOptions &options) {
-  passes.addPass(createSerializePass({options.format}));
+  passes.addPass(createSerializePass({options.format, options.debugInfo}));
   passes.addPass(createCheckResourcesPass());
 }
 

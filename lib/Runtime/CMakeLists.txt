@@ -13,3 +13,12 @@ tilegemm_precompile(tilegemm_runtime -O2)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(tilegemm_runtime PRIVATE LINKER:--version-script=${exports} LINKER:-z,defs)
 set_target_properties(tilegemm_runtime PROPERTIES LINK_DEPENDS ${exports})
+
+# What the programs of gemm-host-pipeline call.
+file(GLOB sources CONFIGURE_DEPENDS Runner/*.cpp)
+add_library(tilegemm_runner SHARED ${sources})
+target_link_libraries(tilegemm_runner PRIVATE TileGEMMRuntimeCore)
+tilegemm_precompile(tilegemm_runner -O2)
+# A JIT closes its libraries while the emulator's threads and this one's devices live on.
+target_link_options(tilegemm_runner PRIVATE LINKER:--version-script=${exports} LINKER:-z,defs
+                    LINKER:-z,nodelete)

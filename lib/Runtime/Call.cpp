@@ -54,7 +54,7 @@ Result<> Call::launch(void *workspace, size_t workspaceBytes, void *stream) cons
   return enqueue(bound, *plan, workspace, stream);
 }
 
-Result<> Call::runOnHostTensors() const {
+Result<> Call::runOnHostTensors(std::span<char> given) const {
   TILEGEMM_TRY(verifyHasData());
   TILEGEMM_TRY(verifyHostValues());
   if (planned.workgroups == 0)
@@ -63,7 +63,11 @@ Result<> Call::runOnHostTensors() const {
   Staging staging(kernel().driver());
   const Result<Binding> staged = stage(staging);
   TILEGEMM_TRY(staged);
-  const Result<void *> workspace = staging.allocate(planned.workspaceBytes);
+  if (!given.empty())
+    TILEGEMM_TRY(verifyWorkspace(planned, given.data(), given.size()));
+  const Result<void *> workspace = given.empty() || !kernel().driver().info().emulator
+                                       ? staging.allocate(planned.workspaceBytes)
+                                       : staging.share(given.data(), given.size());
   TILEGEMM_TRY(workspace);
   return staging.run([&](void *stream) {
     return kernel().unitsFor(stream).and_then([&](int units) {

@@ -46,15 +46,17 @@ Result<void *> Staging::upload(const void *data, size_t bytes) {
   return copy;
 }
 
+Result<void *> Staging::share(void *data, size_t bytes) {
+  TILEGEMM_TRY(driver.shareHostMemory(data, bytes));
+  return shared.emplace_back(data);
+}
+
 Result<> Staging::stage(Tensor &tensor, bool isWritten) {
   const size_t bytes = spanBytes(tensor);
   if (bytes == 0)
     return {};
-  if (driver.info().emulator) {
-    TILEGEMM_TRY(driver.shareHostMemory(tensor.data, bytes));
-    shared.push_back(tensor.data);
-    return {};
-  }
+  if (driver.info().emulator)
+    return share(tensor.data, bytes).map([](void *) {});
   const Result<void *> copy = upload(tensor.data, bytes);
   TILEGEMM_TRY(copy);
   if (isWritten)

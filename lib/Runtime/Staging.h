@@ -16,6 +16,8 @@ public:
 
   Result<void *> allocate(size_t bytes);
   Result<void *> upload(const void *data, size_t bytes);
+  /// Only for the emulator.
+  Result<void *> share(void *data, size_t bytes);
 
   /// Gives the tensors addresses that a kernel can use: the same ones for the emulator, and those
   /// of copies for a GPU. `signature` says by name which of them are written.

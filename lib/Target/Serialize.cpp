@@ -12,6 +12,7 @@
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/ROCDL/ROCDLToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/BinaryFormat/Dwarf.h"
 #include "llvm/IR/Module.h"
 
 using namespace mlir;
@@ -27,6 +28,28 @@ struct Names<CodeFormat> {
 };
 
 namespace {
+
+/// MLIR passes an op's line on to LLVM only inside a function that has a subprogram.
+void addLineTables(gpu::GPUModuleOp module) {
+  MLIRContext *context = module.getContext();
+  for (auto function : module.getOps<LLVM::LLVMFuncOp>()) {
+    const auto place = function.getLoc()->findInstanceOf<FileLineColLoc>();
+    if (!place || function.isExternal() ||
+        function.getLoc()->findInstanceOf<FusedLocWith<LLVM::DISubprogramAttr>>())
+      continue;
+    auto newId = [&] { return DistinctAttr::create(UnitAttr::get(context)); };
+    const auto file = LLVM::DIFileAttr::get(context, place.getFilename(), "");
+    const auto unit = LLVM::DICompileUnitAttr::get(
+        newId(), llvm::dwarf::DW_LANG_C, file, StringAttr::get(context, "TileGEMM"),
+        /*isOptimized=*/true, LLVM::DIEmissionKind::LineTablesOnly);
+    const auto subprogram = LLVM::DISubprogramAttr::get(
+        context, newId(), unit, file, function.getNameAttr(), function.getNameAttr(), file,
+        place.getLine(), place.getLine(),
+        LLVM::DISubprogramFlags::Definition | LLVM::DISubprogramFlags::Optimized,
+        LLVM::DISubroutineTypeAttr::get(context, llvm::dwarf::DW_CC_normal, {}), {}, {});
+    function->setLoc(FusedLoc::get(context, {function.getLoc()}, subprogram));
+  }
+}
 
 LogicalResult serialize(gpu::GPUModuleOp module, const Target &target, CodeFormat format) {
   llvm::LLVMContext context;
@@ -78,6 +101,8 @@ struct Serialize : impl::SerializePassBase<Serialize> {
     }
     const WalkResult result = getOperation().walk([&](gpu::GPUModuleOp module) {
       const Target *target = tile::targetOf(module);
+      if (target && debugInfo)
+        addLineTables(module);
       return WalkResult(target ? serialize(module, *target, *wanted) : success());
     });
     if (result.wasInterrupted())

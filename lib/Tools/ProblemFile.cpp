@@ -189,6 +189,8 @@ Result<Matmul> ProblemFile::settings() const {
                   Names<GroupKind>::all[kind], "; allowed: at most one index tensor");
     matmul.kind = kind;
   }
+  if (!matmul.kind && matmul.a && matmul.b && matmul.a->rank == 3 && matmul.b->rank == 3)
+    matmul.kind = TileGemmKindBatch;
   matmul.layout = static_cast<int32_t>(*layout()); // `open` has checked it.
   return matmul;
 }

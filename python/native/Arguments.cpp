@@ -146,6 +146,8 @@ Arguments::Arguments(const nb::dict &given, bool hasLists) : given(given), hasLi
   }
   if (matmul.kind != TileGemmKindMaskedM)
     matmul.expectedM = 0;
+  if (!hasLists && matmul.kind == TileGemmKindDense && matmul.a->rank == 3 && matmul.b->rank == 3)
+    matmul.kind = TileGemmKindBatch;
   if (hasLists) {
     matmul.kind = TileGemmKindGroupTable;
     matmul.out = add("out", given["out"], Role::Output);

@@ -54,10 +54,14 @@ constexpr auto kAllTypes = [] {
 constexpr std::array kTokenTypes{ElementType::BF16, ElementType::F16, ElementType::E4M3,
                                  ElementType::E5M2, ElementType::E2M1};
 
+constexpr std::array kRegionTypes{ElementType::BF16, ElementType::F16, ElementType::F32,
+                                  ElementType::E4M3, ElementType::E5M2};
+
 // Indexed by Role. A workspace has only bytes.
 constexpr auto kRoles = std::to_array<RoleRules>({{kOperandTypes},
                                                   {kScaleTypes},
                                                   {kFloatTypes, true},
+                                                  {kRegionTypes, true},
                                                   {kOperandTypes, true},
                                                   {kScaleTypes, true},
                                                   {kFloatTypes},

@@ -27,6 +27,7 @@ enum class Role : uint8_t {
   Operand,
   Scale,
   Output,
+  RegionOutput,
   QuantisedOutput,
   OutputScale,
   Bias,

@@ -14,7 +14,7 @@ Product::Product(const nb::dict &given, bool hasLists) : arguments(given, hasLis
 
 bool Product::writesEveryRow() const {
   return matmul.kind == TileGemmKindDense || matmul.kind == TileGemmKindKOffsets ||
-         matmul.kind == TileGemmKindGroupTable;
+         matmul.kind == TileGemmKindGroupTable || matmul.kind == TileGemmKindBatch;
 }
 
 TileGemmTensor Product::describeResult(const char *name, int type) const {
@@ -48,8 +48,8 @@ const TileGemmTensor *Product::addResult(const char *name, nb::handle object, Ro
 }
 
 void Product::setResults(nb::handle out, nb::handle scale, bool areNew) {
-  matmul.out =
-      addResult("out", out, matmul.outScaling ? Role::QuantisedOutput : Role::Output, areNew);
+  const Role plain = matmul.epilogue ? Role::RegionOutput : Role::Output;
+  matmul.out = addResult("out", out, matmul.outScaling ? Role::QuantisedOutput : plain, areNew);
   if (matmul.outScaling)
     arguments.addNamed("out_scale", addResult("out_scale", scale, Role::OutputScale, areNew));
 }

@@ -60,6 +60,7 @@ def matmul(a: Any, b: Any, a_scale: Any = None, b_scale: Any = None, **options: 
         index tensor           a          b          result
         none                   [M, K]     [N, K]     [M, N]
         none                   [..., K]   [N, K]     [..., N]
+        none                   [G, M, K]  [G, N, K]  [G, M, N]
         group_offsets [G+1]    [M, K]     [G, N, K]  [M, N]
         m_indices [M]          [M, K]     [G, N, K]  [M, N]
         masked_m [G]           [G, M, K]  [G, N, K]  [G, M, N]
@@ -80,6 +81,7 @@ def matmul(a: Any, b: Any, a_scale: Any = None, b_scale: Any = None, **options: 
         alpha, beta, limit: The activation's parameters, where they are not its defaults.
         gate_up_order: "halves" (the default: all gate rows of `b` come first) or "interleaved".
         epilogue: A region of `arith` and `math` ops, as MLIR text, that computes each element.
+            With one, `out` may also be FP8.
         inputs: By name, the tensors that give the region its further arguments. They broadcast
             against the result.
         out_scaling: "1x128" or "mx". The result is then `(data, scale)`, as from `quantize`.

@@ -154,8 +154,8 @@ def _keeps_shards(named: Named) -> bool:
     options = ("activation", "epilogue", "out_scaling")
     if passed_by_name(named) or any(named.get(name) is not None for name in options):
         return False
-    out = named.get("out")
-    return is_sharded(named["a"]) and is_dense(named) and (out is None or is_sharded(out))
+    out, is_layer = named.get("out"), is_dense(named) and named["b"].ndim in (2, 4)
+    return is_sharded(named["a"]) and is_layer and (out is None or is_sharded(out))
 
 
 def multiply(local_matmul: Callable[[Named], Sequence[Any]], named: Named) -> Sequence[Any]:

@@ -143,25 +143,19 @@ func.func @mx(%a: memref<?x8x32xf4E2M1FN>, %b: memref<64x8x32xf8E4M3FN>, %sa: me
 !a = memref<64x64xf8E4M3FN>
 !fnuz = memref<64x64xf8E4M3FNUZ>
 !odd = memref<64x64xf8E4M3FN, strided<[72, 1]>>
-!dynamic = memref<?x?xf8E4M3FN>
-!stack = memref<2x64x64xf8E4M3FN>
-!tensor = tensor<64x64xf8E4M3FN>
+!dynamic = memref<64x?xf8E4M3FN>
 !out = memref<64x64xf32>
-func.func @left_alone(%a: !a, %fnuz: !fnuz, %odd: !odd, %dynamic: !dynamic, %stack: !stack, %tensor: !tensor,
-                      %out: !out, %outs: memref<2x64x64xf32>, %init: tensor<64x64xf32>, %four: memref<4xf32>) {
+func.func @left_alone(%a: !a, %fnuz: !fnuz, %odd: !odd, %dynamic: !dynamic,
+                      %out: !out, %outs: memref<64x?xf32>, %four: memref<4xf32>) {
   linalg.matmul ins(%out, %out : !out, !out) outs(%out : !out)
   // expected-remark @below {{this product stays in linalg: 'gemm.matmul' op has b of 'f8E4M3FNUZ'}}
   linalg.matmul ins(%a, %fnuz : !a, !fnuz) outs(%out : !out)
-  // expected-remark @below {{an operand's offset or strides are not multiples of 16 bytes}}
+  // expected-remark @below {{a has an offset, a stride or a row that is no multiple of 16 bytes}}
   linalg.matmul ins(%odd, %a : !odd, !a) outs(%out : !out)
   // expected-remark @below {{has a dynamic N in b; allowed: a static one}}
-  linalg.matmul ins(%a, %dynamic : !a, !dynamic) outs(%out : !out)
-  // expected-remark @below {{only a is transposed; allowed: the layouts nt, nn and tn}}
+  linalg.matmul ins(%a, %dynamic : !a, !dynamic) outs(%outs : memref<64x?xf32>)
+  // expected-remark @below {{its operands are stored in another order; allowed: the layouts nt, nn and tn}}
   linalg.matmul indexing_maps = [#km, #nk, #mn] ins(%a, %a : !a, !a) outs(%out : !out)
-  // expected-remark @below {{it has 3 parallel and 1 reduction loops; allowed: M and N, which index the result, and K}}
-  linalg.batch_matmul ins(%stack, %stack : !stack, !stack) outs(%outs : memref<2x64x64xf32>)
-  // expected-remark @below {{it works on tensors; allowed: memrefs, as after one-shot-bufferize}}
-  %0 = linalg.matmul ins(%tensor, %tensor : !tensor, !tensor) outs(%init : tensor<64x64xf32>) -> tensor<64x64xf32>
   // expected-remark @below {{a_scale covers blocks of 16 along K}}
   linalg.generic {indexing_maps = [#mk, #nk, affine_map<(m, n, k) -> (k floordiv 16)>, #mn],
                   iterator_types = ["parallel", "parallel", "reduction"]}
@@ -174,7 +168,7 @@ func.func @left_alone(%a: !a, %fnuz: !fnuz, %odd: !odd, %dynamic: !dynamic, %sta
     %5 = arith.addf %sum, %4 : f32
     linalg.yield %5 : f32
   }
-  // It multiplies in FP8, so it is another computation.
+  // expected-remark @below {{it applies arith.mulf in the narrow format to an operand; allowed: widening and scales}}
   linalg.generic {indexing_maps = [#mk, #nk, #mn], iterator_types = ["parallel", "parallel", "reduction"]}
       ins(%a, %a : !a, !a) outs(%out : !out) {
   ^bb0(%x: f8E4M3FN, %w: f8E4M3FN, %sum: f32):
@@ -184,4 +178,114 @@ func.func @left_alone(%a: !a, %fnuz: !fnuz, %odd: !odd, %dynamic: !dynamic, %sta
     linalg.yield %3 : f32
   }
   return
+}
+
+// -----
+
+// CHECK-LABEL: @other_shapes
+// CHECK-NOT:     linalg
+// CHECK:         gemm.matmul {{.*}} groups <batch> {layout = #gemm.layout<nn>} : memref<2x64x64xf8E4M3FN>
+// CHECK:         gemm.matmul {{.*}} {accumulate} : memref<1x64xf8E4M3FN>, memref<64x64xf8E4M3FN>, memref<1x64xf32>
+// CHECK:         memref.store %{{.*}}, %[[SCALE:.*]][]
+// CHECK-NEXT:    gemm.matmul {{.*}} (%[[SCALE]] : memref<f32>)
+// CHECK-NEXT:    memref.dealloc %[[SCALE]]
+// CHECK:         gemm.matmul {{.*}} : memref<64x64xf8E4M3FN, strided<[?, 1], offset: ?>>
+!a = memref<64x64xf8E4M3FN>
+!stack = memref<2x64x64xf8E4M3FN>
+!open = memref<64x64xf8E4M3FN, strided<[?, ?], offset: ?>>
+func.func @other_shapes(%a: !a, %stack: !stack, %vector: memref<64xf8E4M3FN>, %open: !open, %scale: f32,
+                        %out: memref<64x64xf32>, %outs: memref<2x64x64xf32>, %column: memref<64xf32>) {
+  %zero = arith.constant 0.0 : f32
+  linalg.generic {indexing_maps = [affine_map<(g, m, n) -> (g, m, n)>], iterator_types = ["parallel", "parallel", "parallel"]}
+      outs(%outs : memref<2x64x64xf32>) {
+  ^bb0(%old: f32):
+    linalg.yield %zero : f32
+  }
+  linalg.batch_matmul ins(%stack, %stack : !stack, !stack) outs(%outs : memref<2x64x64xf32>)
+  linalg.matvec ins(%a, %vector : !a, memref<64xf8E4M3FN>) outs(%column : memref<64xf32>)
+  linalg.generic {indexing_maps = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (n, k)>, affine_map<(m, n, k) -> (m, n)>],
+                  iterator_types = ["parallel", "parallel", "reduction"]}
+      ins(%a, %a : !a, !a) outs(%out : memref<64x64xf32>) {
+  ^bb0(%x: f8E4M3FN, %w: f8E4M3FN, %sum: f32):
+    %0 = arith.extf %x : f8E4M3FN to f32
+    %1 = arith.extf %w : f8E4M3FN to f32
+    %2 = arith.mulf %0, %1 : f32
+    %3 = arith.mulf %2, %scale : f32
+    %4 = arith.addf %sum, %3 : f32
+    linalg.yield %4 : f32
+  }
+  linalg.matmul ins(%open, %a : !open, !a) outs(%out : memref<64x64xf32>)
+  return
+}
+
+// -----
+
+// CHECK-LABEL: @would_not_run
+// CHECK-NOT:     gemm.matmul
+!a = memref<64x64xf8E4M3FN>
+!out = memref<64x64xf32>
+!overlapping = memref<64x64xf8E4M3FN, strided<[32, 1]>>
+!backwards = memref<64x64xf8E4M3FN, strided<[-64, 1], offset: 4032>>
+!huge = memref<64x64xf8E4M3FN, strided<[8388608, 1]>>
+!one_row = memref<64x64xf32, strided<[0, 1]>>
+!shared = memref<64x64xf8E4M3FN, #gpu.address_space<workgroup>>
+!private = memref<64x64xf32, 5>
+func.func @would_not_run(%a: !a, %out: !out, %overlapping: !overlapping, %backwards: !backwards, %huge: !huge,
+                         %one_row: !one_row, %shared: !shared, %private: !private) {
+  // expected-remark @below {{a has a stride of 32; allowed: 64 to 4194304}}
+  linalg.matmul ins(%overlapping, %a : !overlapping, !a) outs(%out : !out)
+  // expected-remark @below {{a has a stride of -64; allowed: 64 to 4194304}}
+  linalg.matmul ins(%backwards, %a : !backwards, !a) outs(%out : !out)
+  // expected-remark @below {{b has a stride of 8388608; allowed: 64 to 4194304}}
+  linalg.matmul ins(%a, %huge : !a, !huge) outs(%out : !out)
+  // expected-remark @below {{out has a stride of 0; allowed: 64 to 1048576}}
+  linalg.matmul ins(%a, %a : !a, !a) outs(%one_row : !one_row)
+  // expected-remark @below {{a is in another memory space; allowed: the default or global one}}
+  linalg.matmul ins(%shared, %a : !shared, !a) outs(%out : !out)
+  // expected-remark @below {{out is in another memory space}}
+  linalg.matmul ins(%a, %a : !a, !a) outs(%private : !private)
+  %scale = memref.subview %out[0, 0] [64, 1] [1, 1] : !out to memref<64xf32, strided<[64]>>
+  // expected-remark @below {{a_scale may overlap out; allowed: another buffer}}
+  linalg.generic {indexing_maps = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (n, k)>,
+                                   affine_map<(m, n, k) -> (m)>, affine_map<(m, n, k) -> (m, n)>],
+                  iterator_types = ["parallel", "parallel", "reduction"]}
+      ins(%a, %a, %scale : !a, !a, memref<64xf32, strided<[64]>>) outs(%out : !out) {
+  ^bb0(%x: f8E4M3FN, %w: f8E4M3FN, %s: f32, %sum: f32):
+    %0 = arith.extf %x : f8E4M3FN to f32
+    %1 = arith.extf %w : f8E4M3FN to f32
+    %2 = arith.mulf %0, %1 : f32
+    %3 = arith.mulf %2, %s : f32
+    %4 = arith.addf %sum, %3 : f32
+    linalg.yield %4 : f32
+  }
+  return
+}
+
+// -----
+
+// CHECK-LABEL: @runs
+// CHECK-NEXT:    arith.constant
+// CHECK-NEXT:    gemm.matmul %arg0, %arg0 into %arg2 bias(%arg1 : memref<64xf32>)
+// CHECK-NEXT:    %[[SEEN:.*]] = memref.alloc
+// CHECK-NEXT:    gemm.matmul %arg0, %arg0 into %[[SEEN]]
+// CHECK-NEXT:    linalg.copy
+// CHECK-NEXT:    return %[[SEEN]]
+!a = memref<64x64xf8E4M3FN>
+!sum = memref<64x64xf32>
+func.func @runs(%a: !a, %bias: memref<64xf32>, %out: memref<64x64xbf16>) -> !sum {
+  %zero = arith.constant 0.0 : f32
+  %sum = memref.alloc() : !sum
+  linalg.fill ins(%zero : f32) outs(%sum : !sum)
+  linalg.matmul ins(%a, %a : !a, !a) outs(%sum : !sum)
+  %spread = memref.alloc() : !sum
+  linalg.broadcast ins(%bias : memref<64xf32>) outs(%spread : !sum) dimensions = [0]
+  linalg.add ins(%sum, %spread : !sum, !sum) outs(%sum : !sum)
+  linalg.copy ins(%sum : !sum) outs(%out : memref<64x64xbf16>)
+  memref.dealloc %sum : !sum
+
+  %seen = memref.alloc() : !sum
+  linalg.fill ins(%zero : f32) outs(%seen : !sum)
+  linalg.matmul ins(%a, %a : !a, !a) outs(%seen : !sum)
+  linalg.copy ins(%seen : !sum) outs(%out : memref<64x64xbf16>)
+  return %seen : !sum
 }

@@ -62,15 +62,18 @@ def ConvertTileToNVVMPass : WaveConversionPass<"convert-tile-to-nvvm"> {
 }
 
 def ConvertLinalgToGemmPass : Pass<"convert-linalg-to-gemm"> {
-  let summary = "Turns `linalg`'s FP8 and FP4 matrix products on memrefs into `gemm.matmul`";
+  let summary = "Turns `linalg`'s FP8 and FP4 matrix products into `gemm.matmul`";
   let description = [{
-    It takes any structured op that adds to its result the product of two widened operands and of
-    up to one scale for each. A scale is a further factor or comes through `arith.scaling_extf`.
-    Its indexing map gives its blocks: by `floordiv`, or by operands whose K is split in two axes.
-    A `linalg.fill` of zeros just before the op is folded in; otherwise the product accumulates.
+    It takes any structured op that sums the products of two widened operands and their scales. A
+    scale's indices give its blocks.
 
-    A product that `gemm.matmul` cannot express stays as it is, with a remark that says why.
+    On tensors it also takes in what surrounds the product. Before it, those are transposes,
+    reshapes, slices, widening and dequantisation. Behind it, they are any elementwise ops and
+    broadcasts, which become scales, a bias, an activation or the epilogue's region. Small private
+    functions in between are inlined. On memrefs it takes the product alone, and a fill of zeros
+    just before it.
+
+    A product that would not run on the target stays as it is, with a remark that says why.
   }];
-  let dependentDialects = ["::tilegemm::gemm::GemmDialect", "::mlir::arith::ArithDialect",
-                           "::mlir::memref::MemRefDialect"];
+  let options = [Option<"target", "target", "std::string", "\"gfx950\"", "The chip">];
 }

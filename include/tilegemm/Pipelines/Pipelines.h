@@ -14,6 +14,10 @@ struct PipelineOptions {
   std::string workSplit = "auto"; ///< As the flag `--work-split`.
   std::string format = "object";  ///< `object`, `asm` or `llvm`.
   bool launcherZeroes = false;    ///< As the option of `gemm-outline-kernels`.
+  int64_t expectedM = 0;          ///< The likely M of products whose M is dynamic.
+  bool remarks = false;           ///< Explains each choice of a config.
+  bool debugInfo = false;         ///< Adds line tables to the kernels.
+  std::string memory = "host";    ///< Where the host stage takes buffers to be: `host` or `device`.
 };
 
 /// Adds `gemm`, `tile` and the upstream dialects that they are written with.
@@ -35,5 +39,9 @@ void buildSerializePipeline(mlir::OpPassManager &passes, const PipelineOptions &
 
 /// All four stages.
 void buildPipeline(mlir::OpPassManager &passes, const PipelineOptions &options);
+
+/// From functions on tensors or memrefs, with `linalg` and `gemm` ops, to a program in the LLVM
+/// dialect that calls tilegemm-c/Runner.h. It includes the four stages.
+void buildHostPipeline(mlir::OpPassManager &passes, const PipelineOptions &options);
 
 } // namespace tilegemm

@@ -33,8 +33,9 @@ public:
   /// See tilegemmCallLaunch.
   Result<> launch(void *workspace, size_t workspaceBytes, void *stream) const;
 
-  /// See tilegemmCallRunOnHostTensors.
-  Result<> runOnHostTensors() const;
+  /// See tilegemmCallRunOnHostTensors. As with the tensors, the emulator uses a `workspace` in
+  /// place, and a GPU has its own.
+  Result<> runOnHostTensors(std::span<char> workspace = {}) const;
 
 protected:
   /// Refuses a stride that the kernel has no argument for.

@@ -8,6 +8,8 @@ def SerializePass : Pass<"tile-serialize", "::mlir::ModuleOp"> {
   }];
   let options = [
     Option<"format", "format", "std::string", "\"object\"", "object, asm or llvm">,
+    Option<"debugInfo", "debug-info", "bool", "false",
+           "Add line tables from the ops' locations, so that the emulator's faults name a line">,
   ];
   let dependentDialects = ["::mlir::gpu::GPUDialect", "::mlir::ROCDL::ROCDLDialect"];
 }

@@ -15,29 +15,40 @@ MLIR_DEFINE_CAPI_DIALECT_REGISTRATION(Tile, tile, tile::TileDialect)
 
 namespace {
 
+constexpr size_t kFirstOptionsSize = offsetof(TileGemmPipelineOptions, expectedM);
 constexpr size_t kMaxOptionsSize = 4096;
 
-void buildFromLinalg(mlir::OpPassManager &passes, const PipelineOptions &) {
-  passes.addPass(createConvertLinalgToGemmPass());
+void buildFromLinalg(mlir::OpPassManager &passes, const PipelineOptions &options) {
+  passes.addPass(createConvertLinalgToGemmPass({options.target}));
 }
 
 // Indexed by TileGemmStage.
 constexpr std::array kStages{buildPipeline,      buildConfigurePipeline, buildTilePipeline,
-                             buildLowerPipeline, buildSerializePipeline, buildFromLinalg};
+                             buildLowerPipeline, buildSerializePipeline, buildFromLinalg,
+                             buildHostPipeline};
 
 std::optional<PipelineOptions> readOptions(const TileGemmPipelineOptions *given) {
   PipelineOptions options;
   if (!given)
     return options;
-  const auto *bytes = reinterpret_cast<const char *>(given);
-  if (given->structSize < sizeof *given || given->structSize > kMaxOptionsSize ||
-      std::any_of(bytes + sizeof *given, bytes + given->structSize, std::identity()))
+  if (given->structSize < kFirstOptionsSize || given->structSize > kMaxOptionsSize)
     return std::nullopt;
+  // The caller's header may be older or newer than ours.
+  TileGemmPipelineOptions known{};
+  const size_t shared = std::min(given->structSize, sizeof known);
+  const auto *bytes = reinterpret_cast<const char *>(given);
+  if (std::any_of(bytes + shared, bytes + given->structSize, std::identity()))
+    return std::nullopt;
+  std::memcpy(&known, given, shared);
   auto take = [](std::string &option, const char *text) { option = text ? text : option; };
-  take(options.target, given->target);
-  take(options.config, given->config);
-  take(options.workSplit, given->workSplit);
-  take(options.format, given->format);
+  take(options.target, known.target);
+  take(options.config, known.config);
+  take(options.workSplit, known.workSplit);
+  take(options.format, known.format);
+  take(options.memory, known.memory);
+  options.expectedM = known.expectedM;
+  options.remarks = known.remarks != 0;
+  options.debugInfo = known.debugInfo != 0;
   return options;
 }
 

@@ -97,6 +97,8 @@ private:
 };
 
 LogicalResult convert(gemm::MatmulOp op) {
+  if (gemm::namesLoweredKernel(op))
+    return success();
   FailureOr<gpu::GPUFuncOp> kernel = gemm::findKernel(op);
   if (failed(kernel))
     return failure();

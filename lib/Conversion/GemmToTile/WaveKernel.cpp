@@ -7,8 +7,34 @@
 using namespace mlir;
 
 namespace tilegemm::tile {
+namespace {
+
+/// A kernel that was made for an equal op before. The op's fields are all that goes into one.
+gpu::GPUFuncOp findEqualKernel(Operation *op, const WaveKernel &kernel, const Target &target) {
+  for (auto module :
+       SymbolTable::getNearestSymbolTable(op)->getRegion(0).getOps<gpu::GPUModuleOp>()) {
+    auto function = module.lookupSymbol<gpu::GPUFuncOp>(kernel.name);
+    const auto text = function ? function->getAttrOfType<StringAttr>(kManifestAttr) : nullptr;
+    if (!text)
+      continue;
+    const Result<KernelManifest> stored = parseKernelManifest(text.getValue());
+    if (!stored || stored->target != target.name || stored->op != kernel.manifest.op)
+      continue;
+    KernelManifest wanted = *stored;
+    wanted.opFields = kernel.manifest.opFields;
+    if (toJson(wanted) == toJson(*stored))
+      return function;
+  }
+  return nullptr;
+}
+
+} // namespace
 
 LogicalResult createKernel(Operation *op, const WaveKernel &kernel, const Target &target) {
+  if (const gpu::GPUFuncOp equal = findEqualKernel(op, kernel, target)) {
+    op->setAttr("kernel", gemm::referenceTo(equal));
+    return success();
+  }
   const std::vector<KernelArgument> &arguments = kernel.manifest.signature.arguments;
   gpu::GPUFuncOp function = gemm::declareKernel(op, kernel.name, arguments);
   op->setAttr("kernel", gemm::referenceTo(function));

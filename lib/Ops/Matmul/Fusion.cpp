@@ -92,7 +92,7 @@ Result<> verifyQuantisation(const Problem &problem) {
                            : "out_scale is given, but out_block is not; allowed: both or neither");
   if (block != 0 && block != 32 && block != 128)
     return fail("out_scale covers blocks of ", block, " columns; allowed: 32 or 128");
-  if (block != 0 && problem.accumulate)
+  if ((block != 0 || problem.hasNarrowResult()) && problem.accumulate)
     return fail("accumulate is on; allowed with a quantised result: off");
   return {};
 }

@@ -33,6 +33,7 @@ int64_t rowTileBound(GroupKind kind, const KernelConfig &config, int rowAlignmen
   case GroupKind::Masked:
   case GroupKind::KOffsets:
   case GroupKind::Table:
+  case GroupKind::Batch:
     return sizes.groups * ceilDiv(sizes.m, rows);
   case GroupKind::Offsets:
     break;

@@ -32,7 +32,7 @@ Result<> verifyConfigShape(const KernelConfig &config, const Target &target) {
 
 Result<> verifyEpilogueFits(const Problem &problem, const KernelConfig &config) {
   const Epilogue &epilogue = problem.epilogue;
-  if (config.split == WorkSplit::StreamKAtomic && (epilogue.activation || epilogue.reshapes()))
+  if (config.split == WorkSplit::StreamKAtomic && (epilogue.activation || problem.reshapesResult()))
     return fail("the work split is stream-k-atomic, which runs the epilogue on each partial sum; "
                 "allowed with an activation, a gate or a quantised result: any other");
   if (!epilogue.reshapes())

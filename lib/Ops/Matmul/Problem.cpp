@@ -72,8 +72,12 @@ Result<> verifyWeightOrder(const Problem &problem) {
 
 Result<> verifyOutput(const Problem &problem) {
   const bool isQuantised = problem.epilogue.outBlock != 0;
-  TILEGEMM_TRY(verifyType(isQuantised ? "out, beside out_scale," : "out", problem.outType,
-                          isQuantised ? kOperandTypes : kFloatTypes));
+  // A region can apply a scale that is known beforehand, so FP8 then needs no out_scale.
+  const bool isScaledByRegion =
+      !problem.epilogue.region.empty() && (problem.outType == E4M3 || problem.outType == E5M2);
+  if (!isScaledByRegion)
+    TILEGEMM_TRY(verifyType(isQuantised ? "out, beside out_scale," : "out", problem.outType,
+                            isQuantised ? kOperandTypes : kFloatTypes));
   const int64_t columns = problem.outColumns(), rowBytes = columns * bitWidth(problem.outType) / 8;
   if (rowBytes > kMaxRowStrideBytes)
     return fail("out has rows of ", rowBytes, " bytes; allowed: at most ", kMaxRowStrideBytes);
@@ -132,8 +136,9 @@ Result<> verifyProblem(const Problem &problem) {
   TILEGEMM_TRY(verifyNamedTensors(problem));
   TILEGEMM_TRY(verifyFusion(problem));
   TILEGEMM_TRY(verifyOutput(problem));
-  if (problem.kind == GroupKind::Dense)
-    return verifyType("the index of a dense problem", problem.indexType, std::array{I32});
+  if (!hasIndexTensor(problem.kind))
+    return verifyType(concat("the index of a ", nameOf(problem.kind), " problem"),
+                      problem.indexType, std::array{I32});
   return verifyType(nameOf(problem.kind), problem.indexType, kIndexTypes);
 }
 

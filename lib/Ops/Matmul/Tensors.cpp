@@ -16,6 +16,7 @@ constexpr auto kKinds = std::to_array<KindRow>({
     {.stacksA = true, .stacksB = true, .stacksOut = true, .indexSize = "group_count"},
     {.stacksOut = true, .indexSize = "group_count", .indexExtra = 1},
     {.stacksA = true, .stacksB = true, .stacksOut = true, .indexSize = "group_count"},
+    {.stacksA = true, .stacksB = true, .stacksOut = true},
 });
 
 using MaybeTensor = std::optional<TensorSpec>;

@@ -12,6 +12,7 @@ namespace {
 
 static_assert(TileGemmKindGroupOffsets == static_cast<int>(GroupKind::Offsets) &&
               TileGemmKindKOffsets == static_cast<int>(GroupKind::KOffsets) &&
+              TileGemmKindBatch == static_cast<int>(GroupKind::Batch) &&
               TileGemmLayoutTN == static_cast<int>(Layout::TN));
 
 constexpr std::string_view kGroups = "groups";
@@ -47,10 +48,10 @@ Result<> verifyFields(const Matmul &matmul) {
   if (matmul.expectedM && kind != GroupKind::Masked)
     return fail("expected_m is ", matmul.expectedM, " for the kind ", nameOf(kind),
                 "; allowed only with masked_m");
-  if (kind != GroupKind::Dense && !matmul.groups)
+  if (hasIndexTensor(kind) && !matmul.groups)
     return fail("the tensor ", nameOf(kind), " is missing");
-  if (kind == GroupKind::Dense && matmul.groups)
-    return fail("an index tensor is given, but the kind is dense");
+  if (!hasIndexTensor(kind) && matmul.groups)
+    return fail("an index tensor is given, but the kind is ", nameOf(kind));
   TILEGEMM_TRY(verifyNamedList(matmul.tensors, matmul.tensorCount));
   return matmul.groups ? verifyTensor(nameOf(kind), *matmul.groups) : Result<>();
 }
@@ -74,7 +75,7 @@ Result<> inferOperands(const Matmul &matmul, Problem &problem) {
 Result<int64_t> inferGroupCount(const Matmul &matmul, GroupKind kind) {
   const KindRow &row = rowOf(kind);
   if (!matmul.groups)
-    return 1;
+    return row.stacksB ? matmul.b->shape[0] : 1;
   const std::span<const int64_t> shape = shapeOf(*matmul.groups);
   const int64_t counted = shape.size() == 1 ? shape[0] - row.indexExtra : 0;
   const int64_t groups = row.stacksB ? matmul.b->shape[0] : counted;

@@ -52,7 +52,7 @@ Result<> MatmulCall::verifyCopyOfIndices(void *stream) const {
 }
 
 Result<> MatmulCall::verifyDeviceValues(void *stream) const {
-  if (problem().kind == GroupKind::Dense)
+  if (!hasIndexTensor(problem().kind))
     return {};
   const Tensor &indices = binding()["groups"].view;
   if (indices.rank == 0)

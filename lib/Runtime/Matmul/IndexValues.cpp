@@ -63,6 +63,7 @@ Result<> verifyIndexValues(const Problem &problem, const Sizes &sizes, const Ten
     return verifyMasks(groups, sizes);
   case GroupKind::Dense:
   case GroupKind::Table:
+  case GroupKind::Batch:
     break;
   }
   return {};

@@ -12,7 +12,7 @@ constexpr int kRegistersForPartials = 64;
 /// With CM = tileM * clusterM, CN = tileN * clusterN and C = clusterSize():
 ///
 ///   row tiles <= dense, m_indices      ceil(M / CM)
-///                masked_m, k_offsets   G * ceil(M / CM), and so for group_table
+///                masked_m, k_offsets   G * ceil(M / CM), and so for group_table and batch
 ///                group_offsets         (M + min(G, M) * (CM - 1 + rowAlignment - 1)) / CM
 ///   tiles      = row tiles * ceil(N / CN) * C
 ///   workgroups = tiles * splitCount, or for stream-K the compute units rounded down to whole

@@ -8,8 +8,8 @@ namespace tilegemm {
 
 template <>
 struct Names<GroupKind> {
-  static constexpr std::array all{"dense",    "group_offsets", "m_indices",
-                                  "masked_m", "k_offsets",     "group_table"};
+  static constexpr std::array all{"dense",     "group_offsets", "m_indices", "masked_m",
+                                  "k_offsets", "group_table",   "batch"};
 };
 template <>
 struct Names<Layout> {

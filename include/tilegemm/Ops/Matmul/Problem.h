@@ -10,8 +10,13 @@
 
 namespace tilegemm {
 
-/// Which index tensor, if any, divides the product into groups.
-enum class GroupKind : uint8_t { Dense, Offsets, Indices, Masked, KOffsets, Table };
+/// Which index tensor, if any, divides the product into groups. The groups of a `Batch` are whole
+/// products of one shape, and need none.
+enum class GroupKind : uint8_t { Dense, Offsets, Indices, Masked, KOffsets, Table, Batch };
+
+constexpr bool hasIndexTensor(GroupKind kind) {
+  return kind != GroupKind::Dense && kind != GroupKind::Batch;
+}
 
 /// Whether K is known only at launch, so that `Problem::k` is 0.
 constexpr bool hasLaunchK(GroupKind kind) {
@@ -62,7 +67,7 @@ struct Problem {
   /// A power of two, at most 16, that divides the address, strides and row length of out in bytes.
   int outAlignment = 16;
   std::optional<ElementType> biasType;
-  ElementType indexType = ElementType::I32; ///< I32 for `Dense`.
+  ElementType indexType = ElementType::I32; ///< I32 without an index tensor.
   bool accumulate = false;                  ///< Adds the product to what out holds.
   /// The type of each further tensor. Tensors.cpp says which there are, and gives their shapes.
   std::map<std::string, ElementType, std::less<>> namedTensors;
@@ -76,13 +81,16 @@ struct Problem {
     return (a.scale && a.scale->kBlock != kWholeAxis) || (b.scale && b.scale->kBlock != kWholeAxis);
   }
   int64_t outColumns() const { return n / epilogue.columnRatio(); }
+  bool hasNarrowResult() const { return bitWidth(outType) <= 8; }
+  /// Whether the result has another shape than the accumulators, or is FP8 or FP4.
+  bool reshapesResult() const { return epilogue.reshapes() || hasNarrowResult(); }
 
   bool operator==(const Problem &) const = default;
 };
 
 /// The sizes that are known only at launch.
 struct Sizes {
-  int64_t m = 0; ///< Rows of a; for `Masked`, the room in each group.
+  int64_t m = 0; ///< Rows of a; for `Masked` and `Batch`, those in each group.
   int64_t k = 0;
   int64_t groups = 1;
   /// For `Masked`, the likely rows in each group. It steers the choice of config and nothing else.

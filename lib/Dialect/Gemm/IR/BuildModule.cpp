@@ -51,8 +51,8 @@ llvm::StringMap<Value> addArguments(ImplicitLocOpBuilder &builder, const Signatu
 void buildQuantize(ImplicitLocOpBuilder &builder, const QuantizeKernel &kernel) {
   const auto &[problem, tiling] = kernel;
   llvm::StringMap<Value> tensors = addArguments(builder, {sizesOf(problem), tensorsOf(problem)});
-  QuantizeOp::create(builder, builder.getStringAttr(problem.scaling->name), tensors["x"],
-                     tensors["out"], tensors["out_scale"], tensors["column_out"],
+  QuantizeOp::create(builder, TypeRange(), builder.getStringAttr(problem.scaling->name),
+                     tensors["x"], tensors["out"], tensors["out_scale"], tensors["column_out"],
                      tensors["column_scale"], tensors["amax"],
                      builder.getAttr<ScaleRoundingAttr>(problem.rounding),
                      builder.getI32IntegerAttr(problem.alignment),
@@ -104,8 +104,8 @@ MatmulOp createOp(ImplicitLocOpBuilder &builder, const Problem &problem,
   }
   const bool isGrouped = problem.kind != GroupKind::Dense;
   auto op = MatmulOp::create(
-      builder, tensors.lookup("a"), tensors.lookup("b"), tensors.lookup("out"),
-      isGrouped ? tile::GroupKindAttr::get(context, problem.kind) : nullptr,
+      builder, tensorTypesOf(tensors.lookup("out")), tensors.lookup("a"), tensors.lookup("b"),
+      tensors.lookup("out"), isGrouped ? tile::GroupKindAttr::get(context, problem.kind) : nullptr,
       tensors.lookup("groups"), blockOf(context, problem.a.scale), tensors.lookup("a_scale"),
       blockOf(context, problem.b.scale), tensors.lookup("b_scale"), tensors.lookup("bias"),
       problem.layout, problem.accumulate, nullptr, nullptr, nullptr, nullptr, named,

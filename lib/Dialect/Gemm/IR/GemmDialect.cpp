@@ -1,6 +1,7 @@
 // Registration and attributes.
 #include "tilegemm/Dialect/Gemm/IR/Gemm.h"
 
+#include "../../Tile/IR/Inliner.h"
 #include "Syntax.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -27,6 +28,7 @@ void GemmDialect::initialize() {
 #define GET_OP_LIST
 #include "tilegemm/Dialect/Gemm/IR/GemmOps.cpp.inc"
       >();
+  addInterfaces<InlinesEveryOp>();
 }
 
 Type gemm::argumentType(MLIRContext *context, Field field) {

@@ -1,5 +1,5 @@
 // Reads a gemm.matmul as a Problem.
-#include "tilegemm/Dialect/Gemm/IR/Gemm.h"
+#include "Operands.h"
 
 #include "mlir/IR/AsmState.h"
 
@@ -21,7 +21,7 @@ struct Extents {
   int64_t columns;
 };
 
-Extents extentsOf(MemRefType type, bool transposed = false) {
+Extents extentsOf(ShapedType type, bool transposed = false) {
   const ArrayRef<int64_t> shape = type.getShape().take_back(2);
   return {.groups = type.getRank() == 3 ? type.getDimSize(0) : kDynamic,
           .rows = shape[transposed ? 1 : 0],
@@ -38,25 +38,25 @@ Extents extentsOfB(MatmulOp op) {
 
 GroupKind kindOf(MatmulOp op) { return op.getKind().value_or(GroupKind::Dense); }
 
-std::optional<Storage> shuffleOf(MemRefType type) {
-  auto shuffled = dyn_cast<ShuffledAttr>(type.getLayout());
+std::optional<Storage> shuffleOf(Value tensor) {
+  auto shuffled = dyn_cast<ShuffledAttr>(bufferTypeOf(tensor).getLayout());
   return shuffled ? std::optional(shuffled.getOrder()) : std::nullopt;
 }
 
-ElementType elementOf(TypedValue<MemRefType> value) {
+ElementType elementOf(TypedValue<ShapedType> value) {
   return tile::toElementType(value.getType().getElementType()).value_or(ElementType::I64);
 }
 
-Operand operandOf(TypedValue<MemRefType> data, TypedValue<MemRefType> scale, ScaleAttr block) {
+Operand operandOf(TypedValue<ShapedType> data, TypedValue<ShapedType> scale, ScaleAttr block) {
   Operand operand{.type = elementOf(data),
-                  .order = shuffleOf(data.getType()) ? WeightOrder::Tiled16 : WeightOrder::Plain};
+                  .order = shuffleOf(data) ? WeightOrder::Tiled16 : WeightOrder::Plain};
   if (!scale)
     return operand;
   operand.scale = Scale{.type = elementOf(scale),
                         .rowBlock = block.getRows(),
                         .kBlock = block.getK(),
                         .wordAligned = block.getWordAligned()};
-  if (const std::optional<Storage> order = shuffleOf(scale.getType()))
+  if (const std::optional<Storage> order = shuffleOf(scale))
     operand.scale->order = *order == Storage::N32K8 ? ScaleOrder::N32K8 : ScaleOrder::N32K4;
   return operand;
 }
@@ -78,14 +78,14 @@ int alignmentOf(MemRefType out, int64_t n, ElementType type) {
 }
 
 /// An axis that is missing or has one entry is broadcast.
-EpilogueInput inputOf(StringRef name, TypedValue<MemRefType> tensor, int64_t columns) {
+EpilogueInput inputOf(StringRef name, TypedValue<ShapedType> tensor, int64_t columns) {
   const ArrayRef<int64_t> shape = tensor.getType().getShape();
   EpilogueInput input{.name = name.str(),
                       .type = elementOf(tensor),
                       .variesByRow = shape.size() >= 2 && shape[shape.size() - 2] != 1,
                       .variesByColumn = !shape.empty() && shape.back() != 1};
   if (input.variesByRow && input.variesByColumn)
-    input.alignment = alignmentOf(tensor.getType(), columns, input.type);
+    input.alignment = alignmentOf(bufferTypeOf(tensor), columns, input.type);
   return input;
 }
 
@@ -110,44 +110,27 @@ Epilogue epilogueOf(MatmulOp op) {
   return epilogue;
 }
 
-auto namedTensorsOf(MatmulOp op) {
-  const ArrayRef<Attribute> names =
-      op.getNamesAttr() ? op.getNamesAttr().getValue() : ArrayRef<Attribute>();
-  return llvm::map_range(llvm::zip(names, op.getNamed()), [](auto entry) {
-    return std::pair(cast<StringAttr>(std::get<0>(entry)).getValue(),
-                     cast<TypedValue<MemRefType>>(std::get<1>(entry)));
-  });
+/// All but those that have an operand of their own.
+NamedTensors furtherTensorsOf(MatmulOp op) {
+  NamedTensors tensors = namedTensorsOf(op.getNamesAttr(), op.getNamed());
+  if (op.getOuts().size() > 1)
+    appendTensors(tensors, {{"out_scale", op.getOuts()[1]}});
+  return tensors;
 }
 
 } // namespace
 
-SmallVector<std::pair<StringRef, TypedValue<MemRefType>>> MatmulOp::getTensors() {
-  SmallVector<std::pair<StringRef, TypedValue<MemRefType>>> tensors{{"a", getA()},
-                                                                    {"b", getB()},
-                                                                    {"out", getOut()},
-                                                                    {"groups", getGroups()},
-                                                                    {"a_scale", getAScale()},
-                                                                    {"b_scale", getBScale()},
-                                                                    {"bias", getBias()}};
-  llvm::erase_if(tensors, [](const auto &entry) { return !entry.second; });
-  llvm::append_range(tensors, namedTensorsOf(*this));
+NamedTensors MatmulOp::getTensors() {
+  NamedTensors tensors;
+  appendTensors(tensors, {{"a", getA()}, {"b", getB()}});
+  for (const auto [name, tensor] : llvm::zip(std::array{"out", "out_scale"}, getOuts()))
+    appendTensors(tensors, {{name, tensor}});
+  appendTensors(tensors, {{"groups", getGroups()},
+                          {"a_scale", getAScale()},
+                          {"b_scale", getBScale()},
+                          {"bias", getBias()}});
+  tensors.append(namedTensorsOf(getNamesAttr(), getNamed()));
   return tensors;
-}
-
-TypedValue<MemRefType> MatmulOp::getTensor(StringRef name) {
-  for (const auto &[given, tensor] : getTensors())
-    if (given == name)
-      return tensor;
-  return nullptr;
-}
-
-void MatmulOp::getEffects(SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
-  // A split may leave some rows as they are, so results count as read too.
-  for (OpOperand &operand : (*this)->getOpOperands()) {
-    effects.emplace_back(MemoryEffects::Read::get(), &operand);
-    if (operand.get() == getOut() || operand.get() == getTensor("out_scale"))
-      effects.emplace_back(MemoryEffects::Write::get(), &operand);
-  }
 }
 
 Problem MatmulOp::getProblem() {
@@ -161,14 +144,14 @@ Problem MatmulOp::getProblem() {
                   .outType = elementOf(getOut()),
                   .accumulate = getAccumulate(),
                   .epilogue = epilogueOf(*this)};
-  for (const auto [name, tensor] : namedTensorsOf(*this)) {
+  for (const auto &[name, tensor] : furtherTensorsOf(*this)) {
     if (isMatmulTensor(name))
       problem.namedTensors[name.str()] = elementOf(tensor);
     else
       problem.epilogue.inputs.push_back(inputOf(name, tensor, problem.outColumns()));
   }
   problem.outAlignment = getOutAlignment().value_or(
-      alignmentOf(getOut().getType(), problem.outColumns(), problem.outType));
+      alignmentOf(bufferTypeOf(getOut()), problem.outColumns(), problem.outType));
   if (getBias())
     problem.biasType = elementOf(getBias());
   if (getGroups())

@@ -1,7 +1,7 @@
 // Reads the expert layer's ops as problems, and checks them against their signatures.
+#include "Operands.h"
 #include "tilegemm/Abi/Scaling.h"
 #include "tilegemm/Abi/Shapes.h"
-#include "tilegemm/Dialect/Gemm/IR/Gemm.h"
 #include "tilegemm/Support/Math.h"
 
 using namespace mlir;
@@ -11,13 +11,6 @@ namespace {
 
 ArrayRef<Attribute> namesOf(auto op) {
   return op.getNamesAttr() ? op.getNamesAttr().getValue() : ArrayRef<Attribute>();
-}
-
-TypedValue<MemRefType> tensorNamed(auto op, StringRef name) {
-  for (const auto [given, tensor] : llvm::zip(namesOf(op), op.getNamed()))
-    if (cast<StringAttr>(given).getValue() == name)
-      return cast<TypedValue<MemRefType>>(tensor);
-  return nullptr;
 }
 
 std::string textOf(Type type) {
@@ -67,7 +60,7 @@ private:
       return fail("needs a name of its own for each tensor behind `with`");
     for (const auto [attribute, operand] : llvm::zip(names, operands)) {
       const std::string name = cast<StringAttr>(attribute).str();
-      const auto type = cast<MemRefType>(operand.getType());
+      const auto type = bufferTypeOf(operand);
       const std::optional<ElementType> element = tile::toElementType(type.getElementType());
       if (!element)
         return fail(name, " has elements of ", textOf(type.getElementType()),
@@ -171,33 +164,18 @@ LogicalResult verifyLayer(auto op) {
   return success();
 }
 
-void addEffects(auto op, std::optional<MoeStage> stage,
-                SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
-  for (auto [name, operand] : llvm::zip(namesOf(op), op->getOpOperands())) {
-    if (writesTensor(stage, cast<StringAttr>(name).getValue()))
-      effects.emplace_back(MemoryEffects::Write::get(), &operand);
-    else
-      effects.emplace_back(MemoryEffects::Read::get(), &operand);
-  }
-}
-
 } // namespace
 
 MoeProblem FusedMoeOp::getProblem() { return *problemOf(*this); }
 MoeProblem MoeStageOp::getProblem() { return *problemOf(*this); }
 
-TypedValue<MemRefType> FusedMoeOp::getTensor(StringRef name) { return tensorNamed(*this, name); }
-TypedValue<MemRefType> MoeStageOp::getTensor(StringRef name) { return tensorNamed(*this, name); }
+NamedTensors FusedMoeOp::getTensors() { return namedTensorsOf(getNamesAttr(), getNamed()); }
+NamedTensors MoeStageOp::getTensors() { return namedTensorsOf(getNamesAttr(), getNamed()); }
 
-LogicalResult FusedMoeOp::verify() { return verifyLayer(*this); }
+LogicalResult FusedMoeOp::verify() {
+  return success(succeeded(verifyTensorForm(*this, getTensors())) && succeeded(verifyLayer(*this)));
+}
+
 LogicalResult MoeStageOp::verify() { return verifyLayer(*this); }
-
-void FusedMoeOp::getEffects(SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
-  addEffects(*this, std::nullopt, effects);
-}
-
-void MoeStageOp::getEffects(SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
-  addEffects(*this, getStage(), effects);
-}
 
 } // namespace tilegemm::gemm

@@ -1,6 +1,6 @@
 // Reads a gemm.quantize as a kernel, and checks it against that kernel's signature.
+#include "Operands.h"
 #include "tilegemm/Abi/Shapes.h"
-#include "tilegemm/Dialect/Gemm/IR/Gemm.h"
 #include "tilegemm/Support/Math.h"
 
 #include <numeric>
@@ -28,11 +28,11 @@ int provenAlignment(QuantizeOp op, int most) {
     alignment = std::gcd(alignment, ShapedType::isDynamic(step) ? 1 : step);
   };
   divide(columnsOf(op));
-  for (const TypedValue<MemRefType> tensor :
+  for (const TypedValue<ShapedType> tensor :
        {op.getX(), op.getOut(), op.getColumnOut(), op.getColumnScale()}) {
-    if (!tensor || tensor.getType().getLayout().isIdentity())
+    if (!tensor || bufferTypeOf(tensor).getLayout().isIdentity())
       continue;
-    auto [steps, offset] = tensor.getType().getStridesAndOffset();
+    auto [steps, offset] = bufferTypeOf(tensor).getStridesAndOffset();
     steps.back() = offset;
     llvm::for_each(steps, divide);
   }
@@ -42,8 +42,8 @@ int provenAlignment(QuantizeOp op, int most) {
 /// In bytes, as far as the types tell.
 int64_t longestRowStride(QuantizeOp op) {
   int64_t longest = 0;
-  for (const Type operand : op->getOperandTypes()) {
-    const auto type = cast<MemRefType>(operand);
+  for (const Value operand : op->getOperands()) {
+    const auto type = bufferTypeOf(operand);
     if (type.getRank() < 2)
       continue;
     const int64_t stride = type.getStridesAndOffset().first[type.getRank() - 2];
@@ -99,8 +99,8 @@ LogicalResult verifyTypes(QuantizeOp op) {
     return op.emitOpError("needs a scale for each output, and for nothing else");
   if (const int64_t rank = op.getX().getType().getRank(); rank != 2 && rank != 3)
     return op.emitOpError() << "has x of rank " << rank << "; allowed: 2 or 3";
-  for (const Type operand : op->getOperandTypes()) {
-    auto type = cast<MemRefType>(operand);
+  for (const Value operand : op->getOperands()) {
+    auto type = bufferTypeOf(operand);
     if (!tile::toElementType(type.getElementType()))
       return op.emitOpError() << "has a tensor of " << type.getElementType()
                               << "; allowed: x in bf16, f16 or f32, outputs in f8E4M3FN, f8E5M2 or "
@@ -109,7 +109,7 @@ LogicalResult verifyTypes(QuantizeOp op) {
       return op.emitOpError() << "has a tensor of type " << type
                               << "; allowed: strides that end in 1";
   }
-  if (MemRefType amax = op.getAmax() ? op.getAmax().getType() : nullptr;
+  if (MemRefType amax = op.getAmax() ? bufferTypeOf(op.getAmax()) : nullptr;
       amax && !amax.areTrailingDimsContiguous(amax.getRank()))
     return op.emitOpError() << "has amax of type " << amax << "; allowed: a contiguous one";
   return success();
@@ -118,7 +118,7 @@ LogicalResult verifyTypes(QuantizeOp op) {
 Result<> verifyTensors(QuantizeOp op, const QuantizeProblem &problem) {
   Shapes shapes(sizesOf(problem));
   for (const TensorSpec &spec : tensorsOf(problem)) {
-    const TypedValue<MemRefType> tensor = op.getTensor(spec.name);
+    const TypedValue<ShapedType> tensor = op.getTensor(spec.name);
     TILEGEMM_TRY(verifyType(spec.name, elementOf(tensor), std::array{spec.type}));
     TILEGEMM_TRY(shapes.match(spec, tensor.getType().getShape()));
   }
@@ -133,32 +133,21 @@ Result<> verifyTensors(QuantizeOp op, const QuantizeProblem &problem) {
 
 } // namespace
 
-TypedValue<MemRefType> QuantizeOp::getTensor(StringRef name) {
-  return llvm::StringSwitch<TypedValue<MemRefType>>(name)
-      .Case("x", getX())
-      .Case("out", getOut())
-      .Case("out_scale", getOutScale())
-      .Case("column_out", getColumnOut())
-      .Case("column_scale", getColumnScale())
-      .Case("amax", getAmax())
-      .Default(nullptr);
-}
-
-void QuantizeOp::getEffects(SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
-  const bool readsAmax = getAmax() && (getOut() || getColumnOut());
-  for (OpOperand &operand : (*this)->getOpOperands()) {
-    const unsigned index = operand.getOperandNumber();
-    if (index == 0 || (readsAmax && index + 1 == getNumOperands()))
-      effects.emplace_back(MemoryEffects::Read::get(), &operand);
-    else
-      effects.emplace_back(MemoryEffects::Write::get(), &operand);
-  }
+NamedTensors QuantizeOp::getTensors() {
+  NamedTensors tensors;
+  appendTensors(tensors, {{"x", getX()},
+                          {"out", getOut()},
+                          {"out_scale", getOutScale()},
+                          {"column_out", getColumnOut()},
+                          {"column_scale", getColumnScale()},
+                          {"amax", getAmax()}});
+  return tensors;
 }
 
 QuantizeKernel QuantizeOp::describe() { return *kernelOf(*this); }
 
 LogicalResult QuantizeOp::verify() {
-  if (failed(verifyTypes(*this)))
+  if (failed(verifyTensorForm(*this, getTensors())) || failed(verifyTypes(*this)))
     return failure();
   const Result<> verdict = kernelOf(*this).and_then(
       [&](const QuantizeKernel &kernel) { return verifyTensors(*this, kernel.problem); });

@@ -1,6 +1,6 @@
 // Checks a gemm.matmul against the signature of its problem.
+#include "Operands.h"
 #include "tilegemm/Abi/Shapes.h"
-#include "tilegemm/Dialect/Gemm/IR/Gemm.h"
 
 #include "llvm/ADT/StringSet.h"
 
@@ -11,7 +11,10 @@ namespace {
 
 LogicalResult verifyParts(MatmulOp op) {
   const GroupKind kind = op.getKind().value_or(GroupKind::Dense);
-  if (!op.getGroups() != (kind == GroupKind::Dense))
+  if (op.getOuts().empty() || op.getOuts().size() > 2)
+    return op.emitOpError() << "has " << op.getOuts().size()
+                            << " destinations; allowed: out, or out and out_scale";
+  if (!op.getGroups() == hasIndexTensor(kind))
     return op.emitOpError() << "of kind " << nameOf(kind)
                             << (op.getGroups() ? " cannot have" : " needs") << " groups";
   if (!op.getAScale() != !op.getABlock() || !op.getBScale() != !op.getBBlock())
@@ -31,13 +34,16 @@ LogicalResult verifyParts(MatmulOp op) {
              << "has " << name << " of " << element
              << "; allowed: f8E4M3FN, f8E5M2 or f4E2M1FN operands, f32, bf16, f16 or f8E8M0FNU "
                 "scales, f32, bf16 or f16 results and bias, and i32 or i64 indices";
-  return success();
+  if (isa<TensorType>(op.getOut().getType()) && op.getOuts().size() == 1 &&
+      op.getTensor("out_scale"))
+    return op.emitOpError("has out_scale behind `with`; allowed on tensors: behind `into`");
+  return verifyTensorForm(op, op.getTensors());
 }
 
 /// The problem is read from the shape of b, so this comes before anything is known of the others.
 LogicalResult verifyWeights(MatmulOp op) {
   const GroupKind kind = op.getKind().value_or(GroupKind::Dense);
-  const MemRefType b = op.getB().getType();
+  const ShapedType b = op.getB().getType();
   if (const int rank = rowOf(kind).stacksB ? 3 : 2; b.getRank() != rank)
     return op.emitOpError() << "has b of rank " << b.getRank() << "; allowed: " << rank;
   const int swapped = op.getLayout() == Layout::NT ? 0 : 1;
@@ -80,7 +86,7 @@ LogicalResult MatmulOp::verifyRegions() {
   const Problem problem = getProblem();
   const std::vector<TensorSpec> tensors = tensorsOf(problem);
   for (const TensorSpec &tensor : tensors)
-    if (failed(verifyLayout(*this, tensor, getTensor(tensor.name).getType())))
+    if (failed(verifyLayout(*this, tensor, bufferTypeOf(getTensor(tensor.name)))))
       return failure();
   Result<> verdict = verifyProblem(problem);
   Shapes shapes(sizesOf(problem));

@@ -57,6 +57,8 @@ bool hasItsSource(MatmulOp op) {
 }
 
 LogicalResult attachManifest(MatmulOp op) {
+  if (namesLoweredKernel(op))
+    return success();
   FailureOr<gpu::GPUFuncOp> function = findKernel(op);
   if (failed(function))
     return failure();

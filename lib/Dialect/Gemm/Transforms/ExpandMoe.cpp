@@ -23,14 +23,14 @@ public:
   explicit Expansion(FusedMoeOp op)
       : op(op), builder(op.getLoc(), op), problem(withTemporaries(op.getProblem())),
         specs(tensorsOf(problem)) {
-    const MemRefType ids = op.getTensor("topk_ids").getType();
+    const MemRefType ids = bufferTypeOf(op.getTensor("topk_ids"));
     if (ids.getLayout().isIdentity())
       problem.idAlignment =
           std::gcd(problem.topK * static_cast<int>(ids.getElementTypeBitWidth()) / 8, kChunkBytes);
   }
 
   void run(const Target &target) {
-    const TypedValue<MemRefType> map = op.getTensor("expert_map");
+    const Value map = op.getTensor("expert_map");
     const MoeSizes sizes{extent("x"), extent("gate_up"), extent(map ? "expert_map" : "gate_up")};
     const bool isStatic = std::min({sizes.tokens, sizes.experts, sizes.allExperts}) >= 0;
     const bool mayDecode = isStatic && !isBatchInvariantByDefault();
@@ -93,6 +93,8 @@ struct ExpandMoe : impl::ExpandMoePassBase<ExpandMoe> {
     auto expand = [&](FusedMoeOp op) -> WalkResult {
       if (!chip)
         return op.emitError(chip.error().message);
+      if (op.getNumResults() != 0)
+        return op.emitOpError("works on tensors; allowed here: memrefs, as after gemm-bufferize");
       Expansion(op).run(**chip);
       return success();
     };

@@ -14,6 +14,13 @@ FailureOr<gpu::GPUFuncOp> findKernel(MatmulOp op) {
   return kernel;
 }
 
+bool namesLoweredKernel(MatmulOp op) {
+  const SymbolRefAttr kernel = op.getKernelAttr();
+  return kernel &&
+         (SymbolTable::lookupNearestSymbolFrom<gpu::BinaryOp>(op, kernel.getRootReference()) ||
+          SymbolTable::lookupNearestSymbolFrom<LLVM::LLVMFuncOp>(op, kernel));
+}
+
 FailureOr<std::vector<Argument>> argumentsOf(gpu::GPUFuncOp kernel) {
   const FailureOr<std::vector<KernelArgument>> declared = declaredArguments(kernel);
   if (failed(declared))

@@ -3,6 +3,8 @@
 #include "tilegemm/Ops/Matmul/Legality.h"
 #include "tilegemm/Ops/Matmul/Tuning/Invariance.h"
 
+#include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
+
 using namespace mlir;
 
 namespace tilegemm::gemm {
@@ -21,43 +23,85 @@ Result<> verifyMeets(const KernelConfig &config, const ConfigRequest &request) {
               "; allowed: one that agrees with the config and work split asked for");
 }
 
-LogicalResult configure(MatmulOp op, const Target &target, const ConfigRequest &request) {
-  Result<> verdict;
-  if (op.getKernel()) {
-    // A hand-written kernel answers for its own use of registers and shared memory.
-    const FailureOr<gpu::GPUFuncOp> kernel = findKernel(op);
-    if (failed(kernel))
-      return failure();
-    auto config = (*kernel)->getAttrOfType<tile::ConfigAttr>(tile::kConfigAttr);
-    verdict = verifyMeets(config.getValue(), request);
-  } else if (op.getConfig()) {
-    const KernelConfig config = op.getConfigAttr().getValue();
-    verdict = verifyMeets(config, request).and_then([&] {
-      return verifyConfig(op.getProblem(), config, target);
-    });
-  } else {
-    verdict = rankConfigsFor(op, target, request).map([&](const std::vector<KernelConfig> &ranked) {
-      op.setConfigAttr(tile::ConfigAttr::get(op.getContext(), ranked.front()));
-    });
-  }
-  if (!verdict)
-    return op.emitError(verdict.error().message);
-  return success();
+/// PTX and AMD's objects name their chips in different ways.
+Result<> verifyCompiledFor(MatmulOp op, const Target &target) {
+  auto binary = SymbolTable::lookupNearestSymbolFrom<gpu::BinaryOp>(
+      op, op.getKernelAttr().getRootReference());
+  if (!binary)
+    return {};
+  const auto object = cast<gpu::ObjectAttr>(binary.getObjects()[0]);
+  const auto amd = dyn_cast<ROCDL::ROCDLTargetAttr>(object.getTarget());
+  if (amd ? amd.getChip() == StringRef(target.name) : target.vendor == Vendor::Nvidia)
+    return {};
+  return fail("the kernel is compiled already, for ", amd ? amd.getChip().str() : "another vendor",
+              "; allowed: ", target.name, ", the target");
 }
+
+class Selector {
+public:
+  Selector(const Target &target, const ConfigRequest &request, bool explains)
+      : target(target), request(request), explains(explains) {}
+
+  LogicalResult configure(MatmulOp op) {
+    Result<> verdict;
+    if (namesLoweredKernel(op)) {
+      verdict = verifyCompiledFor(op, target);
+      if (verdict && op.getConfig())
+        verdict = verifyMeets(op.getConfigAttr().getValue(), request);
+    } else if (op.getKernel()) {
+      // A hand-written kernel answers for its own use of registers and shared memory.
+      const FailureOr<gpu::GPUFuncOp> kernel = findKernel(op);
+      if (failed(kernel))
+        return failure();
+      auto config = (*kernel)->getAttrOfType<tile::ConfigAttr>(tile::kConfigAttr);
+      verdict = verifyMeets(config.getValue(), request);
+    } else if (op.getConfig()) {
+      const KernelConfig config = op.getConfigAttr().getValue();
+      verdict = verifyMeets(config, request).and_then([&] {
+        return verifyConfig(op.getProblem(), config, target);
+      });
+    } else {
+      verdict = choose(op);
+    }
+    if (!verdict)
+      return op.emitError(verdict.error().message);
+    return success();
+  }
+
+private:
+  Result<> choose(MatmulOp op) {
+    std::vector<KernelConfig> &ranked = rankings[choiceKey(op)];
+    if (ranked.empty())
+      TILEGEMM_TRY(rankConfigsFor(op, target, request).map([&](const auto &all) { ranked = all; }));
+    op.setConfigAttr(tile::ConfigAttr::get(op.getContext(), ranked.front()));
+    if (explains)
+      explainConfig(op, target, request, ranked);
+    return {};
+  }
+
+  const Target &target;
+  const ConfigRequest &request;
+  bool explains;
+  llvm::StringMap<std::vector<KernelConfig>> rankings;
+};
 
 struct SelectConfig : impl::SelectConfigPassBase<SelectConfig> {
   using Base::Base;
 
   void runOnOperation() override {
     const Result<const Target *> chip = findTarget(target.getValue());
-    const Result<ConfigRequest> request =
-        parseConfigRequest(config.getValue(), workSplit.getValue());
+    Result<ConfigRequest> request = parseConfigRequest(config.getValue(), workSplit.getValue());
+    if (expectedM < 0)
+      request = fail("expected-m is ", expectedM.getValue(), "; allowed: 1 or more, or 0 for none");
     if (!chip || !request) {
       emitError(getOperation().getLoc(), (chip ? request.error() : chip.error()).message);
       return signalPassFailure();
     }
-    const WalkResult result = getOperation().walk(
-        [&](MatmulOp op) { return WalkResult(configure(op, **chip, *request)); });
+    Selector selector(**chip, *request, remarks);
+    const WalkResult result = getOperation().walk([&](MatmulOp op) {
+      assumeRows(op, expectedM);
+      return WalkResult(selector.configure(op));
+    });
     if (result.wasInterrupted())
       signalPassFailure();
   }

@@ -1,6 +1,7 @@
 // Registration, attributes and types.
 #include "tilegemm/Dialect/Tile/IR/Tile.h"
 
+#include "Inliner.h"
 #include "tilegemm/Abi/Scaling.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -84,6 +85,7 @@ void TileDialect::initialize() {
 #include "tilegemm/Dialect/Tile/IR/TileTypes.cpp.inc"
       >();
   registerOperations();
+  addInterfaces<InlinesEveryOp>();
 }
 
 LogicalResult TileDialect::verifyOperationAttribute(Operation *op, NamedAttribute attribute) {

@@ -24,9 +24,11 @@ LogicalResult verifyWorkItem(Operation *op, Value work) {
 } // namespace
 
 LogicalResult ForEachWorkOp::verify() {
-  const bool grouped = getKind() != GroupKind::Dense;
-  if (grouped != (getGroups() != nullptr) || grouped != (getGroupCount() != nullptr) ||
-      grouped != getIndexType().has_value())
+  const bool grouped = getKind() != GroupKind::Dense, indexed = hasIndexTensor(getKind());
+  if (getKind() == GroupKind::Batch && (getGroups() || getIndexType()))
+    return emitOpError("of kind batch has an index tensor; allowed: only the number of groups");
+  if (indexed != (getGroups() != nullptr) || grouped != (getGroupCount() != nullptr) ||
+      indexed != getIndexType().has_value())
     return emitOpError() << "of kind " << nameOf(getKind()) << (grouped ? " needs" : " cannot have")
                          << " groups";
   if (!getCounters() != !getPartials())

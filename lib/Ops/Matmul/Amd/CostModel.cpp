@@ -60,7 +60,7 @@ CostModel::CostModel(const Problem &problem, const Target &target, const Sizes &
 }
 
 double CostModel::scanNs() const {
-  if (problem.kind == GroupKind::Dense)
+  if (!hasIndexTensor(problem.kind))
     return 0;
   return kScanSlots * machine.issueCycles / target.clockGHz + machine.rates.missNs(uncached, 0, 1);
 }

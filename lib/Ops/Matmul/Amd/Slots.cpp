@@ -174,7 +174,7 @@ int AmdBackend::sharedBytes(const Problem &problem, const KernelConfig &config,
   for (const StagedTile &tile : stagedTiles(problem, config, target))
     rings += ringBytes(tile, config, target);
   const bool plainStore = config.split != WorkSplit::StreamKAtomic && rowAlignment(problem) == 1 &&
-                          !problem.epilogue.reshapes();
+                          !problem.reshapesResult();
   const int staged = plainStore ? stagedStoreBytes(config, target, bitWidth(problem.outType) / 8,
                                                    problem.outAlignment)
                                 : 0;

@@ -141,7 +141,7 @@ private:
                                    : rates.boxPerElement * kBoxBytes / resultBox(config).bytes) +
                               (problem.epilogue.activation ? rates.activatePerElement : 0);
     const double exchange = rates.exchange + rates.exchangePerElement * config.tileM * config.tileN;
-    return rates.tileOverhead + (problem.kind == GroupKind::Dense ? 0 : rates.groupScan) +
+    return rates.tileOverhead + (hasIndexTensor(problem.kind) ? rates.groupScan : 0) +
            perElement * elements + (config.clusterK > 1 ? exchange : 0);
   }
 

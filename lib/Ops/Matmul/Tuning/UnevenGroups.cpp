@@ -71,6 +71,8 @@ double UnevenGroups::endingWithin(int rows, int height) const {
 
 UnevenGroups likelyGroups(GroupKind kind, const Sizes &sizes, double spread) {
   const int64_t m = std::max<int64_t>(sizes.m, 1), groups = std::max<int64_t>(sizes.groups, 1);
+  if (kind == GroupKind::Batch)
+    return UnevenGroups::equal(m, groups);
   if (kind == GroupKind::Masked) {
     const int64_t each = std::clamp<int64_t>(sizes.expectedM.value_or(m), 1, m);
     return each == m || groups == 1 ? UnevenGroups::equal(each, groups)

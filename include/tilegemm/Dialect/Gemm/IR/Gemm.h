@@ -9,12 +9,27 @@
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/IR/BuiltinOps.h"
+#include "mlir/Interfaces/ControlFlowInterfaces.h"
+#include "mlir/Interfaces/DestinationStyleOpInterface.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
 
 namespace tilegemm {
 
 /// For `gemm::SignatureAttr`.
 llvm::hash_code hash_value(const Signature &signature); // NOLINT(readability-identifier-naming)
 
+namespace gemm {
+
+using NamedTensors =
+    llvm::SmallVector<std::pair<llvm::StringRef, mlir::TypedValue<mlir::ShapedType>>>;
+
+/// Null if there is none of that name.
+mlir::TypedValue<mlir::ShapedType> findTensor(const NamedTensors &tensors, llvm::StringRef name);
+
+/// The results of an op that has these destinations: one for each that is a tensor.
+llvm::SmallVector<mlir::Type> tensorTypesOf(mlir::ValueRange destinations);
+
+} // namespace gemm
 } // namespace tilegemm
 
 #include "tilegemm/Dialect/Gemm/IR/GemmDialect.h.inc"
@@ -38,6 +53,13 @@ mlir::FailureOr<std::vector<KernelArgument>> declaredArguments(mlir::gpu::GPUFun
 /// The memref that holds a tensor of a signature. Its launch sizes are dynamic.
 mlir::MemRefType memrefFor(mlir::MLIRContext *context, const TensorSpec &tensor,
                            const std::vector<Size> &sizes);
+
+/// An operand's own type, or for a tensor that of a dense buffer.
+mlir::MemRefType bufferTypeOf(mlir::Value tensor);
+
+/// Refuses a memory space, or a static offset or stride, that no launch would accept for `tensor`.
+/// The shape is taken to be right.
+Result<> verifyBuffer(const TensorSpec &tensor, mlir::MemRefType type);
 
 /// Parses the text of one block into `region`, or reports why it cannot.
 mlir::LogicalResult parseEpilogueText(mlir::MLIRContext *context, llvm::StringRef text,

@@ -1,4 +1,8 @@
 include "mlir/IR/BuiltinAttributeInterfaces.td"
+include "mlir/IR/SymbolInterfaces.td"
+include "mlir/Interfaces/ControlFlowInterfaces.td"
+include "mlir/Interfaces/DestinationStyleOpInterface.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
 include "tilegemm/Dialect/Tile/IR/TileBase.td"
 
 def Gemm_Dialect : Dialect {
@@ -9,6 +13,11 @@ def Gemm_Dialect : Dialect {
     This is the surface that other compilers emit. Each argument of a kernel has a `gemm.argument`
     attribute that names the value which a launcher must pass. A hand-written kernel that no op
     names states its tensors and its grid in a `gemm.signature`.
+
+    `gemm.matmul`, `gemm.quantize` and `gemm.fused_moe` take memrefs, or tensors in destination
+    style: each tensor that the op writes is then also a result. Memrefs that are only read may stand
+    beside tensors. A memref of f4E2M1FN is packed, with two elements to a byte and the first in the
+    low bits. Its offset and strides count elements.
   }];
   let dependentDialects = ["::tilegemm::tile::TileDialect", "::mlir::arith::ArithDialect",
                            "::mlir::math::MathDialect"];
@@ -16,6 +25,23 @@ def Gemm_Dialect : Dialect {
   let hasOperationAttrVerify = 1;
   let hasRegionArgAttrVerify = 1;
 }
+
+def Gemm_Tensor
+    : AnyTypeOf<[AnyMemRef, AnyRankedTensor], "memref or ranked tensor", "::mlir::ShapedType">;
+
+// What the ops that take tensors share.
+defvar Gemm_TensorTraits = [DestinationStyleOpInterface,
+  DeclareOpInterfaceMethods<MemoryEffectsOpInterface>,
+  DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface, ["reifyResultShapes"]>];
+defvar Gemm_NamesKernel = [DeclareOpInterfaceMethods<SymbolUserOpInterface>];
+defvar Gemm_NamedTensorMethods = [{
+    /// Every operand, in order, with the name that it has in the op's signature.
+    ::tilegemm::gemm::NamedTensors getTensors();
+    /// The operand of that name, or null.
+    ::mlir::TypedValue<::mlir::ShapedType> getTensor(::llvm::StringRef name) {
+      return ::tilegemm::gemm::findTensor(getTensors(), name);
+    }
+}];
 
 def Gemm_LayoutAttr : KeywordAttr<Gemm_Dialect, "Layout", "layout", "::tilegemm::Layout"> {
   let summary = "`nt`, `nn` or `tn`";
@@ -82,15 +108,16 @@ def Gemm_ActivationAttr : AttrDef<Gemm_Dialect, "Activation"> {
   let genVerifyDecl = 1;
 }
 
-def Gemm_YieldOp : Op<Gemm_Dialect, "yield", [Pure, Terminator, HasParent<"MatmulOp">]> {
+def Gemm_YieldOp : Op<Gemm_Dialect, "yield",
+    [Pure, ReturnLike, Terminator, HasParent<"MatmulOp">]> {
   let summary = "Gives one element of the result";
   let description = "It ends the epilogue of a `gemm.matmul`.";
   let arguments = (ins F32:$value);
   let assemblyFormat = "$value attr-dict `:` type($value)";
 }
 
-def Gemm_MatmulOp : Op<Gemm_Dialect, "matmul", [AttrSizedOperandSegments, IsolatedFromAbove,
-    DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+def Gemm_MatmulOp : Op<Gemm_Dialect, "matmul",
+    [AttrSizedOperandSegments, IsolatedFromAbove] # Gemm_TensorTraits # Gemm_NamesKernel> {
   let summary = "Computes `out = (a * a_scale) @ (b * b_scale)^T + bias`";
   let description = [{
     The sum is taken in f32 and rounded once. The kind of `groups` fixes the ranks:
@@ -98,6 +125,7 @@ def Gemm_MatmulOp : Op<Gemm_Dialect, "matmul", [AttrSizedOperandSegments, Isolat
     | Kind | Index tensor | `a` | `b` | `out` |
     | --- | --- | --- | --- | --- |
     | `dense` | none | `MxK` | `NxK` | `MxN` |
+    | `batch` | none | `GxMxK` | `GxNxK` | `GxMxN` |
     | `group_offsets` | `G+1` | `MxK` | `GxNxK` | `MxN` |
     | `m_indices` | `M` | `MxK` | `GxNxK` | `MxN` |
     | `masked_m` | `G` | `GxMxK` | `GxNxK` | `GxMxN` |
@@ -125,6 +153,14 @@ def Gemm_MatmulOp : Op<Gemm_Dialect, "matmul", [AttrSizedOperandSegments, Isolat
         : memref<?x7168xf8E4M3FN>, memref<?x4096x7168xf8E4M3FN>, memref<?x4096xbf16>
     ```
 
+    On tensors, the op returns what it writes:
+
+    ```mlir
+    %c = gemm.matmul %a, %b into %empty groups <batch>
+        : tensor<8x64x128xf8E4M3FN>, tensor<8x32x128xf8E4M3FN>, tensor<8x64x32xbf16>
+        -> tensor<8x64x32xbf16>
+    ```
+
     **Further tensors** follow `with`, each by its name.
 
     | Name | Shape | Meaning |
@@ -133,9 +169,18 @@ def Gemm_MatmulOp : Op<Gemm_Dialect, "matmul", [AttrSizedOperandSegments, Isolat
     | `out_scale` | As `out`, in blocks | Takes a scale for each `out_block` columns of a row. `out` is then FP8 or FP4. f32 scales are `amax / max`, and E8M0 ones that rounded up. |
     | Any other | Broadcasts against `out` | An input of the epilogue, in f32, bf16 or f16. |
 
+    `out_scale` may instead follow `out` behind `into`. On tensors it must, as a second destination:
+
+    ```mlir
+    %h, %h_scale = gemm.matmul %a, %b into %empty, %empty_scale {out_block = 128 : i32}
+        : tensor<64x512xf8E4M3FN>, tensor<256x512xf8E4M3FN>,
+          tensor<64x256xf8E4M3FN>, tensor<64x2xf32> -> tensor<64x256xf8E4M3FN>, tensor<64x2xf32>
+    ```
+
     **The epilogue** turns each sum, with its bias, into an element of `out`. It first applies the
     `activation`, if there is one, and then the region. The region is scalar `arith` and `math`. It
-    takes the value and then an element of each input, all as f32.
+    takes the value and then an element of each input, all as f32. With a region, `out` may be FP8
+    even without an `out_scale`. Values beyond its range then saturate.
 
     With `gate_up_order`, two columns of the product make one of `out`. The gates are the first half
     of the rows of `b` (`halves`), or the even ones (`interleaved`). A gated activation takes both
@@ -159,18 +204,19 @@ def Gemm_MatmulOp : Op<Gemm_Dialect, "matmul", [AttrSizedOperandSegments, Isolat
     ```
   }];
   let arguments = (ins
-    AnyMemRef:$a, AnyMemRef:$b, AnyMemRef:$out,
-    OptionalAttr<Tile_GroupKindAttr>:$kind, Optional<AnyMemRef>:$groups,
-    OptionalAttr<Gemm_ScaleAttr>:$a_block, Optional<AnyMemRef>:$a_scale,
-    OptionalAttr<Gemm_ScaleAttr>:$b_block, Optional<AnyMemRef>:$b_scale,
-    Optional<AnyMemRef>:$bias,
+    Gemm_Tensor:$a, Gemm_Tensor:$b, Variadic<Gemm_Tensor>:$outs,
+    OptionalAttr<Tile_GroupKindAttr>:$kind, Optional<Gemm_Tensor>:$groups,
+    OptionalAttr<Gemm_ScaleAttr>:$a_block, Optional<Gemm_Tensor>:$a_scale,
+    OptionalAttr<Gemm_ScaleAttr>:$b_block, Optional<Gemm_Tensor>:$b_scale,
+    Optional<Gemm_Tensor>:$bias,
     DefaultValuedAttr<Gemm_LayoutAttr, "::tilegemm::Layout::NT">:$layout, UnitAttr:$accumulate,
     OptionalAttr<IntAttr<1, 16>>:$out_alignment, OptionalAttr<IntAttr<1>>:$expected_m,
     OptionalAttr<Tile_ConfigAttr>:$config, OptionalAttr<SymbolRefAttr>:$kernel,
-    Variadic<AnyMemRef>:$named, OptionalAttr<StrArrayAttr>:$names,
+    Variadic<Gemm_Tensor>:$named, OptionalAttr<StrArrayAttr>:$names,
     OptionalAttr<Gemm_ActivationAttr>:$activation,
     OptionalAttr<Gemm_GateUpOrderAttr>:$gate_up_order, OptionalAttr<IntAttr<1>>:$out_block,
     OptionalAttr<StrAttr>:$source);
+  let results = (outs Variadic<AnyRankedTensor>:$results);
   let regions = (region VariadicRegion<SizedRegion<1>>:$epilogue);
   // These build a plain product.
   defvar tensors = (ins "::mlir::Value":$a, "::mlir::Value":$b, "::mlir::Value":$out,
@@ -185,33 +231,38 @@ def Gemm_MatmulOp : Op<Gemm_Dialect, "matmul", [AttrSizedOperandSegments, Isolat
   let builders = !foreach(parameters, [!con(tensors, asAttributes, hints),
       !con(tensors, asValues, hints), !con(noResults, tensors, asAttributes, hints),
       !con(noResults, tensors, asValues, hints)], OpBuilder<parameters, [{
-    build($_builder, $_state, a, b, out, kind, groups, a_block, a_scale, b_block, b_scale, bias,
-          layout, accumulate, out_alignment, expected_m, config, kernel, {}, {}, {}, {}, {}, {}, 0);
+    build($_builder, $_state, tensorTypesOf(out), a, b, out, kind, groups, a_block, a_scale,
+          b_block, b_scale, bias, layout, accumulate, out_alignment, expected_m, config, kernel,
+          {}, {}, {}, {}, {}, {}, 0);
   }]>);
   let assemblyFormat = [{
-    $a `,` $b `into` $out
-    (`groups` $kind ` ` `(` $groups^ `:` type($groups) `)`)?
+    $a `,` $b `into` $outs (`groups` $kind^)? (` ` `(` $groups^ `:` type($groups) `)`)?
     (`a_scale` $a_block ` ` `(` $a_scale^ `:` type($a_scale) `)`)?
     (`b_scale` $b_block ` ` `(` $b_scale^ `:` type($b_scale) `)`)?
     (`bias` `(` $bias^ `:` type($bias) `)`)?
     `` custom<NamedTensors>($named, type($named), $names)
-    attr-dict `:` type($a) `,` type($b) `,` type($out) `` custom<Epilogue>($epilogue)
+    attr-dict `:` type($a) `,` type($b) `,` type($outs) (`->` type($results)^)?
+    `` custom<Epilogue>($epilogue)
   }];
   let hasVerifier = 1;
   let hasRegionVerifier = 1;
-  let extraClassDeclaration = [{
+  let hasCanonicalizer = 1;
+  let extraClassDeclaration = Gemm_NamedTensorMethods # [{
+    ::mlir::TypedValue<::mlir::ShapedType> getOut() {
+      return ::llvm::cast<::mlir::TypedValue<::mlir::ShapedType>>(getOuts().front());
+    }
+    ::mlir::OpOperand &getOutMutable() { return getOutsMutable()[0]; }
+    ::mlir::MutableOperandRange getDpsInitsMutable() { return getOutsMutable(); }
     /// Every fact that changes the generated code. The op must have passed its verifier.
     ::tilegemm::Problem getProblem();
-    /// Every operand, with the name that it has in the matmul's signature.
-    ::llvm::SmallVector<std::pair<::llvm::StringRef, ::mlir::TypedValue<::mlir::MemRefType>>>
-    getTensors();
-    /// The operand for a tensor of the matmul's signature. Null if it has none of that name.
-    ::mlir::TypedValue<::mlir::MemRefType> getTensor(::llvm::StringRef name);
+    /// Whether the result depends on what the destinations hold at first.
+    bool readsDestination();
     /// The sizes to choose a config for. Dynamic ones are taken to be large.
     ::tilegemm::Sizes getTypicalSizes();
   }];
 }
 
+include "tilegemm/Dialect/Gemm/IR/LaunchOps.td"
 include "tilegemm/Dialect/Gemm/IR/MoeOps.td"
 include "tilegemm/Dialect/Gemm/IR/QuantizeOp.td"
 include "tilegemm/Dialect/Gemm/IR/SignatureAttr.td"

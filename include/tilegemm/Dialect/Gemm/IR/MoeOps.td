@@ -4,22 +4,21 @@ def Gemm_MoeStageAttr : KeywordAttr<Gemm_Dialect, "MoeStage", "stage", "::tilege
   let summary = "`route`, `combine`, `decode_gate_up` or `decode_down`";
 }
 
-class Gemm_MoeOp<string mnemonic>
-    : Op<Gemm_Dialect, mnemonic, [DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
-  dag common = (ins Variadic<AnyMemRef>:$named, OptionalAttr<StrArrayAttr>:$names,
+class Gemm_MoeOp<string mnemonic, Type tensor, list<Trait> traits, code methods = "">
+    : Op<Gemm_Dialect, mnemonic, traits> {
+  dag common = (ins Variadic<tensor>:$named, OptionalAttr<StrArrayAttr>:$names,
     OptionalAttr<Gemm_ActivationAttr>:$activation,
     OptionalAttr<Gemm_GateUpOrderAttr>:$gate_up_order,
     OptionalAttr<TypeAttrOf<AnyTypeOf<[F8E4M3FN, F8E5M2, F4E2M1FN]>>>:$a_type);
   let hasVerifier = 1;
-  let extraClassDeclaration = [{
+  let extraClassDeclaration = Gemm_NamedTensorMethods # methods # [{
     /// Every fact that changes the generated code. The op must have passed its verifier.
     ::tilegemm::MoeProblem getProblem();
-    /// The operand of that name, or null.
-    ::mlir::TypedValue<::mlir::MemRefType> getTensor(::llvm::StringRef name);
   }];
 }
 
-def Gemm_FusedMoeOp : Gemm_MoeOp<"fused_moe"> {
+def Gemm_FusedMoeOp : Gemm_MoeOp<"fused_moe", Gemm_Tensor, Gemm_TensorTraits,
+    "::mlir::MutableOperandRange getDpsInitsMutable();\n"> {
   let summary = "Computes a whole Mixture-of-Experts layer";
   let description = [{
     With `e = topk_ids[t, j]`, `out[t]` is the sum over the slots `j` of
@@ -37,7 +36,7 @@ def Gemm_FusedMoeOp : Gemm_MoeOp<"fused_moe"> {
 
     H, I and k must be static. The `activation` is `silu` by default. `a_type` is what the inputs of
     both products are quantised to, by default f8E4M3FN or the type of a quantised `x`.
-    `gemm-expand-moe` turns the op into its kernels.
+    `gemm-expand-moe` turns the op into its kernels, once it is on memrefs.
 
     ```mlir
     gemm.fused_moe with(x = %x : memref<?x2048xbf16>, out = %out : memref<?x2048xbf16>,
@@ -47,10 +46,14 @@ def Gemm_FusedMoeOp : Gemm_MoeOp<"fused_moe"> {
     ```
   }];
   let arguments = common;
-  let assemblyFormat = "`` custom<NamedTensors>($named, type($named), $names) attr-dict";
+  let results = (outs Variadic<AnyRankedTensor>:$results);
+  let assemblyFormat = [{
+    `` custom<NamedTensors>($named, type($named), $names) attr-dict (`->` type($results)^)?
+  }];
 }
 
-def Gemm_MoeStageOp : Gemm_MoeOp<"moe_stage"> {
+def Gemm_MoeStageOp : Gemm_MoeOp<"moe_stage", AnyMemRef,
+    [DeclareOpInterfaceMethods<MemoryEffectsOpInterface>] # Gemm_NamesKernel> {
   let summary = "One of an expert layer's kernels that is no matmul";
   let description = [{
     Its tensors and attributes are those of `gemm.fused_moe` that it needs, and these. A route is

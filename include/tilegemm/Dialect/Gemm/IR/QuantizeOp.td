@@ -5,8 +5,8 @@ def Gemm_ScaleRoundingAttr
   let summary = "`nearest`, `floor`, `up`, `ceil` or `even`";
 }
 
-def Gemm_QuantizeOp : Op<Gemm_Dialect, "quantize", [AttrSizedOperandSegments,
-    DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+def Gemm_QuantizeOp : Op<Gemm_Dialect, "quantize",
+    [AttrSizedOperandSegments] # Gemm_TensorTraits # Gemm_NamesKernel> {
   let summary = "Rounds a matrix to FP8 or FP4, with a scale for each block";
   let description = [{
     `x` is a matrix, or a stack of them, in bf16, f16 or f32. Each output has the shape of `x` and
@@ -49,23 +49,24 @@ def Gemm_QuantizeOp : Op<Gemm_Dialect, "quantize", [AttrSizedOperandSegments,
     tensor that has that many columns. By default it follows from the types. `tiling` fixes how the
     threads share the work. `convert-quantize-to-tile` sets `kernel`.
   }];
-  let arguments = (ins StrAttr:$scaling, AnyMemRef:$x,
-    Optional<AnyMemRef>:$out, Optional<AnyMemRef>:$out_scale,
-    Optional<AnyMemRef>:$column_out, Optional<AnyMemRef>:$column_scale, Optional<AnyMemRef>:$amax,
+  let arguments = (ins StrAttr:$scaling, Gemm_Tensor:$x,
+    Optional<Gemm_Tensor>:$out, Optional<Gemm_Tensor>:$out_scale,
+    Optional<Gemm_Tensor>:$column_out, Optional<Gemm_Tensor>:$column_scale,
+    Optional<Gemm_Tensor>:$amax,
     OptionalAttr<Gemm_ScaleRoundingAttr>:$rounding, OptionalAttr<IntAttr<1, 16>>:$alignment,
     OptionalAttr<StrAttr>:$tiling, OptionalAttr<SymbolRefAttr>:$kernel);
+  let results = (outs Variadic<AnyRankedTensor>:$results);
   let assemblyFormat = [{
     $scaling $x `:` type($x)
     (`by_rows` `(` $out^ `,` $out_scale `:` type($out) `,` type($out_scale) `)`)?
     (`by_columns` `(` $column_out^ `,` $column_scale `:` type($column_out) `,` type($column_scale)
      `)`)?
-    (`amax` `(` $amax^ `:` type($amax) `)`)? attr-dict
+    (`amax` `(` $amax^ `:` type($amax) `)`)? attr-dict (`->` type($results)^)?
   }];
   let hasVerifier = 1;
-  let extraClassDeclaration = [{
+  let extraClassDeclaration = Gemm_NamedTensorMethods # [{
     /// Every fact that changes the generated code. The op must have passed its verifier.
     ::tilegemm::QuantizeKernel describe();
-    /// The operand for a tensor of the op's signature. Null if it has none of that name.
-    ::mlir::TypedValue<::mlir::MemRefType> getTensor(::llvm::StringRef name);
+    ::mlir::MutableOperandRange getDpsInitsMutable();
   }];
 }

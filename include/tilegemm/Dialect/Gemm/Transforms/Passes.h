@@ -13,6 +13,9 @@ namespace tilegemm::gemm {
 #define GEN_PASS_REGISTRATION
 #include "tilegemm/Dialect/Gemm/Transforms/Passes.h.inc"
 
+/// Lets one-shot bufferization take the ops on tensors. `registerDialects` calls it.
+void registerBufferizableOpInterfaceExternalModels(mlir::DialectRegistry &registry);
+
 /// Adds a `gpu.module` to the symbol table around `op`, with an empty kernel that takes
 /// `arguments`.
 mlir::gpu::GPUFuncOp declareKernel(mlir::Operation *op, llvm::StringRef name,
@@ -27,6 +30,19 @@ mlir::LogicalResult writeManifest(mlir::gpu::GPUFuncOp kernel, KernelManifest ma
 
 /// The kernel that `op` names. Reports an error if there is none.
 mlir::FailureOr<mlir::gpu::GPUFuncOp> findKernel(MatmulOp op);
+
+/// Whether `op` names a kernel that has left the tile dialect already, as in a pipeline's output.
+bool namesLoweredKernel(MatmulOp op);
+
+/// Gives `op` this `expected_m`, if that is not 0, it has none, and only a launch knows its M.
+void assumeRows(MatmulOp op, int64_t expectedM);
+
+/// Equal for two ops only if they get the same configs from `rankConfigsFor`.
+std::string choiceKey(MatmulOp op);
+
+/// A remark on why `op` has its config. `ranked` is from `rankConfigsFor`.
+void explainConfig(MatmulOp op, const Target &target, const ConfigRequest &request,
+                   llvm::ArrayRef<KernelConfig> ranked);
 
 /// The configs that `op` may take, from the best: the tuning file's if nothing is requested, then
 /// the cost model's.

@@ -9,7 +9,8 @@ def Tile_ForEachWorkOp : Tile_Op<"for_each_work",
   let summary = "Runs its body for each of this workgroup's work items";
   let description = [{
     The kind says how the output divides into tiles, and the kernel's config says how tiles and
-    their K steps divide among workgroups. `groups` is the index tensor and its number of groups.
+    their K steps divide among workgroups. `groups` is the index tensor and its number of groups,
+    or for a batch only that number.
     Stream-K and a walk need `workgroups`, the size of the grid, and a split that combines partial
     results needs `workspace`. A ragged group's tiles start at a multiple of `row_alignment`, and a
     group along K at a multiple of `k_alignment`.
@@ -28,7 +29,7 @@ def Tile_ForEachWorkOp : Tile_Op<"for_each_work",
     DefaultValuedAttr<IntAttr<1, 128>, "32">:$k_alignment);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
-    $kind `m` $m `n` $n `k` $k (`groups` `(` $groups^ `,` $group_count `:` $index_type `)`)?
+    $kind `m` $m `n` $n `k` $k `` custom<Groups>($groups, $group_count, $index_type)
     (`workgroups` $workgroups^)? (`workspace` `(` $counters^ `,` $partials `)`)?
     attr-dict-with-keyword $region
   }];

@@ -57,7 +57,7 @@ bool TileSpace::needsScan() const {
   const GroupKind kind = op.getKind();
   // Padding and short groups along K cost an even share nothing, so they must be counted out.
   return kind == GroupKind::Offsets || kind == GroupKind::Masked || kind == GroupKind::Table ||
-         (kind != GroupKind::Dense && config.isPersistent());
+         (hasIndexTensor(kind) && config.isPersistent());
 }
 
 Int TileSpace::segmentCount() {
@@ -94,6 +94,7 @@ Segment TileSpace::segment(Int index, const Entries &entries) {
       .group = index, .begin = zero, .end = m, .rowTiles = zero, .kOrigin = zero, .k = k};
   switch (op.getKind()) {
   case GroupKind::Dense:
+  case GroupKind::Batch:
     break;
   case GroupKind::Offsets:
     result.begin = builder(entries[0]).clamp(0, m);
@@ -161,7 +162,7 @@ TileSpace::Found TileSpace::find(Int unit, std::optional<Mark> from) {
     return {index < count, index, target - builder(found.getBefore()), Entries(found.getDetails())};
   }
   const Int each = weight(segment(builder.i32(0)));
-  if (op.getKind() != GroupKind::KOffsets)
+  if (op.getKind() != GroupKind::KOffsets && op.getKind() != GroupKind::Batch)
     return {unit < each, builder.i32(0), unit};
   return {unit < each * count, unit / each.atLeast(1), unit % each.atLeast(1)};
 }
