@@ -313,12 +313,22 @@ typedef struct TileGemmQuantize {
   const TileGemmTensor *x; ///< [M,K] or [G,M,K], in BF16, F16 or F32.
   /// The shape of `x`, in E4M3, E5M2 or E2M1; and one entry for each block, in F32 or E8M0.
   const TileGemmTensor *out, *outScale;
-  /// Likewise, in the same types if both are given. They are not transposed, and not E2M1.
+  /// Likewise, in the same types if both are given. They are not E2M1. See `transposes`.
   const TileGemmTensor *columnOut, *columnScale;
-  const char *scaling; ///< tensor, row, 1x128, 128x128 or mx.
+  const char *scaling; ///< tensor, row, 1x128, 128x128, mx or nvfp4.
   /// nearest (F32), or floor, up, ceil or even (E8M0). With null, it is nearest or up.
   const char *scaleRounding;
   const char *tiling; ///< As that of `gemm.quantize`, or null to have one chosen.
+  /// Under nvfp4, whose scales are E4M3: F32 [1], or [G] for a stack. It multiplies them.
+  const TileGemmTensor *globalScale;
+  /// With a transposed columnOut and [M,K], the [G+1] bounds of groups of rows. Each then starts at
+  /// a multiple of 128 in columnOut, and the I32 kOffsets [G+1] receives those places.
+  const TileGemmTensor *groupOffsets, *kOffsets;
+  /// Nonzero to write globalScale, as amax / (6 * 448), unless `x` is empty. Otherwise it is read.
+  int32_t findsGlobalScale;
+  /// Nonzero if columnOut is [K,P] and ends in zeros; columnScale then covers P rows. P is M
+  /// rounded up to 16, or with groups M + 127 * G rounded down to 128, and at least that.
+  int32_t transposes;
 } TileGemmQuantize;
 
 /// Finds the kernels as tilegemmKernelGet does, and binds the tensors. The call is one launch, or
@@ -351,8 +361,8 @@ typedef struct TileGemmMoe {
   const char *activation;          ///< As a matmul's, and so the next four. Null is silu.
   const float *alpha, *beta, *limit;
   const char *gateUpOrder;
-  /// What activations are quantised to: e4m3, e5m2 or e2m1. Null is the type of a quantised x, or
-  /// else e4m3.
+  /// What activations are quantised to: e4m3, e5m2 or e2m1; or bf16, for not at all. Null is the
+  /// type of a quantised x, or else e4m3.
   const char *aType;
   const char *xScaling, *gateUpScaling, *downScaling; ///< As a matmul's bScaling.
   const char *gateUpConfig, *downConfig;              ///< As a matmul's config.

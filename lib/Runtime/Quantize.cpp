@@ -25,20 +25,24 @@ public:
                  {"out", quantize.out},
                  {"out_scale", quantize.outScale},
                  {"column_out", quantize.columnOut},
-                 {"column_scale", quantize.columnScale}}} {}
+                 {"column_scale", quantize.columnScale},
+                 {"global_scale", quantize.globalScale},
+                 {"group_offsets", quantize.groupOffsets},
+                 {"k_offsets", quantize.kOffsets}}} {}
 
   Result<> verify() const {
     if (!find("x"))
       return fail("the tensor x is missing");
     if (!find("out") != !find("out_scale") || !find("column_out") != !find("column_scale"))
       return fail("an output and its scale are not both given; allowed: both or neither");
-    for (const auto &[name, tensor] : entries) {
-      if (!tensor)
-        continue;
-      TILEGEMM_TRY(verifyTensor(name, *tensor));
-      if (tensor->rank != 2 && tensor->rank != 3)
+    if (!find("group_offsets") != !find("k_offsets"))
+      return fail("only one of group_offsets and k_offsets is given; allowed: both or neither");
+    for (const auto &[name, tensor] : entries)
+      if (tensor)
+        TILEGEMM_TRY(verifyTensor(name, *tensor));
+    for (const auto &[name, tensor] : matrices())
+      if (tensor && tensor->rank != 2 && tensor->rank != 3)
         return fail(name, " has shape ", formatShape(shapeOf(*tensor)), "; allowed: rank 2 or 3");
-    }
     return {};
   }
 
@@ -51,7 +55,7 @@ public:
   /// In elements, as `QuantizeProblem::alignment`.
   int alignment() const {
     auto alignment = static_cast<int>(std::gcd(columnsOf(*find("x")), kMaxQuantizeAlignment));
-    for (const auto &[name, tensor] : entries)
+    for (const auto &[name, tensor] : matrices())
       if (tensor && columnsOf(*tensor) == columnsOf(*find("x")))
         if (const int bytes = rowAlignmentOf(*tensor, kChunkBytes); bytes < kChunkBytes)
           alignment = std::clamp(8 * bytes / bitWidth(typeOf(*tensor)), 1, alignment);
@@ -66,14 +70,17 @@ public:
 
   int64_t longestRowStride() const {
     int64_t longest = 0;
-    for (const auto &[name, tensor] : entries)
+    for (const auto &[name, tensor] : matrices())
       longest = std::max(longest, tensor ? rowStrideOf(*tensor) : 0);
     return longest;
   }
 
 private:
   using Entry = std::pair<std::string_view, const Tensor *>;
-  std::array<Entry, 5> entries;
+  /// The others are lists.
+  std::span<const Entry> matrices() const { return std::span(entries).first(5); }
+
+  std::array<Entry, 8> entries;
 };
 
 Result<QuantizeProblem> problemOf(const Quantize &quantize, const Given &given) {
@@ -88,14 +95,24 @@ Result<QuantizeProblem> problemOf(const Quantize &quantize, const Given &given) 
       quantize.scaleRounding ? parseName<ScaleRounding>(quantize.scaleRounding, "scale_rounding")
                              : usualRounding(typeOf(*scale));
   TILEGEMM_TRY(rounding);
-  return QuantizeProblem{.type = typeOf(*quantize.x),
-                         .format = typeOf(*data),
-                         .scaling = *scaling,
-                         .rounding = *rounding,
-                         .byRows = quantize.out != nullptr,
-                         .byColumns = quantize.columnOut != nullptr,
-                         .isStack = quantize.x->rank == 3,
-                         .alignment = given.alignment()};
+  QuantizeProblem problem{.type = typeOf(*quantize.x),
+                          .format = typeOf(*data),
+                          .scaling = *scaling,
+                          .rounding = *rounding,
+                          .byRows = quantize.out != nullptr,
+                          .byColumns = quantize.columnOut != nullptr,
+                          .isStack = quantize.x->rank == 3,
+                          .alignment = given.alignment(),
+                          .transposes = quantize.transposes != 0};
+  if (quantize.groupOffsets)
+    problem.groupIndexType = typeOf(*quantize.groupOffsets);
+  if (problem.isNvfp4() ? !quantize.globalScale : quantize.globalScale || quantize.findsGlobalScale)
+    return fail("global_scale is ", problem.isNvfp4() ? "missing" : "given", " under the scaling ",
+                problem.scaling->name, "; allowed: with nvfp4, and with nothing else");
+  if (problem.transposes && quantize.columnOut)
+    TILEGEMM_TRY(verifyPaddedRows(problem, columnsOf(*quantize.columnOut), rowsOf(*quantize.x),
+                                  quantize.groupOffsets ? quantize.groupOffsets->shape[0] - 1 : 0));
+  return problem;
 }
 
 /// A problem for each kernel that writes an output.
@@ -118,15 +135,17 @@ Result<QuantizeKernel> kernelFor(const QuantizeProblem &problem, const Given &gi
   return QuantizeKernel{problem, *tiling};
 }
 
-/// The `amax` through which several workgroups share each matrix, if that pays.
+/// The `amax` through which several workgroups share each matrix, if that pays or NVFP4 needs it.
 std::optional<Tensor> partsFor(const QuantizeKernel &kernel, const Tensor &x, int computeUnits) {
-  if (!coversMatrix(*kernel.problem.scaling) || isEmpty(x))
+  const bool needsParts = kernel.problem.isNvfp4();
+  if (!needsParts && (!coversMatrix(*kernel.problem.scaling) || isEmpty(x)))
     return std::nullopt;
   const int64_t groups = x.rank == 3 ? x.shape[0] : 1;
   const int64_t tiles = ceilDiv(rowsOf(x), kernel.tiling.tileRows()) *
                         ceilDiv(columnsOf(x), kernel.tiling.tileColumns());
-  const int64_t parts = std::min(tiles, int64_t{kPartsPerUnit} * computeUnits / groups);
-  if (tiles <= kTilesForOneWorkgroup || parts <= 1)
+  const int64_t parts = std::max<int64_t>(
+      std::min(tiles, int64_t{kPartsPerUnit} * computeUnits / std::max<int64_t>(groups, 1)), 1);
+  if (!needsParts && (tiles <= kTilesForOneWorkgroup || parts == 1))
     return std::nullopt;
   const std::array shape{groups, parts};
   return denseTensor(ElementType::F32, std::span(shape).last(x.rank - 1));
@@ -135,7 +154,7 @@ std::optional<Tensor> partsFor(const QuantizeKernel &kernel, const Tensor &x, in
 /// The kernel that writes `amax` for this one.
 QuantizeKernel measurerFor(const QuantizeKernel &kernel) {
   QuantizeProblem problem{.type = kernel.problem.type,
-                          .scaling = kernel.problem.scaling,
+                          .scaling = *findQuantizeScaling("tensor"),
                           .amax = AmaxTensor::Written,
                           .isStack = kernel.problem.isStack};
   problem.alignment = std::min(kernel.problem.alignment, mostAlignment(problem));
@@ -169,7 +188,8 @@ Result<Plan> planOf(const Quantize &quantize, int computeUnits) {
   for (const QuantizeProblem &problem : splitByOutput(*whole)) {
     Result<QuantizeKernel> kernel = kernelFor(problem, plan.given, quantize.tiling);
     TILEGEMM_TRY(kernel);
-    plan.parts = partsFor(*kernel, *quantize.x, computeUnits);
+    if (!problem.isNvfp4() || quantize.findsGlobalScale)
+      plan.parts = partsFor(*kernel, *quantize.x, computeUnits);
     if (plan.parts) {
       plan.kernels.push_back(measurerFor(*kernel));
       kernel->problem.amax = AmaxTensor::Read;

@@ -119,12 +119,16 @@ bool Checkpoint::hasMatrix(const std::string &prefix) const {
          std::ranges::any_of(kUnreadTensors, hasUnread);
 }
 
-Result<LayerNames> Checkpoint::findLayer(const std::string &prefix) const {
+Result<LayerNames> Checkpoint::findLayer(const std::string &prefix, bool takesGlobalScale) const {
   // Taken as a bare name, the weights' own would hide their bias.
   if (constexpr std::string_view kOwn = ".weight"; prefix.ends_with(kOwn) && has(prefix))
-    return findLayer(prefix.substr(0, prefix.size() - kOwn.size()));
+    return findLayer(prefix.substr(0, prefix.size() - kOwn.size()), takesGlobalScale);
+  LayerNames names;
+  for (const auto [suffix, divides] : kGlobalScaleForms)
+    if (takesGlobalScale && has(prefix + suffix))
+      names = {.globalScale = prefix + suffix, .globalScaleDivides = divides};
   for (const auto [suffix, meaning] : kUnreadTensors)
-    if (has(prefix + suffix))
+    if (has(prefix + suffix) && prefix + suffix != names.globalScale)
       return fail(prefix, suffix, " holds ", meaning,
                   "; allowed: FP8 or MXFP4 weights with one scale");
   std::string tried;
@@ -133,7 +137,7 @@ Result<LayerNames> Checkpoint::findLayer(const std::string &prefix) const {
       tried += concat(tried.empty() ? "" : ", ", suffixes.weights);
     if (!has(prefix + suffixes.weights))
       continue;
-    LayerNames names{.weights = prefix + suffixes.weights};
+    names.weights = prefix + suffixes.weights;
     for (const char *scale : suffixes.scales)
       if (scale && names.scale.empty() && has(prefix + scale))
         names.scale = prefix + scale;

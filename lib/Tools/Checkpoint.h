@@ -21,6 +21,8 @@ Result<> sliceExperts(const std::string &name, const ExpertRange &experts, Store
 /// The names under which a checkpoint stores one layer's operands. Missing ones are empty.
 struct LayerNames {
   std::string weights, scale, bias;
+  std::string globalScale;
+  bool globalScaleDivides = false;
 };
 
 class Checkpoint {
@@ -33,7 +35,7 @@ public:
   bool hasMatrix(const std::string &prefix) const;
 
   /// Tries the suffixes that the known model families put after `prefix`.
-  Result<LayerNames> findLayer(const std::string &prefix) const;
+  Result<LayerNames> findLayer(const std::string &prefix, bool takesGlobalScale = false) const;
 
   /// A `*` in `pattern` stands for the expert's number, and `experts` are stacked. Without one,
   /// the tensor is given whole.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <utility>
 
 namespace tilegemm {
 
@@ -58,5 +59,10 @@ inline constexpr auto kLayerForms = std::to_array<LayerForm>({
     {nullptr, nullptr, ".gate_up", ".down"},               // tilegemm.nn.Experts
     {nullptr, nullptr, ".up_proj", ".down_proj"},          // No gate, as in Nemotron-H
 });
+
+/// NVFP4's global scale, which a single product takes, and whether the weights are divided by it.
+/// These are the names in ModelOpt's checkpoints and in compressed-tensors'.
+inline constexpr std::array kGlobalScaleForms{std::pair{".weight_scale_2", false},
+                                              std::pair{".weight_global_scale", true}};
 
 } // namespace tilegemm

@@ -13,6 +13,7 @@ constexpr int64_t kMxBlockBytes = 16; // Of E2M1.
 struct Source {
   Checkpoint *checkpoint;
   std::string pattern;
+  bool isReciprocal = false;
 
   bool isOnePerExpert() const { return pattern.find('*') != std::string::npos; }
 };
@@ -70,11 +71,14 @@ private:
   Result<> nameLayer() {
     auto source = locate(options.weights);
     TILEGEMM_TRY(source);
-    auto names = source->checkpoint->findLayer(source->pattern);
+    auto names = source->checkpoint->findLayer(source->pattern, /*takesGlobalScale=*/true);
     TILEGEMM_TRY(names);
     TILEGEMM_TRY(name("b", {source->checkpoint, names->weights}));
     if (!names->scale.empty())
       TILEGEMM_TRY(name("b_scale", {source->checkpoint, names->scale}));
+    if (!names->globalScale.empty())
+      TILEGEMM_TRY(name("b_global_scale",
+                        {source->checkpoint, names->globalScale, names->globalScaleDivides}));
     if (!names->bias.empty())
       TILEGEMM_TRY(name("bias", {source->checkpoint, names->bias}));
     return {};
@@ -107,6 +111,9 @@ private:
       mergeBlocks(*tensor, hasAxisOfExperts(source) ? 3 : 2);
     if (name == "b_scale")
       dropBlockAxes(*tensor);
+    if (name.ends_with("global_scale") && tensor->shape.size() == 3 && tensor->dtype == "F32")
+      tensor->shape = {tensor->bytes() / int64_t{sizeof(float)}};
+    tensor->isReciprocal = source.isReciprocal && tensor->dtype == "F32";
     mergeTiles(name, *tensor);
     if (name == "b" && source.isOnePerExpert())
       storedExperts = source.checkpoint->countExperts(source.pattern);

@@ -18,10 +18,10 @@ struct Role {
   std::span<const ElementType> types;
 };
 
-constexpr auto kRoles = std::to_array<Role>({{"a", &Matmul::a, kOperandTypes},
+constexpr auto kRoles = std::to_array<Role>({{"a", &Matmul::a, kProductATypes},
                                              {"b", &Matmul::b, kOperandTypes},
-                                             {"a_scale", &Matmul::aScale, kScaleTypes},
-                                             {"b_scale", &Matmul::bScale, kScaleTypes},
+                                             {"a_scale", &Matmul::aScale, kProductScaleTypes},
+                                             {"b_scale", &Matmul::bScale, kProductScaleTypes},
                                              {"bias", &Matmul::bias, kFloatTypes},
                                              {"out", &Matmul::out, kFloatTypes},
                                              {"group_offsets", &Matmul::groups, kIndexTypes},

@@ -151,6 +151,9 @@ Result<> StoredTensor::loadInto(HostTensor &tensor) const {
   TILEGEMM_TRY(memory);
   tensor.memory = *memory;
   tensor.view.data = tensor.memory->data();
+  if (isReciprocal)
+    for (float &value : std::span(static_cast<float *>(tensor.view.data), bytes() / sizeof(float)))
+      value = 1 / value;
   return {};
 }
 

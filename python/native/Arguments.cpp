@@ -93,8 +93,8 @@ const Arguments::Keyword *Arguments::findKeyword(nb::handle key) {
   using K = Keyword;
   using M = TileGemmMatmul;
   static constexpr auto kKeywords = std::to_array<Keyword>({
-      {"a_scale", K::tensor<&M::aScale, Role::Scale>},
-      {"b_scale", K::tensor<&M::bScale, Role::Scale>},
+      {"a_scale", K::tensor<&M::aScale, Role::ProductScale>},
+      {"b_scale", K::tensor<&M::bScale, Role::ProductScale>},
       {"bias", K::tensor<&M::bias, Role::Bias>},
       {"group_offsets", K::indices},
       {"m_indices", K::indices},
@@ -134,7 +134,7 @@ const Arguments::Keyword *Arguments::findKeyword(nb::handle key) {
 Arguments::Arguments(const nb::dict &given, bool hasLists) : given(given), hasLists(hasLists) {
   static const nb::handle a = PyUnicode_InternFromString("a"), b = PyUnicode_InternFromString("b");
   arrays.reserve(given.size() + kLaterArrays);
-  matmul.a = add("a", given[a], Role::Operand);
+  matmul.a = add("a", given[a], Role::ProductA);
   matmul.b = add("b", given[b], Role::Operand);
   for (const auto [key, value] : given) {
     if (value.is_none())

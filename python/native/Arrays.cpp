@@ -68,7 +68,9 @@ constexpr auto kRoles = std::to_array<RoleRules>({{kOperandTypes},
                                                   {kIndexTypes},
                                                   {kAllTypes},
                                                   {kTokenTypes},
-                                                  {{}, true}});
+                                                  {{}, true},
+                                                  {kProductATypes},
+                                                  {kProductScaleTypes}});
 
 const RoleRules &rulesOf(Role role) { return kRoles[static_cast<size_t>(role)]; }
 
@@ -255,7 +257,8 @@ View viewOfArray(const char *name, nb::handle array, Role role) {
 TileGemmOrder foldTiles(const char *name, View &view, Role role, TileGemmType type) {
   const int rowAxis = view.rank - 4, columnAxis = view.rank - 3;
   const auto *shuffle = std::ranges::find_if(kShuffles, [&](const Shuffle &candidate) {
-    return candidate.role == role && elementBytes(type) == 1 &&
+    return candidate.role == (role == Role::ProductScale ? Role::Scale : role) &&
+           elementBytes(type) == 1 &&
            std::equal(candidate.tileShape, candidate.tileShape + 2, &view.shape[view.rank - 2]);
   });
   if (shuffle == kShuffles.end())

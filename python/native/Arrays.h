@@ -34,7 +34,9 @@ enum class Role : uint8_t {
   Indices,
   Named,
   Tokens,
-  Workspace
+  Workspace,
+  ProductA,
+  ProductScale
 };
 
 struct Array {

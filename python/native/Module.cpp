@@ -81,8 +81,8 @@ void bindTypes(nb::module_ &module) {
 
 void bindQuantize(nb::module_ &module) {
   nb::class_<Quantize>(module, "Quantize")
-      .def(nb::init<const nb::list &, nb::handle, nb::handle, nb::handle>(), nb::arg(), kAny, kAny,
-           kAny)
+      .def(nb::init<const nb::list &, nb::handle, nb::handle, nb::handle, bool, bool>(), nb::arg(),
+           kAny, kAny, kAny, nb::arg("finds_global_scale") = false, nb::arg("transposes") = false)
       .def_prop_ro("device", &Quantize::device)
       .def("precompile", &Quantize::precompile)
       .def("prepare", &Quantize::prepare)

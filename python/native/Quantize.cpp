@@ -3,25 +3,34 @@
 namespace tilegemm::python {
 
 Quantize::Quantize(const nb::list &tensors, nb::handle scaling, nb::handle scaleRounding,
-                   nb::handle tiling)
+                   nb::handle tiling, bool findsGlobalScale, bool transposes)
     // A bias takes the same types as `x`, and is likewise only read.
     : arrays{readArray("x", tensors[0], Role::Bias)},
       texts(nb::make_tuple(scaling, scaleRounding, tiling)) {
-  auto output = [&](size_t index, const char *name, Role role) -> const TileGemmTensor * {
-    if (tensors[index].is_none())
+  auto output = [&](size_t index, const char *name, Role role,
+                    bool isNew = true) -> const TileGemmTensor * {
+    if (index >= tensors.size() || tensors[index].is_none())
       return nullptr;
-    arrays[index] = readArray(name, tensors[index], role, /*isNew=*/true);
+    arrays[index] = readArray(name, tensors[index], role, isNew);
+    if (arrays[index].device != device())
+      refuseValue(name, " is on ", deviceName(arrays[index].device),
+                  "; allowed: ", deviceName(device()), ", where x is");
     return &arrays[index].tensor;
   };
   quantize = {.structSize = sizeof(TileGemmQuantize),
               .x = &arrays.front().tensor,
               .out = output(1, "out", Role::Operand),
-              .outScale = output(2, "out_scale", Role::Scale),
+              .outScale = output(2, "out_scale", Role::ProductScale),
               .columnOut = output(3, "column_out", Role::Operand),
               .columnScale = output(4, "column_scale", Role::Scale),
               .scaling = readText("scaling", scaling),
               .scaleRounding = readText("scale_rounding", scaleRounding),
-              .tiling = readText("tiling", tiling)};
+              .tiling = readText("tiling", tiling),
+              .globalScale = output(5, "global_scale", Role::Bias, findsGlobalScale),
+              .groupOffsets = output(6, "group_offsets", Role::Indices, /*isNew=*/false),
+              .kOffsets = output(7, "k_offsets", Role::Indices),
+              .findsGlobalScale = findsGlobalScale,
+              .transposes = transposes};
 }
 
 void Quantize::precompile(nb::handle target) const {

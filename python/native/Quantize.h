@@ -10,8 +10,8 @@ class Quantize {
 public:
   /// `tensors` are those of TileGemmQuantize, in order, with None for null. The package has just
   /// allocated the outputs beside `x`.
-  Quantize(const nb::list &tensors, nb::handle scaling, nb::handle scaleRounding,
-           nb::handle tiling);
+  Quantize(const nb::list &tensors, nb::handle scaling, nb::handle scaleRounding, nb::handle tiling,
+           bool findsGlobalScale, bool transposes);
   Quantize(const Quantize &) = delete;
   Quantize &operator=(const Quantize &) = delete;
 
@@ -23,7 +23,7 @@ public:
   void launch(nb::handle workspace, uintptr_t stream) const;
 
 private:
-  std::array<Array, 5> arrays;
+  std::array<Array, 8> arrays;
   nb::tuple texts;
   TileGemmQuantize quantize{};
   Call call;

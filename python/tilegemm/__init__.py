@@ -6,6 +6,7 @@ from ._kernels import Kernel, compile, load, lower, select_config, warm_up, work
 from ._matmul import matmul, matmul_groups
 from ._moe import fused_moe, moe_workspace_size, precompile_moe, warm_up_moe
 from ._native import KernelFault, UnavailableError
+from ._nvfp4 import quantize_nvfp4
 from ._quantize import quantize, quantize_both_axes
 from ._quantize_host import dequantize
 from ._shuffle import shuffle_scale, shuffle_weight, unshuffle_scale, unshuffle_weight
@@ -32,6 +33,7 @@ __all__ = [
     "precompile_moe",
     "quantize",
     "quantize_both_axes",
+    "quantize_nvfp4",
     "read_experts",
     "read_linear",
     "select_config",

@@ -35,6 +35,8 @@ class Keywords(TypedDict, total=False):
     k_offsets: Array | None
     a_rows: Array | None
     global_scale: Array | None
+    a_global_scale: Array | None
+    b_global_scale: Array | None
     layout: Layout
     activation: str | None
     alpha: float | None

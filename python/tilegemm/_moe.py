@@ -81,8 +81,8 @@ def fused_moe(
         gate_up_bias, down_bias: [E, 2I] and [E, H].
         expert_map: For each id that the router can give, this device's expert or -1.
         activation, alpha, beta, limit, gate_up_order: As in `matmul`.
-        a_type: What activations are quantised to: "e4m3", "e5m2" or "e2m1". The default is the
-            type of a quantised `x`, or else "e4m3".
+        a_type: What activations are quantised to: "e4m3", "e5m2" or "e2m1"; or "bf16", for not at
+            all. The default is the type of a quantised `x`, or else "e4m3".
         batch_invariant: Whether a token's bits must not depend on the other tokens or on their
             number. The default is True if TILEGEMM_BATCH_INVARIANT is 1.
         out: [T, H]. It may be `x` itself.

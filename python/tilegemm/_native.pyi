@@ -32,7 +32,14 @@ class Device:
 
 class Quantize:
     def __init__(
-        self, tensors: list[Any], scaling: str, scale_rounding: str, tiling: str | None, /
+        self,
+        tensors: list[Any],
+        scaling: str,
+        scale_rounding: str,
+        tiling: str | None,
+        /,
+        finds_global_scale: bool = False,
+        transposes: bool = False,
     ) -> None: ...
     @property
     def device(self) -> int: ...

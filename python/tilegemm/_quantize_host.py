@@ -23,7 +23,7 @@ from ._arrays import (
     reinterpret,
     type_name,
 )
-from ._scalings import FORMATS, FormatFacts
+from ._scalings import FORMATS, NVFP4_BLOCK, FormatFacts
 from ._shuffle import is_shuffled_weight
 from ._torch import is_compiling, require, surely
 
@@ -33,7 +33,7 @@ _PACKED = ("uint8", "float4_e2m1fn_x2")
 _E8M0 = ("float8_e8m0fnu", "uint8")
 
 
-def _in_blocks(x: Any, block: tuple[int, int]) -> Any:
+def in_blocks(x: Any, block: tuple[int, int]) -> Any:
     """As [..., row blocks, rows, column blocks, columns], padded with zeros."""
     rows, columns = x.shape[-2:]
     height, width = block[0] or max(rows, 1), block[1] or max(columns, 1)
@@ -42,7 +42,7 @@ def _in_blocks(x: Any, block: tuple[int, int]) -> Any:
     return pad(x, down * height, across * width).reshape(*x.shape[:-2], down, height, across, width)
 
 
-def _from_blocks(blocks: Any, rows: int, columns: int) -> Any:
+def from_blocks(blocks: Any, rows: int, columns: int) -> Any:
     *groups, down, height, across, width = blocks.shape
     return crop(blocks.reshape(*groups, down * height, across * width), rows, columns)
 
@@ -58,7 +58,7 @@ def _e8m0_exponent(largest: Any, form: FormatFacts, rounding: str) -> Any:
     return (((reinterpret(largest, "int32") + carry) >> 23) - form.largest_exponent).clip(0, 253)
 
 
-def _divide(x: Any, divisor: Any) -> Any:
+def divide(x: Any, divisor: Any) -> Any:
     """The float32 quotient, correctly rounded on every device.
 
     On a GPU, torch multiplies by the reciprocal of a plain number, and the kernels that it compiles
@@ -70,10 +70,10 @@ def _divide(x: Any, divisor: Any) -> Any:
 
 
 def _scale_to_nearest(blocks: Any, largest: Any, form: FormatFacts) -> tuple[Any, Any]:
-    scale = _divide(largest, form.largest).clip(_SMALLEST_NORMAL, None)
+    scale = divide(largest, form.largest).clip(_SMALLEST_NORMAL, None)
     divisor = scale[..., None, :, None]
     # Eager division by a tensor is correctly rounded, and saves a float64 copy of the elements.
-    blocks = _divide(blocks, divisor) if is_compiling() else blocks / divisor
+    blocks = divide(blocks, divisor) if is_compiling() else blocks / divisor
     return blocks.clip(-form.largest, form.largest), scale
 
 
@@ -88,7 +88,7 @@ def _scale_by_power(blocks: Any, exponent: Any, form: FormatFacts) -> Any:
 
 def quantize_blocks(x: Any, block: tuple[int, int], format: str, rounding: str) -> tuple[Any, Any]:
     xp, form = library(x), FORMATS[format]
-    blocks = _in_blocks(convert(x, "float32"), block)
+    blocks = in_blocks(convert(x, "float32"), block)
     largest = xp.amax(abs(blocks), (-3, -1))
     is_finite = xp.isfinite(largest)
     largest = xp.where(is_finite, largest, 0)
@@ -101,11 +101,11 @@ def quantize_blocks(x: Any, block: tuple[int, int], format: str, rounding: str) 
         blocks = _scale_by_power(blocks, exponent, form)
         scale = contiguous(convert(xp.where(is_finite, exponent, 255), "uint8"))
         scale = reinterpret(scale, "float8_e8m0fnu")
-    values = _from_blocks(blocks, *x.shape[-2:])
-    return _encode_e2m1(values) if format == "e2m1" else convert(values, form.dtype), scale
+    values = from_blocks(blocks, *x.shape[-2:])
+    return encode_e2m1(values) if format == "e2m1" else convert(values, form.dtype), scale
 
 
-def _encode_e2m1(x: Any) -> Any:
+def encode_e2m1(x: Any) -> Any:
     size = abs(x)
     # A tie goes to the even code.
     code = convert(reinterpret(x, "int32") < 0, "uint8") * 8
@@ -132,7 +132,8 @@ def _decode_e8m0(scale: Any) -> Any:
 
 
 def _block_size(size: int, count: int, scale: Any, data: Any) -> int:
-    for block in (0, 1, 128, 32, 64):
+    is_nvfp4 = type_name(scale.dtype) == "float8_e4m3fn"
+    for block in (1, NVFP4_BLOCK) if is_nvfp4 else (0, 1, 128, 32, 64):
         if surely(count == (ceil_div(size, block) if block else 1)):
             return block
     if not surely(count != size):  # Both come from tensors, as the rows of a selection do.
@@ -168,7 +169,7 @@ def _dequantize(data: Any, scale: Any, dtype: str) -> Any:
         _block_size(rows, factors.shape[-2], scale, values),
         _block_size(columns, factors.shape[-1], scale, values),
     )
-    values = _from_blocks(_in_blocks(values, block) * factors[..., None, :, None], rows, columns)
+    values = from_blocks(in_blocks(values, block) * factors[..., None, :, None], rows, columns)
     if dtype == "float16":
         values = library(values).where(abs(values) == 2.0**16, values * (1 - 2.0**-11), values)
     return convert(values, dtype)
@@ -178,10 +179,11 @@ def dequantize(data: ArrayT, scale: ArrayT, dtype: Any = "float32") -> ArrayT:
     """Returns `data * scale`, multiplied in float32 and rounded to nearest, ties to even.
 
     The scale has the rank of `data`, and its shape gives the blocks; or it has one element.
+    NVFP4's global scale is left to the caller.
     The largest float16s quantise to 2^16, so in float16 that value gives 65504, not infinity.
     """
     check_array("data", data, ("float8_e4m3fn", "float8_e5m2", *_PACKED), None)
-    check_array("scale", scale, FLOATS + _E8M0, (0, 1, data.ndim))
+    check_array("scale", scale, (*FLOATS, *_E8M0, "float8_e4m3fn"), (0, 1, data.ndim))
     check_choice("dtype", type_name(dtype), FLOATS)
     if is_shuffled_weight(data):
         raise ValueError(

@@ -17,7 +17,7 @@ from ._scalings import FORMATS, block_of
 _LONGEST_ROW_STRIDE = 2**31 - 1
 
 
-def _empty(x: Any, shape: Sequence[int], dtype: str) -> Any:
+def empty(x: Any, shape: Sequence[int], dtype: str) -> Any:
     if isinstance(x, np.ndarray):
         return np.empty(shape, NUMPY_TYPES[dtype])
     return x.new_empty(shape, dtype=TORCH_TYPES[dtype])
@@ -33,12 +33,12 @@ def allocate(x: Any, scaling: str, format: str, rounding: str, axes: Sequence[in
         height, width = block_of(scaling, axis)
         down = ceil_div(rows, height) if height else 1
         across = ceil_div(columns, width) if width else 1
-        results.append(_empty(x, (*groups, rows, stored), FORMATS[format].dtype))
-        results.append(_empty(x, (*groups, down, across), scale_type))
+        results.append(empty(x, (*groups, rows, stored), FORMATS[format].dtype))
+        results.append(empty(x, (*groups, down, across), scale_type))
     return results
 
 
-def _as_stack(x: Any) -> Any:
+def as_stack(x: Any) -> Any:
     return x if x.ndim <= 3 else x.reshape(math.prod(x.shape[:-2]), *x.shape[-2:])
 
 
@@ -55,6 +55,10 @@ def _is_readable(x: Any) -> bool:
     return all(step >= 0 and step % x.itemsize == 0 for step in (address(x), down, *others))
 
 
+def readable(x: Any) -> Any:
+    return x if _is_readable(x) else copy(x)
+
+
 def _describe(
     x: Any, scaling: str, format: str, rounding: str, axes: Sequence[int], tiling: str | None
 ) -> tuple[Quantize, list[Any]]:
@@ -63,10 +67,18 @@ def _describe(
     results = allocate(x, scaling, format, rounding, axes)
     outputs = {-1: [None, None], -2: [None, None]}
     for index, axis in enumerate(axes):
-        outputs[axis] = [_as_stack(result) for result in results[2 * index : 2 * index + 2]]
-    stack = _as_stack(x)
-    readable = stack if _is_readable(stack) else copy(stack)
-    return Quantize([readable, *outputs[-1], *outputs[-2]], scaling, rounding, tiling), results
+        outputs[axis] = [as_stack(result) for result in results[2 * index : 2 * index + 2]]
+    tensors = [readable(as_stack(x)), *outputs[-1], *outputs[-2]]
+    return Quantize(tensors, scaling, rounding, tiling), results
+
+
+def run(call: Quantize, x: Any, target: str | None) -> None:
+    ordinal = call.device
+    size = call.prepare(_devices.device_for_launch(ordinal, target))
+    if ordinal == HOST:
+        call.launch(None, 0)
+    else:
+        call.launch(empty(x, (size,), "uint8") if size else None, _devices.current_stream(ordinal))
 
 
 def launch(
@@ -80,12 +92,7 @@ def launch(
 ) -> list[Any]:
     """As `allocate`, but filled. `tiling` is for measurements, and is that of `gemm.quantize`."""
     call, results = _describe(x, scaling, format, rounding, axes, tiling)
-    ordinal = call.device
-    size = call.prepare(_devices.device_for_launch(ordinal, target))
-    if ordinal == HOST:
-        call.launch(None, 0)
-    else:
-        call.launch(_empty(x, (size,), "uint8") if size else None, _devices.current_stream(ordinal))
+    run(call, x, target)
     return results
 
 

@@ -24,6 +24,7 @@ FORMATS = {
 }
 # Across and along the reduced axis. 0 is the whole axis.
 BLOCKS = {"tensor": (0, 0), "row": (1, 0), "1x128": (1, 128), "128x128": (128, 128), "mx": (1, 32)}
+NVFP4_BLOCK = 16
 ROUNDINGS = ("nearest", "floor", "up", "ceil", "even")
 
 

@@ -91,7 +91,8 @@ def test_scaled_narrowing(target, small, wide, rng):
     assert_same(unpack(got, small), saturated(np.ldexp(values.astype(np.float64), -powers), small))
 
 
-@pytest.mark.parametrize(("small", "wide"), [("e4m3", "bf16"), ("e5m2", "f16"), ("e2m1", "bf16")])
+@pytest.mark.parametrize("wide", ["bf16", "f16"])
+@pytest.mark.parametrize("small", FORMATS)
 def test_scaled_widening(target, small, wide, rng):
     powers, is_fp4 = rng.integers(-6, 1, (LANES[target], 1)), small == "e2m1"
     codes = rng.integers(0, 256, (len(powers), 16 if is_fp4 else 32), np.uint8)
@@ -204,3 +205,27 @@ def test_unscaled_products_with_transposing_reads_and_atomics(target, a_type, b_
         waves=4,
     )
     assert_same(got, old + a.astype(np.float32) @ b.astype(np.float32))
+
+
+@pytest.mark.parametrize("wide", ["bf16", "f16"])
+def test_products_of_16_bits(target, wide, rng):
+    a, b = (rng.integers(-99, 99, shape).astype(WIDE[wide]) for shape in ((32, 128), (128, 32)))
+    needs = f"v_{pick(target, 'mfma', 'wmma')}_f32_16x16x32_{wide}"
+    out = np.zeros((32, 32), np.float32)
+    got = witness(target, sources.product_by_rows, (a, b.T.copy(), out), [32], needs)
+    assert_same(got, a.astype(np.float32) @ b.astype(np.float32))
+
+
+@pytest.mark.parametrize("rows", [16, 32])
+def test_nvfp4_products(target, rows, rng):
+    if target == "gfx950":
+        pytest.skip("gfx950 has no instruction for NVFP4")
+    a, b = rng.integers(0, 256, (2, 32, 64), np.uint8)
+    scales = (rng.integers(2, 16, (2, 32, 8)) / 4).astype(float8_e4m3fn)
+    arrays = a, scales[0], b, scales[1], np.zeros((32, 32), np.float32)
+    got = witness(target, sources.nvfp4_product, arrays, [rows], f"v_wmma_scale16_f32_{rows}x16")
+    left, right = (
+        unpack(codes, "e2m1").astype(np.float32) * scale.astype(np.float32).repeat(16, 1)
+        for codes, scale in zip((a, b), scales, strict=True)
+    )
+    assert_same(got, left @ right.T)

@@ -109,3 +109,40 @@ def widen(x, scales, out, LANES: gl.constexpr, IS_FP4: gl.constexpr):
     else:
         values = cdna5.scaled_upcast(codes, scale, out.dtype.element_ty, 1 if IS_FP4 else None)
     gl.store(out + at, gl.convert_layout(values, at.type.layout))
+
+
+@triton.jit
+def product_by_rows(a, b, out, SIZE: tl.constexpr):
+    """In tiles of 16 by 16, over 128 of K."""
+    rows, k = tl.arange(0, 16), tl.arange(0, 128)
+    for tile in range(SIZE * SIZE // 256):
+        down, across = tile // (SIZE // 16) * 16 + rows, tile % (SIZE // 16) * 16 + rows
+        part = tl.dot(tl.load(a + down[:, None] * 128 + k), tl.load(b + across * 128 + k[:, None]))
+        tl.store(out + down[:, None] * SIZE + across, part)
+
+
+@gluon.jit
+def load_in(tensor, ROWS: gl.constexpr, COLUMNS: gl.constexpr, steps, layout: gl.constexpr):
+    rows = gl.arange(0, ROWS, gl.SliceLayout(1, layout))[:, None]
+    columns = gl.arange(0, COLUMNS, gl.SliceLayout(0, layout))[None, :]
+    return gl.load(tensor + rows * steps[0] + columns * steps[1])
+
+
+@gluon.jit
+def nvfp4_product(a, a_scale, b, b_scale, out, ROWS: gl.constexpr):
+    """32 by 32 over 128 of K, by instructions of ROWS rows. Both operands are stored by rows."""
+    sums: gl.constexpr = gl.amd.AMDWMMALayout(3, False, [], [], [ROWS, 16, 128])
+    packed: gl.constexpr = gl.amd.AMDWMMALayout(3, False, [], [], [ROWS, 16, 64])
+    of_a: gl.constexpr = gl.DotOperandLayout(0, packed, 16)
+    of_b: gl.constexpr = gl.DotOperandLayout(1, packed, 16)
+    result = cdna5.wmma_scaled(
+        load_in(a, 32, 64, (64, 1), of_a),
+        load_in(a_scale, 32, 8, (8, 1), cdna5.get_wmma_scale_layout(of_a, [32, 8], 16)),
+        "e2m1",
+        load_in(b, 64, 32, (1, 64), of_b),
+        load_in(b_scale, 32, 8, (8, 1), cdna5.get_wmma_scale_layout(of_b, [32, 8], 16)),
+        "e2m1",
+        gl.zeros([32, 32], gl.float32, sums),
+    )
+    rows = gl.arange(0, 32, gl.SliceLayout(1, sums))[:, None]
+    gl.store(out + rows * 32 + gl.arange(0, 32, gl.SliceLayout(0, sums))[None, :], result)

@@ -15,6 +15,7 @@ from fusion import (
 from problems import (
     KINDS,
     MX,
+    NVFP4,
     SCALINGS,
     WHOLE,
     Scale,
@@ -51,10 +52,33 @@ def draw_scales(rng, kind):
     )
 
 
-def draw_spec(rng):
-    kind, layout = rng.choice(KINDS), rng.choice(["nt", "nt", "nn", "tn"])
+def draw_plain_formats(rng, kind):
+    layout = rng.choice(["nt", "nt", "nn", "tn"])
     a, b = (rng.choice(["e4m3", "e5m2", *["e2m1"] * (layout == "nt")]) for _ in "ab")
-    scales = draw_scales(rng, kind)
+    return layout, a, b, draw_scales(rng, kind)
+
+
+def draw_widened_formats(rng, kind):
+    """Formats that some chip has to widen: a 16-bit a, FP4 weights and NVFP4."""
+    a = rng.choice(["bf16", "bf16", "bf16", "f16", "f16", "e4m3", "e5m2", "e2m1", "e2m1"])
+    is_wide = a in FLOATS
+    b = rng.choice(["e2m1", "e2m1", "e4m3", "e5m2"]) if is_wide or a == "e2m1" else "e2m1"
+    a_scale, b_scale = draw_scales(rng, kind)
+    if b == "e2m1":
+        b_scale = rng.choice([b_scale, MX, NVFP4, *[NVFP4] * 3 * (a == "e2m1")])
+    a_scale = None if is_wide else NVFP4 if a == "e2m1" and rng.random() < 0.8 else a_scale
+    layout = "nn" if is_wide and b != "e2m1" and rng.random() < 0.3 else "nt"
+    return layout, a, b, (a_scale, b_scale)
+
+
+def runs_on_hopper(spec):
+    has_fp8_by_nvfp4 = spec.scales[1] == NVFP4 and spec.a not in FLOATS
+    return spec.layout == "nt" and spec.a != "e2m1" and not has_fp8_by_nvfp4
+
+
+def draw_spec(rng, draw_formats=draw_plain_formats):
+    kind = rng.choice(KINDS)
+    layout, a, b, scales = draw_formats(rng, kind)
     n = round_up(rng.choice(AWKWARD), 16 if layout != "nt" or rng.random() < 0.3 else 1)
     groups = 1 if kind == "dense" else rng.choice([1, 2, 3, 5])
     if kind == "k_offsets":
@@ -96,7 +120,14 @@ def draw_storage(rng, spec, tensors, plain=()):
     if shuffles and "b" not in plain and spec.n % 16 == 0 and rng.random() < 0.6:
         tensors["b"], orders["b"] = tile_weights(tensors["b"]), "tiled16"
     for name, scale in zip(("a_scale", "b_scale"), spec.scales, strict=True):
-        if shuffles and name not in plain and scale == MX and rng.random() < 0.5:
+        # F16 lacks the range to take in MX scales, and promotion needs them in their plain order.
+        if (
+            shuffles
+            and name not in plain
+            and spec.a != "f16"
+            and scale == MX
+            and rng.random() < 0.5
+        ):
             orders[name] = rng.choice(["n32k8", "n32k4"])
             tensors[name] = shuffle_scale(tensors[name], orders[name])
         elif scale and tensors[name].ndim > 1 and rng.random() < 0.3:
@@ -179,9 +210,11 @@ def draw_fusion(rng, spec):
             return fusion
 
 
-def draw_fused_spec(rng, target):
+def draw_fused_spec(rng, target, draw_formats):
     while True:
-        spec = draw_spec(rng)
+        spec = draw_spec(rng, draw_formats)
+        if draw_formats is draw_widened_formats and runs_on_hopper(spec):
+            break
         is_fp8 = "e2m1" not in (spec.a, spec.b)
         if target != "sm_90a" or (is_fp8 and spec.layout == "nt" and spec.kind != "k_offsets"):
             break
@@ -195,9 +228,9 @@ def draw_fused_spec(rng, target):
     return replace(spec, n=2 * columns if fusion.pairs else columns), fusion
 
 
-def draw_fused(rng, target, shuffles=True):
+def draw_fused(rng, target, shuffles=True, draw_formats=draw_plain_formats):
     """A problem, its tensors as they are stored, and the options of a launch."""
-    spec, fusion = draw_fused_spec(rng, target)
+    spec, fusion = draw_fused_spec(rng, target, draw_formats)
     problem = FusedProblem(spec, fusion, rng.randrange(2**31))
     tensors = problem.tensors()
     half = problem.columns if fusion.in_halves else 0

@@ -203,6 +203,8 @@ class Layer:
         inner, rounding = value(0, 0)
         corners = [value(*signs)[0] for signs in itertools.product((-1, 1), repeat=2)]
         moved = np.sign(inner) * (abs(np.array(corners) - inner).max(0) + rounding)
+        if spec.a_type == "bf16":
+            return inner, abs(moved) + ROUNDING["bf16"] * abs(inner)
         scaling = block_of(spec.scales[1], spec.intermediate)
         outcomes = [
             requantised(inner + own * moved, scaling, spec.a_type, inner + largest * moved)
@@ -214,7 +216,7 @@ class Layer:
         """The result, and its tolerance if a sum may err by `share` of its terms' magnitudes."""
         spec = self.spec
         x = np.nan_to_num(self._dequantised("x", spec.x_scale))
-        if spec.x != spec.a_type and spec.tokens:
+        if spec.a_type not in (spec.x, "bf16") and spec.tokens:
             x = requantised(x, block_of(spec.scales[0], spec.hidden), spec.a_type)
         gate_up, down = map(self._dequantised, ("gate_up", "down"), spec.scales)
         out, tolerance = np.zeros((2, spec.tokens, spec.hidden))
@@ -241,15 +243,18 @@ class Layer:
         )
 
 
-def draw_spec(rng, target):
+def draw_spec(rng, target, widens=False):
     pick = rng.choice
     formats = ["e4m3", "e4m3", "e5m2"] + ([] if target == "sm_90a" else ["e2m1"])
     a_type, weights = pick(formats), (pick(formats), pick(formats))
+    if widens:
+        a_type = pick(["bf16", "bf16", "e4m3"] if target == "sm_90a" else ["bf16"])
+        weights = "e2m1" if a_type == "e4m3" else pick(["e2m1", "e4m3"]), pick(["e2m1", "e5m2"])
     unit = 32 if "e2m1" in (a_type, *weights) else 16
     odd = [Scale("bf16", 1, 128), Scale("f16", 128, 32), Scale("e8m0", 128, 128), None]
     odd += [Scale("e8m0", 32, 32), Scale("f32", 64, 64), Scale("e8m0", 1, 64)]
     scales = [pick([BLOCKS, BLOCKS, MX, MX, ROW, TENSOR, pick(odd)]) for _ in weights]
-    is_quantised = rng.random() < 0.25
+    is_quantised = rng.random() < 0.25 and a_type != "bf16"
     activation = pick(ACTIVATIONS)
     is_gated = activation in GATED
     return LayerSpec(
@@ -261,7 +266,7 @@ def draw_spec(rng, target):
         scales=(scales[0], pick([scales[0], scales[1]])),
         weights=weights,
         a_type=a_type,
-        x=a_type if is_quantised else pick(["bf16", "bf16", "f16", "f32"]),
+        x=a_type if is_quantised else pick(["bf16", "bf16", "f16", "f16" if widens else "f32"]),
         x_scale=pick([ROW, TENSOR, MX, Scale("f32", 1, 128), None]) if is_quantised else None,
         out=pick(["bf16", "bf16", "f32"]),
         activation=activation,
@@ -275,9 +280,9 @@ def draw_spec(rng, target):
     )
 
 
-def draw_layer(rng, target):
+def draw_layer(rng, target, widens=False):
     """A layer, its tensors as they are stored, and the options of a launch."""
-    spec = draw_spec(rng, target)
+    spec = draw_spec(rng, target, widens)
     layer = Layer(spec, rng.randrange(2**31))
     tensors, orders = layer.tensors(), {}
     for name, scale in zip(("gate_up", "down"), spec.scales, strict=True):
@@ -285,7 +290,8 @@ def draw_layer(rng, target):
         if shuffles:
             tensors[name], orders[name] = tile_weights(tensors[name]), "tiled16"
         key = f"{name}_scale"
-        if shuffles and scale == MX and spec.intermediate % 32 == 0:
+        is_promoted = (spec.a_type, spec.x, name) == ("bf16", "f16", "gate_up")
+        if shuffles and scale == MX and spec.intermediate % 32 == 0 and not is_promoted:
             orders[key] = rng.choice(["n32k8", "n32k4"])
             tensors[key] = shuffle_scale(tensors[key], orders[key])
         elif scale and scale != TENSOR and rng.random() < 0.3:

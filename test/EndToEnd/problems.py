@@ -38,6 +38,7 @@ class Scale:
 TENSOR = Scale("f32", WHOLE, WHOLE)
 ROW = Scale("f32", 1, WHOLE)
 MX = Scale("e8m0", 1, 32)
+NVFP4 = Scale("e4m3", 1, 16)
 SCALINGS = {
     "none": (None, None),
     "tensor": (TENSOR, TENSOR),

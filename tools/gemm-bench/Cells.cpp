@@ -11,11 +11,12 @@ struct Blocks {
   std::string_view name;
   int aRows, bRows, k;
 };
-constexpr std::array<Blocks, 5> kBlocks{{{"per_tensor", kWholeAxis, kWholeAxis, kWholeAxis},
+constexpr std::array<Blocks, 6> kBlocks{{{"per_tensor", kWholeAxis, kWholeAxis, kWholeAxis},
                                          {"per_token_per_channel", 1, 1, kWholeAxis},
                                          {"1x128_128x128", 1, 128, 128},
                                          {"1x128", 1, 1, 128},
-                                         {"1x32", 1, 1, 32}}};
+                                         {"1x32", 1, 1, 32},
+                                         {"1x16", 1, 1, kNvfp4Block}}};
 
 /// A scale type, then the name of its blocks.
 Result<> addScales(const std::string &scaling, Operand &a, Operand &b) {
@@ -26,7 +27,8 @@ Result<> addScales(const std::string &scaling, Operand &a, Operand &b) {
   TILEGEMM_TRY(type);
   auto blocks = lookUp(kBlocks, scaling.substr(split + 1), "the block in scaling");
   TILEGEMM_TRY(blocks);
-  a.scale = Scale{.type = *type, .rowBlock = blocks->aRows, .kBlock = blocks->k};
+  if (bitWidth(a.type) <= 8)
+    a.scale = Scale{.type = *type, .rowBlock = blocks->aRows, .kBlock = blocks->k};
   b.scale = Scale{.type = *type, .rowBlock = blocks->bRows, .kBlock = blocks->k};
   return {};
 }
@@ -91,8 +93,9 @@ Result<> Cells::readOperands(const char *defaultScaling, Operand &a, Operand &b)
   for (auto [column, operand] : {std::pair{"a_type", &a}, {"b_type", &b}}) {
     std::string name = word(column, "e4m3");
     auto type = parseName<ElementType>(name, column);
-    if (!type || *type > ElementType::E2M1)
-      return fail(column, " is '", name, "'; allowed: e4m3, e5m2, e2m1");
+    const bool isA = operand == &a;
+    if (!type || (*type > ElementType::E2M1 && !(isA && bitWidth(*type) == 16)))
+      return fail(column, " is '", name, "'; allowed: e4m3, e5m2, e2m1", isA ? ", bf16, f16" : "");
     operand->type = *type;
   }
   return addScales(word("scaling", defaultScaling), a, b);

@@ -1,5 +1,7 @@
 #include "Tensors.h"
 
+#include "tilegemm/Ops/Matmul/Widening.h"
+
 #include <algorithm>
 #include <cstring>
 #include <random>
@@ -34,7 +36,7 @@ Tensor scaleTensor(const std::optional<Scale> &scale, int64_t groups, int64_t ro
 
 /// MX scales are shuffled. Others that differ in each row and along K are stored by columns.
 Tensor inFastestOrder(Tensor tensor, const Scale &scale, const Target &target) {
-  if (scale.rowBlock != 1 || scale.kBlock == kWholeAxis)
+  if (scale.rowBlock != 1 || scale.kBlock == kWholeAxis || scale.kBlock == kNvfp4Block)
     return tensor;
   int rows = tensor.rank - 2, columns = tensor.rank - 1;
   if (scale.type != ElementType::E8M0 || scale.kBlock != 32 ||
@@ -112,11 +114,17 @@ Tensors::Tensors(const Workload &workload, const Target &target, Prepared prepar
     return isPrepared && operand.scale ? inFastestOrder(tensor, *operand.scale, target) : tensor;
   };
   bool preparesA = preparesB && prepared == Prepared::WeightsAndAScales;
+  // A widened b fetches its scales fastest along their rows, unless the chip has a shuffle for
+  // them.
+  const WidenedType widened = widenedType(workload.a, workload.b, target);
+  const bool preparesBScale =
+      preparesB && (!widened || (widened == ElementType::BF16 &&
+                                 target.nativeScaleOrder != ScaleOrder::Strided));
   bool transposesA = layout == Layout::TN, transposesB = layout != Layout::NT;
   named("a") = transposedIf(transposesA, dense(workload.a.type, aGroups, {m, k}));
   named("b") = transposedIf(transposesB, b);
   named("a_scale") = transposedIf(transposesA, scaleOf(workload.a, aGroups, m, preparesA));
-  named("b_scale") = transposedIf(transposesB, scaleOf(workload.b, bGroups, n, preparesB));
+  named("b_scale") = transposedIf(transposesB, scaleOf(workload.b, bGroups, n, preparesBScale));
   out() = dense(workload.outType, rowOf(kind).stacksOut ? workload.groups : 0, {m, n});
   if (workload.biasType)
     named("bias") = dense(*workload.biasType, bGroups, {n});

@@ -93,7 +93,9 @@ Result<std::vector<Row>> parseWorkloads(std::string_view csv) {
 double peakFlopsPerNs(const Target &target, ElementType a, ElementType b) {
   const MmaAtom &atom = target.atom;
   return 2.0 * atom.rows * atom.rows * atom.k * target.simdsPerUnit * target.computeUnits *
-         target.clockGHz / (bitWidth(a) + bitWidth(b) == 8 ? atom.cycles4Bit : atom.cycles8Bit);
+         target.clockGHz /
+         (bitWidth(a) + bitWidth(b) == 8 ? atom.cycles4Bit
+                                         : atom.cycles8Bit * std::max(bitWidth(a) / 8, 1));
 }
 
 double rooflineMicroseconds(const Workload &workload, const Target &target) {

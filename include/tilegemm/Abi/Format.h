@@ -24,8 +24,16 @@ Result<> verifyType(std::string_view name, ElementType type, std::span<const Ele
 inline constexpr std::array kOperandTypes{ElementType::E4M3, ElementType::E5M2, ElementType::E2M1};
 inline constexpr std::array kScaleTypes{ElementType::F32, ElementType::BF16, ElementType::F16,
                                         ElementType::E8M0};
+/// A product's a may also have 16 bits, and its scales may also be NVFP4's.
+inline constexpr std::array kProductATypes{ElementType::E4M3, ElementType::E5M2, ElementType::E2M1,
+                                           ElementType::BF16, ElementType::F16};
+inline constexpr std::array kProductScaleTypes{
+    ElementType::F32, ElementType::BF16, ElementType::F16, ElementType::E8M0, ElementType::E4M3};
 inline constexpr std::array kFloatTypes{ElementType::BF16, ElementType::F16, ElementType::F32};
 inline constexpr std::array kIndexTypes{ElementType::I32, ElementType::I64};
+
+/// NVFP4 is E2M1 with an E4M3 scale for this many elements of a row.
+constexpr int kNvfp4Block = 16;
 
 /// The widest access that one lane can make to global or shared memory.
 constexpr int kChunkBytes = 16;

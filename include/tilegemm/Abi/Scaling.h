@@ -16,13 +16,14 @@ struct Scaling {
 inline constexpr std::array kRowBlocks{kWholeAxis, 1, 128, 64, 32};
 inline constexpr std::array kKBlocks{kWholeAxis, 128, 64, 32};
 
-/// Every pair of those. The first name of a pair is the one in messages.
+/// Every pair of those, and NVFP4's. The first name of a pair is the one in messages.
 inline constexpr auto kScalings = std::to_array<Scaling>({
     {"tensor", kWholeAxis, kWholeAxis, true},
     {"row", 1, kWholeAxis, true},
     {"1x128", 1, 128, true},
     {"128x128", 128, 128, true},
     {"mx", 1, 32, true},
+    {"nvfp4", 1, kNvfp4Block, true},
     {"1x32", 1, 32},
     {"128x32", 128, 32},
     {"128xall", 128, kWholeAxis},

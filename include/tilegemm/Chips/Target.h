@@ -36,6 +36,9 @@ struct MmaAtom {
   int promoteEvery = 0;
   /// Whether one instruction can take two atoms of b, if both operands have 4 bits.
   bool pairs4Bit = false;
+  /// Whether it takes two NVFP4 operands with their scales.
+  bool takesNvfp4 = false;
+  bool takes4Bit() const { return cycles4Bit != 0; }
 };
 
 struct SharedMemory {

@@ -27,11 +27,12 @@ public:
       : EpilogueContext(context), epilogue(problem.epilogue) {}
 
   LogicalResult build(Value sums) {
-    if (problem.namedTensors.contains("global_scale"))
-      sums = map({sums, views.load(views.globalScale(), Role::PerRow, config.tileM, nullptr)},
-                 [&](ValueRange scalars) {
-                   return arith::MulFOp::create(builder, scalars[0], scalars[1]);
-                 });
+    for (const char *name : kGlobalScales)
+      if (problem.namedTensors.contains(name))
+        sums = map({sums, views.load(views.globalScale(name), Role::PerRow, config.tileM, nullptr)},
+                   [&](ValueRange scalars) {
+                     return arith::MulFOp::create(builder, scalars[0], scalars[1]);
+                   });
     if (problem.biasType)
       sums = AddOp::create(
           builder, sums,

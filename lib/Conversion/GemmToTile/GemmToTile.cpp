@@ -118,7 +118,7 @@ LogicalResult convert(gemm::MatmulOp op) {
   auto checked = [&](Role role, int rows) {
     return FragType::getChecked([&] { return kernel->emitOpError("has an illegal tile: "); },
                                 op.getContext(), role, rows, config.tileK,
-                                toMlirType(op.getContext(), problem.a.type), 1, 1, 0);
+                                toMlirType(op.getContext(), problem.b.type), 1, 1, 0);
   };
   if (!checked(Role::A, config.tileM) || !checked(Role::B, config.tileN))
     return failure();

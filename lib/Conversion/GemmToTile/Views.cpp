@@ -111,11 +111,11 @@ View Views::scale(Side side) {
                    mayBeEmpty ? static_cast<Value>(builder(k) > 0) : nullptr);
 }
 
-View Views::globalScale() {
+View Views::globalScale(StringRef name) {
   const Value zero = builder.i32(0);
   const Value rows = (builder(k) > 0).select(builder(place.getRows()), 0);
-  return make("global_scale", typeOf("global_scale", Storage::Strided, kWholeAxis, kWholeAxis),
-              {place.getRow(), rows}, {zero, k}, {zero, zero});
+  return make(name, typeOf(name, Storage::Strided, kWholeAxis, kWholeAxis), {place.getRow(), rows},
+              {zero, k}, {zero, zero});
 }
 
 View Views::bias(Value wanted) {

@@ -37,7 +37,7 @@ public:
   View operand(Side side);
   View scale(Side side);
   /// One value for the whole tile. It is 0 for a group with no K, as other scales are.
-  View globalScale();
+  View globalScale(llvm::StringRef name);
   /// A value for each column of the product. It is zeros where `wanted` is false, if that is given.
   View bias(mlir::Value wanted);
   /// The tile's part of a tensor that has the result's shape, or its scales.

@@ -29,6 +29,7 @@ public:
   // Matrix.cpp
   Values lower(GroupMmaOp op);
   Values lower(GroupMmaStartOp op);
+  Values lower(RegisterMmaStartOp op);
   Values lower(GroupMmaWaitOp op);
   // Pipe.cpp
   Values lower(PipeOp op);
@@ -47,6 +48,7 @@ public:
   Values lower(WaitCountOp op);
   Values lower(BarrierOp op);
   Values lower(FenceOp op);
+  Values lower(ProxyFenceOp op);
   Values lower(AwaitPreviousKernelOp op);
   Values lower(RegistersOp op);
   Values lower(ArriveOp op);
@@ -65,6 +67,8 @@ public:
   // Packing.cpp
   Values lower(PackOp op);
   Values lower(UnpackOp op);
+  Values lower(WidenOp op);
+  Values lower(PickBytesOp op);
 
 private:
   /// Inline assembly. The NVVM dialect has no predicated form of most instructions, and a branch
@@ -85,6 +89,7 @@ private:
   Int isInside(mlir::Value buffer, mlir::Value offset);
   mlir::Value bufferField(mlir::Value buffer, int64_t index);
 
+  Int descriptorOf(mlir::Value address, int byte);
   template <typename Op>
   Values startProduct(Op op, mlir::ValueRange reused, bool accumulates);
   Values awaitProduct(mlir::VectorType type, mlir::ValueRange pending);

@@ -60,6 +60,8 @@ Lowering::Values Lowering::lower(WaitCountOp op) {
 
 Lowering::Values Lowering::lower(FenceOp) { return {}; }
 
+Lowering::Values Lowering::lower(ProxyFenceOp) { return ptx("fence.proxy.async.shared::cta;", {}); }
+
 Lowering::Values Lowering::lower(AwaitPreviousKernelOp) {
   awaitPreviousKernel();
   return {};

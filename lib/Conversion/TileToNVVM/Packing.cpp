@@ -32,7 +32,84 @@ Real unpackFp8(Builder &builder, Int word, int index, Type format) {
   return toF32(builder, builder.slice(pair, index % 2, 1));
 }
 
+Int pick(Builder &builder, Value low, Value high, Value choice) {
+  return builder(
+      callIntrinsic(builder, "llvm.nvvm.prmt", builder.getI32Type(), {low, high, choice}));
+}
+
+/// Four FP4 codes are the four digits with which `prmt` picks bytes. So it looks their magnitudes
+/// up in a table of eight. For a negative code it gives eight copies of that entry's top bit.
+Int lookUp(Builder &builder, uint64_t table, Int codes) {
+  return pick(builder, builder.i32(static_cast<uint32_t>(table)), builder.i32(table >> 32), codes);
+}
+
+Int fp4ToE4M3(Builder &builder, Int codes) {
+  const Int signs = lookUp(builder, 0x8080808080808080, codes) << 1;
+  return lookUp(builder, 0x4C4844403C383000, codes & 0x7777) | (signs & 0x80808080);
+}
+
+/// Each code becomes the byte 64 + 4 * value. That is the low byte of a float whose last bit is
+/// worth a quarter, so a subtraction leaves the value. `power` is a pair, or null.
+Builder::Values fp4ToPairs(Builder &builder, Int codes, VectorType pair, Value power) {
+  const Int bytes = lookUp(builder, 0x58504C4846444240, codes) +
+                    lookUp(builder, 0x283034383A3C3E40, codes ^ 0x8888);
+  const bool isBf16 = pair.getElementType().isBF16();
+  Value offset = LLVM::ConstantOp::create(
+      builder, pair,
+      DenseElementsAttr::get(pair,
+                             builder.getFloatAttr(pair.getElementType(), isBf16 ? -48 : -272)));
+  if (power)
+    offset = LLVM::FMulOp::create(builder, offset, power);
+  Builder::Values pairs;
+  for (const int choice : {0x4140, 0x4342}) {
+    const Value biased = builder.reinterpret(
+        pick(builder, bytes, builder.i32(isBf16 ? 0x42 : 0x5C), builder.i32(choice)), pair);
+    pairs.push_back(power ? LLVM::FMAOp::create(builder, biased, power, offset).getResult()
+                          : LLVM::FAddOp::create(builder, biased, offset).getResult());
+  }
+  return pairs;
+}
+
+Value fp8ToPair(Builder &builder, Int codes, Type format, VectorType pair, Value power) {
+  Value values = callIntrinsic(builder, concat("llvm.nvvm.", pairName(format), ".to.f16x2.rn"),
+                               VectorType::get(2, builder.getF16Type()), Value(codes.toWidth(16)));
+  if (values.getType() != pair)
+    values = LLVM::FPTruncOp::create(
+        builder, pair, LLVM::FPExtOp::create(builder, pair.clone(builder.getF32Type()), values));
+  return power ? LLVM::FMulOp::create(builder, values, power) : values;
+}
+
 } // namespace
+
+Lowering::Values Lowering::lower(PickBytesOp op) {
+  return {pick(*this, op.getLow(), op.getHigh(), op.getChoice())};
+}
+
+Lowering::Values Lowering::lower(WidenOp op) {
+  const int bits = static_cast<int>(op.getFrom().getIntOrFloatBitWidth());
+  const auto pair = VectorType::get(2, op.getTo());
+  Value power;
+  if (op.getPower()) {
+    const Value word = reinterpret(op.getPower(), getI32Type());
+    power = reinterpret(pick(*this, word, word, i32(0x3232)), pair);
+  }
+  Values words;
+  for (int bit = 0; bit < op.getCount() * bits; bit += 16) {
+    const Int codes = (*this)(op.getWords()[bit / 32]) >> bit % 32;
+    if (byteSize(op.getTo()) == 1)
+      words.push_back(fp4ToE4M3(*this, codes));
+    else if (bits == 4)
+      words.append(fp4ToPairs(*this, codes, pair, power));
+    else
+      words.push_back(fp8ToPair(*this, codes, op.getFrom(), pair, power));
+  }
+  words.truncate(byteSize(op.getType()) / 4);
+  for (Value &word : words)
+    word = reinterpret(word, getI32Type());
+  if (words.size() == 1)
+    return words;
+  return {vector::FromElementsOp::create(*this, op.getType(), words)};
+}
 
 Lowering::Values Lowering::lower(PackOp op) {
   const Values values = elementsOf(*this, op.getValue());

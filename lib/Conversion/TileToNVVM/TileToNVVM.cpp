@@ -159,7 +159,7 @@ std::string Lowering::refusalOf(Operation *op) const {
     return "has no address; run tile-allocate-shared first";
   if (!kernel.hasConfig() && declaredSharedBytes(function) == 0 &&
       isa<SharedReadOp, SharedWriteOp, GatherLdsOp, MatrixWriteOp, BoxStoreOp, GroupMmaOp,
-          GroupMmaStartOp>(op))
+          GroupMmaStartOp, RegisterMmaStartOp>(op))
     return "uses shared memory, but the kernel's tile.shared_bytes is 0";
   return WaveLowering::refusalOf(op);
 }
@@ -188,8 +188,8 @@ void populateTileToNVVMConversionPatterns(LLVMTypeConverter &converter, RewriteP
                ReleaseOp, WaitFullOp, CurrentSlotOp, NextSlotOp, ReleasePreviousOp, InboxWriteOp,
                InboxWaitOp, WaitCountOp, BarrierOp, FenceOp, AwaitPreviousKernelOp, RegistersOp,
                ArriveOp, LaneIdOp, WaveIdOp, WorkgroupIdOp, ShuffleOp, LaneSwapOp, PrefixSumOp,
-               FirstLaneOp, ReadLaneOp, TransposeOp, PinOp, AnchorOp, PackOp, UnpackOp>(patterns,
-                                                                                        target);
+               FirstLaneOp, ReadLaneOp, TransposeOp, PinOp, AnchorOp, PackOp, UnpackOp, WidenOp,
+               PickBytesOp, RegisterMmaStartOp, ProxyFenceOp>(patterns, target);
 }
 
 namespace {

@@ -62,6 +62,7 @@ public:
   // Packing.cpp
   Values lower(PackOp op);
   Values lower(UnpackOp op);
+  Values lower(WidenOp op);
 
 private:
   bool isMfma() const { return target.instructions == InstructionSet::Mfma; }
@@ -92,6 +93,8 @@ private:
 
   mlir::Value lowerMfma(ScaledMmaOp op);
   mlir::Value lowerWmma(ScaledMmaOp op);
+  mlir::Value lowerNvfp4(ScaledMmaOp op, const Values &scales);
+  mlir::Value lowerWide(ScaledMmaOp op);
   // WmmaWorkarounds.cpp
   Values wmmaScales(ScaledMmaOp op);
   void padWmma(ScaledMmaOp op);

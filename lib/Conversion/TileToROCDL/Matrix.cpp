@@ -18,11 +18,42 @@ int formatCode(Type format) {
 } // namespace
 
 Lowering::Values Lowering::lower(ScaledMmaOp op) {
+  const bool isWide = op.getAFormat().getIntOrFloatBitWidth() == 16;
   if (isMfma())
-    return {lowerMfma(op)};
-  const Value result = lowerWmma(op);
+    return {isWide ? lowerWide(op) : lowerMfma(op)};
+  const Value result = isWide ? lowerWide(op) : lowerWmma(op);
   padWmma(op);
   return {result};
+}
+
+Value Lowering::lowerWide(ScaledMmaOp op) {
+  const Type type = VectorType::get(byteSize(op.getA().getType()) / 2, op.getAFormat());
+  const Value a = reinterpret(op.getA(), type), b = reinterpret(op.getB(), type);
+  const Value no = constant(getI1Type(), 0), none = i32(0);
+  const std::string name = concat("llvm.amdgcn.", isMfma() ? "mfma" : "wmma", ".f32.16x16x32.",
+                                  op.getAFormat().isBF16() ? "bf16" : "f16");
+  if (isMfma())
+    return callIntrinsic(*this, name, op.getType(), {b, a, op.getAcc(), none, none, none});
+  return callIntrinsic(*this, name, op.getType(),
+                       {no, b, no, a, constant(getI16Type(), 0), op.getAcc(), no, no});
+}
+
+Value Lowering::lowerNvfp4(ScaledMmaOp op, const Values &scales) {
+  constexpr int kE4M3Scales = 2;
+  const int fp4 = formatCode(op.getAFormat());
+  auto pair = [&](int first) {
+    const Value both = vector::FromElementsOp::create(*this, VectorType::get(2, getI32Type()),
+                                                      ArrayRef(scales).slice(first, 2));
+    return reinterpret(both, getI64Type());
+  };
+  const Value ofA = pair(0), ofB = pair(2);
+  if (op.getType().getNumElements() > kernel.atomRegisters())
+    return ROCDL::wmma_scale16_f32_32x16x128_f4::create(
+        *this, op.getType(), op.getB(), op.getA(), 0, op.getAcc(), 0, kE4M3Scales, ofB,
+        op.getAByte(), kE4M3Scales, ofA, false, false);
+  return ROCDL::wmma_scale16_f32_16x16x128_f8f6f4::create(
+      *this, op.getType(), fp4, op.getB(), fp4, op.getA(), 0, op.getAcc(), op.getBByte(),
+      kE4M3Scales, ofB, op.getAByte(), kE4M3Scales, ofA, false, false);
 }
 
 Value Lowering::lowerMfma(ScaledMmaOp op) {
@@ -48,6 +79,8 @@ Value Lowering::lowerMfma(ScaledMmaOp op) {
 Value Lowering::lowerWmma(ScaledMmaOp op) {
   const int first = formatCode(op.getBFormat()), second = formatCode(op.getAFormat());
   const Values scales = wmmaScales(op);
+  if (scales.size() == 4)
+    return lowerNvfp4(op, scales);
   if (scales.empty()) {
     auto emit = [&]<typename Op>() -> Value {
       return Op::create(*this, op.getType(), op.getB(), op.getA(), 0, op.getAcc(), false, false);

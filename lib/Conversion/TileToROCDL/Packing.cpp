@@ -85,4 +85,36 @@ Lowering::Values Lowering::lower(UnpackOp op) {
   return {vector::FromElementsOp::create(*this, op.getType(), values)};
 }
 
+/// gfx950 converts a pair, and takes the exponent of an f32. gfx1250 converts eight, and takes E8M0
+/// bytes from the lower half of the wave: for FP4, byte 0 for that half and byte 1 for the other.
+Lowering::Values Lowering::lower(WidenOp op) {
+  const int bits = static_cast<int>(op.getFrom().getIntOrFloatBitWidth());
+  const std::string types =
+      concat(op.getTo().isBF16() ? "bf16." : "f16.",
+             bits == 4 ? "fp4" : (isa<Float8E5M2Type>(op.getFrom()) ? "bf8" : "fp8"));
+  const Values sources = op.getWords();
+  if (!isMfma()) {
+    Value scales = i32(kUnitScales);
+    if (op.getPower())
+      scales = ((*this)(reinterpret(op.getPower(), getI32Type())) >> 23) * 0x0101;
+    Value all = sources.front();
+    if (bits == 8)
+      all = vector::FromElementsOp::create(*this, VectorType::get(2, getI32Type()),
+                                           ValueRange{sources.front(), sources.back()});
+    const Value wide = callIntrinsic(*this, "llvm.amdgcn.cvt.scale.pk8." + types,
+                                     VectorType::get(8, op.getTo()), {all, scales, i32(0)});
+    return {reinterpret(slice(wide, 0, op.getCount()), op.getType())};
+  }
+  const Value power = op.getPower() ? Value(op.getPower()) : one(*this);
+  const int pairsInWord = 16 / bits;
+  Values pairs;
+  for (int pair = 0; 2 * pair < op.getCount(); ++pair) {
+    const Value choice = constant(getIntegerType(bits == 4 ? 32 : 1), pair % pairsInWord);
+    pairs.push_back(callIntrinsic(*this, "llvm.amdgcn.cvt.scalef32.pk." + types,
+                                  VectorType::get(2, op.getTo()),
+                                  {sources[pair / pairsInWord], power, choice}));
+  }
+  return {reinterpret(join(pairs), op.getType())};
+}
+
 } // namespace tilegemm::tile::rocdl

@@ -23,8 +23,12 @@ bool hasInstruction(Operation *op, const Target &target) {
            !llvm::is_contained({BarrierScope::Cluster, BarrierScope::Signal, BarrierScope::Wait},
                                barrier.getScope());
   if (isa<PipeOp, RegistersOp, BoxLoadOp, BoxStoreOp, GroupMmaOp, GroupMmaStartOp, MatrixWriteOp,
-          TransposeOp>(op))
+          TransposeOp, RegisterMmaStartOp, ProxyFenceOp, PickBytesOp>(op))
     return false;
+  if (auto widen = dyn_cast<WidenOp>(op))
+    return widen.getTo().getIntOrFloatBitWidth() == 16;
+  if (auto mma = dyn_cast<ScaledMmaOp>(op))
+    return mma.getScales().size() < 4 || target.atom.takesNvfp4;
   return hasTdm ? !isa<BufferLoadLdsOp>(op) : !isa<TensorCopyOp, GatherLdsOp>(op);
 }
 
@@ -170,7 +174,7 @@ void populateTileToROCDLConversionPatterns(LLVMTypeConverter &converter,
                GatherLdsOp, TensorCopyOp, SharedReadOp, SharedWriteOp, IndexLoadOp, WaitCountOp,
                BarrierOp, FenceOp, AwaitPreviousKernelOp, PriorityOp, ArriveOp, LaneIdOp, WaveIdOp,
                WorkgroupIdOp, ShuffleOp, LaneSwapOp, PrefixSumOp, FirstLaneOp, ReadLaneOp, PinOp,
-               AnchorOp, ScaledMmaOp, PackOp, UnpackOp>(patterns, target);
+               AnchorOp, ScaledMmaOp, PackOp, UnpackOp, WidenOp>(patterns, target);
 }
 
 namespace {

@@ -3,6 +3,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -28,7 +29,7 @@ bool looksDivergent(Value value, int depth = 0) {
   Operation *op = value.getDefiningOp();
   APInt factor;
   const bool keepsFirstOperand =
-      isa<SharedReadOp, arith::ExtUIOp, arith::AddIOp>(op) ||
+      isa<SharedReadOp, arith::ExtUIOp, arith::AddIOp, vector::ExtractOp>(op) ||
       (isa<arith::MulIOp>(op) && matchPattern(op->getOperand(1), m_ConstantInt(&factor)) &&
        factor[0]);
   return isa<PinOp, AnchorOp>(op) ||

@@ -13,6 +13,12 @@ u32 elementAt(const Panel &panel, unsigned row, unsigned k) {
   return bitField(joinWords(panel.words[word][row], next), shift, bits);
 }
 
+float decodeWide(Format format, u32 bits) {
+  return format == Format::BF16
+             ? std::bit_cast<float>(bits << 16)
+             : static_cast<float>(std::bit_cast<_Float16>(static_cast<u16>(bits)));
+}
+
 /// Whether the product of any two such scales is a normal float, zero or NaN.
 bool hasModerateScales(const Panel &panel, unsigned blocks) {
   unsigned extreme = 0;
@@ -85,7 +91,7 @@ void multiplyGeneral(TileProduct &product) {
     for (unsigned k = 0; k < product.depth; ++k)
       for (unsigned row = 0; row < kTile; ++row) {
         u32 bits = elementAt(panel, row, k);
-        values[k][row] = table ? table[bits] : decodeElement(panel.format, bits);
+        values[k][row] = table ? table[bits] : decodeWide(panel.format, bits);
       }
   };
   Values a, b;

@@ -66,7 +66,8 @@ int sharedBytes(const Problem &problem, const KernelConfig &config, const Target
 int promotionInterval(const Problem &problem, const Target &target) {
   int interval = 0;
   for (const std::optional<Scale> &scale : {problem.a.scale, problem.b.scale})
-    if (scale && placeScale(scale->type, scale->kBlock, target) == ScalePlace::Promote)
+    if (scale && placeScale(scale->type, scale->kBlock, target, widenedType(problem, target)) ==
+                     ScalePlace::Promote)
       interval = interval == 0 ? scale->kBlock : std::min(interval, scale->kBlock);
   return interval;
 }

@@ -14,11 +14,15 @@ namespace {
 using enum ElementType;
 
 Result<> verifyScale(const std::string &name, const Scale &scale, const Problem &problem) {
-  TILEGEMM_TRY(verifyType(name, scale.type, kScaleTypes));
+  TILEGEMM_TRY(verifyType(name, scale.type, kProductScaleTypes));
+  if ((scale.type == E4M3) != (scale.kBlock == kNvfp4Block) ||
+      (scale.type == E4M3 && scale.rowBlock != 1))
+    return fail(name, " is ", nameOf(scale.type), " in blocks of ", scale.rowBlock, "x",
+                scale.kBlock, "; e4m3 and blocks of 1x16 are allowed only together, as NVFP4");
   if (std::ranges::count(kRowBlocks, scale.rowBlock) == 0)
     return fail(name, " covers blocks of ", scale.rowBlock,
                 " rows; allowed: 1, 32, 64, 128 or all rows");
-  if (std::ranges::count(kKBlocks, scale.kBlock) == 0)
+  if (std::ranges::count(kKBlocks, scale.kBlock) == 0 && scale.type != E4M3)
     return fail(name, " covers blocks of ", scale.kBlock,
                 " along K; allowed: 32, 64, 128 or all of K");
   if (scale.wordAligned && !allowsWordAlignment(problem, scale))
@@ -48,7 +52,16 @@ Result<> verifyContiguousAxis(std::string_view name, std::string_view axis, int6
 }
 
 Result<> verifyOperand(const std::string &name, const Operand &operand, const Problem &problem) {
-  TILEGEMM_TRY(verifyType(name, operand.type, kOperandTypes));
+  TILEGEMM_TRY(name == "a" ? verifyType(name, operand.type, kProductATypes)
+                           : verifyType(name, operand.type, kOperandTypes));
+  if (bitWidth(operand.type) == 16 && operand.scale)
+    return fail("a_scale is given, and a has type ", nameOf(operand.type),
+                "; allowed: only with a quantised a");
+  if (bitWidth(operand.type) == 16 && problem.layout == Layout::TN)
+    return fail("a is ", nameOf(operand.type), " in layout tn; allowed for 16 bits: nt, nn");
+  if (operand.scale && operand.scale->type == E4M3 && operand.type != E2M1)
+    return fail(name, "_scale is e4m3, and ", name, " is ", nameOf(operand.type),
+                "; allowed with such a scale, as NVFP4: e2m1");
   if (operand.type == E2M1 && problem.layout != Layout::NT)
     return fail(name, " is e2m1 in layout ", nameOf(problem.layout), "; allowed for e2m1: nt");
   if (operand.scale)
@@ -102,7 +115,8 @@ int naturalOutAlignment(int64_t n, ElementType outType) {
 }
 
 bool allowsWordAlignment(const Problem &problem, const Scale &scale) {
-  return scale.type == E8M0 && scale.kBlock == 32 && scale.order == ScaleOrder::Strided &&
+  const bool isMx = scale.type == E8M0 && scale.kBlock == 32;
+  return (isMx || scale.type == E4M3) && scale.order == ScaleOrder::Strided &&
          !hasLaunchK(problem.kind) && problem.k % 128 == 0;
 }
 

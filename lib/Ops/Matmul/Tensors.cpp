@@ -143,7 +143,9 @@ constexpr auto kTensors = std::to_array<TensorRow>({
     {"groups", groups},
     {"a_scale", scale<Side::A>},
     {"b_scale", scale<Side::B>},
-    {"global_scale", globalScale, kGlobalScaleTypes},
+    {kGlobalScales[0], globalScale, kGlobalScaleTypes},
+    {kGlobalScales[1], globalScale, kGlobalScaleTypes},
+    {kGlobalScales[2], globalScale, kGlobalScaleTypes},
     {"bias", bias},
     {"out_scale", outScale, kOutScaleTypes},
 });

@@ -46,6 +46,8 @@ Result<> verifyInput(const MoeProblem &problem) {
   if (isQuantised && type != problem.aType)
     return fail("a_type is ", nameOf(problem.aType), "; allowed with a quantised x: its type, ",
                 nameOf(type));
+  if (!problem.quantises() && bitWidth(type) != 16)
+    return fail("x has type ", nameOf(type), "; allowed with a_type bf16: bf16, f16");
   if (!isQuantised && problem.has("x_scale"))
     return fail("x_scale is given, and x has type ", nameOf(type),
                 "; allowed: only with a quantised x");
@@ -116,8 +118,8 @@ MoeTensor scaleTensor(const Scale &scale, int64_t rows, int64_t k) {
 }
 
 Result<> verifyProblem(const MoeProblem &problem) {
-  if (std::ranges::count(kOperandTypes, problem.aType) == 0)
-    return fail("a_type is ", nameOf(problem.aType), "; allowed: e4m3, e5m2, e2m1");
+  if (std::ranges::count(kLayerATypes, problem.aType) == 0)
+    return fail("a_type is ", nameOf(problem.aType), "; allowed: e4m3, e5m2, e2m1, bf16");
   if (problem.has("gate_up"))
     TILEGEMM_TRY(verifyActivation(problem));
   if (problem.has("x"))

@@ -78,14 +78,14 @@ MoePath choosePath(const MoeProblem &problem, const MoeSizes &sizes, const Targe
 std::vector<MoeStep> stepsOf(const MoeProblem &problem, MoePath path) {
   if (path == MoePath::Decode)
     return {stageStep(MoeStage::DecodeGateUp, problem), stageStep(MoeStage::DecodeDown, problem)};
-  const MoeTensor &innerScale = problem["inner_scale"];
-  const Problem gateUp{
-      .n = problem.gateUpRows(),
-      .k = problem.hidden,
-      .namedTensors = {{"a_rows", problem["route_tokens"].type}, {"out_scale", innerScale.type}},
-      .epilogue = {.gateUp = problem.gateUp,
-                   .activation = problem.activation,
-                   .outBlock = innerScale.kBlock}};
+  Problem gateUp{.n = problem.gateUpRows(),
+                 .k = problem.hidden,
+                 .namedTensors = {{"a_rows", problem["route_tokens"].type}},
+                 .epilogue = {.gateUp = problem.gateUp, .activation = problem.activation}};
+  if (const MoeTensor *scale = problem.scaleOf("inner")) {
+    gateUp.namedTensors["out_scale"] = scale->type;
+    gateUp.epilogue.outBlock = scale->kBlock;
+  }
   const char *input = problem.has("x_quantised") ? "x_quantised" : "x";
   return {stageStep(MoeStage::Route, problem),
           productStep(problem, "gate_up", input, "inner", gateUp),

@@ -57,7 +57,7 @@ constexpr auto kTensors = std::to_array<TensorRow>({
     {"offsets", "-W---", kI32, Form::Offsets, "experts"},
     {"route_tokens", "-W---", kI32, Form::List, "routes"},
     {"route_places", "-WR--", kI32, Form::BySlot, "tokens"},
-    {"inner", "-----", kOperandTypes, Form::Matrix, "routes", "intermediate"},
+    {"inner", "-----", kLayerATypes, Form::Matrix, "routes", "intermediate"},
     {"inner_scale", "-----", kActivationScaleTypes, Form::Scale, "routes", "intermediate"},
     // BF16 has the range of f32, so a result that its weight will shrink cannot overflow here.
     {"route_results", "--R--", kBF16, Form::Matrix, "routes", "hidden"},
@@ -163,6 +163,8 @@ MoeProblem withTemporaries(MoeProblem problem) {
     if (isTemporary(row.name) && row.types.size() == 1)
       problem.tensors[std::string(row.name)] = {row.types.front()};
   problem.tensors["inner"] = {problem.aType};
+  if (!problem.quantises())
+    return problem;
   problem.tensors["inner_scale"] = activationScaleFor(problem, "down");
   if (problem["x"].type != problem.aType) {
     problem.tensors["x_quantised"] = {problem.aType};

@@ -10,10 +10,11 @@ std::vector<Axis> gridOf(const QuantizeKernel &kernel) {
   std::vector<Axis> grid;
   if (problem.isStack)
     grid.push_back({.size = "group_count"});
-  if (problem.amax != AmaxTensor::None)
+  if (problem.worksInParts())
     grid.push_back({.size = "parts"});
   if (problem.firstBlock().rows != kWholeAxis)
-    grid.push_back({.size = "rows", .block = tiling.tileRows()});
+    grid.push_back(
+        {.size = problem.transposes ? "padded_rows" : "rows", .block = tiling.tileRows()});
   if (problem.firstBlock().columns != kWholeAxis)
     grid.push_back({.size = "columns", .block = tiling.tileColumns()});
   return grid;
@@ -21,14 +22,18 @@ std::vector<Axis> gridOf(const QuantizeKernel &kernel) {
 
 QuantizeProblem readProblem(JsonFields fields, std::string &scaling) {
   scaling = fields.text("scaling");
-  return {.type = fields.name<ElementType>("type"),
-          .format = fields.name<ElementType>("format"),
-          .rounding = fields.name<ScaleRounding>("rounding"),
-          .byRows = fields.flag("by_rows"),
-          .byColumns = fields.flag("by_columns"),
-          .amax = fields.nameOr("amax", AmaxTensor::None),
-          .isStack = fields.flag("stack"),
-          .alignment = fields.integer("alignment", 1, kMaxQuantizeAlignment)};
+  QuantizeProblem problem{.type = fields.name<ElementType>("type"),
+                          .format = fields.name<ElementType>("format"),
+                          .rounding = fields.name<ScaleRounding>("rounding"),
+                          .byRows = fields.flag("by_rows"),
+                          .byColumns = fields.flag("by_columns"),
+                          .amax = fields.nameOr("amax", AmaxTensor::None),
+                          .isStack = fields.flag("stack"),
+                          .alignment = fields.integer("alignment", 1, kMaxQuantizeAlignment),
+                          .transposes = fields.flag("transposes")};
+  if (fields.has("group_index_type"))
+    problem.groupIndexType = fields.name<ElementType>("group_index_type");
+  return problem;
 }
 
 } // namespace
@@ -39,7 +44,7 @@ std::string kernelName(const QuantizeKernel &kernel) {
     return concat("tilegemm_amax_", nameOf(problem.type));
   return concat("tilegemm_quantize_", nameOf(problem.type), "_", nameOf(problem.format), "_",
                 problem.scaling->name, problem.byRows ? "_rows" : "",
-                problem.byColumns ? "_columns" : "");
+                problem.byColumns ? "_columns" : "", problem.transposes ? "_transposed" : "");
 }
 
 Signature signatureOf(const QuantizeKernel &kernel) {
@@ -47,23 +52,29 @@ Signature signatureOf(const QuantizeKernel &kernel) {
                       .tensors = tensorsOf(kernel.problem),
                       .grid = gridOf(kernel)};
   signature.arguments = allArguments(signature);
-  std::erase(signature.arguments, KernelArgument{"group_count", Field::Size});
+  if (kernel.problem.isStack)
+    std::erase(signature.arguments, KernelArgument{"group_count", Field::Size});
   return signature;
 }
 
 std::string toJson(const QuantizeKernel &kernel) {
   const QuantizeProblem &problem = kernel.problem;
-  return dump({{"problem",
-                {{"type", nameOf(problem.type)},
-                 {"format", nameOf(problem.format)},
-                 {"scaling", problem.scaling->name},
-                 {"rounding", nameOf(problem.rounding)},
-                 {"by_rows", problem.byRows},
-                 {"by_columns", problem.byColumns},
-                 {"amax", nameOf(problem.amax)},
-                 {"stack", problem.isStack},
-                 {"alignment", problem.alignment}}},
-               {"tiling", tilingName(kernel.tiling)}});
+  Json json({{"problem",
+              {{"type", nameOf(problem.type)},
+               {"format", nameOf(problem.format)},
+               {"scaling", problem.scaling->name},
+               {"rounding", nameOf(problem.rounding)},
+               {"by_rows", problem.byRows},
+               {"by_columns", problem.byColumns},
+               {"amax", nameOf(problem.amax)},
+               {"stack", problem.isStack},
+               {"alignment", problem.alignment}}},
+             {"tiling", tilingName(kernel.tiling)}});
+  if (problem.transposes)
+    json["problem"]["transposes"] = true;
+  if (problem.groupIndexType)
+    json["problem"]["group_index_type"] = nameOf(*problem.groupIndexType);
+  return dump(json);
 }
 
 Result<QuantizeKernel> parseQuantizeKernel(std::string_view json) {

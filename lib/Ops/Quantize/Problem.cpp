@@ -11,7 +11,7 @@ Result<> verifyOutputs(const QuantizeProblem &problem) {
   if (hasOutput == (problem.amax == AmaxTensor::Written))
     return fail(hasOutput ? "amax is written beside an output" : "there is no output",
                 "; allowed: an output by rows, by columns or both, or else amax alone");
-  if (problem.amax != AmaxTensor::None && !coversMatrix(*problem.scaling))
+  if (problem.worksInParts() && !coversMatrix(*problem.scaling))
     return fail("there is an amax under the scaling ", problem.scaling->name, "; allowed: tensor");
   if (problem.byColumns && problem.format == ElementType::E2M1)
     return fail("column_out has type e2m1, which is packed along the rows; allowed: e4m3, e5m2");
@@ -19,6 +19,28 @@ Result<> verifyOutputs(const QuantizeProblem &problem) {
     return fail("the scaling ", problem.scaling->name,
                 " is asked for by rows and by columns; allowed: one of them in a kernel");
   return {};
+}
+
+Result<> verifyNvfp4(const QuantizeProblem &problem) {
+  if (problem.format != ElementType::E2M1 || !problem.byRows)
+    return fail("the output is ", nameOf(problem.format), problem.byRows ? "" : " by columns",
+                "; allowed under the scaling nvfp4: e2m1 by rows");
+  if (problem.rounding != ScaleRounding::Nearest)
+    return fail("scale_rounding is ", nameOf(problem.rounding),
+                "; allowed under the scaling nvfp4: nearest");
+  return {};
+}
+
+Result<> verifyTransposing(const QuantizeProblem &problem) {
+  if (problem.transposes && (!problem.byColumns || problem.scaling->kBlock == kWholeAxis))
+    return fail("column_out is to be transposed under the scaling ", problem.scaling->name,
+                "; allowed: with a column_out, under 1x128, 128x128 or mx");
+  if (!problem.groupIndexType)
+    return {};
+  if (!problem.transposes || problem.isStack || problem.scaling->rowBlock != 1)
+    return fail("group_offsets is given; allowed: for one matrix with a transposed column_out, "
+                "under 1x128 or mx");
+  return verifyType("group_offsets", *problem.groupIndexType, kIndexTypes);
 }
 
 Axis groupAxis(bool isStrided = true) {
@@ -37,6 +59,17 @@ TensorSpec matrixOf(const QuantizeProblem &problem, std::string_view name, Acces
     tensor.axes.insert(tensor.axes.begin(), groupAxis());
   const int elements = block.columns == 1 ? problem.alignment : 1;
   tensor.alignment = std::clamp(elements * bitWidth(type) / 8, 1, kChunkBytes);
+  return tensor;
+}
+
+/// `tensor` is `column_out` or its scale.
+TensorSpec padded(TensorSpec tensor, bool isData) {
+  Axis &rows = tensor.axes.rbegin()[1];
+  rows.size = "padded_rows";
+  if (isData) {
+    std::swap(rows.size, tensor.axes.back().size);
+    tensor.alignment = kChunkBytes;
+  }
   return tensor;
 }
 
@@ -61,6 +94,8 @@ std::vector<QuantizeOutput> QuantizeProblem::outputs() const {
 }
 
 ElementType QuantizeProblem::scaleType() const {
+  if (isNvfp4())
+    return ElementType::E4M3;
   return rounding == ScaleRounding::Nearest ? ElementType::F32 : ElementType::E8M0;
 }
 
@@ -98,10 +133,28 @@ int mostAlignment(const QuantizeProblem &problem) {
                                              : kMaxQuantizeAlignment;
 }
 
+Result<> verifyPaddedRows(const QuantizeProblem &problem, int64_t padded, int64_t rows,
+                          int64_t groups) {
+  const int multiple = problem.groupIndexType ? kPaddedGroupRows : kChunkBytes;
+  const int64_t slack = (multiple - 1) * (problem.groupIndexType ? groups : 1);
+  // With no tile at all, no workgroup would write k_offsets.
+  const int64_t least =
+      std::max((rows + slack) / multiple, problem.groupIndexType ? 1L : 0L) * multiple;
+  if (padded >= least && padded % multiple == 0)
+    return {};
+  return fail("column_out has rows of ", padded,
+              " elements; allowed when it is transposed: a "
+              "multiple of ",
+              multiple, " from ", least);
+}
+
 Result<> verifyProblem(const QuantizeProblem &problem) {
   TILEGEMM_TRY(verifyType("x", problem.type, kFloatTypes));
   TILEGEMM_TRY(verifyType(problem.byRows ? "out" : "column_out", problem.format, kOperandTypes));
   TILEGEMM_TRY(verifyOutputs(problem));
+  if (problem.isNvfp4())
+    TILEGEMM_TRY(verifyNvfp4(problem));
+  TILEGEMM_TRY(verifyTransposing(problem));
   if (!std::has_single_bit(static_cast<unsigned>(problem.alignment)) ||
       problem.alignment > mostAlignment(problem))
     return fail("alignment is ", problem.alignment, "; allowed: a power of two up to ",
@@ -111,7 +164,9 @@ Result<> verifyProblem(const QuantizeProblem &problem) {
 
 std::vector<Size> sizesOf(const QuantizeProblem &problem) {
   std::vector<Size> sizes{{"rows", "M"}, {"columns", "K"}};
-  if (problem.isStack)
+  if (problem.transposes)
+    sizes.push_back({"padded_rows", "padded M"});
+  if (problem.isStack || problem.groupIndexType)
     sizes.push_back({"group_count", "G"});
   if (problem.amax != AmaxTensor::None)
     sizes.push_back({"parts", "P"});
@@ -124,6 +179,20 @@ std::vector<TensorSpec> tensorsOf(const QuantizeProblem &problem) {
     tensors.push_back(matrixOf(problem, data, Access::Write, problem.format));
     tensors.push_back(matrixOf(problem, scale, Access::Write, problem.scaleType(), block));
   }
+  if (problem.transposes) {
+    tensors.rbegin()[1] = padded(tensors.rbegin()[1], /*isData=*/true);
+    tensors.back() = padded(tensors.back(), /*isData=*/false);
+  }
+  if (problem.groupIndexType) {
+    const std::vector<Axis> axes{{.size = "group_count", .extra = 1}};
+    tensors.push_back({"group_offsets", Access::Read, *problem.groupIndexType, axes});
+    tensors.push_back({"k_offsets", Access::Write, ElementType::I32, axes});
+  }
+  if (problem.isNvfp4())
+    tensors.push_back(
+        {.name = "global_scale",
+         .access = problem.amax == AmaxTensor::Read ? Access::Write : Access::Read,
+         .axes = {problem.isStack ? groupAxis(/*isStrided=*/false) : Axis{.extra = 1}}});
   if (problem.amax != AmaxTensor::None)
     tensors.push_back(amaxOf(problem));
   return tensors;

@@ -111,6 +111,10 @@ Result<> verifyTiling(const QuantizeTiling &tiling, const QuantizeProblem &probl
   Result<> verdict = verifyShape(tiling);
   for (const QuantizeOutput &output : problem.outputs())
     verdict = verdict.and_then([&] { return verifyHolds(tiling, output.block); });
+  if (verdict && problem.transposes &&
+      (tiling.rows != kChunkBytes || tiling.tileRows() != kPaddedGroupRows))
+    verdict = fail("for a transposed output, ", kChunkBytes, " rows in a thread and ",
+                   kPaddedGroupRows, " in the tile");
   if (!verdict)
     return fail("tiling is ", tilingName(tiling), "; allowed: ", verdict.error().message);
   return {};
@@ -122,6 +126,9 @@ int64_t mostRowStride(const QuantizeTiling &tiling) {
 
 QuantizeTiling chooseTiling(const QuantizeProblem &problem, int64_t columns, int64_t rowStride) {
   const int leastAcross = rowStride > kMaxRowStrideBytes ? kWidestWave : 1;
+  // A thread's rows make one chunk of each transposed row.
+  if (problem.transposes)
+    return {kPaddedGroupRows / kChunkBytes, 16, kChunkBytes, 1, kRun};
   const ScaleBlock block = problem.firstBlock();
   if (block.rows == kWholeAxis && block.columns == kWholeAxis)
     return withAcross(std::max(powerFor(ceilDiv(columns, kRun), 1, 32), leastAcross), kLoads, 1,

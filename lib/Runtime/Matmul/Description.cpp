@@ -23,7 +23,8 @@ Result<> verifyOperand(const char *name, const char *rowAxis, const Tensor *tens
     return fail("the tensor ", name, " is missing");
   TILEGEMM_TRY(verifyTensor(name, *tensor));
   if (tensor->rank == (isStacked ? 3 : 2))
-    return verifyType(name, typeOf(*tensor), kOperandTypes);
+    return name == std::string_view("a") ? verifyType(name, typeOf(*tensor), kProductATypes)
+                                         : verifyType(name, typeOf(*tensor), kOperandTypes);
   return fail(name, " has shape ", formatShape(shapeOf(*tensor)), "; allowed ",
               kind == GroupKind::Dense ? "without an index tensor" : concat("with ", nameOf(kind)),
               ": [", isStacked ? "G, " : "", isTransposed ? "K" : rowAxis, ", ",

@@ -65,6 +65,8 @@ public:
   /// `view` gets the axes of the signature: groups, then rows and K in the operand's order.
   Result<Scale> readStrided(Tensor &view) {
     TILEGEMM_TRY(verifyAlignment(name, tensor, unitBytes(tensor), tensor.rank));
+    if (operand.stated && operand.stated->kBlock == kNvfp4Block)
+      TILEGEMM_TRY(verifyType(name, typeOf(tensor), std::array{ElementType::E4M3}));
     auto axes = operand.stated ? statedAxes() : findAxes();
     TILEGEMM_TRY(axes);
     std::optional<Scale> scale = blocksOf(*axes);
@@ -94,6 +96,7 @@ public:
   }
 
 private:
+  bool isNvfp4() const { return typeOf(tensor) == ElementType::E4M3; }
   GivenAxis axis(int index) const { return {tensor.shape[index], tensor.strides[index]}; }
   GivenAxis groupAxis() const { return tensor.rank == 3 ? axis(0) : GivenAxis{}; }
 
@@ -205,7 +208,9 @@ private:
         (isMatrix && problem.kind != GroupKind::KOffsets))
       return std::nullopt;
     for (const Scaling &rival : kScalings)
-      if (auto axes = rival.isCommon ? axesUnder(rival) : std::nullopt;
+      if (auto axes = rival.isCommon && (rival.kBlock == kNvfp4Block) == isNvfp4()
+                          ? axesUnder(rival)
+                          : std::nullopt;
           axes && axes->extents() != taken.extents())
         return against(rival, *axes);
     return std::nullopt;
@@ -227,12 +232,18 @@ private:
         blockFor(operand.rows, axes.rows.extent, {firstRowBlock, kWholeAxis, 1, kLargeBlock});
     auto kBlock =
         blockFor(sizes.k, axes.k.extent, {firstKBlock, kWholeAxis, kLargeBlock, kMxBlock});
+    if (isNvfp4()) {
+      rowBlock = blockFor(operand.rows, axes.rows.extent, {1});
+      kBlock = blockFor(sizes.k, axes.k.extent, {kNvfp4Block});
+    }
     if (!rowBlock || !kBlock || !coversGroups(axes.groups))
       return std::nullopt;
     return Scale{.type = typeOf(tensor), .rowBlock = *rowBlock, .kBlock = *kBlock};
   }
 
   std::optional<Scale> rareBlocksOf(const Axes &axes) const {
+    if (isNvfp4())
+      return std::nullopt;
     for (const auto [rowBlock, kBlock] : kRareBlocks)
       if (blockCount(operand.rows, rowBlock) == axes.rows.extent &&
           blockCount(sizes.k, kBlock) == axes.k.extent && coversGroups(axes.groups))
@@ -248,6 +259,11 @@ private:
 
   tl::unexpected<Error> badShape() const {
     int64_t k = sizes.k;
+    if (isNvfp4())
+      return fail(name, " has type e4m3 and shape ", formatShape(shapeOf(tensor)),
+                  "; allowed for that type, as NVFP4: [",
+                  operand.rank == 3 ? concat(sizes.groups, ", ") : "", operand.rows, ", ",
+                  blockCount(k, kNvfp4Block), "]");
     std::string rows =
         formatChoices({1, operand.rows, blockCount(operand.rows, kLargeBlock)}, operand.rowAxis);
     std::string columns =

@@ -74,10 +74,10 @@ private:
     if ((*findActivation(activation->name))->isGated || *order != GateUpOrder::Halves)
       problem.gateUp = *order;
     if (moe.aType) {
-      const auto *type = std::ranges::find(kOperandTypes, std::string_view(moe.aType),
+      const auto *type = std::ranges::find(kLayerATypes, std::string_view(moe.aType),
                                            [](ElementType each) { return nameOf(each); });
-      if (type == kOperandTypes.end())
-        return fail("a_type is '", moe.aType, "'; allowed: e4m3, e5m2, e2m1");
+      if (type == kLayerATypes.end())
+        return fail("a_type is '", moe.aType, "'; allowed: e4m3, e5m2, e2m1, bf16");
       problem.aType = *type;
     } else if (bitWidth(typeOf(*moe.x)) <= 8) {
       problem.aType = typeOf(*moe.x);

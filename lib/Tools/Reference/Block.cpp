@@ -1,5 +1,7 @@
 #include "Block.h"
 
+#include "tilegemm/Ops/Matmul/Signature.h"
+
 #include "Numbers.h"
 
 #include <cmath>
@@ -76,10 +78,10 @@ Estimate BlockChecker::sumAt(int64_t row, int64_t index, Effort effort) const {
   const double added = problem.biasType ? decode(*problem.biasType,
                                                  rowOf(bias, block.product->group, 0), bRows[index])
                                         : 0;
-  const BoundTensor &global = call.binding["global_scale"];
-  const double factor = problem.namedTensors.contains("global_scale") && block.product->k > 0
-                            ? decode(ElementType::F32, rowOf(global, block.product->group, 0))
-                            : 1;
+  double factor = 1;
+  for (const char *name : kGlobalScales)
+    if (problem.namedTensors.contains(name) && block.product->k > 0)
+      factor *= decode(ElementType::F32, rowOf(call.binding[name], block.product->group, 0));
   // A sum is no larger than the sum of its terms' magnitudes, so most elements pass on it alone.
   if (const double quick = factor * sums[row * bPanel.rows + index]; effort == Effort::Quick)
     return {quick + added, tolerance * std::abs(quick)};

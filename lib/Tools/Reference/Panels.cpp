@@ -48,7 +48,7 @@ OperandReader::OperandReader(const Description &call, const Operand &operand,
                              const std::string &name, bool isTransposed)
     : data(call.binding[name]), scales(call.binding[name + "_scale"]), operand(operand),
       isTransposed(isTransposed) {
-  for (size_t code = 0; code < table.size(); ++code) {
+  for (size_t code = 0; code < table.size() && bitWidth(operand.type) <= 8; ++code) {
     auto byte = static_cast<char>(code);
     table[code] = decode(operand.type, &byte);
   }
@@ -67,6 +67,12 @@ void OperandReader::read(const Product &product, std::span<const int64_t> rows,
 }
 
 void OperandReader::readRun(int64_t group, int64_t row, int64_t k, int64_t count, float *to) const {
+  if (bitWidth(operand.type) == 16) {
+    const char *line = data.data() + group * data.groupStride + row * data.rowStride;
+    for (int64_t index = 0; index < count; ++index)
+      to[index] = decode(operand.type, line, k + index);
+    return;
+  }
   bool isPacked = operand.type == ElementType::E2M1;
   int64_t stride = data.rowStride, column = isPacked ? k / 2 : k;
   int64_t offset = isTransposed ? k * stride + row : row * stride + column;

@@ -38,9 +38,9 @@ constexpr int kLabelBlockRows = 128;
 struct Scale {
   ElementType type = ElementType::F32;
   int rowBlock = kWholeAxis; ///< One of kRowBlocks.
-  int kBlock = kWholeAxis;   ///< One of kKBlocks.
+  int kBlock = kWholeAxis;   ///< One of kKBlocks, or kNvfp4Block.
   ScaleOrder order = ScaleOrder::Strided;
-  /// Lets the kernel fetch four scales at once. Only for strided E8M0 blocks of 32 with a K stride
+  /// Lets the kernel fetch four scales at once. Only for strided MX or NVFP4 scales with a K stride
   /// of 1, an address and other strides that are multiples of 4, and a fixed K that 128 divides.
   bool wordAligned = false;
 

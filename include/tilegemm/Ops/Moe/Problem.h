@@ -9,6 +9,10 @@ namespace tilegemm {
 /// A kernel's code repeats for each slot of a token.
 constexpr int kMaxTopK = 64;
 
+/// What `a_type` may be. BF16 leaves `x` as it is, in either of the 16-bit types.
+inline constexpr std::array kLayerATypes{ElementType::E4M3, ElementType::E5M2, ElementType::E2M1,
+                                         ElementType::BF16};
+
 /// What a signature's table cannot know about one tensor.
 struct MoeTensor {
   ElementType type = ElementType::F32;
@@ -38,6 +42,7 @@ struct MoeProblem {
   const MoeTensor &operator[](std::string_view name) const { return tensors.find(name)->second; }
   /// The scale of the tensor `name`, or null.
   const MoeTensor *scaleOf(std::string_view name) const;
+  bool quantises() const { return bitWidth(aType) <= 8; }
   int64_t gateUpRows() const { return intermediate * (gateUp ? 2 : 1); }
 
   bool operator==(const MoeProblem &) const = default;

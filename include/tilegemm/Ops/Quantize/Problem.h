@@ -30,6 +30,9 @@ struct Names<AmaxTensor> {
 /// In elements: 16 bytes of FP8.
 constexpr int kMaxQuantizeAlignment = 16;
 
+/// In a transposed output, each group starts at a multiple of this.
+constexpr int kPaddedGroupRows = 128;
+
 struct QuantizeProblem {
   ElementType type = ElementType::BF16;   ///< Of `x`.
   ElementType format = ElementType::E4M3; ///< Of the outputs.
@@ -42,6 +45,17 @@ struct QuantizeProblem {
   /// A power of two. Counted in each tensor's own elements, it divides the columns, and the address
   /// and strides of every tensor that has as many columns as `x`.
   int alignment = 1;
+  /// Whether `column_out` is stored transposed, with zeros up to the size `padded_rows`. The rows
+  /// of `column_scale` then follow that size too.
+  bool transposes = false;
+  /// The type of `group_offsets`, if each group of rows is to start a block of its own in a
+  /// transposed output. `k_offsets` is written, and says where.
+  std::optional<ElementType> groupIndexType;
+
+  /// Its scales are relative to the tensor `global_scale`, which is written if `amax` is read.
+  bool isNvfp4() const { return scaling->kBlock == kNvfp4Block; }
+  /// Whether each part of `amax` has workgroups of its own.
+  bool worksInParts() const { return amax != AmaxTensor::None && !isNvfp4(); }
 
   std::vector<QuantizeOutput> outputs() const;
   ElementType scaleType() const;
@@ -64,6 +78,9 @@ ScaleRounding usualRounding(ElementType scaleType);
 /// The largest alignment that a signature can promise for the problem's tensors.
 int mostAlignment(const QuantizeProblem &problem);
 
+/// Refuses a `padded_rows` that might not hold all rows. `groups` counts only with `group_offsets`.
+Result<> verifyPaddedRows(const QuantizeProblem &problem, int64_t padded, int64_t rows,
+                          int64_t groups);
 Result<> verifyProblem(const QuantizeProblem &problem);
 
 std::vector<Size> sizesOf(const QuantizeProblem &problem);

@@ -167,7 +167,7 @@ private:
   /// Leaves `chunk` in `a_type`, with an f32 scale. Neighbouring lanes hold the rest of its block.
   void quantize(Chunk &chunk) const {
     const ElementType type = problem[input].type;
-    if (type == problem.aType) {
+    if (type == problem.aType || !problem.quantises()) {
       chunk.scale = chunk.scale ? storedToF32(builder, chunk.scale) : nullptr;
       return;
     }
@@ -193,6 +193,24 @@ private:
                                          ArrayRef(values).slice(first, inWord));
       chunk.words.push_back(builder.integer<PackOp>(some, format));
     }
+  }
+
+  /// The elements that multiply the weights, apart from the scale that is left in `chunk`.
+  Values factorsOf(const Chunk &chunk) const {
+    if (problem.quantises())
+      return unpack(chunk.words, problem.aType);
+    auto element = [&](int index) -> Value {
+      return floatIn(builder, chunk.words, index, problem[input].type);
+    };
+    Values values;
+    for (int index = 0; index < tiling.run; index += width()) {
+      Value value = element(index);
+      if (width() == 2)
+        value = vector::FromElementsOp::create(builder, VectorType::get(2, builder.getF32Type()),
+                                               ValueRange{value, element(index + 1)});
+      values.push_back(value);
+    }
+    return values;
   }
 
   Value times(Value value, Value factor) const {
@@ -248,7 +266,7 @@ private:
       FenceOp::create(builder);
       if (!inputsLead)
         quantize(vector);
-      const Values factors = unpack(vector.words, problem.aType);
+      const Values factors = factorsOf(vector);
       for (auto [row, sum] : llvm::zip_equal(rows, sums)) {
         const Values elements = unpack(row.words, problem[weights].type);
         const Values dots = dotInTwoChains(elements, factors);

@@ -1,6 +1,7 @@
 // The one kernel that every gemm.quantize becomes.
 #include "../WaveKernel.h"
 #include "Maxima.h"
+#include "Nvfp4.h"
 #include "Walk.h"
 #include "tilegemm/Conversion/Passes.h"
 #include "tilegemm/Dialect/Gemm/Transforms/Passes.h"
@@ -36,16 +37,34 @@ public:
 
   /// The first run of each block also writes its scales, so the first tile must not be in a loop.
   void write(const Origin &origin, Run run, const Words &elements) {
+    thread.store(output.data, origin, run, quantize(elements, blocksOf(origin, run)));
+  }
+
+  void writeTransposed(const Origin &origin, const HeldRuns &held) {
+    for (int index = 0; index < thread.tiling.runs; ++index) {
+      const ArrayRef<BlockQuantizer> blocks = blocksOf(origin, {0, index});
+      for (int column = 0; column < thread.tiling.run; ++column) {
+        Builder::Values values;
+        for (const auto &[run, elements] : held)
+          if (run.index == index)
+            values.push_back(blocks[column % blocks.size()].divide(
+                floatIn(builder, elements, column, problem.type)));
+        thread.storeTransposed(output.data, origin, index, column, pack(builder, values, format));
+      }
+    }
+  }
+
+private:
+  ArrayRef<BlockQuantizer> blocksOf(const Origin &origin, Run run) {
     std::vector<BlockQuantizer> &blocks = quantizers[maxima.slotOf(run)];
     if (blocks.empty()) {
       for (const Value amax : maxima.of(run))
         blocks.emplace_back(builder, amax, format, problem.rounding);
       thread.storeIf(writesScales, output.scale, origin, run, scalesOf(blocks));
     }
-    thread.store(output.data, origin, run, quantize(elements, blocks));
+    return blocks;
   }
 
-private:
   Words scalesOf(ArrayRef<BlockQuantizer> blocks) {
     Words words;
     for (auto [index, block] : llvm::enumerate(blocks)) {
@@ -61,18 +80,11 @@ private:
   }
 
   Words quantize(const Words &elements, ArrayRef<BlockQuantizer> blocks) {
-    const int run = thread.tiling.run, inWord = std::min(run, 32 / bitWidth(problem.format));
-    Words words;
-    for (int first = 0; first < run; first += inWord) {
-      Builder::Values values;
-      for (int index = first; index < first + inWord; ++index)
-        values.push_back(
-            blocks[index % blocks.size()].divide(floatIn(builder, elements, index, problem.type)));
-      const Value all = vector::FromElementsOp::create(
-          builder, VectorType::get(inWord, builder.getF32Type()), values);
-      words.push_back(builder.integer<PackOp>(all, format).toWidth(32));
-    }
-    return words;
+    Builder::Values values;
+    for (int index = 0; index < thread.tiling.run; ++index)
+      values.push_back(
+          blocks[index % blocks.size()].divide(floatIn(builder, elements, index, problem.type)));
+    return pack(builder, values, format);
   }
 
   const Thread &thread;
@@ -95,7 +107,7 @@ public:
                 int waveSize, Int workgroup)
       : builder(builder), problem(kernel.problem), thread(builder, kernel, arguments, waveSize),
         walk(thread, problem, workgroup) {
-    const ElementType compared = problem.amax == AmaxTensor::Read ? ElementType::F32 : problem.type;
+    const ElementType compared = takesParts() ? ElementType::F32 : problem.type;
     maxima.emplace_back(thread, problem.firstBlock(), compared);
     // Blocks that are as high as they are wide serve both outputs.
     if (problem.byRows && problem.byColumns && problem.scaling->rowBlock != problem.scaling->kBlock)
@@ -108,8 +120,8 @@ public:
       measureLaterTiles();
     const Origin origin = walk.originOf(builder.i32(0));
     const HeldRuns held = thread.load(origin);
-    if (problem.amax == AmaxTensor::Read)
-      readParts();
+    if (takesParts())
+      readParts(maxima.front());
     else
       measure(held);
     int sharedBytes = 0;
@@ -117,12 +129,32 @@ public:
       blocks.reduce(sharedBytes);
     if (problem.amax == AmaxTensor::Written)
       writePart();
+    else if (problem.isNvfp4())
+      writeNvfp4(thread, problem.type, origin, held, maxima.front(),
+                 globalScale(origin, sharedBytes));
     else
       writeTiles(origin, held);
     return sharedBytes;
   }
 
 private:
+  bool takesParts() const { return problem.amax == AmaxTensor::Read && !problem.isNvfp4(); }
+
+  /// It is given, or else every workgroup works it out from the parts and the first one writes it.
+  Value globalScale(const Origin &origin, int &sharedBytes) {
+    const Value own = BufferOp::create(builder, thread.arguments("global_scale", Field::Address),
+                                       walk.group().wide() * 4, builder.i32(4));
+    if (problem.amax == AmaxTensor::None)
+      return BufferLoadOp::create(builder, builder.getF32Type(), own, builder.i32(0));
+    Maxima whole(thread, {kWholeAxis, kWholeAxis}, ElementType::F32);
+    readParts(whole);
+    whole.reduce(sharedBytes);
+    const Value scale = nvfp4GlobalScale(builder, whole.of({}).front());
+    const Int isFirst = (origin.row | origin.column | thread.id).equals(0);
+    BufferStoreOp::create(builder, scale, own, isFirst.select(0, kOutside), false);
+    return scale;
+  }
+
   void measure(const HeldRuns &held) {
     for (Maxima &blocks : maxima)
       for (const auto &[run, elements] : held)
@@ -143,13 +175,12 @@ private:
                             offset * bytes.wide(), bytes);
   }
 
-  void readParts() {
+  void readParts(Maxima &whole) {
     const Value parts = partsOfGroup();
-    loop(builder, builder.i32(0), thread.size("parts"), thread.tiling.threads(),
-         maxima.front().words, [&](Int first) {
+    loop(builder, builder.i32(0), thread.size("parts"), thread.tiling.threads(), whole.words,
+         [&](Int first) {
            const Value offset = (first + thread.id) * 4;
-           maxima.front().add({},
-                              {builder.integer<BufferLoadOp>(builder.getI32Type(), parts, offset)});
+           whole.add({}, {builder.integer<BufferLoadOp>(builder.getI32Type(), parts, offset)});
          });
   }
 
@@ -166,6 +197,10 @@ private:
     for (const QuantizeOutput &output : problem.outputs()) {
       const Maxima &blocks = writers.empty() ? maxima.front() : maxima.back();
       writers.emplace_back(thread, problem, output, blocks, blocks.isFirstThread() & isFirstPart);
+    }
+    if (problem.transposes) {
+      writers.back().writeTransposed(walk.paddedOrigin(), held);
+      writers.pop_back();
     }
     auto write = [&](const Origin &origin, const HeldRuns &runs) {
       for (const auto &[run, elements] : runs)

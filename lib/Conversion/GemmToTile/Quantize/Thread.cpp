@@ -46,6 +46,17 @@ Value joinWords(Builder &builder, ArrayRef<Int> words) {
                                         Builder::Values(words.begin(), words.end()));
 }
 
+Words pack(Builder &builder, ArrayRef<Value> values, Type format) {
+  const size_t inWord = std::min<size_t>(values.size(), 32 / format.getIntOrFloatBitWidth());
+  const auto type = VectorType::get(static_cast<int64_t>(inWord), builder.getF32Type());
+  Words words;
+  for (size_t first = 0; first < values.size(); first += inWord) {
+    const Value some = vector::FromElementsOp::create(builder, type, values.slice(first, inWord));
+    words.push_back(builder.integer<PackOp>(some, format).toWidth(32));
+  }
+  return words;
+}
+
 Value floatIn(Builder &builder, ArrayRef<Int> words, int index, ElementType type) {
   if (type == ElementType::F32)
     return builder.reinterpret(words[index], builder.getF32Type());
@@ -84,7 +95,7 @@ Value Thread::bufferOf(const TensorSpec &tensor, const Origin &origin, int row) 
 Int Thread::isInside(ScaleBlock block, const Origin &origin, int row, int column) const {
   Int inside = builder.constant(builder.getI1Type(), 1);
   if (block.rows != kWholeAxis)
-    inside = inside & (size("rows") - origin.row - waveRow - laneRow > row);
+    inside = inside & (origin.endRow - origin.row - waveRow - laneRow > row);
   if (block.columns != kWholeAxis)
     inside = inside & (size("columns") - origin.column - firstColumn > column);
   return inside;
@@ -136,6 +147,20 @@ HeldRuns Thread::load(const Origin &origin) const {
 
 void Thread::store(StringRef name, const Origin &origin, Run run, const Words &words) const {
   storeIf(builder.constant(builder.getI1Type(), 1), name, origin, run, words);
+}
+
+void Thread::storeTransposed(StringRef name, const Origin &origin, int index, int column,
+                             const Words &words) const {
+  const Int stride = builder(arguments(name, Field::RowStride));
+  Int start = origin.column.wide() * stride.wide() + (origin.row + waveRow).wide();
+  if (const Value groupStride = arguments(name, Field::GroupStride))
+    start = start + origin.group.wide() * builder(groupStride);
+  const Value buffer =
+      BufferOp::create(builder, arguments(name, Field::Address), start, builder.i32(kOutside));
+  column += index * tiling.across * tiling.run;
+  const Int offset = (firstColumn + column) * stride + laneRow;
+  BufferStoreOp::create(builder, joinWords(builder, words), buffer,
+                        isInside({}, origin, 0, column).select(offset, kOutside), false);
 }
 
 void Thread::storeIf(Int wanted, StringRef name, const Origin &origin, Run run,

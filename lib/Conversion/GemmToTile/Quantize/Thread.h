@@ -15,6 +15,7 @@ mlir::Value floatIn(Builder &builder, llvm::ArrayRef<Int> words, int index, Elem
 /// A tile's first element.
 struct Origin {
   Int group, row, column;
+  Int endRow; ///< Of the matrix, or of the tile's group of rows.
 };
 
 /// One of a thread's runs of consecutive columns. See `QuantizeTiling`.
@@ -39,6 +40,10 @@ public:
   /// The same for a tensor of scales, where a run has one entry unless each column has its own.
   void storeIf(Int wanted, llvm::StringRef name, const Origin &origin, Run run,
                const Words &words) const;
+
+  /// Writes the thread's rows of one of its columns, as a chunk of a row of the tensor `name`.
+  void storeTransposed(llvm::StringRef name, const Origin &origin, int index, int column,
+                       const Words &words) const;
 
   Builder &builder;
   const QuantizeTiling &tiling;
@@ -71,6 +76,9 @@ mlir::Type typeOfBytes(Builder &builder, int bytes);
 /// Between such a value of 4 bytes or more and its words. A narrower one gives one word.
 Words wordsOf(Builder &builder, mlir::Value value);
 mlir::Value joinWords(Builder &builder, llvm::ArrayRef<Int> words);
+
+/// Rounds f32 values to FP8 or FP4.
+Words pack(Builder &builder, llvm::ArrayRef<mlir::Value> values, mlir::Type format);
 
 /// The largest bound of a buffer. As an offset, it masks a lane.
 constexpr int64_t kOutside = int64_t{1} << 31;

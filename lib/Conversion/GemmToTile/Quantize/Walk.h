@@ -15,6 +15,8 @@ public:
   /// Even if this is 0, step 0 has an origin, which is outside the matrix.
   Int steps() const;
   Origin originOf(Int step) const;
+  /// Where the workgroup's one tile goes in a transposed output and its scale.
+  Origin paddedOrigin() const;
 
   Int group() const { return indices[Group]; }
   Int part() const { return indices[Part]; }
@@ -25,10 +27,15 @@ private:
 
   Int tilesInMatrix() const { return tilesDown * tilesAcross; }
 
+  void findGroup(ElementType indexType, Int workgroup);
+
+  const Thread &thread;
   const QuantizeTiling &tiling;
   ScaleBlock block;
   Int tilesDown, tilesAcross, parts;
   Words indices;
+  /// With groups of rows, the first row of the tile and the end of its group.
+  Words groupRows;
 };
 
 } // namespace tilegemm::tile

@@ -52,8 +52,10 @@ void buildQuantize(ImplicitLocOpBuilder &builder, const QuantizeKernel &kernel) 
   const auto &[problem, tiling] = kernel;
   llvm::StringMap<Value> tensors = addArguments(builder, {sizesOf(problem), tensorsOf(problem)});
   QuantizeOp::create(builder, TypeRange(), builder.getStringAttr(problem.scaling->name),
-                     tensors["x"], tensors["out"], tensors["out_scale"], tensors["column_out"],
-                     tensors["column_scale"], tensors["amax"],
+                     tensors["x"], tensors["group_offsets"], tensors["out"], tensors["out_scale"],
+                     tensors["column_out"], tensors["column_scale"], tensors["k_offsets"],
+                     tensors["global_scale"], tensors["amax"],
+                     problem.transposes ? builder.getUnitAttr() : nullptr,
                      builder.getAttr<ScaleRoundingAttr>(problem.rounding),
                      builder.getI32IntegerAttr(problem.alignment),
                      builder.getStringAttr(tilingName(tiling)), nullptr);

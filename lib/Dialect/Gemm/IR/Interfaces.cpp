@@ -82,8 +82,10 @@ bool MatmulOp::readsDestination() {
 }
 
 MutableOperandRange QuantizeOp::getDpsInitsMutable() {
-  const bool readsAmax = getAmax() && (getOut() || getColumnOut());
-  return {*this, 1, getNumOperands() - (readsAmax ? 2 : 1)};
+  // Under nvfp4, the global scale is found from an amax, or else it is given.
+  const bool readsLast = getAmax() ? getOut() || getColumnOut() : bool(getGlobalScale());
+  const unsigned first = getGroupOffsets() ? 2 : 1;
+  return {*this, first, getNumOperands() - first - (readsLast ? 1 : 0)};
 }
 
 MutableOperandRange FusedMoeOp::getDpsInitsMutable() {

@@ -68,6 +68,9 @@ Result<QuantizeProblem> problemOf(QuantizeOp op) {
     problem.format = elementOf(data);
     problem.rounding = op.getRounding().value_or(usualRounding(scaleType));
   }
+  problem.transposes = op.getTransposed();
+  if (op.getGroupOffsets())
+    problem.groupIndexType = elementOf(op.getGroupOffsets());
   if (op.getAmax())
     problem.amax = data ? AmaxTensor::Read : AmaxTensor::Written;
   const int most = mostAlignment(problem);
@@ -97,6 +100,10 @@ Result<QuantizeKernel> kernelOf(QuantizeOp op) {
 LogicalResult verifyTypes(QuantizeOp op) {
   if (!op.getOut() != !op.getOutScale() || !op.getColumnOut() != !op.getColumnScale())
     return op.emitOpError("needs a scale for each output, and for nothing else");
+  if (!op.getGroupOffsets() != !op.getKOffsets() ||
+      !op.getGlobalScale() == (op.getScaling() == "nvfp4"))
+    return op.emitOpError("needs both tensors of groups or neither, and a global_scale under nvfp4 "
+                          "and under nothing else");
   if (const int64_t rank = op.getX().getType().getRank(); rank != 2 && rank != 3)
     return op.emitOpError() << "has x of rank " << rank << "; allowed: 2 or 3";
   for (const Value operand : op->getOperands()) {
@@ -126,6 +133,10 @@ Result<> verifyTensors(QuantizeOp op, const QuantizeProblem &problem) {
   if (const int64_t columns = shapes.size("columns"); columns > 0 && columns % multiple != 0)
     return fail("x has ", columns,
                 " columns; allowed with this format and alignment: a multiple of ", multiple);
+  if (const auto known = {shapes.size("padded_rows"), shapes.size("rows"),
+                          problem.groupIndexType ? shapes.size("group_count") : 0};
+      problem.transposes && std::min(known) >= 0)
+    TILEGEMM_TRY(verifyPaddedRows(problem, known.begin()[0], known.begin()[1], known.begin()[2]));
   if (shapes.size("parts") == 0)
     return fail("amax has no parts; allowed: 1 or more");
   return {};
@@ -136,10 +147,13 @@ Result<> verifyTensors(QuantizeOp op, const QuantizeProblem &problem) {
 NamedTensors QuantizeOp::getTensors() {
   NamedTensors tensors;
   appendTensors(tensors, {{"x", getX()},
+                          {"group_offsets", getGroupOffsets()},
                           {"out", getOut()},
                           {"out_scale", getOutScale()},
                           {"column_out", getColumnOut()},
                           {"column_scale", getColumnScale()},
+                          {"k_offsets", getKOffsets()},
+                          {"global_scale", getGlobalScale()},
                           {"amax", getAmax()}});
   return tensors;
 }

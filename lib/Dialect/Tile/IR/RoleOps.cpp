@@ -68,8 +68,32 @@ LogicalResult GroupMmaStartOp::verify() {
   return verifyProduct(*this, getType(), getK());
 }
 
+LogicalResult RegisterMmaStartOp::verify() {
+  if (getAcc() && getAcc().getType() != getType())
+    return emitOpError() << "adds to " << getAcc().getType() << "; allowed: " << getType();
+  if (getTallFormat() != getWideFormat() &&
+      getTallFormat().getIntOrFloatBitWidth() + getWideFormat().getIntOrFloatBitWidth() != 16)
+    return emitOpError() << "multiplies " << getTallFormat() << " by " << getWideFormat()
+                         << "; allowed: one type, or two of 8 bits";
+  Operation *user = getResult().hasOneUse() ? *getResult().user_begin() : nullptr;
+  if (!isa_and_nonnull<GroupMmaWaitOp, RegisterMmaStartOp>(user) ||
+      user->getBlock() != (*this)->getBlock())
+    return emitOpError("has a result that is not ready; allowed: one use in the same block, by a "
+                       "tile.group_mma_wait or another tile.register_mma_start");
+  return verifyProduct(*this, getType(), 0);
+}
+
+LogicalResult ClearTailOp::verify() {
+  for (const Value ring : getRings())
+    if (!ring.getDefiningOp<RingOp>() ||
+        cast<RingType>(ring.getType()).getStorage() != Storage::Rows)
+      return emitOpError() << "clears " << ring.getType()
+                           << "; allowed: the result of tile.ring, for an operand's rows";
+  return success();
+}
+
 LogicalResult GroupMmaWaitOp::verify() {
-  if (!getPending().getDefiningOp<GroupMmaStartOp>())
+  if (!isa_and_nonnull<GroupMmaStartOp, RegisterMmaStartOp>(getPending().getDefiningOp()))
     return emitOpError("waits for no product; allowed: the result of tile.group_mma_start");
   return success();
 }

@@ -47,9 +47,12 @@ LogicalResult verifyBlocks(function_ref<InFlightDiagnostic()> emitError, bool is
                          << "; allowed for anything but a scale: 1 by 1";
     return success();
   }
+  if (isa<Float8E4M3FNType>(type) && rowBlock == 1 && columnBlock == kNvfp4Block)
+    return success();
   if (!isWideFloat(type) && !isa<Float8E8M0FNUType>(type))
     return emitError() << "the element type is " << type
-                       << "; allowed for a scale: f32, bf16, f16 or f8E8M0FNU";
+                       << "; allowed for a scale: f32, bf16, f16 or f8E8M0FNU, or f8E4M3FN in "
+                          "blocks of 1 by 16";
   if (!llvm::is_contained(rowBlocks, rowBlock))
     return emitError() << "row_block is " << rowBlock << "; allowed: " << rowBlocks;
   if (!llvm::is_contained(kKBlocks, columnBlock))
@@ -59,6 +62,8 @@ LogicalResult verifyBlocks(function_ref<InFlightDiagnostic()> emitError, bool is
 
 LogicalResult verifyScaleStorage(function_ref<InFlightDiagnostic()> emitError, Storage storage,
                                  Type type, int rowBlock, int columnBlock) {
+  if (storage == Storage::Words && columnBlock == kNvfp4Block)
+    return success();
   if (storage > Storage::Strided && (!isa<Float8E8M0FNUType>(type) || columnBlock != 32 ||
                                      (storage != Storage::Words && rowBlock != 1)))
     return emitError() << "the scales are " << type << " in blocks of " << rowBlock << " by "
@@ -157,9 +162,10 @@ LogicalResult ViewType::verify(function_ref<InFlightDiagnostic()> emitError, Typ
     return emitError() << "the element type is " << elementType << "; allowed: f8E4M3FN or f8E5M2, "
                        << "f4E2M1FN unless stored by columns, and bf16, f16 or f32 by rows";
   // By rows, FP8 and FP4 may be a result, which can be stored in single bytes.
-  const int least = isOperandType(elementType) && storage != Storage::Rows
-                        ? kChunkBytes
-                        : std::max(byteSize(elementType), 1);
+  const int least =
+      isOperandType(elementType) && storage != Storage::Rows && !isScaleStorage(storage)
+          ? kChunkBytes
+          : std::max(byteSize(elementType), 1);
   if (alignment < least || alignment > kChunkBytes || !llvm::isPowerOf2_32(alignment))
     return emitError() << "alignment is " << alignment << "; allowed: a power of two from " << least
                        << " to " << kChunkBytes;
@@ -176,10 +182,13 @@ LogicalResult FragType::verify(function_ref<InFlightDiagnostic()> emitError, Rol
                        << "; allowed: multiples of 16 and of " << columnUnit;
   if (role == Role::Acc && !elementType.isF32())
     return emitError() << "the element type is " << elementType << "; allowed for acc: f32";
-  if ((role == Role::A || role == Role::B) && !isOperandType(elementType))
-    return emitError() << "the element type is " << elementType
-                       << "; allowed for an operand: f8E4M3FN, f8E5M2 or f4E2M1FN";
-  const bool packable = isa<Float8E8M0FNUType>(elementType) && columnBlock == 32;
+  if ((role == Role::A || role == Role::B) && !isOperandType(elementType) &&
+      !(role == Role::A && isa<BFloat16Type, Float16Type>(elementType)))
+    return emitError()
+           << "the element type is " << elementType
+           << "; allowed for an operand: f8E4M3FN, f8E5M2 or f4E2M1FN, and for a also bf16 or f16";
+  const bool packable =
+      (isa<Float8E8M0FNUType>(elementType) && columnBlock == 32) || columnBlock == kNvfp4Block;
   if (packing < 0 || packing > (packable ? 2 : 0))
     return emitError() << "packing is " << packing << "; allowed: 0, or up to 2 for MX scales";
   return verifyBlocks(emitError, isFactor, elementType, rowBlock, columnBlock,

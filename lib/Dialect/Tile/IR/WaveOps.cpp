@@ -1,3 +1,5 @@
+#include "Verifiers.h"
+
 #include "tilegemm/Dialect/Tile/IR/Tile.h"
 
 #include "mlir/IR/Matchers.h"
@@ -121,18 +123,43 @@ LogicalResult UnpackOp::verify() {
   return verifyPacking(*this, getType(), getFormat(), getValue().getType());
 }
 
+int WidenOp::getCount() {
+  return 8 * byteSize(getType()) / static_cast<int>(getTo().getIntOrFloatBitWidth());
+}
+
+LogicalResult WidenOp::verify() {
+  const auto bits = static_cast<int>(getFrom().getIntOrFloatBitWidth());
+  if (getFrom().getIntOrFloatBitWidth() == getTo().getIntOrFloatBitWidth() || getCount() > 8)
+    return emitOpError() << "makes " << getCount() << " elements of " << getTo() << " from "
+                         << getFrom() << "; allowed: up to 8, of a wider type";
+  if (getPower() && !getTo().isBF16())
+    return emitOpError() << "has a power for " << getTo() << "; allowed: for bf16";
+  return verifyEqual(*this, "words", static_cast<int>(getWords().size()),
+                     (getCount() * bits + 31) / 32);
+}
+
 LogicalResult ScaledMmaOp::verify() {
+  const bool isWide =
+      std::max(getAFormat().getIntOrFloatBitWidth(), getBFormat().getIntOrFloatBitWidth()) == 16;
+  if (isWide && (getAFormat() != getBFormat() || !getScales().empty()))
+    return emitOpError() << "multiplies " << getAFormat() << " by " << getBFormat() << " with "
+                         << getScales().size()
+                         << " scales; allowed with 16 bits: one type, and no scales";
+  const bool isNvfp4 = getScales().size() == 4 && isa<Float4E2M1FNType>(getAFormat()) &&
+                       isa<Float4E2M1FNType>(getBFormat());
   const bool paired = getType().getNumElements() == 16 && isa<Float4E2M1FNType>(getAFormat()) &&
                       isa<Float4E2M1FNType>(getBFormat());
   const int64_t accumulators = getType().getNumElements() / (paired ? 2 : 1);
   if (accumulators != 4 && accumulators != 8)
     return emitOpError() << "has " << accumulators
                          << " accumulators a lane; allowed: 4 or 8, or 16 for two FP4 operands";
-  if (!getScales().empty() && getScales().size() != 2)
-    return emitOpError() << "has " << getScales().size() << " scales; allowed: 0 or 2";
+  if (!getScales().empty() && getScales().size() != 2 && !isNvfp4)
+    return emitOpError() << "has " << getScales().size()
+                         << " scales; allowed: 0 or 2, or 4 for two FP4 operands";
   auto verifyOperand = [&](StringRef name, VectorType type, Type format,
                            int atoms) -> LogicalResult {
-    const int64_t allowed = atoms * accumulators * format.getIntOrFloatBitWidth() / 4;
+    const int64_t allowed =
+        isWide ? accumulators : atoms * accumulators * format.getIntOrFloatBitWidth() / 4;
     if (type.getNumElements() == allowed)
       return success();
     return emitOpError() << "has " << type.getNumElements() << " registers in " << name

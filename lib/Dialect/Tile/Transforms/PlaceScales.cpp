@@ -14,11 +14,11 @@ namespace {
 using Factor = TypedValue<FragType>;
 
 /// Takes the scale off the multiply if it belongs in `place`.
-Factor takeScale(MutableOperandRange operand, ScalePlace place, const Target &target) {
+Factor takeScale(MutableOperandRange operand, ScalePlace place, const Kernel &kernel) {
   if (operand.empty())
     return nullptr;
   auto scale = cast<Factor>(operand[0].get());
-  if (placeOf(scale.getType(), target) != place)
+  if (placeOf(scale.getType(), kernel.target, kernel.widened) != place)
     return nullptr;
   operand.clear();
   return scale;
@@ -43,9 +43,8 @@ Value finishedSum(Builder &builder, Value loopResult) {
 }
 
 LogicalResult moveToEpilogue(MmaOp mma, const Kernel &kernel) {
-  const Target &target = kernel.target;
-  const Factor a = takeScale(mma.getAScaleMutable(), ScalePlace::Epilogue, target);
-  const Factor b = takeScale(mma.getBScaleMutable(), ScalePlace::Epilogue, target);
+  const Factor a = takeScale(mma.getAScaleMutable(), ScalePlace::Epilogue, kernel);
+  const Factor b = takeScale(mma.getBScaleMutable(), ScalePlace::Epilogue, kernel);
   if (!a && !b)
     return success();
   auto loop = dyn_cast<scf::ForOp>(mma->getParentOp());
@@ -72,10 +71,9 @@ LogicalResult moveToEpilogue(MmaOp mma, const Kernel &kernel) {
 }
 
 void promote(MmaOp mma, const Kernel &kernel) {
-  const Target &target = kernel.target;
-  const Factor a = takeScale(mma.getAScaleMutable(), ScalePlace::Promote, target);
-  const Factor b = takeScale(mma.getBScaleMutable(), ScalePlace::Promote, target);
-  const int limit = target.atom.promoteEvery;
+  const Factor a = takeScale(mma.getAScaleMutable(), ScalePlace::Promote, kernel);
+  const Factor b = takeScale(mma.getBScaleMutable(), ScalePlace::Promote, kernel);
+  const int limit = has16Bits(kernel.widened) ? 0 : kernel.target.atom.promoteEvery;
   if (!a && !b && limit == 0)
     return;
   const int k = mma.getA().getType().getColumns();

@@ -30,7 +30,7 @@ RingType ringFor(LoadOp load, const Kernel &kernel) {
 
 /// Where a wave has both rows of a pair, it reads whole words and the instruction picks its own.
 FragType readType(FragType part, RingType ring, const Kernel &kernel) {
-  if (!part.isFactor() || placeOf(part, kernel.target) != ScalePlace::Instruction ||
+  if (!part.isFactor() || placeOf(part, kernel.target, kernel.widened) != ScalePlace::Instruction ||
       part.getRows() % (kPairedRows * kernel.wavesAlong(part.getSide())) != 0)
     return part;
   const ScaleSlot slot = scaleSlot(ring.getStagedTile(), kernel.target, kernel.config.waves());

@@ -61,6 +61,30 @@ LogicalResult verifyLaunch(gpu::GPUFuncOp function, int leastWaves, const Target
   return success();
 }
 
+Operand operandOf(TypedValue<FragType> data, TypedValue<FragType> scale) {
+  auto typeOf = [](TypedValue<FragType> value) {
+    return toElementType(value.getType().getElementType()).value_or(ElementType::F32);
+  };
+  Operand operand{typeOf(data)};
+  if (scale)
+    operand.scale = {typeOf(scale), scale.getType().getRowBlock(),
+                     scale.getType().getColumnBlock()};
+  return operand;
+}
+
+/// How a ring's scales are read depends on the widened type, so a kernel has only one.
+LogicalResult findWidenedType(Kernel &kernel) {
+  for (auto [index, mma] : llvm::enumerate(kernel.all<MmaOp>())) {
+    const WidenedType own = widenedType(operandOf(mma.getA(), mma.getAScale()),
+                                        operandOf(mma.getB(), mma.getBScale()), kernel.target);
+    if (index > 0 && own != kernel.widened)
+      return mma.emitOpError() << "widens its operands to " << (own ? nameOf(*own) : "nothing")
+                               << "; allowed: as the kernel's first tile.mma does";
+    kernel.widened = own;
+  }
+  return success();
+}
+
 LogicalResult visitKernels(gpu::GPUModuleOp module, bool needsConfig, KernelVisitor visit) {
   const Target *target = targetOf(module);
   if (!target)
@@ -69,9 +93,10 @@ LogicalResult visitKernels(gpu::GPUModuleOp module, bool needsConfig, KernelVisi
     auto config = function->getAttrOfType<ConfigAttr>(kConfigAttr);
     if (!config && needsConfig)
       continue;
+    Kernel kernel{function, *target, configOf(function, *target)};
     if ((config && failed(verifyConfig(function, config.getValue(), *target))) ||
         failed(verifyLaunch(function, config ? config.getValue().waves() : 1, *target)) ||
-        failed(visit({function, *target, configOf(function, *target)})))
+        failed(findWidenedType(kernel)) || failed(visit(kernel)))
       return failure();
   }
   return success();
@@ -128,9 +153,9 @@ int declaredSharedBytes(Operation *function) {
 
 int ringAddressOf(Value ring) { return ring.getDefiningOp<RingOp>().getAddress().value_or(0); }
 
-ScalePlace placeOf(FragType scales, const Target &target) {
+ScalePlace placeOf(FragType scales, const Target &target, WidenedType widened) {
   return placeScale(toElementType(scales.getElementType()).value_or(ElementType::F32),
-                    scales.getColumnBlock(), target);
+                    scales.getColumnBlock(), target, widened);
 }
 
 } // namespace tilegemm::tile

@@ -30,7 +30,7 @@ Int scaleBlockOffset(Storage storage, Int block, function_ref<Int()> kStride) {
 }
 
 Type storedType(Type element) {
-  return isa<Float8E8M0FNUType>(element) ? IntegerType::get(element.getContext(), 8) : element;
+  return element.getIntOrFloatBitWidth() == 8 ? IntegerType::get(element.getContext(), 8) : element;
 }
 
 Value storedToF32(Builder &builder, Value stored) {

@@ -35,12 +35,12 @@ auto always(std::vector<int> values) {
 
 /// Gives each SIMD `perSimd` waves (two, if staggered) where the tile allows, in the squarest
 /// arrangement.
-void arrangeWaves(KernelConfig &config, const Epilogue &epilogue, const ConfigRequest &request,
+void arrangeWaves(KernelConfig &config, const Problem &problem, const ConfigRequest &request,
                   const Target &target, int perSimd) {
   const Schedule &schedule = scheduleOf(config.schedule);
   const int wanted = target.simdsPerUnit * (schedule.staggered ? 2 : perSimd);
   const int rowUnit = target.atom.rows * schedule.parts;
-  const int columnUnit = target.atom.rows * columnAtomMultiple(epilogue, config.schedule);
+  const int columnUnit = target.atom.rows * columnAtomMultiple(problem.epilogue, config.schedule);
   config.wavesM = request.wavesM.value_or(1);
   config.wavesN = request.wavesN.value_or(1);
   if (config.wavesM < 1 || config.wavesN < 1 || config.wavesM > wanted || config.wavesN > wanted)
@@ -50,7 +50,9 @@ void arrangeWaves(KernelConfig &config, const Epilogue &epilogue, const ConfigRe
     const bool alongN = !request.wavesN && config.tileN % (2 * config.wavesN * columnUnit) == 0;
     if (!alongM && !alongN)
       return;
-    const bool taller = config.tileM / config.wavesM > config.tileN / config.wavesN;
+    // Waves along M each widen the same b, which counts as much as more rows of it.
+    const int weight = bitWidth(problem.a.type) / 16 + 1;
+    const bool taller = config.tileM / config.wavesM > weight * config.tileN / config.wavesN;
     (alongM && (taller || !alongN) ? config.wavesM : config.wavesN) *= 2;
   }
 }
@@ -98,7 +100,7 @@ std::vector<KernelConfig> loopShapes(const Problem &problem, const Target &targe
   vary(configs, &KernelConfig::schedule, request.schedule,
        [&](const KernelConfig &config) { return schedulesFor(problem, config, target); });
   for (KernelConfig &config : configs)
-    arrangeWaves(config, problem.epilogue, request, target, wavesPerSimd);
+    arrangeWaves(config, problem, request, target, wavesPerSimd);
   // A gather's registers grow with the rows of a wave, so it also gets the lower of two squarest.
   if (problem.gathers() && !request.wavesM && !request.wavesN)
     for (KernelConfig config : std::vector(configs))

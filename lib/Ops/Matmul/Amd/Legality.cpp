@@ -47,6 +47,17 @@ Result<> verifySharedMemory(const Problem &problem, const KernelConfig &config,
               " allows ", target.shared.bytes);
 }
 
+/// A shuffle gives each lane the scales of its row of b, and promotion needs those of its columns.
+Result<> verifyPromotedOrder(const Problem &problem, const Target &target) {
+  const std::optional<Scale> &scale = problem.b.scale;
+  if (!scale || scale->order == ScaleOrder::Strided ||
+      placeScale(scale->type, scale->kBlock, target, widenedType(problem, target)) !=
+          ScalePlace::Promote)
+    return {};
+  return fail("b_scale has the order ", nameOf(scale->order), "; allowed with an a of type ",
+              nameOf(problem.a.type), ", which lacks the range to take such scales in: plain");
+}
+
 Result<> verifyRegisters(const Problem &problem, const KernelConfig &config, const Target &target) {
   const RegisterEstimate registers = estimateRegisters(problem, config, target);
   const int wavesPerSimd = (config.waves() + target.simdsPerUnit - 1) / target.simdsPerUnit;
@@ -106,6 +117,7 @@ Result<> AmdBackend::verifyResources(const Problem &problem, const KernelConfig 
       rowOrder(problem, Side::B) == RowOrder::Paired && !isPowerOfTwo(config.tileN))
     return fail("tile N is ", config.tileN, "; allowed on ", target.name,
                 " with gate and up in halves: a power of two");
+  TILEGEMM_TRY(verifyPromotedOrder(problem, target));
   TILEGEMM_TRY(verifySharedMemory(problem, config, target));
   return verifyRegisters(problem, config, target);
 }
@@ -115,6 +127,7 @@ RegisterEstimate estimateRegisters(const Problem &problem, const KernelConfig &c
   const Schedule &schedule = scheduleOf(config.schedule);
   const int atomRegisters = target.atom.rows * target.atom.rows / target.waveSize;
   const int interval = promotionInterval(problem, target);
+  const WidenedType widened = widenedType(problem, target);
   RegisterEstimate estimate{.accumulators =
                                 config.tileM * config.tileN / (config.waves() * target.waveSize),
                             .others = kSpareRegisters};
@@ -133,16 +146,23 @@ RegisterEstimate estimateRegisters(const Problem &problem, const KernelConfig &c
                                        ? schedule.copyParts - 1
                                        : schedule.copyParts * kGatherRegisters);
     if (isScaleStorage(tile.storage)) {
-      const bool promoted = tile.elementBits != 8;
+      const ElementType type = (isA ? problem.a : problem.b).scale->type;
+      const bool promoted = placeScale(type, tile.kBlock, target, widened) == ScalePlace::Promote;
       const int entries = tile.k / (promoted ? tile.kBlock : target.atom.k);
-      const int perAtom = promoted && !isA && tile.rowBlock == 1 ? atomRegisters : 1;
+      int perAtom = promoted && !isA && tile.rowBlock == 1 ? atomRegisters : 1;
+      if (tile.kBlock == kNvfp4Block)
+        perAtom = target.laneGroups();
       estimate.others += liveRows / target.atom.rows * entries * perAtom;
       estimate.others += (copies + 1) * schedule.copyParts * (tile.mayEndInsideStep ? 2 : 1);
       continue;
     }
     const int fragment = liveRows * tile.k * tile.elementBits / 32 / target.waveSize;
     // Promotion inside an atom multiplies masked copies of the operands.
-    estimate.others += fragment * (interval != 0 && interval < target.atom.k ? 4 : 1);
+    estimate.others += fragment * (interval != 0 && interval < target.atom.k && !widened ? 4 : 1);
+    // A part that two phases multiply stays widened in between.
+    if (widened && tile.elementBits < 16)
+      estimate.others +=
+          liveRows * (schedule.parts > 1 ? tile.k : kWideAtomK) / 2 / target.waveSize;
     const int addresses = tile.storage == Storage::Columns
                               ? waveRows / target.atom.rows
                               : std::min(tile.k * tile.elementBits / 512, 4) * schedule.parts;

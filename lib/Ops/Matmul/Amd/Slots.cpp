@@ -69,7 +69,7 @@ OperandSlot operandSlot(const StagedTile &tile, const Target &target, int waves)
     slot.pitch += kChunkBytes;
   if (tile.order == RowOrder::Gathered) {
     slot.instructions = ceilDiv(slot.lines * slot.lineBytes, roundBytes);
-    slot.bytes = slot.instructions * (roundBytes / slot.lineBytes) * slot.pitch;
+    slot.bytes = ceilDiv(slot.instructions * roundBytes, slot.lineBytes) * slot.pitch;
     return slot;
   }
   slot.instructions = 1;
@@ -82,7 +82,7 @@ ScaleSlot scaleSlot(const StagedTile &tile, const Target &target, int waves) {
   slot.rowsPerEntry = rowsSharingScale(tile);
   slot.rowEntries = tile.rows / slot.rowsPerEntry;
   slot.sharesWords = target.atom.scalesShareRegister && tile.elementBits == 8 &&
-                     tile.rowBlock == 1 && tile.kBlock == target.atom.scaleBlock;
+                     tile.rowBlock == 1 && tile.kBlock <= target.atom.scaleBlock;
   slot.pairsRows = tile.storage == Storage::N32K8 && !target.atom.scalesShareRegister;
 
   // Padding behind the last block may hold NaN, so a unit never spans the end of K.

@@ -76,6 +76,14 @@ Movement movementOf(const Problem &problem, const KernelConfig &config, const Ta
   return moved;
 }
 
+/// Counted: a pair of elements takes a conversion and its share of the lane swaps. NVFP4's scales
+/// add a multiplication.
+double wideningSlots(const Operand &operand, int rows, const KernelConfig &config,
+                     const Target &target) {
+  const double perPair = operand.scale && operand.scale->kBlock == kNvfp4Block ? 3 : 1.75;
+  return bitWidth(operand.type) < 16 ? perPair * rows * config.tileK / 2 / target.waveSize : 0;
+}
+
 /// One wave's arithmetic in a step.
 struct Arithmetic {
   double matrixCycles;
@@ -87,15 +95,21 @@ Arithmetic arithmeticOf(const Problem &problem, const KernelConfig &config, cons
   const MmaAtom &atom = target.atom;
   const int interval = promotionInterval(problem, target);
   const double values = 1.0 * config.tileM * config.tileN / config.waves();
-  const double multiplies = values / (atom.rows * atom.rows) * config.tileK /
-                            (interval != 0 ? std::min(interval, atom.k) : atom.k);
-  const bool fourBit = problem.a.type == ElementType::E2M1 && problem.b.type == ElementType::E2M1;
+  const bool widens = widenedType(problem, target).has_value();
+  const int k = widens ? kWideAtomK : (interval != 0 ? std::min(interval, atom.k) : atom.k);
+  const double multiplies = values / (atom.rows * atom.rows) * config.tileK / k;
+  const bool fourBit =
+      !widens && problem.a.type == ElementType::E2M1 && problem.b.type == ElementType::E2M1;
   double slots = multiplies / (fourBit && atom.pairs4Bit ? 2 : 1);
   if (interval != 0)
     slots += values / target.waveSize * config.tileK / interval *
              (target.packedMathOverlapsMatrix ? kPackedPromoteSlots : kPromoteSlots);
-  else if (hasScales)
+  else if (hasScales && !widens)
     slots *= 2;
+  if (widens)
+    return {multiplies * 2 * atom.cycles8Bit * k / atom.k,
+            slots + wideningSlots(problem.a, config.tileM / config.wavesM, config, target) +
+                wideningSlots(problem.b, config.tileN / config.wavesN, config, target)};
   return {multiplies * (fourBit ? atom.cycles4Bit : atom.cycles8Bit), slots};
 }
 

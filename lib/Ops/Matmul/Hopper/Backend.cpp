@@ -48,11 +48,12 @@ public:
 
   std::vector<KernelArgument> tensorMaps(const Problem &problem,
                                          const KernelConfig &config) const override {
-    std::vector<KernelArgument> maps{{"b", Field::Map, 0, operandBox(Side::B, config)}};
+    const int aBits = bitWidth(problem.a.type), bBits = bitWidth(problem.b.type);
+    std::vector<KernelArgument> maps{{"b", Field::Map, 0, operandBox(Side::B, config, bBits)}};
     if (rowOrder(problem, Side::B) == RowOrder::Paired)
-      maps.front().box = pairedBox(config, resultPart(problem.epilogue, config).pairRun);
+      maps.front().box = pairedBox(config, resultPart(problem.epilogue, config).pairRun, bBits);
     if (!problem.gathers())
-      maps.push_back({"a", Field::Map, 0, operandBox(Side::A, config)});
+      maps.push_back({"a", Field::Map, 0, operandBox(Side::A, config, aBits)});
     if (storesBoxes(problem, config))
       maps.push_back({"out", Field::Map, 0, resultBox(config)});
     return maps;

@@ -30,11 +30,32 @@ constexpr auto kShapes = std::to_array<Shape>(
 /// With b as the tall operand, a wave needs two atoms to pair gate with up.
 constexpr auto kGatedShapes = std::to_array<Shape>({{32, 128, 1, 4}, {16, 128, 1, 4}});
 
+/// A widened b is always the tall operand.
+constexpr auto kWidenedShapes = std::to_array<Shape>({{256, 128, 1, 8},
+                                                      {192, 128, 1, 8},
+                                                      {128, 256, 1, 8},
+                                                      {128, 128, 1, 8},
+                                                      {96, 256, 1, 8},
+                                                      {64, 256, 1, 8},
+                                                      {64, 128, 1, 8},
+                                                      {48, 256, 1, 8},
+                                                      {32, 256, 1, 8},
+                                                      {16, 256, 1, 8},
+                                                      {32, 128, 1, 8},
+                                                      {16, 128, 1, 8},
+                                                      {64, 128, 1, 4},
+                                                      {32, 128, 1, 4},
+                                                      {16, 128, 1, 4},
+                                                      {32, 64, 1, 4},
+                                                      {16, 64, 1, 4}});
+
 /// The table's shapes that agree with the request, or else those bent to agree with it.
-std::vector<Shape> shapesFor(const Problem &problem, const ConfigRequest &request) {
+std::vector<Shape> shapesFor(const Problem &problem, const ConfigRequest &request, bool widens) {
   std::vector<Shape> shapes(kShapes.begin(), kShapes.end()), agreeing, bent;
   if (problem.epilogue.gateUp)
     shapes.insert(shapes.end(), kGatedShapes.begin(), kGatedShapes.end());
+  if (widens)
+    shapes.assign(kWidenedShapes.begin(), kWidenedShapes.end());
   for (const Shape &shape : shapes) {
     const Shape asked{request.tileM.value_or(shape.tileM), request.tileN.value_or(shape.tileN),
                       request.wavesM.value_or(shape.wavesM), request.wavesN.value_or(shape.wavesN)};
@@ -102,8 +123,11 @@ Result<std::vector<KernelConfig>> roleCandidates(const Problem &problem, const T
   std::vector<KernelConfig> legal;
   Error refusal{"no config is legal"};
   const std::vector<KernelConfig> divisions = divisionsFor(request, target);
-  for (const Shape &shape : shapesFor(problem, request)) {
-    const bool longSteps = !request.tileK && shape.tileM + shape.tileN <= kMostRowsForLongSteps;
+  const bool widens = widenedType(problem, target).has_value();
+  const int aBits = bitWidth(problem.a.type), bBits = bitWidth(problem.b.type);
+  for (const Shape &shape : shapesFor(problem, request, widens)) {
+    const bool longSteps =
+        !request.tileK && (shape.tileM * aBits + shape.tileN * bBits) / 8 <= kMostRowsForLongSteps;
     for (int boxes = 1; boxes <= (longSteps ? 2 : 1); ++boxes) {
       for (KernelConfig config : divisions) {
         config.tileM = shape.tileM;
@@ -116,7 +140,7 @@ Result<std::vector<KernelConfig>> roleCandidates(const Problem &problem, const T
           config.buffers = request.buffers.value_or(mostBuffers(problem, config, target));
           legal.push_back(config);
           if (!request.buffers && streamsWeights(problem, config)) {
-            config.buffers = kShortRingBytes / (config.tileN * config.tileK);
+            config.buffers = kShortRingBytes / (config.tileN * config.tileK * bBits / 8);
             if (config.buffers < legal.back().buffers && config.buffers >= kLeastShortRing)
               legal.push_back(config);
           }

@@ -28,7 +28,7 @@ double usableUnits(const KernelConfig &config, const Target &target) {
 /// Groups that are padded to one capacity have whole blocks of rows each. Sizes that fit this are
 /// taken to be as likely to come from there as from a router.
 std::optional<int64_t> rowsIfBalanced(GroupKind kind, const Sizes &sizes) {
-  if (kind == GroupKind::Dense || sizes.groups < 2 || sizes.routedRows)
+  if (kind == GroupKind::Dense || hasLaunchK(kind) || sizes.groups < 2 || sizes.routedRows)
     return std::nullopt;
   const int64_t rows =
       kind == GroupKind::Masked ? sizes.expectedM.value_or(0) * sizes.groups : sizes.m;
@@ -48,10 +48,11 @@ struct RowTiles {
 class Model {
 public:
   Model(const Problem &problem, const Target &target, const HopperRates &rates, int64_t m,
-        UnevenGroups likely)
+        int64_t k, UnevenGroups likely)
       : problem(problem), target(target), rates(rates), groups(std::move(likely)),
-        m(static_cast<double>(m)), n(static_cast<double>(problem.n)),
-        k(static_cast<double>(problem.k)), rows(groups.tiles(1)), busyGroups(groups.busy()) {}
+        m(static_cast<double>(m)), n(static_cast<double>(problem.n)), k(static_cast<double>(k)),
+        rows(groups.tiles(1)), busyGroups(groups.busy()), aBytes(bitWidth(problem.a.type) / 8.0),
+        bBytes(bitWidth(problem.b.type) / 8.0) {}
 
   double cycles(const KernelConfig &config) {
     const RowTiles &rowTiles = rowTilesOf(config.tileM * config.clusterM);
@@ -62,10 +63,9 @@ public:
     const double steps = std::max(ceilDiv(k, config.tileK), 1.0);
     const double step = meanStep(config, rowTiles), ends = tileEnds(config, elements);
     const double copied =
-        tiles * k *
-        (tileRows / config.clusterN + static_cast<double>(config.tileN) / config.clusterM);
+        tiles * k * (aBytes * tileRows / config.clusterN + bBytes * config.tileN / config.clusterM);
     const double inFlight = static_cast<double>(config.buffers) * config.tileK *
-                            (config.tileM + config.tileN) / target.shared.bytes;
+                            (aBytes * config.tileM + bBytes * config.tileN) / target.shared.bytes;
     const double bytes = memoryBytes(config, rowTiles.count / busyGroups, columnTiles);
     const double memory = std::max(bytes * (1 + rates.crowding * inFlight) / rates.memoryBandwidth,
                                    copied / rates.l2Bandwidth);
@@ -107,6 +107,9 @@ private:
 
   /// With so many warp groups at work.
   double stepCycles(const KernelConfig &config, int warpGroups) const {
+    if (widenedType(problem, target))
+      return std::max(widenedStepCycles(problem, config, target),
+                      rates.copyLatency / (config.buffers - 1));
     const GroupLayout layout = groupLayout(config);
     const double boxes = static_cast<double>(config.tileK) / kBoxBytes;
     const double products = 2.0 * layout.accumulators() / layout.chunk * boxes;
@@ -152,7 +155,7 @@ private:
     const int height = config.tileM * config.clusterM, width = config.tileN * config.clusterN;
     const double down = std::clamp<double>(oneCacheBandRows(height), 1, std::max(rowTiles, 1.0));
     const double across = std::clamp(clusters / down, 1.0, columnTiles);
-    const double a = rows * k, b = busyGroups * n * k;
+    const double a = aBytes * rows * k, b = bBytes * busyGroups * n * k;
     const double inFlight = std::min(clusters * k * (height / across + width / down), a + b);
     const double pressure = inFlight / (inFlight + rates.cacheBytes);
 
@@ -193,7 +196,7 @@ private:
   const Target &target;
   const HopperRates &rates;
   UnevenGroups groups;
-  double m, n, k, rows, busyGroups;
+  double m, n, k, rows, busyGroups, aBytes, bBytes;
   std::map<int, RowTiles> byHeight;
 };
 
@@ -201,13 +204,17 @@ private:
 
 std::vector<double> roleCycles(const Problem &problem, const Target &target, const Sizes &sizes,
                                std::span<const KernelConfig> configs, const HopperRates &rates) {
-  Model uneven(problem, target, rates, sizes.m,
-               likelyGroups(problem.kind, sizes, rates.groupSpread));
+  // Groups along K each have all rows, as full masked groups do.
+  const bool alongK = hasLaunchK(problem.kind);
+  const int64_t k =
+      alongK ? std::max<int64_t>(sizes.k / std::max<int64_t>(sizes.groups, 1), 1) : problem.k;
+  Model uneven(problem, target, rates, sizes.m, k,
+               likelyGroups(alongK ? GroupKind::Masked : problem.kind, sizes, rates.groupSpread));
   std::vector<double> cycles;
   for (const KernelConfig &config : configs)
     cycles.push_back(uneven.cycles(config));
   if (const std::optional<int64_t> each = rowsIfBalanced(problem.kind, sizes)) {
-    Model balanced(problem, target, rates, sizes.m, UnevenGroups::equal(*each, sizes.groups));
+    Model balanced(problem, target, rates, sizes.m, k, UnevenGroups::equal(*each, sizes.groups));
     for (size_t index = 0; index < configs.size(); ++index)
       cycles[index] = std::midpoint(cycles[index], balanced.cycles(configs[index]));
   }

@@ -110,8 +110,9 @@ GroupLayout groupLayout(const KernelConfig &config) {
 }
 
 bool skipsIdleGroups(GroupKind kind, const KernelConfig &config) {
-  return kind != GroupKind::Dense && config.walksTiles() && config.wavesN == 1 &&
-         config.wavesM > kGroupWaves;
+  // Under k_offsets, all warp groups clear the tail together.
+  return kind != GroupKind::Dense && kind != GroupKind::KOffsets && config.walksTiles() &&
+         config.wavesN == 1 && config.wavesM > kGroupWaves;
 }
 
 RoleRegisters roleRegisters(const KernelConfig &config) {
@@ -144,13 +145,14 @@ Box resultBox(const KernelConfig &config) {
   return {kRowsPerWave, std::gcd(groupLayout(config).width * kBoxedElementBytes, kBoxBytes)};
 }
 
-Box operandBox(Side side, const KernelConfig &config) {
+Box operandBox(Side side, const KernelConfig &config, int elementBits) {
   const int rows = rowsOf(side, config) / sharersOf(side, config);
-  return {rows / ceilDiv(rows, kMaxBoxRows), kBoxBytes};
+  return {rows / ceilDiv(rows, kMaxBoxRows), std::min(config.tileK * elementBits / 8, kBoxBytes)};
 }
 
-Box pairedBox(const KernelConfig &config, int pairRun) {
-  return {std::gcd(operandBox(Side::B, config).rows, pairRun), kBoxBytes};
+Box pairedBox(const KernelConfig &config, int pairRun, int elementBits) {
+  const Box box = operandBox(Side::B, config, elementBits);
+  return {std::gcd(box.rows, pairRun), box.bytes};
 }
 
 /// A wave holds consecutive rows of the wide operand, whose first half then is gates. Of the tall
@@ -161,8 +163,7 @@ ResultPart roleResultPart(const Epilogue &epilogue, const KernelConfig &config) 
   if (layout.tall == Side::A)
     return {config.tileM, columns, columns % kRowsPerWave == 0 ? columns / layout.wideWaves : 0,
             layout.width / 2};
-  const bool pairs =
-      !epilogue.gateUp || (epilogue.gateUp == GateUpOrder::Halves && layout.atoms % 2 == 0);
+  const bool pairs = !epilogue.gateUp || layout.atoms % 2 == 0;
   return {config.tileM, columns, pairs ? kRowsPerWave : 0, config.tileN / 2};
 }
 
@@ -189,7 +190,7 @@ FactorSlot factorSlot(const StagedTile &tile) {
 
 int roleSlotBytes(const StagedTile &tile) {
   if (!isScaleStorage(tile.storage))
-    return tile.rows * tile.k;
+    return tile.rows * tile.k * tile.elementBits / 8;
   const FactorSlot slot = factorSlot(tile);
   return slot.blocks * slot.pitch;
 }
@@ -233,14 +234,12 @@ Result<> verifyRoleProblem(const Problem &problem, const Target &target) {
   if (problem.layout != Layout::NT)
     return fail("the layout is ", nameOf(problem.layout), "; allowed on ", target.name,
                 ": nt, since its matrix instruction cannot transpose 8-bit operands");
-  if (hasLaunchK(problem.kind))
-    return fail("the kind is ", nameOf(problem.kind), "; allowed on ", target.name,
-                ": dense, group_offsets, m_indices, masked_m, since a tensor map cannot end where "
-                "a group's K does");
+  if (problem.kind == GroupKind::Table)
+    return fail("the kind is group_table; allowed on ", target.name,
+                ": dense, group_offsets, m_indices, masked_m, k_offsets, since the host makes one "
+                "tensor map for each operand");
+  TILEGEMM_TRY(verifyRoleFormats(problem, target));
   for (const auto &[name, operand] : {std::pair{"a", &problem.a}, std::pair{"b", &problem.b}}) {
-    if (operand->type == ElementType::E2M1)
-      return fail(name, " has type e2m1; allowed on ", target.name,
-                  ": e4m3, e5m2, since it has no FP4 instruction");
     if (operand->order != WeightOrder::Plain)
       return fail(name, " has the order ", nameOf(operand->order), "; allowed on ", target.name,
                   ": plain");
@@ -270,6 +269,7 @@ Result<> verifyRoleResources(const Problem &problem, const KernelConfig &config,
   if (config.accumulatesFast() && problem.hasScalesAlongK())
     return fail("the schedule is fastaccum; allowed with scales that vary along K, whose blocks "
                 "must be summed apart: roles");
+  TILEGEMM_TRY(verifyRoleWidening(problem, config, target));
   if (problem.gathers() && config.clusterN > 1)
     return fail("cluster N is ", config.clusterN,
                 "; allowed with a_rows, since only TMA can multicast: 1");
@@ -281,8 +281,10 @@ Result<> verifyRoleResources(const Problem &problem, const KernelConfig &config,
         ", partial sums: ", memory.inboxes, "); ", target.name, " allows ", target.shared.bytes);
   const GroupLayout layout = groupLayout(config);
   const int unpromoted = config.accumulatesFast() ? 0 : layout.chunk / 2;
+  const int products =
+      widenedType(problem, target) ? widenedProductRegisters(problem, config, target) : unpromoted;
   const int registers =
-      layout.accumulators() + unpromoted + kSpareRegisters + factorRegisters(problem, config);
+      layout.accumulators() + products + kSpareRegisters + factorRegisters(problem, config);
   if (const int limit = roleRegisters(config).multiplying; registers > limit)
     return fail("the config needs about ", registers, " registers a lane (", layout.accumulators(),
                 " accumulators); ", target.name, " allows ", limit, " with ", config.waves(),

@@ -20,9 +20,15 @@ Storage scaleStorage(const Scale &scale) {
   return scale.order == ScaleOrder::N32K8 ? Storage::N32K8 : Storage::N32K4;
 }
 
-ScalePlace placeScale(ElementType type, int kBlock, const Target &target) {
+ScalePlace placeScale(ElementType type, int kBlock, const Target &target, WidenedType widened) {
   if (kBlock == kWholeAxis)
     return ScalePlace::Epilogue;
+  // A widened operand may take in its scale where that rounds nothing. An NVFP4 element times its
+  // scale has six significant bits, and E8M0 has the range of BF16.
+  if (type == ElementType::E4M3 || (type == ElementType::E8M0 && widened == ElementType::BF16))
+    return ScalePlace::Instruction;
+  if (widened)
+    return ScalePlace::Promote;
   const bool native = type == ElementType::E8M0 && target.atom.scaleBlock != 0 &&
                       kBlock % target.atom.scaleBlock == 0;
   return native ? ScalePlace::Instruction : ScalePlace::Promote;

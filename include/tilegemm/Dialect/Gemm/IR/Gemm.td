@@ -51,8 +51,9 @@ def Gemm_ScaleAttr : AttrDef<Gemm_Dialect, "Scale"> {
   let mnemonic = "scale";
   let summary = "the block of elements that one scale covers";
   let description = [{
-    `rows` is 1, 32, 64 or 128 and `k` is 32, 64 or 128; left out, the whole axis. `word_aligned`
-    promises that MX scales are contiguous along K, with rows that start on multiples of 4 bytes.
+    `rows` is 1, 32, 64 or 128, and `k` is 32, 64 or 128, or 16 for NVFP4. Left out, either is the
+    whole axis. `word_aligned` promises that MX or NVFP4 scales are contiguous along K, with rows
+    that start on multiples of 4 bytes.
 
     ```mlir
     #gemm.scale<>                    // one for the whole operand

@@ -9,7 +9,7 @@ class Gemm_MoeOp<string mnemonic, Type tensor, list<Trait> traits, code methods 
   dag common = (ins Variadic<tensor>:$named, OptionalAttr<StrArrayAttr>:$names,
     OptionalAttr<Gemm_ActivationAttr>:$activation,
     OptionalAttr<Gemm_GateUpOrderAttr>:$gate_up_order,
-    OptionalAttr<TypeAttrOf<AnyTypeOf<[F8E4M3FN, F8E5M2, F4E2M1FN]>>>:$a_type);
+    OptionalAttr<TypeAttrOf<AnyTypeOf<[F8E4M3FN, F8E5M2, F4E2M1FN, BF16]>>>:$a_type);
   let hasVerifier = 1;
   let extraClassDeclaration = Gemm_NamedTensorMethods # methods # [{
     /// Every fact that changes the generated code. The op must have passed its verifier.
@@ -35,8 +35,9 @@ def Gemm_FusedMoeOp : Gemm_MoeOp<"fused_moe", Gemm_Tensor, Gemm_TensorTraits,
     | `expert_map` | All experts | Optional: for each id, this device's expert or -1 |
 
     H, I and k must be static. The `activation` is `silu` by default. `a_type` is what the inputs of
-    both products are quantised to, by default f8E4M3FN or the type of a quantised `x`.
-    `gemm-expand-moe` turns the op into its kernels, once it is on memrefs.
+    both products are quantised to, by default f8E4M3FN or the type of a quantised `x`. With bf16
+    they are not quantised. `gemm-expand-moe` turns the op into its kernels, once it is on
+    memrefs.
 
     ```mlir
     gemm.fused_moe with(x = %x : memref<?x2048xbf16>, out = %out : memref<?x2048xbf16>,

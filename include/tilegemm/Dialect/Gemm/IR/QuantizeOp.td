@@ -20,6 +20,7 @@ def Gemm_QuantizeOp : Op<Gemm_Dialect, "quantize",
     | `1x128` | 128 elements of a row | 128 elements of a column |
     | `128x128` | 128 rows by 128 columns | the same |
     | `mx` | 32 elements of a row | 32 elements of a column |
+    | `nvfp4` | 16 elements of a row | |
 
     Both outputs come from one read of `x`, except that `row` takes an op for each. FP4 is only
     `by_rows`. A last block may be partial.
@@ -45,14 +46,29 @@ def Gemm_QuantizeOp : Op<Gemm_Dialect, "quantize",
         by_rows(%out, %scale : memref<?x?xf8E5M2>, memref<1x1xf32>) amax(%parts : memref<512xf32>)
     ```
 
+    `nvfp4` gives FP4 with E4M3 scales, which `global_scale` multiplies: one f32 for each matrix.
+    The op reads it or, if it has an `amax`, writes it as the largest of those over `6 * 448`.
+
+    A `transposed` output by columns has the shape `[columns, padded rows]`, and ends in zeros. Its
+    scale is not transposed, and covers the padded rows, which are a multiple of 16. With `groups`,
+    each group of rows starts at a multiple of 128 there, and the second tensor receives those
+    places: it is the `k_offsets` of a weight gradient. That takes up to 127 more for each group.
+
+    ```mlir
+    gemm.quantize "1x128" %x : memref<?x512xbf16>
+        by_columns(%out, %scale : memref<512x?xf8E4M3FN>, memref<?x512xf32>) transposed
+        groups(%offsets, %k_offsets : memref<9xi32>, memref<9xi32>)
+    ```
+
     `alignment` is a power of two that divides the columns, and the offset and strides of each
     tensor that has that many columns. By default it follows from the types. `tiling` fixes how the
     threads share the work. `convert-quantize-to-tile` sets `kernel`.
   }];
-  let arguments = (ins StrAttr:$scaling, Gemm_Tensor:$x,
+  let arguments = (ins StrAttr:$scaling, Gemm_Tensor:$x, Optional<Gemm_Tensor>:$group_offsets,
     Optional<Gemm_Tensor>:$out, Optional<Gemm_Tensor>:$out_scale,
     Optional<Gemm_Tensor>:$column_out, Optional<Gemm_Tensor>:$column_scale,
-    Optional<Gemm_Tensor>:$amax,
+    Optional<Gemm_Tensor>:$k_offsets, Optional<Gemm_Tensor>:$global_scale,
+    Optional<Gemm_Tensor>:$amax, UnitAttr:$transposed,
     OptionalAttr<Gemm_ScaleRoundingAttr>:$rounding, OptionalAttr<IntAttr<1, 16>>:$alignment,
     OptionalAttr<StrAttr>:$tiling, OptionalAttr<SymbolRefAttr>:$kernel);
   let results = (outs Variadic<AnyRankedTensor>:$results);
@@ -61,6 +77,9 @@ def Gemm_QuantizeOp : Op<Gemm_Dialect, "quantize",
     (`by_rows` `(` $out^ `,` $out_scale `:` type($out) `,` type($out_scale) `)`)?
     (`by_columns` `(` $column_out^ `,` $column_scale `:` type($column_out) `,` type($column_scale)
      `)`)?
+    (`transposed` $transposed^)?
+    (`groups` `(` $group_offsets^ `,` $k_offsets `:` type($group_offsets) `,` type($k_offsets) `)`)?
+    (`global_scale` `(` $global_scale^ `:` type($global_scale) `)`)?
     (`amax` `(` $amax^ `:` type($amax) `)`)? attr-dict (`->` type($results)^)?
   }];
   let hasVerifier = 1;

@@ -31,6 +31,34 @@ def Tile_GroupMmaStartOp : Tile_Op<"group_mma_start"> {
   let hasVerifier = 1;
 }
 
+def Tile_RegisterMmaStartOp : Tile_Op<"register_mma_start"> {
+  let summary = "Starts a `wgmma` whose tall operand is in registers";
+  let description = [{
+    It is `tile.group_mma_start` for an operand that was widened. Each four words of `tall` are 32
+    bytes of K: lane `l` has word `l % 4` of their first 16 bytes for its row `l / 4`, then for row
+    `l / 4 + 8`, and then both again of the second 16 bytes. `wide` is in shared memory.
+
+    It adds to `acc`, which may be the result of another such op. Without one it starts from zero,
+    and with `restart` it does so in the registers of `acc`. Then it waits until no earlier
+    product runs, so that their operands' registers are free for the next one's.
+
+    ```mlir
+    %pending = tile.register_mma_start bf16 %b, bf16 %a acc(%sums : vector<64xf32>)
+        : vector<16xi32> -> vector<64xf32>
+    ```
+  }];
+  let arguments = (ins TypeAttrOf<AnyTypeOf<[F8E4M3FN, F8E5M2, BF16, F16]>>:$tall_format,
+    FixedVectorOfLengthAndType<[4, 8, 12, 16], [I32]>:$tall,
+    TypeAttrOf<AnyTypeOf<[F8E4M3FN, F8E5M2, BF16, F16]>>:$wide_format, I32:$wide,
+    Optional<Tile_GroupMmaResult>:$acc, UnitAttr:$restart);
+  let results = (outs Tile_GroupMmaResult:$result);
+  let assemblyFormat = [{
+    $tall_format $tall `,` $wide_format $wide (`acc` `(` $acc^ `:` type($acc) `)`)?
+    (`restart` $restart^)? attr-dict `:` type($tall) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
 def Tile_GroupMmaWaitOp : Tile_Op<"group_mma_wait", [AllTypesMatch<["pending", "result"]>]> {
   let summary = "Waits for every product that the warp group has started, and gives one's result";
   let description = [{

@@ -1,4 +1,4 @@
-// Conversions between f32 and the formats of 8 and 4 bits.
+// Conversions to and from the formats of 8 and 4 bits.
 #ifndef TILEGEMM_TILE_PACK_OPS
 #define TILEGEMM_TILE_PACK_OPS
 
@@ -40,6 +40,45 @@ def Tile_UnpackOp : Tile_Op<"unpack", [Pure]> {
   let assemblyFormat = "$value attr-dict `:` type($value) `as` $format `->` type($result)";
   let builders = [OpBuilder<(ins "::mlir::Value":$value, "::mlir::Type":$format)>];
   let hasVerifier = 1;
+}
+
+def Tile_WidenOp : Tile_Op<"widen", [Tile_Convergent, AttrSizedOperandSegments]> {
+  let summary = "Widens packed FP8 or FP4 values to a type that the matrix instruction takes";
+  let description = [{
+    It takes as many of the lowest elements of `words` as the result holds: 2, 4 or 8. They become
+    bf16 or f16, or on sm_90a FP4 becomes f8E4M3FN. Nothing is rounded, but zero may lose its sign.
+
+    A result in bf16 may be multiplied by `power`, a power of two. That too is exact from 2^-126 to
+    2^111. On gfx1250 lanes `l` and `l + 16` must be active, and give the same power.
+
+    ```mlir
+    %x = tile.widen %word from f4E2M1FN to bf16 power %scale : vector<4xi32>
+    ```
+  }];
+  let arguments = (ins Variadic<I32>:$words, Tile_PackedFormat:$from,
+    TypeAttrOf<AnyTypeOf<[BF16, F16, F8E4M3FN]>>:$to, Optional<F32>:$power);
+  let results = (outs AnyTypeOf<[I32, FixedVectorOfLengthAndType<[2, 4], [I32]>]>:$result);
+  let assemblyFormat = [{
+    $words `from` $from `to` $to (`power` $power^)? attr-dict `:` type($result)
+  }];
+  let extraClassDeclaration = "int getCount();";
+  let hasVerifier = 1;
+}
+
+def Tile_PickBytesOp : Tile_Op<"pick_bytes", [Pure]> {
+  let summary = "Picks four of the eight bytes of two words";
+  let description = [{
+    It is `prmt`, on sm_90a. Hexadecimal digit `i` of `choice` names byte `i` of the result: 0 to 3
+    are the bytes of `low`, and 4 to 7 those of `high`. With 8 added, it gives eight copies of
+    that byte's top bit.
+
+    ```mlir
+    %word = tile.pick_bytes %low, %high by %choice
+    ```
+  }];
+  let arguments = (ins I32:$low, I32:$high, I32:$choice);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$low `,` $high `by` $choice attr-dict";
 }
 
 #endif

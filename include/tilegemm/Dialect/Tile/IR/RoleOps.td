@@ -122,6 +122,23 @@ def Tile_FillOp : Tile_Op<"fill"> {
   let hasVerifier = 1;
 }
 
+def Tile_ClearTailOp : Tile_Op<"clear_tail"> {
+  let summary = "Zeroes what awaited slots hold from element `k` of each row on";
+  let description = [{
+    A tensor map cannot end where a group's K does, so the group's last tile holds the start of the
+    next group. `k` is a multiple of 32, unless the tensor ends there. If it is not below the
+    tile's K, nothing happens. All multiplying waves must run it, with the same `k`.
+
+    ```mlir
+    tile.clear_tail %a, %b slot %slot from %k
+        : !tile.ring<4 x <a, 128x128xf8E4M3FN>, rows>, !tile.ring<4 x <b, 128x128xf8E4M3FN>, rows>
+    ```
+  }];
+  let arguments = (ins Variadic<Tile_RingType>:$rings, I32:$slot, I32:$k);
+  let assemblyFormat = "$rings `slot` $slot `from` $k attr-dict `:` qualified(type($rings))";
+  let hasVerifier = 1;
+}
+
 def Tile_SendOp : Tile_Op<"send"> {
   let summary = "Sends a wave's partial sums to its twin in another workgroup of the cluster";
   let description = [{
@@ -209,6 +226,14 @@ def Tile_GroupMmaOp : Tile_Op<"group_mma"> {
     $tall_format $tall `,` $wide_format $wide `k` $k attr-dict `:` type($result)
   }];
   let hasVerifier = 1;
+}
+
+def Tile_ProxyFenceOp : Tile_Op<"proxy_fence"> {
+  let summary = "Lets `wgmma` and the TMA see what this thread wrote to shared memory";
+  let description = [{
+    It is `fence.proxy.async`. Another thread's instructions see the writes after a barrier.
+  }];
+  let assemblyFormat = "attr-dict";
 }
 
 def Tile_MatrixWriteOp : Tile_Op<"matrix_write", [MemoryEffects<[MemWrite]>]> {

@@ -228,15 +228,17 @@ def Tile_SwizzleOp : Tile_Op<"swizzle", [Pure]> {
 
 def Tile_ScaledMmaOp : Tile_Op<"scaled_mma",
     [Tile_Convergent, AllTypesMatch<["acc", "result"]>]> {
-  let summary = "One 16x16x128 matrix instruction, MFMA or WMMA";
+  let summary = "One matrix instruction of 16x16 results, MFMA or WMMA";
   let description = [{
     Lane `l` holds row `l % 16` of `a`, of `b` and of the result. With `g = l / 16` and `G` such
     groups in a wave, its `j`th 16 bytes of `a` and `b` are those at `16 * (j * G + g)` in the row,
     and it holds the `g`th run of `16 / G` columns of the result. All lanes must be active.
+    K is 128, or 32 for two bf16 or two f16 operands, which take no scales.
 
     The optional scales are E8M0, one for each 32 elements of K. With 64 lanes, group `g` gives
     block `g`'s scale, in the byte that `a_byte` or `b_byte` names. With 32 lanes, a word holds
-    all four, and `a_byte` or `b_byte` names the lane group that gives it.
+    all four, and `a_byte` or `b_byte` names the lane group that gives it. Four scales are NVFP4's,
+    on gfx1250: two words of E4M3 for `a`, and then two for `b`, with one byte for 16 elements.
 
     With 32 lanes and two FP4 operands, `b` and the result may hold two atoms, one after the other.
     Group 0 then gives the scales of the first, and group 1 those of the second.
@@ -246,8 +248,8 @@ def Tile_ScaledMmaOp : Tile_Op<"scaled_mma",
         : vector<8xi32>, vector<4xi32>, vector<4xf32>
     ```
   }];
-  let arguments = (ins TypeAttrOf<AnyTypeOf<[F8E4M3FN, F8E5M2, F4E2M1FN]>>:$a_format,
-    Tile_Registers:$a, TypeAttrOf<AnyTypeOf<[F8E4M3FN, F8E5M2, F4E2M1FN]>>:$b_format,
+  let arguments = (ins TypeAttrOf<AnyTypeOf<[F8E4M3FN, F8E5M2, F4E2M1FN, BF16, F16]>>:$a_format,
+    Tile_Registers:$a, TypeAttrOf<AnyTypeOf<[F8E4M3FN, F8E5M2, F4E2M1FN, BF16, F16]>>:$b_format,
     Tile_Registers:$b, Tile_Accumulator:$acc, Variadic<I32>:$scales,
     DefaultValuedAttr<IntAttr<0, 3>, "0">:$a_byte, DefaultValuedAttr<IntAttr<0, 3>, "0">:$b_byte);
   let results = (outs Tile_Accumulator:$result);

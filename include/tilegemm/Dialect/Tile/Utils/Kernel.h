@@ -16,6 +16,8 @@ struct Kernel {
   const Target &target;
   /// A kernel that is no GEMM has a config with no tile, and with its launched waves along M.
   KernelConfig config;
+  /// That of the first `tile.mma`, and so of all.
+  WidenedType widened = std::nullopt;
 
   bool hasConfig() const { return config.tileM != 0; }
   /// The config's waves and those that only copy. If the function does not say, the most possible.
@@ -74,6 +76,6 @@ int declaredSharedBytes(mlir::Operation *function);
 int ringAddressOf(mlir::Value ring);
 
 /// Where the target applies a fragment of scales.
-ScalePlace placeOf(FragType scales, const Target &target);
+ScalePlace placeOf(FragType scales, const Target &target, WidenedType widened = {});
 
 } // namespace tilegemm::tile

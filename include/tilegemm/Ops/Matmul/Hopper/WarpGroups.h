@@ -54,9 +54,9 @@ RoleRegisters roleRegisters(const KernelConfig &config);
 /// The workgroups of a cluster that need the same tile of an operand. Each copies a share for all.
 int sharersOf(Side side, const KernelConfig &config);
 /// What one TMA copy moves of an operand, and of the result.
-Box operandBox(Side side, const KernelConfig &config);
+Box operandBox(Side side, const KernelConfig &config, int elementBits = 8);
 /// With gate and up in halves, a box of b stays inside a run of either.
-Box pairedBox(const KernelConfig &config, int pairRun);
+Box pairedBox(const KernelConfig &config, int pairRun, int elementBits = 8);
 Box resultBox(const KernelConfig &config);
 
 /// Whether results leave through shared memory and a tensor map.
@@ -98,6 +98,15 @@ int factorRegisters(const Problem &problem, const KernelConfig &config);
 
 /// Whether each warp group has rows of its own, so that one with none in a tile can skip it.
 bool skipsIdleGroups(GroupKind kind, const KernelConfig &config);
+
+// Widening.cpp. A widened b goes through registers, where only the tall operand can be.
+Result<> verifyRoleFormats(const Problem &problem, const Target &target);
+Result<> verifyRoleWidening(const Problem &problem, const KernelConfig &config,
+                            const Target &target);
+/// What a lane needs for the products, beside its accumulators.
+int widenedProductRegisters(const Problem &problem, const KernelConfig &config,
+                            const Target &target);
+double widenedStepCycles(const Problem &problem, const KernelConfig &config, const Target &target);
 
 // The answers of `hopperBackend`.
 ResultPart roleResultPart(const Epilogue &epilogue, const KernelConfig &config);

@@ -4,6 +4,7 @@
 #include "tilegemm/Chips/Target.h"
 #include "tilegemm/Ops/Matmul/Layout/Schedule.h"
 #include "tilegemm/Ops/Matmul/Problem.h"
+#include "tilegemm/Ops/Matmul/Widening.h"
 
 #include <vector>
 
@@ -17,11 +18,11 @@ Storage scaleStorage(const Scale &scale);
 
 enum class ScalePlace : uint8_t {
   Epilogue,    ///< Constant along K.
-  Instruction, ///< An operand of the matrix instruction.
+  Instruction, ///< An operand of the matrix instruction, or of the widening before it.
   Promote,     ///< Multiplies each block's product on its way into the accumulator.
 };
 
-ScalePlace placeScale(ElementType type, int kBlock, const Target &target);
+ScalePlace placeScale(ElementType type, int kBlock, const Target &target, WidenedType widened = {});
 
 /// Where a tile's rows lie in their matrix.
 enum class RowOrder : uint8_t {

@@ -25,7 +25,7 @@ FragLayout AmdWave::layoutOf(int rows, int columns) const {
 }
 
 bool AmdWave::goesIntoInstruction(FragType factor) const {
-  return placeOf(factor, target) == ScalePlace::Instruction;
+  return placeOf(factor, target, kernel.widened) == ScalePlace::Instruction;
 }
 
 void AmdWave::gatherOrZeros(Value base, Int start, Int laneOffset, Int advance, Int valid,

@@ -8,7 +8,7 @@ namespace tilegemm::tile {
 /// Each wave has an even share of a fragment's rows, in atoms of 16. A fragment becomes a list of
 /// values, one row of atoms after another. Within a row, `a` and `b` have a vector for each atom
 /// along K and `acc` one for each atom along N. Scales that the matrix instruction takes have an
-/// i32 for each atom along K.
+/// i32 for each atom along K, or for NVFP4 a vector of them.
 class AmdWave final : public Wave {
 public:
   AmdWave(mlir::Operation *op, const Kernel &kernel, bool anchored = false)
@@ -76,7 +76,17 @@ Wave::Values distributeScaleRead(AmdWave &wave, ReadOp read);
 Wave::Values distributeRead(AmdWave &wave, ReadOp read);
 // Stores.cpp
 void storeStaged(AmdWave &wave, StoreOp store, const Wave::Values &atoms);
+// Widening.cpp
+Wave::Values distributeWidenedMma(AmdWave &wave, MmaOp mma, PiecesOf piecesOf);
+
 // Multiplies.cpp
+/// The scales of one atom, and what `tile.scaled_mma` calls their byte.
+struct InstructionScale {
+  mlir::Value word;
+  int byte = 0;
+};
+InstructionScale instructionScale(AmdWave &wave, mlir::TypedValue<FragType> scale,
+                                  const Wave::Values &words, int rowAtom, int kAtom);
 Wave::Values distributeMma(AmdWave &wave, MmaOp mma, PiecesOf piecesOf);
 
 } // namespace tilegemm::tile

@@ -42,7 +42,7 @@ private:
     if (store && store.getMode() == StoreMode::Staged) {
       storeStaged(wave, store, pieces(store.getValue()));
     } else if (auto mma = dyn_cast<MmaOp>(op)) {
-      setPieces(mma, distributeMma(wave, mma, pieces));
+      setPieces(mma, (kernel.widened ? distributeWidenedMma : distributeMma)(wave, mma, pieces));
     } else if (auto read = dyn_cast<ReadOp>(op)) {
       setPieces(read, read.getType().isFactor() ? distributeScaleRead(wave, read)
                                                 : distributeRead(wave, read));

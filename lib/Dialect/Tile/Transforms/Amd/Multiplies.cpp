@@ -30,10 +30,14 @@ Value maskAtom(AmdWave &wave, Value atom, Type format, int first, int end) {
   return wave.join(runs);
 }
 
-struct InstructionScale {
-  Value word;
-  int byte = 0;
-};
+bool takesPairs(AmdWave &wave, MmaOp mma) {
+  return wave.target.atom.pairs4Bit && wave.columnAtomsOf(mma.getType()) % 2 == 0 &&
+         isa<Float4E2M1FNType>(mma.getA().getType().getElementType()) &&
+         isa<Float4E2M1FNType>(mma.getB().getType().getElementType()) &&
+         (!mma.getBScale() || mma.getBScale().getType().getPacking() != 0);
+}
+
+} // namespace
 
 InstructionScale instructionScale(AmdWave &wave, TypedValue<FragType> scale,
                                   const Wave::Values &words, int rowAtom, int kAtom) {
@@ -46,15 +50,6 @@ InstructionScale instructionScale(AmdWave &wave, TypedValue<FragType> scale,
   return {words[rowAtom / 2 * (kAtoms / packing) + kAtom / packing],
           kAtom % packing * 2 + rowAtom % 2};
 }
-
-bool takesPairs(AmdWave &wave, MmaOp mma) {
-  return wave.target.atom.pairs4Bit && wave.columnAtomsOf(mma.getType()) % 2 == 0 &&
-         isa<Float4E2M1FNType>(mma.getA().getType().getElementType()) &&
-         isa<Float4E2M1FNType>(mma.getB().getType().getElementType()) &&
-         (!mma.getBScale() || mma.getBScale().getType().getPacking() != 0);
-}
-
-} // namespace
 
 Wave::Values distributeMma(AmdWave &wave, MmaOp mma, PiecesOf piecesOf) {
   const Type aFormat = mma.getA().getType().getElementType();
@@ -81,7 +76,8 @@ Wave::Values distributeMma(AmdWave &wave, MmaOp mma, PiecesOf piecesOf) {
           instructionScale(wave, mma.getBScale(), bScales, column, kAtom);
       Wave::Values scales, bAtoms;
       if (mma.getAScale() || mma.getBScale())
-        scales = {aScale.word, bScale.word};
+        for (const Value words : {aScale.word, bScale.word})
+          scales.append(wave.elementsOf(words));
       const Value aAtom = atomOf(a, aFormat, row);
       for (int next = 0; next < width; ++next)
         bAtoms.push_back(atomOf(b, bFormat, column + next));

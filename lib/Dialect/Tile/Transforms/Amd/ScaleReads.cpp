@@ -62,6 +62,11 @@ private:
                                 (partRow + row) * entryPitch + offset);
   }
 
+  Type typeOfAtomsScales() {
+    const Type word = wave.getI32Type();
+    return type.getColumnBlock() == kNvfp4Block ? VectorType::get(2, word) : word;
+  }
+
   Value readForInstruction(int rowAtom, int kAtom) {
     const int blocks = atom.k / type.getColumnBlock();
     const int offset = kAtom * blocks * blockPitch;
@@ -72,10 +77,17 @@ private:
       return wave(readEntry(byte, rowAtom, row, laneByte, offset + block * blockPitch)).toWidth(32);
     };
     if (atom.scalesShareRegister) {
-      if (perBlock == 1)
-        return readEntry(wave.getI32Type(), rowAtom, row, zero, offset);
+      if (perBlock <= 1)
+        return readEntry(typeOfAtomsScales(), rowAtom, row, zero, offset);
       const Int first = readByte(zero, 0);
       return blocks == 1 ? first * 0x01010101 : first * 0x0101 + readByte(zero, 1) * 0x01010000;
+    }
+    if (type.getColumnBlock() == kNvfp4Block) {
+      // Once widened, two lane groups hold each block of an instruction's 32 elements.
+      Wave::Values bytes;
+      for (int block = 0; block < blocks; block += 2)
+        bytes.push_back(readByte(wave.laneGroup() / 2 * blockPitch, block));
+      return wave.vectorOf(bytes);
     }
     const Int scale = readByte(blocks > 1 ? wave.laneGroup() / perBlock * blockPitch : zero, 0);
     // Otherwise LLVM carries the byte into the next step and widens it there.
@@ -99,7 +111,7 @@ private:
     Wave::Values words;
     for (int rowAtom = 0; rowAtom < wave.rowAtomsOf(type); rowAtom += 2)
       for (int kAtom = 0; kAtom < type.getColumns() / atom.k; ++kAtom)
-        words.push_back(readEntry(wave.getI32Type(), rowAtom, wave.lane, wave.i32(0),
+        words.push_back(readEntry(typeOfAtomsScales(), rowAtom, wave.lane, wave.i32(0),
                                   kAtom * (atom.k / type.getColumnBlock()) * blockPitch));
     return words;
   }

@@ -53,13 +53,15 @@ inline TileWindow windowOf(Window &window, const StagedTile &tile) {
                                 0};
   }
 
-  const int perByte = 8 / tile.elementBits;
+  auto bytesOf = [&](auto elements) {
+    return tile.elementBits < 8 ? elements / 2 : elements * (tile.elementBits / 8);
+  };
   const int rowsPerLine = tile.storage == Storage::Tiled16 ? 16 : 1;
-  return {.offset = firstLine + (kOrigin / perByte * rowsPerLine).wide(),
+  return {.offset = firstLine + (bytesOf(kOrigin) * rowsPerLine).wide(),
           .stride = stride * rowsPerLine,
           .lines = rows / rowsPerLine,
-          .width = k / perByte * rowsPerLine,
-          .bytesPerStep = tile.k / perByte * rowsPerLine,
+          .width = bytesOf(k) * rowsPerLine,
+          .bytesPerStep = bytesOf(tile.k) * rowsPerLine,
           .mayEndInsideLine = tile.mayEndInsideStep};
 }
 

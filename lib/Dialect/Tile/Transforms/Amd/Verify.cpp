@@ -12,7 +12,8 @@ StringRef missingPass(Operation *op, const Kernel &kernel) {
   auto isPlaced = [&](TypedValue<FragType> scale, bool inInstruction) {
     if (!scale)
       return true;
-    return inInstruction == (placeOf(scale.getType(), kernel.target) == ScalePlace::Instruction);
+    return inInstruction ==
+           (placeOf(scale.getType(), kernel.target, kernel.widened) == ScalePlace::Instruction);
   };
   if (auto mma = dyn_cast<MmaOp>(op);
       mma && !(isPlaced(mma.getAScale(), true) && isPlaced(mma.getBScale(), true)))

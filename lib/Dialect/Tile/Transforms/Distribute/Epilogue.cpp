@@ -51,7 +51,8 @@ bool pairsInWave(const FragLayout &whole, const FragLayout &half, int run) {
   const int pitch = whole.columnWaves.pitch;
   // Either each wave has whole pairs of runs, or all waves' columns together lie within a run.
   if (pitch % (2 * run) == 0)
-    return half.columnWaves.pitch == pitch / 2 && (run > 1 || whole.contiguousRun() > 1);
+    return half.columnWaves.pitch == pitch / 2 &&
+           (run > 1 || whole.contiguousRun() > 1 || whole.laneBits != half.laneBits);
   return run % (pitch * whole.columnWaves.count) == 0 && half.columnWaves.pitch == pitch;
 }
 
@@ -204,7 +205,8 @@ LogicalResult distributePairs(Wave &wave, PairColumnsOp pair, Wave::Values piece
   // Without the bit that tells gate from up, each lane would be left with half a run. So the lanes'
   // bits move up by one column bit, from the highest down.
   LaneBits bits = whole.laneBits;
-  for (int bit = static_cast<int>(bits.size()) - 1; run == 1 && bit >= 0; --bit)
+  const bool trades = run == 1 && bits == half.laneBits;
+  for (int bit = static_cast<int>(bits.size()) - 1; trades && bit >= 0; --bit)
     if (bits[bit].column != 0)
       trade(wave, bits, bit, 2 * bits[bit].column, elements);
 

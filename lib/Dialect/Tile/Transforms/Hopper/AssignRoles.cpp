@@ -128,11 +128,21 @@ private:
     CommitOp::create(builder, pipe, builder.getI32IntegerAttr(0), /*gathers=*/false);
   }
 
+  void clearTails(Value slot) {
+    const auto rings =
+        llvm::map_to_vector(tmaCopies, [](CopyOp copy) -> Value { return copy.getRing(); });
+    const Int k = builder(matrixOf(tmaCopies.front().getView()).getColumns());
+    ClearTailOp::create(builder, rings, slot,
+                        k - builder(loop.getInductionVar()) * kernel.config.tileK);
+  }
+
   void buildMultiplier() {
-    for (CopyOp copy : llvm::concat<CopyOp>(tmaCopies, scaleCopies, gatherCopies))
-      copy.erase();
     builder.setInsertionPointToStart(loop.getBody());
     const Value slot = AwaitOp::create(builder, pipe);
+    if (work.getKind() == GroupKind::KOffsets && !tmaCopies.empty())
+      clearTails(slot);
+    for (CopyOp copy : llvm::concat<CopyOp>(tmaCopies, scaleCopies, gatherCopies))
+      copy.erase();
     for (ReadOp read : loop.getOps<ReadOp>())
       read.getStepMutable().assign(slot);
     builder.setInsertionPoint(loop.getBody()->getTerminator());

@@ -49,9 +49,10 @@ private:
     auto add = dyn_cast<AddOp>(op);
     auto store = dyn_cast<StoreOp>(op);
     if (const std::optional<Promotion> promotion = add ? promotionInto(add) : std::nullopt)
-      setPieces(add, promote(wave, *promotion, piecesOf(add.getAddend())));
+      setPieces(add, kernel.widened ? promoteWidened(wave, *promotion, piecesOf(add.getAddend()))
+                                    : promote(wave, *promotion, piecesOf(add.getAddend())));
     else if (auto mma = dyn_cast<MmaOp>(op))
-      setPieces(mma, accumulate(wave, mma));
+      setPieces(mma, kernel.widened ? accumulateWidened(wave, mma) : accumulate(wave, mma));
     else if (auto send = dyn_cast<SendOp>(op))
       sendSums(wave, send, piecesOf(send.getValue()));
     else if (auto collect = dyn_cast<CollectOp>(op))
@@ -124,8 +125,40 @@ private:
     return sums;
   }
 
+  static Values elementsOf(GroupWave &wave, const Values &atoms) {
+    Values elements;
+    for (const Value atom : atoms)
+      elements.append(wave.elementsOf(atom));
+    return elements;
+  }
+
+  /// With 16 bits the matrix unit sums in f32, so its results need no promotion.
+  Values accumulateWidened(GroupWave &wave, MmaOp mma) {
+    const Values sums = piecesOf(mma.getAcc());
+    const size_t count = wave.layout.width / 2;
+    Values atoms;
+    for (size_t first = 0; first < sums.size(); first += count)
+      atoms.push_back(wave.vectorOf(ArrayRef(sums).slice(first, count)));
+    auto pieces = [&](Value fragment) { return piecesOf(fragment); };
+    return elementsOf(wave, multiplyWidened(wave, mma, pieces, atoms, /*restart=*/false));
+  }
+
+  Values promoteWidened(GroupWave &wave, Promotion promotion, Values sums) {
+    auto pieces = [&](Value fragment) { return piecesOf(fragment); };
+    Values &last = lastProducts[promotion.mma->getBlock()];
+    last = multiplyWidened(wave, promotion.mma, pieces, last, /*restart=*/true);
+    const FragLayout layout = wave.layoutOf(promotion.mma.getType());
+    Scaling scaling(wave, layout, promotion.scale, pieces);
+    const Values products = elementsOf(wave, last);
+    for (auto [sum, product, place] : llvm::zip_equal(sums, products, layout.pieces))
+      sum = addPieces(wave, scaling.apply(product, place), sum);
+    return sums;
+  }
+
   const Kernel &kernel;
   DenseSet<Operation *> promoted;
+  /// A product takes the registers of the one before it, as in `splitProducts`.
+  DenseMap<Block *, Values> lastProducts;
 };
 
 /// A slot is free once the last instruction has read it, before its results are promoted.
@@ -163,7 +196,17 @@ StringRef lackOf(Operation *op, const Kernel &kernel, const DenseSet<Operation *
   if (auto read = dyn_cast<ReadOp>(op);
       isa<CopyOp>(op) || (read && (!read.getStep().getDefiningOp<AwaitOp>() || read.getAhead())))
     return "tile-assign-roles first";
-  if (auto mma = dyn_cast<MmaOp>(op)) {
+  if (auto mma = dyn_cast<MmaOp>(op); mma && kernel.widened) {
+    if (mma.getA().getType().getElementType().getIntOrFloatBitWidth() !=
+            static_cast<unsigned>(bitWidth(*kernel.widened)) ||
+        groupLayout(config).tall != Side::B)
+      return "an a that needs no widening, and b as the tall operand";
+    const TypedValue<FragType> scale = mma.getBScale();
+    if (mma.getAScale() || (!has16Bits(kernel.widened) && !promoted.contains(op)) ||
+        (scale &&
+         placeOf(scale.getType(), kernel.target, kernel.widened) != ScalePlace::Instruction))
+      return "tile-place-scales first";
+  } else if (mma) {
     const bool staysInUnit = config.accumulatesFast() && !mma.getAScale() && !mma.getBScale();
     if (!(promoted.contains(op) || staysInUnit) ||
         rangeOf(mma).first / kBoxBytes != (rangeOf(mma).second - 1) / kBoxBytes)
@@ -214,13 +257,20 @@ LogicalResult distribute(const Kernel &kernel) {
     GroupWave wave(fill, kernel);
     fillOperand(wave, fill);
   }
+  for (ClearTailOp clear : kernel.all<ClearTailOp>()) {
+    GroupWave wave(clear, kernel);
+    clearTail(wave, clear);
+    clear.erase();
+  }
   if (failed(GroupDistribution(kernel, std::move(promoted)).distribute(kernel)))
     return failure();
   for (const ReleaseOp release : kernel.all<ReleaseOp>())
     releaseEarly(release);
   for (scf::ForOp loop : kernel.all<scf::ForOp>())
     if (llvm::any_of(loop.getOps(),
-                     [](Operation &op) { return isa<GroupMmaOp, GroupMmaStartOp>(op); }) &&
+                     [](Operation &op) {
+                       return isa<GroupMmaOp, GroupMmaStartOp, RegisterMmaStartOp>(op);
+                     }) &&
         loop.getUpperBound().getType().isInteger(32))
       hideLength(loop);
   return success();

@@ -4,6 +4,12 @@ using namespace mlir;
 
 namespace tilegemm::tile {
 
+GroupWave::GroupWave(Operation *op, const Kernel &kernel, bool anchored)
+    : Wave(op, kernel, anchored), layout(groupLayout(kernel.config)),
+      readsPairs(kernel.widened &&
+                 llvm::any_of(kernel.all<PairColumnsOp>(),
+                              [](PairColumnsOp pair) { return pair.getRun() == 1; })) {}
+
 FragLayout GroupWave::layoutOf(int rows, int columns) const {
   const bool swapped = layout.tall == Side::B;
   auto place = [&](int tall, int wide) { return swapped ? Place{wide, tall} : Place{tall, wide}; };
@@ -15,11 +21,17 @@ FragLayout GroupWave::layoutOf(int rows, int columns) const {
                     .columnWaves = swapped ? tall : wide,
                     .laneBits = {place(0, 2), place(0, 4), place(1, 0), place(2, 0), place(4, 0)},
                     .spreadSide = swapped ? Side::A : Side::B};
+  const bool inPairs = readsPairs && columns == kernel.config.tileN;
+  if (inPairs) {
+    result.columnWaves.pitch *= 2;
+    for (Place &bit : result.laneBits)
+      bit.column *= 2;
+  }
   for (int atom = 0; atom < atoms; ++atom)
     for (int block = 0; block < width / 8; ++block)
       for (const Cell cell :
            {Cell{atom, block, 0, 0}, {atom, block, 0, 1}, {atom, block, 1, 0}, {atom, block, 1, 1}})
-        result.pieces.push_back(place(tallOf(cell), wideOf(cell)));
+        result.pieces.push_back(place(inPairs ? operandRowOf(cell) : tallOf(cell), wideOf(cell)));
   return result;
 }
 

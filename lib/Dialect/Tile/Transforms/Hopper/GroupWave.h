@@ -18,8 +18,7 @@ struct Cell {
 /// becomes the address of its slot.
 class GroupWave final : public Wave {
 public:
-  GroupWave(mlir::Operation *op, const Kernel &kernel, bool anchored = false)
-      : Wave(op, kernel, anchored), layout(groupLayout(kernel.config)) {}
+  GroupWave(mlir::Operation *op, const Kernel &kernel, bool anchored = false);
 
   const GroupLayout layout; ///< Of a whole tile.
 
@@ -42,6 +41,15 @@ public:
   int tallOf(Cell cell) const { return cell.atom * atomPitch() + 8 * cell.half; }
   static int wideOf(Cell cell) { return 8 * cell.block + cell.odd; }
 
+  /// Where the lanes read the tall operand themselves, they can take any of its rows. With gate and
+  /// up interleaved, they take the gates and up values of the results that they are to hold.
+  Int operandRow() const { return (firstTall() + laneTall()) * (readsPairs ? 2 : 1); }
+  int operandRowOf(Cell cell) const {
+    return readsPairs ? 2 * tallOf({.atom = cell.atom / 2, .half = cell.atom % 2}) + cell.half
+                      : tallOf(cell);
+  }
+  const bool readsPairs;
+
   Int slotAddress(mlir::TypedValue<RingType> ring, mlir::Value slot);
 };
 
@@ -50,6 +58,15 @@ RoleMemory memoryOf(const Kernel &kernel);
 
 // Operands.cpp
 void fillOperand(GroupWave &wave, FillOp fill);
+void clearTail(GroupWave &wave, ClearTailOp clear);
+/// The bytes from the start of a slot to a 16-byte chunk of one of its rows.
+Int chunkInSlot(FragType tile, Int row, int chunk);
+
+// Widening.cpp
+/// Gives a vector for each atom: `before` plus the product, or with `restart` just the product, in
+/// the registers of `before`. `before` may be empty.
+Wave::Values multiplyWidened(GroupWave &wave, MmaOp mma, PiecesOf piecesOf, Wave::Values before,
+                             bool restart);
 
 // Scales.cpp
 /// Builds what replaces each fill of a ring of scales.

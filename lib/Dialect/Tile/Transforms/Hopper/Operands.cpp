@@ -1,7 +1,10 @@
 // Operand tiles, from global to shared memory. A slot holds boxes of 128 bytes of K, one after
 // another. In a box, the 16-byte chunks of row r are permuted by r % 8, as TMA and wgmma expect.
+// A row of only 64 bytes is one box, whose chunks are permuted by r / 2 % 4.
 #include "../Distribute/Window.h"
 #include "GroupWave.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
 
@@ -13,17 +16,26 @@ constexpr int kChunksInBox = kBoxBytes / kChunkBytes;
 /// offsets, and hand them to each other in every step.
 constexpr int kMostOffsetsInLane = 8;
 
+int bitsOf(FragType tile) {
+  return static_cast<int>(tile.getElementType().getIntOrFloatBitWidth());
+}
+int rowBytesOf(FragType tile) { return tile.getColumns() * bitsOf(tile) / 8; }
+Int bytesOf(Int elements, FragType tile) {
+  return bitsOf(tile) < 8 ? elements / 2 : elements * (bitsOf(tile) / 8);
+}
+
 /// The workgroups that share a tile each copy some of its rows, for all.
 void fillByTma(GroupWave &wave, FillOp fill, Window &rows) {
   const KernelConfig &config = wave.kernel.config;
   const FragType tile = fill.getRing().getType().getTile();
   const int sharers = sharersOf(tile.getSide(), config), share = tile.getRows() / sharers;
-  const Box box = rows.order == RowOrder::Paired ? pairedBox(config, rows.run)
-                                                 : operandBox(tile.getSide(), config);
+  const Box box = rows.order == RowOrder::Paired ? pairedBox(config, rows.run, bitsOf(tile))
+                                                 : operandBox(tile.getSide(), config, bitsOf(tile));
   const Int firstRow = wave.integer<WorkgroupIdOp>() % sharers * share;
   const Int address = wave.slotAddress(fill.getRing(), fill.getSlot()) + firstRow * box.bytes;
-  const Int firstByte = wave(rows.view.getColumn()) + wave(fill.getStep()) * tile.getColumns();
-  for (int byte = 0; byte < tile.getColumns(); byte += box.bytes) {
+  const Int firstByte =
+      bytesOf(wave(rows.view.getColumn()), tile) + wave(fill.getStep()) * rowBytesOf(tile);
+  for (int byte = 0; byte < rowBytesOf(tile); byte += box.bytes) {
     for (int row = 0; row < share; row += box.rows) {
       const Int x = firstByte + byte, y = rows.origin + rows.row(firstRow + row).index;
       BoxLoadOp::create(wave, rows.view.getMap(), x, y, rows.view.getPlane(),
@@ -47,10 +59,11 @@ void fillByLanes(GroupWave &wave, FillOp fill, Window &rows) {
     return exists.select(index * stride, -1);
   };
 
-  const Int done = wave(fill.getStep()) * tile.getColumns();
-  const Int start = wave(rows.view.getOffset()) + rows.origin.wide() * stride.wide() +
-                    (wave(rows.view.getColumn()) + chunk * kChunkBytes + done).wide();
-  const Int left = wave(rows.view.getColumns()) - done - chunk * kChunkBytes;
+  const Int done = wave(fill.getStep()) * rowBytesOf(tile);
+  const Int start =
+      wave(rows.view.getOffset()) + rows.origin.wide() * stride.wide() +
+      (bytesOf(wave(rows.view.getColumn()), tile) + chunk * kChunkBytes + done).wide();
+  const Int left = bytesOf(wave(rows.view.getColumns()), tile) - done - chunk * kChunkBytes;
   const Int address =
       wave.slotAddress(fill.getRing(), fill.getSlot()) + (firstRow + ownRow) * kBoxBytes;
   for (int row = 0; row < share; row += rowsAtOnce) {
@@ -59,7 +72,7 @@ void fillByLanes(GroupWave &wave, FillOp fill, Window &rows) {
                            : wave.integer<ShuffleOp>(offsetOf(wave.lane + row / lanes * lanes),
                                                      ownRow + row % lanes);
     const Int place = address + (chunk ^ (ownRow + row % kChunksInBox)) * kChunkBytes;
-    for (int byte = 0; byte < tile.getColumns(); byte += kBoxBytes) {
+    for (int byte = 0; byte < rowBytesOf(tile); byte += kBoxBytes) {
       // A load that is not valid writes zeros, and does not look at its address.
       const Int valid = ring.getTail() ? (offset > -1) & (left > byte) : offset > -1;
       GatherLdsOp::create(wave, rows.view.getBase(), start + byte, offset, valid,
@@ -69,6 +82,38 @@ void fillByLanes(GroupWave &wave, FillOp fill, Window &rows) {
 }
 
 } // namespace
+
+Int chunkInSlot(FragType tile, Int row, int chunk) {
+  const int boxBytes = std::min(rowBytesOf(tile), kBoxBytes), chunks = boxBytes / kChunkBytes;
+  const Int flips = row / (kBoxBytes / boxBytes) % chunks;
+  return row * boxBytes + (flips ^ chunk % chunks) * kChunkBytes +
+         chunk / chunks * boxBytes * tile.getRows();
+}
+
+/// Each thread takes whole rows. Past the end of the tensor, the TMA has written zeros already.
+void clearTail(GroupWave &wave, ClearTailOp clear) {
+  const Int k = wave(clear.getK());
+  wave.when(k < wave.kernel.config.tileK, [&] {
+    const Value zeros = wave.zero(VectorType::get(kChunkBytes / 4, wave.getI32Type()));
+    const Int anchor = wave.integer<AnchorOp>(wave.i32(0));
+    for (const Value ring : clear.getRings()) {
+      const FragType tile = cast<RingType>(ring.getType()).getTile();
+      const Int slot = wave.slotAddress(cast<TypedValue<RingType>>(ring), clear.getSlot());
+      const Int first = wave.id * wave.target.waveSize + wave.lane + anchor;
+      auto rows = scf::ForOp::create(wave, first, wave.i32(tile.getRows()),
+                                     wave.i32(wave.kernel.threads()));
+      const OpBuilder::InsertionGuard guard(wave);
+      wave.setInsertionPointToStart(rows.getBody());
+      for (int chunk = 0; chunk < rowBytesOf(tile) / kChunkBytes; ++chunk)
+        wave.when(k < chunk * kChunkBytes * 8 / bitsOf(tile) + 1, [&] {
+          SharedWriteOp::create(wave, zeros,
+                                slot + chunkInSlot(tile, wave(rows.getInductionVar()), chunk), 0);
+        });
+    }
+    ProxyFenceOp::create(wave);
+    BarrierOp::create(wave, BarrierScope::Multipliers);
+  });
+}
 
 void fillOperand(GroupWave &wave, FillOp fill) {
   Window rows(wave, fill.getView(), 0, fill.getRing().getType().getTile().getRows());

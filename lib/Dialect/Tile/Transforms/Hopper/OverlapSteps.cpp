@@ -42,7 +42,7 @@ SmallVector<Step> stepsOf(scf::ForOp loop) {
   auto isOpen = [&] { return !steps.empty() && !steps.back().release; };
   const WalkResult walk = loop.getBody()->walk([&](Operation *op) {
     if (isa<AcquireOp, CommitOp, BarrierOp, InboxWaitOp, WaitFullOp, CurrentSlotOp, NextSlotOp,
-            ReleasePreviousOp>(op))
+            ReleasePreviousOp, RegisterMmaStartOp>(op))
       return WalkResult::interrupt();
     if (!isa<AwaitOp, GroupMmaWaitOp, ReleaseOp>(op))
       return WalkResult::advance();

@@ -94,6 +94,69 @@ void fillRuns(FillOp fill, const Kernel &kernel, int run) {
   }
 }
 
+/// The lanes go along K first, and fetch `unit` scales at once. Many loads are then on their way
+/// together, and each touches few lines of the cache.
+void fillInUnits(GroupWave &wave, FillOp fill, Value start, int unit) {
+  constexpr int kMostLoads = 16;
+  const FragType tile = fill.getRing().getType().getTile();
+  const FactorSlot slot = factorSlot(fill.getRing().getType().getStagedTile());
+  ScaleWindow scales = windowOf(wave, fill);
+  const int across = slot.blocks / unit, down = wave.target.waveSize / across;
+  const int loads = std::gcd(slot.entries / down, kMostLoads);
+  const Int block = wave.lane % across * unit;
+  const Int inK = wave(fill.getStep()) * slot.blocks + block <
+                  wave(scales.view.getColumns()).ceilDiv(tile.getColumnBlock());
+  const Value buffer = BufferOp::create(wave, scales.view.getBase(), start, wave.i32(kWidestBound));
+  // In a loop of hidden length, no row's offset is kept in a register from step to step.
+  auto rounds = scf::ForOp::create(wave, wave.integer<AnchorOp>(wave.i32(0)),
+                                   wave.i32(slot.entries), wave.i32(loads * down));
+  const OpBuilder::InsertionGuard guard(wave);
+  wave.setInsertionPointToStart(rounds.getBody());
+  const Int firstRow = wave(rounds.getInductionVar()) + wave.lane / across;
+  Wave::Values units;
+  for (int load = 0; load < loads; ++load) {
+    const auto [row, exists] = scales.row(firstRow + load * down);
+    const Int offset = scales.laneOffset(row) + scales.blockOffset(block);
+    units.push_back(BufferLoadOp::create(wave, wave.getIntegerType(8 * unit), buffer,
+                                         (exists & inK).select(offset, kMaskedOffset)));
+  }
+  const Int address = wave.slotAddress(fill.getRing(), fill.getSlot()) + block * slot.pitch +
+                      firstRow * kFactorBytes;
+  const Type format = tile.getElementType();
+  for (int load = 0; load < loads; ++load) {
+    for (int index = 0; index < unit; ++index) {
+      const Value byte = (wave(units[load]) >> 8 * index).toWidth(8);
+      const Value factor = isa<Float8E8M0FNUType>(format)
+                               ? wave.toF32(byte)
+                               : wave.slice(UnpackOp::create(wave, byte, format), 0, 1);
+      SharedWriteOp::create(wave, factor, address, index * slot.pitch + load * down * kFactorBytes);
+    }
+  }
+}
+
+/// MX and NVFP4 weights have so many scales that fetching them one by one takes longer than the TMA
+/// takes for the weights.
+bool goesInUnits(FillOp fill, const Kernel &kernel) {
+  const FragType tile = fill.getRing().getType().getTile();
+  return kernel.widened && tile.getSide() == Side::B && tile.getRowBlock() == 1 &&
+         tile.getColumnBlock() <= 32 && byteSize(tile.getElementType()) == 1;
+}
+
+void fillBytes(FillOp fill, const Kernel &kernel) {
+  const Value start = startOfStep(fill, kernel);
+  GroupWave wave(fill, kernel);
+  ViewOp view = matrixOf(fill.getView());
+  if (view.getType().getStorage() == Storage::Words) {
+    fillInUnits(wave, fill, start, 4);
+    return;
+  }
+  const Int first = wave.integer<LLVM::PtrToIntOp>(wave.getI64Type(), view.getBase()) + wave(start);
+  const Int offsets = first.toWidth(32) | wave(view.getStrides().front()) |
+                      wave(view.getColumns()).ceilDiv(view.getType().getColumnBlock());
+  wave.when((offsets % 2).equals(0) & wave(view.getStrides().back()).equals(1),
+            [&] { fillInUnits(wave, fill, start, 2); }, [&] { fillInUnits(wave, fill, start, 1); });
+}
+
 bool mayGoInChunks(FillOp fill, const Kernel &kernel) {
   const FragType tile = fill.getRing().getType().getTile();
   return tile.isFactor() && loopOf(fill) && commitsGathers(fill) && tile.getRowBlock() == 1 &&
@@ -149,7 +212,10 @@ void fillScales(const Kernel &kernel) {
   for (FillOp fill : kernel.all<FillOp>()) {
     if (!fill.getRing().getType().getTile().isFactor())
       continue;
-    fillRuns(fill, kernel, chunked.contains(fill) ? kChunkBytes / kFactorBytes : 1);
+    if (goesInUnits(fill, kernel))
+      fillBytes(fill, kernel);
+    else
+      fillRuns(fill, kernel, chunked.contains(fill) ? kChunkBytes / kFactorBytes : 1);
   }
 }
 
@@ -157,16 +223,18 @@ Wave::Values readScales(GroupWave &wave, ReadOp read) {
   const FactorSlot slot = factorSlot(read.getRing().getType().getStagedTile());
   const Int base = wave.slotAddress(read.getRing(), read.getStep());
   const bool tall = wave.isTall(read.getType());
-  const Int first = tall ? wave.firstTall() : wave.firstWide();
+  const int spacing = wave.readsPairs ? 2 : 1;
+  const Int first = tall ? wave.firstTall() * spacing : wave.firstWide();
   const int count = tall ? 2 * wave.layout.atoms : 2 * wave.blocks();
   auto rowOf = [&](int index) {
-    return tall ? wave.tallOf({.atom = index / 2, .half = index % 2})
+    return tall ? wave.operandRowOf({.atom = index / 2, .half = index % 2})
                 : GroupWave::wideOf({.block = index / 2, .odd = index % 2});
   };
   // Rows this far from a multiple of it have one entry, wherever the wave starts.
-  const int wavePitch = tall ? kRowsPerWave : wave.layout.width;
+  const int wavePitch = tall ? kRowsPerWave * spacing : wave.layout.width;
   const int run = slot.entries == 1 ? slot.rowsPerEntry : std::gcd(wavePitch, slot.rowsPerEntry);
-  const Int own = base + (first + (tall ? wave.laneTall() : wave.laneWide())) * kFactorBytes;
+  const Int own =
+      base + (first + (tall ? wave.laneTall() * spacing : wave.laneWide())) * kFactorBytes;
 
   Wave::Values values;
   for (int block = 0; block < slot.blocks; ++block) {
