@@ -79,10 +79,12 @@ std::vector<WorkSplit> splitsFor(const Problem &problem, const KernelConfig &con
   using enum WorkSplit;
   // A walk deals its tiles out blindly. That pays where most of a grid would find nothing to do, or
   // where starting a workgroup is slow beside a tile's work and all tiles take equally long. So it
-  // is with the low tiles of groups, whose time is that of reading their weights.
+  // is with the low tiles of groups, whose time is that of reading their weights, unless aligning
+  // their first rows cuts the groups unevenly.
+  const bool lowTilesOfGroups = problem.kind == GroupKind::Offsets &&
+                                config.tileM < kMinRowsToRemap && rowAlignment(problem) == 1;
   const bool evenTiles = problem.kind != GroupKind::Indices && !hasLaunchK(problem.kind);
-  if (problem.kind == GroupKind::Masked ||
-      (problem.kind == GroupKind::Offsets && config.tileM < kMinRowsToRemap) ||
+  if (problem.kind == GroupKind::Masked || lowTilesOfGroups ||
       (target.copyEngine == CopyEngine::TensorMover && evenTiles))
     return {Tiles, Walk, SplitK, StreamK};
   return {Tiles, SplitK, StreamK};
