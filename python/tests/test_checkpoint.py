@@ -144,6 +144,12 @@ def test_the_name_of_the_weights_finds_their_bias_too(save):
     assert read_linear(folder, "q.weight")["bias"].shape == (16,)
 
 
+def test_a_linear_layer_does_not_lose_a_second_scale(save):
+    folder = save({"q.weight": elements(16, 32), "q.weight_scale": ONE, "q.weight_scale_2": ONE})
+    with pytest.raises(ValueError, match="second level of scales"):
+        read_linear(folder, "q")
+
+
 ONE = torch.ones(1)
 
 

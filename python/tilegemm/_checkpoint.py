@@ -67,6 +67,11 @@ def _find(path: Any, prefix: str, device: Any, *options: Any) -> dict[str, Store
         found = find_weights(os.fsencode(path), prefix.removesuffix("."), *options)
     except ValueError as error:
         raise ValueError(_in_python_terms(str(error))) from None
+    if "b_global_scale" in found:
+        raise ValueError(
+            f"{prefix} has a second level of scales, as in NVFP4; allowed: FP8 or MXFP4 weights "
+            "with one scale"
+        )
     for name, stored in found.items():
         if stored.dtype not in _TYPES or (name.endswith("scale") and stored.dtype[:5] == "F8_E4"):
             raise ValueError(
