@@ -60,6 +60,14 @@ def test_linear_keeps_stored_weights(dtype, block, scale_type, scaling):
     assert_near(module(x), x.double() @ values(weight, scale, block).T, 0.05)
 
 
+def test_activations_may_stay_in_bfloat16():
+    linear, x = Linear(torch.randn(128, HIDDEN), a_type="bf16"), torch.randn(2, HIDDEN).bfloat16()
+    weight = values(linear.weight, linear.weight_scale, (128, 128))
+    assert_near(linear(x), x.double() @ weight.T, 0.005)
+    experts, routes = Experts(**float_weights(), a_type="bf16"), make_routes(2)
+    assert_near(experts(x, **routes), expected_of({"x": x, **routes, **experts.state_dict()}), 0.01)
+
+
 def test_linear_takes_shuffled_weights():
     module, (x,) = make_linear()
     shuffled = Linear(tilegemm.shuffle_weight(module.weight), module.weight_scale, module.bias)
@@ -156,7 +164,7 @@ def stored_fp4():
         (lambda: make_experts()[0](torch.ones(2, 3, HIDDEN), *torch.ones(2, 3, 2, 2)), "^topk_w"),
         (lambda: Experts(**float_weights(), activation="tanh"), "activation"),
         (lambda: Experts(torch.randn(4, 256, 128), torch.randn(3, 128, 128)), "down"),
-        (lambda: Experts(**stored_fp4(), target="sm_90a"), "sm_90a"),
+        (lambda: Experts(**stored_fp4(), a_type="e2m1", target="sm_90a"), "sm_90a"),
     ],
 )
 def test_what_cannot_run_is_refused_by_name(make, message):

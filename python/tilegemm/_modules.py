@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, Literal, Self, TypeAlias
 
 import torch
 from torch import Tensor
@@ -25,6 +25,8 @@ from ._weights import (
     prepare_weight,
     target_of,
 )
+
+ActivationType: TypeAlias = Literal[Format, "bf16"]
 
 _INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
@@ -79,22 +81,28 @@ def _check_tokens(x: Tensor, width: int, weights: Tensor) -> None:
 
 
 def _product(
-    x: Tensor, weight: Weight, bias: Tensor | None, a_type: Format, options: dict[str, Any]
+    x: Tensor, weight: Weight, bias: Tensor | None, a_type: ActivationType, options: dict[str, Any]
 ) -> dict[str, Any]:
     """Quantises the rows `x`, and gives the arguments of the `matmul` that follows."""
     _check_tokens(x, weight.shape[-1], weight.data)
+    others: dict[str, Any] = {
+        "b": weight.data,
+        "b_scale": weight.scale,
+        "b_scaling": weight.scaling,
+        "bias": bias,
+    }
+    others |= {"out_dtype": x.dtype, **options}
+    if a_type == "bf16":
+        return {"a": x.bfloat16() if x.dtype == torch.float32 else x, **others}
     scaling: Any = weight.activation_scaling
     # Without a target, CPU tensors would be quantised by torch and not by the kernel.
     target = target_of(x.device, options.get("target")) if x.is_cpu else options.get("target")
     a, a_scale = quantize(x, scaling, a_type, target=target)
-    return {
-        "a": a, "b": weight.data, "a_scale": a_scale, "b_scale": weight.scale, "bias": bias,
-        "a_scaling": scaling, "b_scaling": weight.scaling, "out_dtype": x.dtype, **options,
-    }  # fmt: skip
+    return {"a": a, "a_scale": a_scale, "a_scaling": scaling, **others}
 
 
 def linear(
-    x: Tensor, weight: Weight, bias: Tensor | None, a_type: Format = "e4m3", **options: Any
+    x: Tensor, weight: Weight, bias: Tensor | None, a_type: ActivationType = "e4m3", **options: Any
 ) -> Tensor:
     """Quantises `x` and multiplies it, with these options of `matmul`."""
     y: Tensor = matmul(**_product(_rows("x", x), weight, bias, a_type, options))
@@ -106,7 +114,7 @@ def warm_up_linear(
     bias: Tensor | None,
     dtype: torch.dtype,
     max_tokens: int,
-    a_type: Format = "e4m3",
+    a_type: ActivationType = "e4m3",
     **options: Any,
 ) -> None:
     """For `linear`, with these options of `matmul`."""
@@ -126,7 +134,8 @@ class Linear(_Quantized):
             `quantize`: by default "128x128", or "mx" for E2M1. For quantised ones it is what each
             scale covers, and by default the scale's shape decides.
         format: What float weights are quantised to.
-        a_type: What `x` is quantised to. Its blocks follow the weights' along K.
+        a_type: What `x` is quantised to, in blocks that follow the weights' along K. With "bf16"
+            a 16-bit `x` is not rounded, and there is one launch.
         batch_invariant, target: As in `fused_moe`.
     """
 
@@ -142,7 +151,7 @@ class Linear(_Quantized):
         *,
         scaling: WeightScaling = None,
         format: Format = "e4m3",
-        a_type: Format = "e4m3",
+        a_type: ActivationType = "e4m3",
         batch_invariant: bool | None = None,
         target: str | None = None,
     ) -> None:
@@ -200,7 +209,7 @@ class Experts(_Quantized):
         beta: float | None = None,
         limit: float | None = None,
         gate_up_order: GateUpOrder = "halves",
-        a_type: Format = "e4m3",
+        a_type: ActivationType = "e4m3",
         batch_invariant: bool | None = None,
         target: str | None = None,
     ) -> None:

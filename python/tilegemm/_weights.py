@@ -124,12 +124,15 @@ def check_product(
     name: str, weight: Weight, a_type: str, target: str | None, **options: Any
 ) -> None:
     """Refuses weights that the chip cannot multiply. It compiles nothing."""
-    check_choice("a_type", a_type, tuple(FORMATS))
+    check_choice("a_type", a_type, (*FORMATS, "bf16"))
     *groups, _, k = weight.shape
     scaling, x = weight.activation_scaling, torch.empty(2, k, device="meta")
-    a, a_scale = allocate(x, scaling, a_type, default_rounding(scaling), [-1])
+    a, a_scale = x.bfloat16(), None
+    if a_type != "bf16":
+        a, a_scale = allocate(x, scaling, a_type, default_rounding(scaling), [-1])
+        options["a_scaling"] = scaling
     offsets = x.new_empty(groups[0] + 1, dtype=torch.int32) if groups else None
-    options |= {"a_scaling": scaling, "b_scaling": weight.scaling, "group_offsets": offsets}
+    options |= {"b_scaling": weight.scaling, "group_offsets": offsets}
     options["target"] = target_of(weight.data.device, target)
     try:
         select_config(a, on_meta(weight.data), a_scale, on_meta(weight.scale), **options)
