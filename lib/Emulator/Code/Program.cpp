@@ -26,7 +26,7 @@ void setUnusedFields(Words &words) {
     words[1] |= 0x7C000000;
   }
   bool scaled = words[0] >> 16 == kScalePrefix || words[0] >> 16 == kScale16Prefix;
-  if (words[0] >> 16 == kScalePrefix) // LLVM 24 puts the constant 0 in this unused source.
+  if (scaled) // LLVM 24 puts the constant 0 in this unused source.
     words[1] = (words[1] & ~0x07FC0000U) | 0x04000000;
   if (u32 &wmma = words[scaled ? 2 : 0]; wmma >> 16 == kWideWmma)
     wmma |= 0x4000;

@@ -45,10 +45,10 @@ func.func @f(%a: memref<?x256xf8E4M3FNUZ>, %b: memref<64x256xf8E4M3FN>, %out: me
 
 // -----
 
-func.func @f(%a: memref<?x256xbf16>, %b: memref<64x256xf8E4M3FN>, %out: memref<?x64xbf16>) {
-  // expected-error @+1 {{a has type bf16}}
+func.func @f(%a: memref<?x256xf32>, %b: memref<64x256xf8E4M3FN>, %out: memref<?x64xbf16>) {
+  // expected-error @+1 {{a has type f32}}
   gemm.matmul %a, %b into %out
-      : memref<?x256xbf16>, memref<64x256xf8E4M3FN>, memref<?x64xbf16>
+      : memref<?x256xf32>, memref<64x256xf8E4M3FN>, memref<?x64xbf16>
   return
 }
 

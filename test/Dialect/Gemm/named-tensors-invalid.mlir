@@ -59,7 +59,7 @@ func.func @named_as_a_size(%a: !a, %b: !b, %out: !out, %m: memref<f32>) {
 }
 
 func.func @named_as_the_workspace(%a: !a, %b: !b, %out: !out, %counters: memref<f32>) {
-  // expected-error @+1 {{a tensor is named 'counters'; allowed: an identifier of up to 64 characters that does not end in _map or a kind of _stride, and is none of workgroups, counters and partials}}
+  // expected-error @+1 {{a tensor is named 'counters'; allowed: an identifier of up to 64 characters that does not end in a kind of _stride, and is none of workgroups, counters and partials}}
   gemm.matmul %a, %b into %out with(counters = %counters : memref<f32>) : !a, !b, !out epilogue {
   ^bb0(%x: f32, %term: f32):
     %y = arith.addf %x, %term : f32
@@ -69,7 +69,7 @@ func.func @named_as_the_workspace(%a: !a, %b: !b, %out: !out, %counters: memref<
 }
 
 func.func @named_as_a_stride(%a: !a, %b: !b, %out: !out, %a_row_stride: memref<f32>) {
-  // expected-error @+1 {{a tensor is named 'a_row_stride'; allowed: an identifier of up to 64 characters that does not end in _map or a kind of _stride, and is none of workgroups, counters and partials}}
+  // expected-error @+1 {{a tensor is named 'a_row_stride'; allowed: an identifier of up to 64 characters that does not end in a kind of _stride, and is none of workgroups, counters and partials}}
   gemm.matmul %a, %b into %out with(a_row_stride = %a_row_stride : memref<f32>) : !a, !b, !out epilogue {
   ^bb0(%x: f32, %term: f32):
     %y = arith.addf %x, %term : f32
@@ -79,7 +79,7 @@ func.func @named_as_a_stride(%a: !a, %b: !b, %out: !out, %a_row_stride: memref<f
 }
 
 func.func @no_identifier(%a: !a, %b: !b, %out: !out, %my_input: memref<f32>) {
-  // expected-error @+1 {{a tensor is named 'my input'; allowed: an identifier of up to 64 characters that does not end in _map or a kind of _stride, and is none of workgroups, counters and partials}}
+  // expected-error @+1 {{a tensor is named 'my input'; allowed: an identifier of up to 64 characters that does not end in a kind of _stride, and is none of workgroups, counters and partials}}
   gemm.matmul %a, %b into %out with("my input" = %my_input : memref<f32>) : !a, !b, !out epilogue {
   ^bb0(%x: f32, %term: f32):
     %y = arith.addf %x, %term : f32

@@ -34,6 +34,9 @@ public:
 /// How many atoms of b each wave must hold a multiple of.
 int columnAtomMultiple(const Epilogue &epilogue, ScheduleKind schedule);
 
+/// A shuffle gives each lane the scales of its row of b, and promotion needs those of its columns.
+Result<> verifyPromotedOrder(const Problem &problem, const Target &target);
+
 /// All slots of all of the tile's rings.
 int ringBytes(const StagedTile &tile, const KernelConfig &config, const Target &target);
 

@@ -176,6 +176,7 @@ Result<std::vector<KernelConfig>> legalConfigs(const Problem &problem, const Tar
 Result<std::vector<KernelConfig>> AmdBackend::candidates(const Problem &problem,
                                                          const Target &target,
                                                          const ConfigRequest &request) const {
+  TILEGEMM_TRY(verifyPromotedOrder(problem, target));
   Result<std::vector<KernelConfig>> legal = legalConfigs(problem, target, request, 1);
   if (problem.epilogue.outBlock == 0)
     return legal;

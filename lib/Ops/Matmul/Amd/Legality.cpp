@@ -47,17 +47,6 @@ Result<> verifySharedMemory(const Problem &problem, const KernelConfig &config,
               " allows ", target.shared.bytes);
 }
 
-/// A shuffle gives each lane the scales of its row of b, and promotion needs those of its columns.
-Result<> verifyPromotedOrder(const Problem &problem, const Target &target) {
-  const std::optional<Scale> &scale = problem.b.scale;
-  if (!scale || scale->order == ScaleOrder::Strided ||
-      placeScale(scale->type, scale->kBlock, target, widenedType(problem, target)) !=
-          ScalePlace::Promote)
-    return {};
-  return fail("b_scale has the order ", nameOf(scale->order), "; allowed with an a of type ",
-              nameOf(problem.a.type), ", which lacks the range to take such scales in: plain");
-}
-
 Result<> verifyRegisters(const Problem &problem, const KernelConfig &config, const Target &target) {
   const RegisterEstimate registers = estimateRegisters(problem, config, target);
   const int wavesPerSimd = (config.waves() + target.simdsPerUnit - 1) / target.simdsPerUnit;
@@ -108,6 +97,16 @@ Result<> AmdBackend::verifyShape(const KernelConfig &config, const Target &targe
   TILEGEMM_TRY(
       verifyRange(concat("cluster N on ", target.name), config.clusterN, 1, target.maxMulticast));
   return verifyRange("the cluster's size", config.clusterSize(), 1, target.maxClusterSize);
+}
+
+Result<> verifyPromotedOrder(const Problem &problem, const Target &target) {
+  const std::optional<Scale> &scale = problem.b.scale;
+  if (!scale || scale->order == ScaleOrder::Strided ||
+      placeScale(scale->type, scale->kBlock, target, widenedType(problem, target)) !=
+          ScalePlace::Promote)
+    return {};
+  return fail("b_scale has the order ", nameOf(scale->order), "; allowed with an a of type ",
+              nameOf(problem.a.type), ", which lacks the range to take such scales in: plain");
 }
 
 Result<> AmdBackend::verifyResources(const Problem &problem, const KernelConfig &config,
