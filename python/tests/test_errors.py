@@ -21,7 +21,7 @@ CASES = [
     ),
     (TypeError, "b has dtype float8_e4m3;", {"b": np.zeros((16, 64), ml_dtypes.float8_e4m3)}),
     (TypeError, "b has dtype float4_e2m1fn;", {"b": np.zeros((16, 64), ml_dtypes.float4_e2m1fn)}),
-    (TypeError, "a has dtype torch.bfloat16", {"a": A.bfloat16()}),
+    (TypeError, "a has dtype torch.float32", {"a": A.float()}),
     (TypeError, "a is a list", {"a": [[1.0]]}),
     (TypeError, "b is a NoneType", {"b": None}),
     (TypeError, "a_scale has dtype torch.float64", {"a_scale": torch.ones(1).double()}),

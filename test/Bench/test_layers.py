@@ -19,7 +19,7 @@ def steps_of(row):
 
 def test_a_layer_is_its_launches_and_the_gaps_between_them(layers):
     rows = layers(PREFILL + "decode,1,512,128,16,2\nwide,4,512,128,16,2,bf16,e2m1,e8m0_1x32\n")
-    assert "a_type is 'bf16'" in rows.pop("wide")["skipped"]
+    assert steps_of(rows["wide"]) == ["decode_gate_up", "decode_down"]
     assert steps_of(rows["prefill"]) == ["route", "gate_up", "down", "combine"]
     assert steps_of(rows["decode"]) == ["decode_gate_up", "decode_down"]
     for row in rows.values():

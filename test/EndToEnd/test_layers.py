@@ -148,8 +148,8 @@ def test_what_does_not_agree_is_refused_by_name(device, change, options, message
     assert_same(tensors["out"], before)
 
 
-def test_hopper_refuses_fp4_by_the_layers_names():
+def test_hopper_refuses_fp4_activations_by_the_layers_names():
     layer = Layer(LayerSpec(1, scales=(MX, MX), weights=("e2m1", "e2m1")), 0)
     tensors = layer.tensors()
-    with pytest.raises(Refused, match="gate_up has type e2m1; allowed on sm_90a"):
-        call("PrecompileMoe", byref(describe(tensors)), b"sm_90a")
+    with pytest.raises(Refused, match="for gate_up, a has type e2m1; allowed on sm_90a"):
+        call("PrecompileMoe", byref(describe(tensors, a_type="e2m1")), b"sm_90a")

@@ -45,8 +45,7 @@ amd_device = functools.cache(Device)
 
 
 @pytest.fixture(params=[*TARGETS, HOPPER])
-def chip(request, monkeypatch):
-    monkeypatch.setenv("TILEGEMM_UNVERIFIED", "1")
+def chip(request):
     return request.param
 
 

@@ -3,7 +3,6 @@
 #include "tilegemm/Ops/Matmul/Legality.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 namespace tilegemm {
 namespace {
@@ -35,12 +34,6 @@ Result<> verifyRoleFormats(const Problem &problem, const Target &target) {
   if (has16Bits(widenedType(problem, target)) && bitWidth(problem.a.type) != 16)
     return fail("a has type ", nameOf(problem.a.type), "; allowed on ", target.name,
                 " beside NVFP4, which no FP8 type holds with its scales: bf16, f16");
-  if ((widenedType(problem, target) || hasLaunchK(problem.kind)) &&
-      !std::getenv("TILEGEMM_UNVERIFIED"))
-    return fail("the product has ",
-                hasLaunchK(problem.kind) ? "groups along K" : "a 16-bit a or an e2m1 b",
-                "; allowed on ", target.name,
-                ", where such kernels have not been checked yet: with TILEGEMM_UNVERIFIED set");
   return {};
 }
 
