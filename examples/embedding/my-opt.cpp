@@ -9,9 +9,9 @@
 namespace {
 
 void buildMyPipeline(mlir::OpPassManager &passes) {
-  (void)mlir::parsePassPipeline("one-shot-bufferize{bufferize-function-boundaries "
-                                "function-boundary-type-conversion=identity-layout-map},"
-                                "convert-linalg-to-gemm",
+  (void)mlir::parsePassPipeline("convert-linalg-to-gemm{target=gfx1250},"
+                                "one-shot-bufferize{bufferize-function-boundaries "
+                                "function-boundary-type-conversion=identity-layout-map}",
                                 passes);
   tilegemm::buildPipeline(passes, {.target = "gfx1250"});
 }

@@ -1,7 +1,6 @@
 """Stacks of products with no index tensor."""
 
 import pytest
-import torch
 from reference import DEVICES, assert_equal, elements, scales, values
 
 import tilegemm

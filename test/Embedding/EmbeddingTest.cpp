@@ -8,6 +8,7 @@
 
 #include <gtest/gtest.h>
 
+#include <filesystem>
 #include <future>
 
 using namespace mlir;
@@ -89,6 +90,25 @@ TEST(Embedding, ThreadsGiveTheSameCode) {
     EXPECT_TRUE(results[index].get() == expected[index % 2]) << "thread " << index;
 }
 
+// gemm-opt registers all of MLIR, which would hide an interface that the passes fail to ask for.
+TEST(Embedding, TheHostStageNeedsOnlyOurDialects) {
+  const std::unique_ptr<MLIRContext> context = makeContext(MLIRContext::Threading::DISABLED);
+  const std::filesystem::path tests = std::filesystem::path(__FILE__).parent_path().parent_path();
+  OwningOpRef<ModuleOp> module =
+      parseSourceFile<ModuleOp>((tests / "Graph/Inputs/forms.mlir").string(), context.get());
+  ASSERT_TRUE(module);
+  PassManager passes(context.get());
+  const TileGemmPipelineOptions options{.structSize = sizeof options,
+                                        .config = "t16x32x128_w1x1_b2_simple_tiles_c1x1",
+                                        .memory = "device"};
+  ASSERT_TRUE(mlirLogicalResultIsSuccess(
+      tilegemmBuildPipeline({static_cast<OpPassManager *>(&passes)}, TileGemmStageHost, &options)));
+  ASSERT_TRUE(succeeded(passes.run(*module)));
+  EXPECT_TRUE(module->lookupSymbol("tilegemmRunnerLaunch"));
+  module->getBody()->walk(
+      [](Operation *op) { EXPECT_EQ(op->getName().getDialectNamespace(), "llvm"); });
+}
+
 TEST(Embedding, TheCApiRefusesWhatItDoesNotKnow) {
   OpPassManager forModules("builtin.module"), forFunctions("func.func");
   auto builds = [](OpPassManager &passes, int stage, const TileGemmPipelineOptions *options) {
@@ -101,7 +121,7 @@ TEST(Embedding, TheCApiRefusesWhatItDoesNotKnow) {
   } grown;
   const TileGemmPipelineOptions unsized{};
   EXPECT_FALSE(builds(forFunctions, TileGemmStageAll, nullptr));
-  EXPECT_FALSE(builds(forModules, TileGemmStageFromLinalg + 1, nullptr));
+  EXPECT_FALSE(builds(forModules, TileGemmStageHost + 1, nullptr));
   EXPECT_FALSE(builds(forModules, TileGemmStageAll, &unsized));
   EXPECT_FALSE(builds(forModules, TileGemmStageAll, &grown.known));
   EXPECT_TRUE(forModules.empty());
