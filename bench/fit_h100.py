@@ -22,7 +22,7 @@ DISTURBED = 0.22
 # The spread is a guess about users' groups. And the sweep rests between configs, so it does not
 # show what power costs under a steady load.
 KEPT = ("groupSpread", "slowdownPerByte")
-CHOICE_WEIGHT, RANKING_WEIGHT, TIME_WEIGHT, RATE_WEIGHT = 1.0, 1.0, 0.3, 0.02
+CHOICE_WEIGHT, RANKING_WEIGHT, TIME_WEIGHT, RATE_WEIGHT = 4.0, 1.0, 0.3, 0.04
 
 
 class Row:

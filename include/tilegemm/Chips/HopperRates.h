@@ -14,12 +14,10 @@ struct HopperRates {
   double promotePerColumn;
   double perScale; ///< For each that a lane reads in a step.
   double stepOverhead;
-  double exposedPromotion; ///< The share of one warp group's time that the others do not hide.
+  double exposedPromotion; ///< The share of each warp group's time that the others do not hide.
   double unitBandwidth;    ///< From L2 into one SM.
   double copyLatency;
   double gatherPerRow; ///< What the gathering warps take from the multiplying ones.
-  double thirdGroup;   ///< What three warp groups lose by their fewer registers.
-  double skipGain;     ///< How much of the time of the products that are skipped is saved.
 
   // The rest of a tile.
   double tileOverhead;
@@ -27,6 +25,7 @@ struct HopperRates {
   double storePerElement;
   double boxPerElement;       ///< More, for each TMA store that 128 bytes of a row take.
   double transposePerElement; ///< More, if the operands are swapped.
+  double stallPerElement;     ///< More, if shared memory has no room for it.
   double activatePerElement;
   double exchange; ///< Of partial sums, in a cluster along K.
   double exchangePerElement;

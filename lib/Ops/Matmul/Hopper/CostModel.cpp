@@ -10,7 +10,6 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numeric>
 
 namespace tilegemm {
 namespace {
@@ -25,8 +24,10 @@ double usableUnits(const KernelConfig &config, const Target &target) {
   return target.computeUnits * (config.clusterK > 2 ? (16 - 16 % config.clusterK) / 17.6 : 1);
 }
 
-/// Groups that are padded to one capacity have whole blocks of rows each. Sizes that fit this are
-/// taken to be as likely to come from there as from a router.
+/// Groups that are padded to one capacity have whole blocks of rows each. Sizes that fit this may
+/// also come from a router, but that is taken to be less likely.
+constexpr double kChanceOfBalance = 0.8;
+
 std::optional<int64_t> rowsIfBalanced(GroupKind kind, const Sizes &sizes) {
   if (kind == GroupKind::Dense || hasLaunchK(kind) || sizes.groups < 2 || sizes.routedRows)
     return std::nullopt;
@@ -117,12 +118,13 @@ private:
                                     (kGroupRows + layout.chunk) * rates.readPerRow);
     const double promotion = config.accumulatesFast() ? 0 : layout.chunk * rates.promotePerColumn;
     const double scales = problem.hasScalesAlongK() ? factorRegisters(problem, config) : 0;
-    const double oneGroup = products * (product + rates.productLatency + promotion) +
-                            scales * rates.perScale + rates.stepOverhead;
-    const double third = config.waves() > 2 * kGroupWaves ? boxes * rates.thirdGroup : 0;
+    const double oneGroup =
+        products * (product + rates.productLatency + promotion) + scales * rates.perScale;
     const double gather = problem.gathers() ? config.tileM * boxes * rates.gatherPerRow : 0;
-    return std::max({overlapped(products * product * warpGroups, oneGroup, rates.exposedPromotion) +
-                         gather + third,
+    return rates.stepOverhead +
+           std::max({overlapped(products * product * warpGroups, oneGroup,
+                                rates.exposedPromotion * warpGroups) +
+                         gather,
                      config.tileK * (config.tileM + config.tileN) / rates.unitBandwidth,
                      rates.copyLatency / (config.buffers - 1)});
   }
@@ -132,9 +134,16 @@ private:
     double step = stepCycles(config, warpGroups);
     if (skipsIdleGroups(problem.kind, config))
       for (int active = 1; active < warpGroups; ++active)
-        step -= rates.skipGain * rowTiles.partial[active - 1] / rowTiles.count *
+        step -= rowTiles.partial[active - 1] / rowTiles.count *
                 (stepCycles(config, active + 1) - stepCycles(config, active));
     return step;
+  }
+
+  /// The share of a tile's result that must wait for an earlier part to leave shared memory.
+  double unbuffered(const KernelConfig &config) const {
+    const double panels = roleMemory(problem, config, target).panels;
+    const int bytes = config.tileM * config.tileN * bitWidth(problem.outType) / 8;
+    return panels == 0 ? 0 : 1 - panels / bytes;
   }
 
   double tileEnds(const KernelConfig &config, double elements) const {
@@ -142,6 +151,7 @@ private:
                               (groupLayout(config).tall == Side::B
                                    ? rates.transposePerElement
                                    : rates.boxPerElement * kBoxBytes / resultBox(config).bytes) +
+                              rates.stallPerElement * unbuffered(config) +
                               (problem.epilogue.activation ? rates.activatePerElement : 0);
     const double exchange = rates.exchange + rates.exchangePerElement * config.tileM * config.tileN;
     return rates.tileOverhead + (hasIndexTensor(problem.kind) ? rates.groupScan : 0) +
@@ -216,7 +226,7 @@ std::vector<double> roleCycles(const Problem &problem, const Target &target, con
   if (const std::optional<int64_t> each = rowsIfBalanced(problem.kind, sizes)) {
     Model balanced(problem, target, rates, sizes.m, k, UnevenGroups::equal(*each, sizes.groups));
     for (size_t index = 0; index < configs.size(); ++index)
-      cycles[index] = std::midpoint(cycles[index], balanced.cycles(configs[index]));
+      cycles[index] = std::lerp(cycles[index], balanced.cycles(configs[index]), kChanceOfBalance);
   }
   return cycles;
 }
