@@ -26,7 +26,7 @@ def ones(type_name, *shape):
     [
         ({"a": None}, "the tensor a is missing"),
         ({"a_scales": ones("f32", 1)}, "a tensor is named 'a_scales'; allowed: a, b, a_scale"),
-        ({"a": ones("f32", 8, 256)}, "a has dtype F32; allowed: F8_E4M3, F8_E5M2, F4, U8"),
+        ({"a": ones("f32", 8, 256)}, "a has dtype F32; allowed: F8_E4M3, F8_E5M2, F4, BF16"),
         ({"a": ones("e4m3", 256)}, "a has shape [256]; allowed with group_offsets: [M, K]"),
         ({"b": ones("e4m3", 32, 256)}, "allowed with group_offsets: [G, N, K]"),
         ({"b": ones("e4m3", 2, 32, 128)}, "so K = 128 in layout nt; allowed: 256"),

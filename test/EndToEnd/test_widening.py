@@ -178,6 +178,7 @@ HOPPER_CASES = [
     (Spec("dense", (70,), 264, 384, (MX, MX), "e4m3", "e2m1"), "t32x256_w1x8_tiles"),
     (Spec("k_offsets", (96, 0, 288), 264, 200, (ROW, ROW), spare=32), "t128x256_w8x1_tiles_c1x2"),
     (Spec("k_offsets", (384, 0, 128), 200, 300, (Scale("f32", 1, 128),) * 2), "t128x128_w8x1"),
+    (Spec("k_offsets", (160, 0, 32), 48, 144, (MX, MX)), "t128x64_w8x1"),
 ]
 
 
