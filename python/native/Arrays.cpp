@@ -102,6 +102,13 @@ constexpr std::array<Shuffle, 3> kShuffles{{{Role::Operand, {16, 16}, 16, 16, Ti
                                             {Role::Scale, {64, 4}, 32, 8, TileGemmOrderN32K8},
                                             {Role::Scale, {32, 4}, 32, 4, TileGemmOrderN32K4}}};
 
+/// A product's own roles only allow more types.
+Role plainRoleOf(Role role) {
+  if (role == Role::ProductA)
+    return Role::Operand;
+  return role == Role::ProductScale ? Role::Scale : role;
+}
+
 int64_t elementBytes(TileGemmType type) {
   return (bitWidth(static_cast<ElementType>(type)) + 7) / 8;
 }
@@ -257,8 +264,7 @@ View viewOfArray(const char *name, nb::handle array, Role role) {
 TileGemmOrder foldTiles(const char *name, View &view, Role role, TileGemmType type) {
   const int rowAxis = view.rank - 4, columnAxis = view.rank - 3;
   const auto *shuffle = std::ranges::find_if(kShuffles, [&](const Shuffle &candidate) {
-    return candidate.role == (role == Role::ProductScale ? Role::Scale : role) &&
-           elementBytes(type) == 1 &&
+    return candidate.role == plainRoleOf(role) && elementBytes(type) == 1 &&
            std::equal(candidate.tileShape, candidate.tileShape + 2, &view.shape[view.rank - 2]);
   });
   if (shuffle == kShuffles.end())
