@@ -66,8 +66,8 @@ def fit(rows: list[Row], start: Values, chooses: bool) -> Values:
     result = least_squares(
         residuals, np.zeros_like(start), loss="soft_l1", f_scale=0.02, max_nfev=40
     )
-    steps: Values = result.x
-    return start * np.exp(steps * is_free)
+    fitted: Values = start * np.exp(result.x * is_free)
+    return fitted
 
 
 def report(rows: list[Row], rates: Values) -> None:

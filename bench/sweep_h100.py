@@ -119,7 +119,7 @@ def measure(case: Case, row: Row) -> None:
         graphs[config] = capture_launches(functools.partial(launch, config), sequence)
 
     # The GPU's clock dips now and then, so each config gets its best time of several passes.
-    times = defaultdict(list)
+    times: dict[str, list[float]] = defaultdict(list)
     for config in list(graphs) * PASSES:
         replays = time_replays(graphs[config], 2)
         times[config] += replays

@@ -55,6 +55,10 @@ constexpr std::array kTargets{
            .nativeScaleOrder = ScaleOrder::N32K8,
            .clockGHz = 2.4,
            .memoryBytesPerNs = 8000,
+           .wideLoadAlignment = 4,
+           // An instruction takes four cycles here, so the quantising weighs more. Half of the
+           // units are enough to keep the memory busy.
+           .decode = {.usualWaves = 16, .enoughForGateUp = 144, .enoughForDown = 128},
            .errata = {.dropsPackedFma = true}},
     Target{.name = "gfx1250",
            .features = kWithoutBf16Arithmetic,
@@ -116,7 +120,10 @@ constexpr std::array kTargets{
            .triple = "nvptx64-nvidia-cuda",
            .storeSegmentBytes = 32,
            .hasVirtualIsa = true,
-           .nativeWeightOrder = WeightOrder::Plain},
+           .nativeWeightOrder = WeightOrder::Plain,
+           .packedFloats = 1,
+           .loadsReturnInOrder = false,
+           .decode = {.wideLoss = 0}},
 };
 
 } // namespace

@@ -67,6 +67,15 @@ struct Errata {
 /// A code object has this section if it was compiled to keep those rules.
 constexpr std::string_view kErrataSection = ".tilegemm.errata";
 
+/// How a chip's vector units take to the expert layer's decode kernels.
+struct DecodeLimits {
+  int usualWaves = 8;
+  /// For one token. Fewer workgroups would leave too many compute units with nothing to load.
+  int enoughForGateUp = 256, enoughForDown = 256;
+  /// How much longer than a matmul they take for each byte, beside 16-bit activations.
+  double wideLoss = 0.25;
+};
+
 struct Target {
   std::string_view name;
   std::string_view features; ///< For LLVM.
@@ -102,6 +111,10 @@ struct Target {
   bool hasVirtualIsa = false;
   /// The order of weights that its copy engine reads fastest.
   WeightOrder nativeWeightOrder = WeightOrder::Tiled16;
+  int packedFloats = 2;       ///< The f32 values that a lane multiplies with one instruction.
+  int wideLoadAlignment = 16; ///< What the address of a load of 16 bytes must be a multiple of.
+  bool loadsReturnInOrder = true;
+  DecodeLimits decode = {};
   Errata errata = {};
 
   /// Whether four waves multiply together, straight from shared memory. See WarpGroups.h.

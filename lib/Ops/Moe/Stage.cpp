@@ -8,7 +8,7 @@
 namespace tilegemm {
 namespace {
 
-void addGrid(const StageKernel &kernel, int waveSize, Signature &signature) {
+void addGrid(const StageKernel &kernel, const Target &target, Signature &signature) {
   const MoeProblem &problem = kernel.problem;
   switch (kernel.stage) {
   case MoeStage::Route:
@@ -24,10 +24,10 @@ void addGrid(const StageKernel &kernel, int waveSize, Signature &signature) {
     break;
   case MoeStage::DecodeGateUp:
     signature.grid = {
-        {"tokens"}, {"top_k"}, {"intermediate", decodeTiling(kernel, waveSize).columns()}};
+        {"tokens"}, {"top_k"}, {"intermediate", decodeTiling(kernel, target).columns()}};
     break;
   case MoeStage::DecodeDown:
-    signature.grid = {{"tokens"}, {"hidden", decodeTiling(kernel, waveSize).columns()}};
+    signature.grid = {{"tokens"}, {"hidden", decodeTiling(kernel, target).columns()}};
     break;
   }
 }
@@ -60,9 +60,9 @@ std::string kernelName(const StageKernel &kernel) {
   return concat("tilegemm_moe_", nameOf(kernel.stage));
 }
 
-Signature signatureOf(const StageKernel &kernel, int waveSize) {
+Signature signatureOf(const StageKernel &kernel, const Target &target) {
   Signature signature = tensorSignatureOf(kernel.problem, kernel.stage);
-  addGrid(kernel, waveSize, signature);
+  addGrid(kernel, target, signature);
   signature.arguments = allArguments(signature);
   return signature;
 }

@@ -10,8 +10,6 @@ namespace {
 constexpr int64_t kMostDecodeTokens = 8;
 /// About what the decode path saves by its fewer launches and its finer work.
 constexpr double kDecodeGainNs = 5000;
-/// How much longer the decode path takes for each byte beside 16-bit activations, on AMD's chips.
-constexpr double kWideDecodeLoss = 0.25;
 
 MoeStep stageStep(MoeStage stage, const MoeProblem &problem) {
   const StageKernel kernel{stage, seenBy(stage, problem)};
@@ -71,7 +69,7 @@ MoePath choosePath(const MoeProblem &problem, const MoeSizes &sizes, const Targe
   const double repeats = tokens * chosen - (1 - std::pow(1 - chosen, tokens));
   const int64_t bits = problem.hidden * (problem.gateUpRows() * bitWidth(problem["gate_up"].type) +
                                          problem.intermediate * bitWidth(problem["down"].type));
-  const double loss = !problem.quantises() && target.vendor == Vendor::Amd ? kWideDecodeLoss : 0;
+  const double loss = problem.quantises() ? 0 : target.decode.wideLoss;
   const double bytes = (repeats + loss * tokens * chosen) * static_cast<double>(sizes.experts) *
                        static_cast<double>(bits) / 8;
   return sizes.tokens <= kMostDecodeTokens && bytes <= kDecodeGainNs * target.memoryBytesPerNs

@@ -21,18 +21,6 @@ constexpr int kMostRows = 8;
 constexpr int kLoadsInWorkgroup = 8192;
 constexpr int kMostLoadsInLane = 16;
 
-struct DecodeLimits {
-  int usualWaves;
-  /// For one token. Fewer workgroups would leave too many compute units with nothing to load.
-  int enoughForGateUp, enoughForDown;
-};
-
-/// gfx950's SIMDs take four cycles for an instruction, so there the quantising weighs more, and
-/// half of its units are enough to keep the memory busy.
-DecodeLimits decodeLimits(int waveSize) {
-  return waveSize == 64 ? DecodeLimits{16, 144, 128} : DecodeLimits{8, 256, 256};
-}
-
 } // namespace
 
 std::optional<QuantizeKernel> routeQuantizer(const MoeProblem &problem) {
@@ -56,8 +44,9 @@ CombineTiling combineTiling(const MoeProblem &problem) {
   return {narrow.threads, std::clamp(kLoadsInLane / problem.topK, 1, most)};
 }
 
-DecodeTiling decodeTiling(const StageKernel &kernel, int waveSize) {
+DecodeTiling decodeTiling(const StageKernel &kernel, const Target &target) {
   const MoeProblem &problem = kernel.problem;
+  const int waveSize = target.waveSize;
   const bool isDown = kernel.stage == MoeStage::DecodeDown;
   DecodeTiling tiling{.weights = isDown ? "down" : "gate_up",
                       .k = isDown ? problem.intermediate : problem.hidden,
@@ -69,7 +58,7 @@ DecodeTiling decodeTiling(const StageKernel &kernel, int waveSize) {
   tiling.kLanes = std::gcd(ceilDiv(chunks, kFewestKLanes) * kFewestKLanes, widest);
   tiling.rowLanes = waveSize / tiling.kLanes;
 
-  const DecodeLimits limits = decodeLimits(waveSize);
+  const DecodeLimits &limits = target.decode;
   if (isDown)
     tiling.slots = ceilDiv(problem.topK, ceilDiv(problem.topK, kMostSlotsAtOnce));
   const int allSteps = ceilDiv(chunks, tiling.kLanes);
@@ -94,11 +83,11 @@ DecodeTiling decodeTiling(const StageKernel &kernel, int waveSize) {
   return tiling;
 }
 
-int threadsOf(const StageKernel &kernel, int waveSize) {
+int threadsOf(const StageKernel &kernel, const Target &target) {
   if (kernel.stage == MoeStage::Combine)
     return combineTiling(kernel.problem).threads;
   if (kernel.stage != MoeStage::Route)
-    return decodeTiling(kernel, waveSize).waves() * waveSize;
+    return decodeTiling(kernel, target).waves() * target.waveSize;
   const std::optional<QuantizeKernel> quantizer = routeQuantizer(kernel.problem);
   return quantizer ? quantizer->tiling.threads() : kThreads;
 }

@@ -5,6 +5,7 @@
 #include "Order.h"
 #include "RecentCalls.h"
 #include "Scales.h"
+#include "tilegemm/Ops/Matmul/Backend.h"
 #include "tilegemm/Ops/Matmul/Tuning/Invariance.h"
 #include "tilegemm/Runtime/CompilerLibrary.h"
 
@@ -35,8 +36,8 @@ Result<ConfigRequest> statedRequest(const Matmul &matmul) {
 void fitToCap(Demand &demand) {
   ConfigRequest &request = demand.request;
   if (!request.split) {
-    const WorkSplit walk = demand.target->hasWarpGroups() ? WorkSplit::Tiles : WorkSplit::Walk;
-    request.split = demand.isBatchInvariant ? walk : WorkSplit::StreamK;
+    request.split =
+        demand.isBatchInvariant ? backendOf(*demand.target).walkingSplit() : WorkSplit::StreamK;
     request.splitCount = 1;
   }
   if (demand.share.maxWorkgroups < kLargestDefaultCluster) {
@@ -137,7 +138,7 @@ Result<Demand> demandOf(const Matmul &matmul, const Description &description, co
                 .takesTuned = *request == ConfigRequest(),
                 .isBatchInvariant = *isBatchInvariant(matmul.batchInvariant)};
   demand.setSizes(description.sizes);
-  if (matmul.fastAccum && target.hasWarpGroups() && !demand.problem.hasScalesAlongK())
+  if (matmul.fastAccum && target.atom.promoteEvery != 0 && !demand.problem.hasScalesAlongK())
     demand.request.schedule = request->schedule.value_or(ScheduleKind::FastAccum);
   if (matmul.maxWorkgroups != 0)
     fitToCap(demand);

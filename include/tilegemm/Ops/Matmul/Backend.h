@@ -24,6 +24,9 @@ public:
                                     const Sizes &sizes,
                                     std::span<const KernelConfig> configs) const = 0;
 
+  /// The split under which each workgroup takes one whole tile after another.
+  virtual WorkSplit walkingSplit() const = 0;
+
   // Shared memory. See the functions of the same names.
   virtual int sharedBytes(const Problem &problem, const KernelConfig &config,
                           const Target &target) const = 0;

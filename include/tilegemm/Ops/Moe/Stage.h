@@ -1,6 +1,7 @@
 // The interface of a layer's kernel that is no matmul, and its part of a manifest.
 #pragma once
 
+#include "tilegemm/Chips/Target.h"
 #include "tilegemm/Ops/Moe/Tensors.h"
 
 namespace tilegemm {
@@ -20,7 +21,7 @@ Result<> verifyKernel(const StageKernel &kernel);
 /// The symbol, which is what a profiler shows.
 std::string kernelName(const StageKernel &kernel);
 
-Signature signatureOf(const StageKernel &kernel, int waveSize);
+Signature signatureOf(const StageKernel &kernel, const Target &target);
 
 /// As `KernelManifest::opFields`.
 std::string toJson(const StageKernel &kernel);

@@ -48,9 +48,9 @@ struct DecodeTiling {
   int columns() const { return tileRows() / rowsPerColumn; }
 };
 
-DecodeTiling decodeTiling(const StageKernel &kernel, int waveSize);
+DecodeTiling decodeTiling(const StageKernel &kernel, const Target &target);
 
 /// In one workgroup of any stage.
-int threadsOf(const StageKernel &kernel, int waveSize);
+int threadsOf(const StageKernel &kernel, const Target &target);
 
 } // namespace tilegemm

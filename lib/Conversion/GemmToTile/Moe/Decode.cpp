@@ -35,7 +35,7 @@ struct Route {
 class Decode : Stage {
 public:
   explicit Decode(const Stage &stage)
-      : Stage(stage), tiling(decodeTiling(kernel, waveSize)), weights(tiling.weights),
+      : Stage(stage), tiling(decodeTiling(kernel, target)), weights(tiling.weights),
         isDown(kernel.stage == MoeStage::DecodeDown), input(isDown ? "slot_inner" : "x"),
         columns(isDown ? problem.hidden : problem.intermediate),
         item(workgroup / ceilDiv(columns, tiling.columns())),
@@ -146,8 +146,8 @@ private:
             loadScale(input, scales, valid, builder.i32(0), chunk)};
   }
 
-  /// The elements of a vector that one instruction multiplies. AMD's chips take f32 in pairs.
-  int width() const { return target.vendor == Vendor::Amd ? 2 : 1; }
+  /// The elements of a vector that one instruction multiplies.
+  int width() const { return target.packedFloats; }
 
   Values unpack(ArrayRef<Int> words, ElementType format) const {
     Values values;
@@ -244,9 +244,9 @@ private:
       for (int step = 0; step < tiling.stepsInFlight; ++step)
         inputs.push_back(loadInput(route, chunkOf(first + step)));
     };
-    // AMD's loads return in order. So the vector goes first there, and is quantised while the
+    // Where loads return in order, the vector goes first, and is quantised while the
     // weights are on their way.
-    const bool inputsLead = target.vendor == Vendor::Amd;
+    const bool inputsLead = target.loadsReturnInOrder;
     if (inputsLead) {
       loadInputs();
       FenceOp::create(builder);

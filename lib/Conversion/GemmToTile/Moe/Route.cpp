@@ -19,7 +19,7 @@ constexpr int kMostTokensInFlight = 4;
 class Sort : Stage {
 public:
   explicit Sort(const Stage &stage)
-      : Stage(stage), expert(workgroup), waves(threadsOf(kernel, waveSize) / waveSize),
+      : Stage(stage), expert(workgroup), waves(threadsOf(kernel, target) / waveSize),
         idWords(bitWidth(problem["topk_ids"].type) / 32),
         roundsAtOnce(std::clamp(kWordsInFlight / (problem.topK * idWords), 1, kMostTokensInFlight)),
         begin(wave * tokensInWave()), end((begin + tokensInWave()).atMost(size("tokens"))) {}
@@ -56,11 +56,9 @@ private:
   Int tokensInWave() const { return size("tokens").ceilDiv(int64_t{waves} * waveSize) * waveSize; }
 
   /// Lanes are a whole row apart, so each load costs the cache as much as all of the rows would.
-  /// CDNA's wide loads need no more than a word's alignment.
   int widestLoad() const {
-    return target.instructions == InstructionSet::Mfma
-               ? kChunkBytes
-               : std::max(problem.idAlignment, idWords * kIndexBytes);
+    const int alignment = std::max(problem.idAlignment, idWords * kIndexBytes);
+    return alignment >= target.wideLoadAlignment ? kChunkBytes : alignment;
   }
 
   Int lastLane(Int value) const {

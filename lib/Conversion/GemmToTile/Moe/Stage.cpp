@@ -119,7 +119,6 @@ LogicalResult convert(gemm::MoeStageOp op, StringRef targetName) {
   const Result<const Target *> target = findTarget(targetName);
   if (!target)
     return op.emitError(target.error().message);
-  const int waveSize = (*target)->waveSize;
   const StageKernel kernel{op.getStage(), op.getProblem()};
   auto build = [&](tile::Builder &builder, const tile::KernelArguments &arguments) {
     const tile::Stage stage(builder, kernel, arguments, **target);
@@ -131,8 +130,8 @@ LogicalResult convert(gemm::MoeStageOp op, StringRef targetName) {
                             {kernelName(kernel),
                              {.op = std::string(kMoeStageOp),
                               .opFields = toJson(kernel),
-                              .signature = signatureOf(kernel, waveSize)},
-                             threadsOf(kernel, waveSize),
+                              .signature = signatureOf(kernel, **target)},
+                             threadsOf(kernel, **target),
                              build},
                             **target);
 }

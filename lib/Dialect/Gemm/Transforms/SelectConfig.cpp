@@ -3,6 +3,7 @@
 #include "tilegemm/Ops/Matmul/Legality.h"
 #include "tilegemm/Ops/Matmul/Tuning/Invariance.h"
 
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 
 using namespace mlir;
@@ -23,7 +24,6 @@ Result<> verifyMeets(const KernelConfig &config, const ConfigRequest &request) {
               "; allowed: one that agrees with the config and work split asked for");
 }
 
-/// PTX and AMD's objects name their chips in different ways.
 Result<> verifyCompiledFor(MatmulOp op, const Target &target) {
   auto binary = SymbolTable::lookupNearestSymbolFrom<gpu::BinaryOp>(
       op, op.getKernelAttr().getRootReference());
@@ -31,10 +31,12 @@ Result<> verifyCompiledFor(MatmulOp op, const Target &target) {
     return {};
   const auto object = cast<gpu::ObjectAttr>(binary.getObjects()[0]);
   const auto amd = dyn_cast<ROCDL::ROCDLTargetAttr>(object.getTarget());
-  if (amd ? amd.getChip() == StringRef(target.name) : target.vendor == Vendor::Nvidia)
+  const auto nvidia = dyn_cast<NVVM::NVVMTargetAttr>(object.getTarget());
+  const StringRef chip = amd ? amd.getChip() : nvidia ? nvidia.getChip() : "another chip";
+  if (chip == StringRef(target.name))
     return {};
-  return fail("the kernel is compiled already, for ", amd ? amd.getChip().str() : "another vendor",
-              "; allowed: ", target.name, ", the target");
+  return fail("the kernel is compiled already, for ", chip.str(), "; allowed: ", target.name,
+              ", the target");
 }
 
 class Selector {

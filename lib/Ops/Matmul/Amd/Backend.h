@@ -7,6 +7,7 @@ namespace tilegemm {
 
 class AmdBackend final : public Backend {
 public:
+  WorkSplit walkingSplit() const override { return WorkSplit::Walk; }
   // Legality.cpp
   Result<> verifyShape(const KernelConfig &config, const Target &target) const override;
   Result<> verifyResources(const Problem &problem, const KernelConfig &config,

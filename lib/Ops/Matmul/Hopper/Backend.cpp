@@ -28,6 +28,8 @@ public:
     return roleCycles(problem, target, sizes, configs, hopperRates());
   }
 
+  WorkSplit walkingSplit() const override { return WorkSplit::Tiles; }
+
   int sharedBytes(const Problem &problem, const KernelConfig &config,
                   const Target &target) const override {
     return roleMemory(problem, config, target).total();
