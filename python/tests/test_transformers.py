@@ -196,3 +196,10 @@ def test_routers_and_layers_whose_weights_the_model_reads_are_kept():
     block = convert(Block())
     assert type(block.router) is type(block.read) is torch.nn.Linear
     assert isinstance(block.called, tilegemm.nn.Linear) and block.shared is block.called
+
+
+def test_layers_whose_weights_torch_reads_are_kept():
+    attention = torch.nn.MultiheadAttention(128, 2)  # As in SigLIP's head.
+    model = convert(torch.nn.ModuleList([attention, torch.nn.Linear(128, 128)]))
+    assert isinstance(attention.out_proj, torch.nn.Linear)
+    assert isinstance(model[1], tilegemm.nn.Linear)

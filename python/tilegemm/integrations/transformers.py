@@ -57,10 +57,9 @@ class Experts(nn.Experts):
 def _weights_used_by(kind: type) -> frozenset[str]:
     """The children whose `.weight` this class computes with, where it would miss the scale."""
     names: set[str] = set()
-    for method in (
-        m for base in kind.__mro__ for m in vars(base).values() if inspect.isfunction(m)
-    ):
-        if method.__module__.startswith("torch.") or "init" in method.__name__:
+    bases = [base for base in kind.__mro__ if base is not Module]
+    for method in (m for base in bases for m in vars(base).values() if inspect.isfunction(m)):
+        if "init" in method.__name__:
             continue
         try:
             source = inspect.getsource(method)
