@@ -80,6 +80,21 @@ def test_inputs_that_no_kernel_can_read_are_copied():
     assert same_bytes(fused_moe(**layer | odd), fused_moe(**layer))
 
 
+@each_path
+def test_rows_that_overlap_or_lie_far_apart_are_copied(tokens):
+    layer = make_layer(tokens)
+    odd = {name: layer[name][:1].expand_as(layer[name]) for name in ("topk_ids", "topk_weights")}
+    odd["x"] = layer["x"].new_empty(tokens, 2**13 + 1, HIDDEN)[:, -1].copy_(layer["x"])
+    dense = {name: tensor.contiguous() for name, tensor in odd.items()}
+    assert same_bytes(fused_moe(**layer | odd), fused_moe(**layer | dense))
+
+
+def test_the_routers_weights_may_be_float64():
+    layer = make_layer(FEW)
+    wide = {"topk_weights": layer["topk_weights"].double()}
+    assert same_bytes(fused_moe(**layer | wide), fused_moe(**layer))
+
+
 @each_device
 @each_path
 def test_garbage_ids_and_nan_padding_are_skipped(tokens, device):

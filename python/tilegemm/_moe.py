@@ -9,7 +9,7 @@ import numpy as np
 from . import _devices
 from ._aiter_order import refuse_aiter_order
 from ._arguments import GateUpOrder, Named, scale_as_tensor
-from ._arrays import Array, ArrayT
+from ._arrays import Array, ArrayT, convert, is_array, type_name
 from ._kernels import check_warm_up_limit
 from ._moe_launch import WEIGHTS, on_readable, result_type, run_layer
 from ._native import TYPE_CODES, Moe, are_ordinary
@@ -28,6 +28,9 @@ _SCALES = ("gate_up_scale", "down_scale", "x_scale")
 def _prepare(named: Named) -> None:
     for name in _SCALES:
         named[name] = scale_as_tensor(named["x"], named.get(name))
+    # NumPy's default type. The slots are summed in float32.
+    if is_array(weights := named["topk_weights"]) and type_name(weights.dtype).endswith("float64"):
+        named["topk_weights"] = convert(weights, "float32")
     for name in WEIGHTS:
         if getattr(named[name], "is_shuffled", False):
             refuse_aiter_order(name, named[name])
@@ -75,7 +78,7 @@ def fused_moe(
         x: [T, H], in bfloat16 or float16; or quantised already, with `x_scale`.
         gate_up: [E, 2I, H], or [E, I, H] if the activation has no gate.
         down: [E, H, I]. Both weights are as `b` of `matmul`, and may come from `shuffle_weight`.
-        topk_weights: [T, k], in float32, bfloat16 or float16.
+        topk_weights: [T, k], in float32, bfloat16 or float16. float64 is copied to float32.
         topk_ids: [T, k], in int32 or int64.
         gate_up_scale, down_scale: As `b_scale` of a grouped `matmul`. None is 1.
         gate_up_bias, down_bias: [E, 2I] and [E, H].
@@ -85,7 +88,7 @@ def fused_moe(
             all. The default is the type of a quantised `x`, or else "e4m3".
         batch_invariant: Whether a token's bits must not depend on the other tokens or on their
             number. The default is True if TILEGEMM_BATCH_INVARIANT is 1.
-        out: [T, H]. It may be `x` itself.
+        out: [T, H]. It may be `x` itself, but must not overlap another argument.
         workspace: uint8. If it has fewer than `moe_workspace_size` bytes, the tokens are taken in
             several runs. By default each call allocates one.
         target: The chip to emulate, or that the GPU must be.

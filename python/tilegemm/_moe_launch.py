@@ -10,7 +10,7 @@ import numpy as np
 from . import _devices
 from ._aiter_order import checksums, refuse_aiter_order
 from ._arguments import Named
-from ._arrays import FLOATS, NUMPY_TYPES, TORCH_TYPES, check_memory, copy, type_name
+from ._arrays import FLOATS, NUMPY_TYPES, TORCH_TYPES, byte_strides, check_memory, copy, type_name
 from ._devices import HOST, META
 from ._native import Moe
 from ._results import check_out_type, out_type_name
@@ -35,6 +35,7 @@ INPUTS = {
     "expert_map": "a_rows",
 }
 WEIGHTS = ("gate_up", "down")
+_BY_TOKEN = ("x", "topk_weights", "topk_ids")
 
 
 def result_type(named: Named) -> str:
@@ -70,6 +71,14 @@ def _launch(named: Named) -> Any:
     return out
 
 
+def _may_need_copy(name: str, x: Any) -> bool:
+    """Tokens' rows may overlap, as after `expand`, or lie too far apart, as in `hidden[:, -1]`."""
+    is_table = name in _BY_TOKEN and x.ndim == 2 and x.shape[0] > 1
+    if is_table and byte_strides(x)[0] != x.shape[1] * x.itemsize:
+        return True
+    return not is_readable(INPUTS[name], x)
+
+
 def on_readable(action: Callable[[Named], Result], named: Named) -> Result:
     """Copies inputs only after the runtime has refused them, so the usual call pays nothing."""
     try:
@@ -80,7 +89,7 @@ def on_readable(action: Callable[[Named], Result], named: Named) -> Result:
     for name in (*INPUTS, "out"):
         check_memory(name, named.get(name))
     given = [name for name in INPUTS if named.get(name) is not None]
-    unreadable = [name for name in given if not is_readable(INPUTS[name], named[name])]
+    unreadable = [name for name in given if _may_need_copy(name, named[name])]
     if not unreadable:
         raise ValueError(refusal)
     result = action(named | {name: copy(named[name]) for name in unreadable})
