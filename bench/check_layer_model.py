@@ -18,8 +18,11 @@ from peers.aiter_moe import BLOCK, MOST_ERROR, TARGET, Layer, MoeKernel, find_ke
 from peers.timing import Trace, print_errors
 
 # Each is under aiter/configs/model_configs, and has no time that repeats or that memory forbids.
-TABLES = ("a8w8_blockscale_tuned_fmoe_glm5.csv", "a8w8_blockscale_tuned_fmoe_qwen3_235b.csv")
-TABLES += ("a8w8_blockscale_tuned_fmoe_qwen3_5_397b.csv",)
+TABLES = (
+    "a8w8_blockscale_tuned_fmoe_glm5.csv",
+    "a8w8_blockscale_tuned_fmoe_qwen3_235b.csv",
+    "a8w8_blockscale_tuned_fmoe_qwen3_5_397b.csv",
+)
 SIZES = ("token", "model_dim", "inter_dim", "expert", "topk")
 
 

@@ -111,6 +111,7 @@ def main() -> None:
         sys.exit("torch finds no CUDA GPU")
 
     torch.manual_seed(0)
+    header = {"version": 1, "gpu": torch.cuda.get_device_name(), "torch": torch.__version__}
     rows, speedups = [], {}
     print("| Workload | TileGEMM, µs | TFLOP/s | Fastest rival | µs | Speed-up |")
     print("| --- | ---: | ---: | --- | ---: | ---: |")
@@ -121,6 +122,8 @@ def main() -> None:
         rate = 2e-6 * work.m * work.n * work.k / ours
         cells = f"{ours:.1f} | {rate:.0f} | {rival} | {theirs:.1f} | {speedups[work]:.2f}"
         print(f"| {work.name.removeprefix('h100_')} | {cells} |", flush=True)
+        if options.json:
+            options.json.write_text(json.dumps({**header, "rows": rows}, indent=1) + "\n")
     small = [ratio for work, ratio in speedups.items() if work.m <= SMALL_M]
     print(f"\nGeometric mean {statistics.geometric_mean(speedups.values()):.3f}", end="")
     print(
@@ -129,9 +132,6 @@ def main() -> None:
     print(f"; the lowest is {min(speedups.values()):.3f}.")
     fast = [fast_speedup(row["us"]) for row in rows]
     print(f"With fast accumulation, {statistics.geometric_mean(fast):.3f} and {min(fast):.3f}.")
-    if options.json:
-        header = {"version": 1, "gpu": torch.cuda.get_device_name(), "torch": torch.__version__}
-        options.json.write_text(json.dumps({**header, "rows": rows}, indent=1) + "\n")
 
 
 if __name__ == "__main__":

@@ -26,10 +26,10 @@ from h100.layers import (
     Layer,
     describe_inputs,
     error_of,
+    experts_used,
     make_inputs,
     make_routes,
     make_routes_like_peers,
-    experts_used,
     read_layers,
     reference,
 )
@@ -146,7 +146,9 @@ def main() -> None:
         tensors = make_inputs(layer)
         for routing in options.routing:
             torch.manual_seed(0)
-            tensors |= make_routes(layer, True) if routing == "skewed" else make_routes_like_peers(layer)
+            tensors |= (
+                make_routes(layer, True) if routing == "skewed" else make_routes_like_peers(layer)
+            )
             facts = {name: getattr(layer, name) for name in ("name", "peer", "peer_us", "floor_us")}
             rows.append(facts | {"routing": routing, "experts_used": experts_used(tensors)})
             rows[-1] |= measure(layer, tensors, contenders, options.profile)

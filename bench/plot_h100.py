@@ -9,7 +9,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 OURS = "TileGEMM"
-TICKS = (0.9, 1, 1.25, 1.5, 2, 2.5)
+TICKS = (0.8, 0.9, 1, 1.25, 1.5, 2)
 # Text stays text, and the same times give the same file.
 STYLE = {"font.size": 8, "svg.fonttype": "none", "svg.hashsalt": OURS, "text.parse_math": False}
 

@@ -60,7 +60,7 @@ def make_routes(layer: Layer, is_skewed: bool, device: str = "cuda") -> Tensors:
 
 
 def make_routes_like_peers(layer: Layer) -> Tensors:
-    """Uniform routes that read as many experts as the peers' did, which with few tokens sets the time."""
+    """Uniform routes to as many experts as the peers' used, which sets a small layer's time."""
     for _ in range(MOST_DRAWS):
         routes = make_routes(layer, is_skewed=False)
         if experts_used(routes) == layer.experts_in_floor:

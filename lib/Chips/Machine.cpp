@@ -69,8 +69,8 @@ constexpr std::array kMachines{
             .branchCycles = 16,
             .barrierCycles = 8,
             .requestQueueCycles = 256,
-            .launchGapNs = 1000,
-            .rates = kGfx950Rates},
+            .rates = kGfx950Rates,
+            .launchGapNs = 1000},
     Machine{.target = "gfx1250",
             .calibrated = false,
             .issueCycles = 1,
@@ -83,8 +83,8 @@ constexpr std::array kMachines{
             .branchCycles = 16,
             .barrierCycles = 8,
             .requestQueueCycles = 4096,
-            .launchGapNs = 1000,
-            .rates = gfx1250Rates()},
+            .rates = gfx1250Rates(),
+            .launchGapNs = 1000},
 };
 
 } // namespace

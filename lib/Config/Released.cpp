@@ -1,6 +1,7 @@
 // Version 0.1's calls, in terms of signatures.
 #include "tilegemm/Config/LaunchPlan.h"
 #include "tilegemm/Config/WarpGroups.h"
+#include "tilegemm/Ops/Matmul/Hopper/CostModel.h"
 
 namespace tilegemm {
 
@@ -60,6 +61,11 @@ Result<Manifest> parseManifest(std::string_view json) {
 Result<LaunchPlan> planLaunch(const Manifest &manifest, const Sizes &sizes, int computeUnits) {
   return planLaunch({manifest.problem, manifest.config, manifest.rowAlignment}, manifest.threads,
                     sizes, computeUnits);
+}
+
+double roleCycles(const Problem &problem, const KernelConfig &config, const Target &target,
+                  const Sizes &sizes) {
+  return roleCycles(problem, target, sizes, std::span(&config, 1), hopperRates()).front();
 }
 
 } // namespace tilegemm

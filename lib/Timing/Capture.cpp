@@ -128,9 +128,9 @@ private:
     }
     if (all.empty())
       return;
-    trace.grid.sharing.distinctInDie = static_cast<double>(all.size()) / asked;
+    trace.grid.distinctInDie = static_cast<double>(all.size()) / asked;
     sortDistinct(all);
-    trace.grid.sharing.distinctInChip = static_cast<double>(all.size()) / asked;
+    trace.grid.distinctInChip = static_cast<double>(all.size()) / asked;
   }
 
   bool mayHaveIdleWorkgroups() {

@@ -94,7 +94,7 @@ public:
   Estimator(const Trace &trace, const Machine &machine)
       : trace(trace), target(*trace.target), grid(trace.grid), machine(machine),
         unitsPerDie(target.computeUnits / target.dies), slots(unitsPerDie * grid.residentPerUnit),
-        traffic(trafficOf(trace, std::array{Job{&trace.busy, grid.sharing}})) {
+        traffic(trafficOf(trace, std::array{Job{&trace.busy, grid.sharing()}})) {
     uncached = machine.uncachedShare(traffic.distinctBytes * static_cast<double>(grid.busy));
   }
 
@@ -137,7 +137,7 @@ private:
     double dies = grid.busyOnFullestDie > slots
                       ? target.dies
                       : static_cast<double>(grid.busy) / static_cast<double>(count);
-    const std::vector<Job> jobs(perUnit, {&trace.busy, grid.sharing, cold,
+    const std::vector<Job> jobs(perUnit, {&trace.busy, grid.sharing(), cold,
                                           cold ? 1 : machine.rates.inStepShare(roundsOf(trace))});
     return simulateAtSustainedClock(
         trace, jobs, machine,
@@ -150,9 +150,9 @@ private:
   double refilledNs(double firstRoundNs) const {
     const int64_t all = ceilDiv(grid.busyOnFullestDie, unitsPerDie), first = grid.residentPerUnit;
     const int64_t followed = std::min(all, kRoundsFollowed * first);
-    std::vector<Job> jobs(first, {&trace.busy, grid.sharing, true, 1});
+    std::vector<Job> jobs(first, {&trace.busy, grid.sharing(), true, 1});
     jobs.resize(followed,
-                {&trace.busy, grid.sharing, false, machine.rates.inStepShare(roundsOf(trace))});
+                {&trace.busy, grid.sharing(), false, machine.rates.inStepShare(roundsOf(trace))});
     const Surroundings chip{static_cast<double>(target.computeUnits), target.clockGHz, uncached};
     const double ns = simulateAtSustainedClock(trace, jobs, machine, chip).microseconds * 1000;
     return ns + (ns - firstRoundNs) * static_cast<double>(all - followed) /
@@ -164,7 +164,7 @@ private:
     if (grid.idleOnFullestDie == 0)
       return 0;
     const Surroundings alone{.clockGHz = target.clockGHz};
-    const Job job{&trace.idle, grid.sharing};
+    const Job job{&trace.idle, grid.sharing()};
     double each =
         simulateUnit(trace, {&job, 1}, machine, alone).cycles / alone.clockGHz + dispatchNs();
     double left = std::max(0.0, static_cast<double>(grid.idleOnFullestDie) - freeSlotNs / each);
@@ -215,8 +215,8 @@ std::string toJson(const Estimate &estimate, const Trace &trace) {
             {"workgroups_per_cu", trace.grid.residentPerUnit},
             {"rounds", estimate.rounds}};
   if (!trace.busy.empty() || trace.queues.empty()) {
-    json["l2_miss_share"] = trace.grid.sharing.distinctInDie;
-    json["memory_share"] = trace.grid.sharing.distinctInChip;
+    json["l2_miss_share"] = trace.grid.distinctInDie;
+    json["memory_share"] = trace.grid.distinctInChip;
   }
   if (trace.queues.empty()) {
     json["first_round_cycles"] = {{"prologue", std::lround(profile.firstMatrix)},

@@ -50,7 +50,7 @@ private:
 
   uint32_t add(WorkgroupTrace waves) {
     steps += stepCount(waves);
-    trace.samples.push_back({std::move(waves), trace.grid.sharing});
+    trace.samples.push_back({std::move(waves), trace.grid.sharing()});
     return static_cast<uint32_t>(trace.samples.size() - 1);
   }
 

@@ -61,7 +61,9 @@ def new_m_times(rounds: int) -> dict[str, float]:
     calls = {"new M": tilegemm.matmul, "repeated M": tilegemm.matmul}
     samples = []
     for first in range(1, rounds + 1):
-        batches = [(a[:m], a_scale[:m], out[:m]) for m in range(first, MOST_ROWS + 1, rounds)]
+        batches: list[tuple[torch.Tensor, ...]] = [
+            (a[:m], a_scale[:m], out[:m]) for m in range(first, MOST_ROWS + 1, rounds)
+        ]
         sample = {name: time_each(call, batches) for name, call in calls.items()}
         samples.append(sample | {"select_config": time_each(tilegemm.select_config, batches)})
     return {name: min(sample[name] for sample in samples) for name in samples[0]}

@@ -35,7 +35,7 @@ def _allocate(
     if not transposed:
         return results
     *stack, rows, columns = x.shape
-    padded = round_up(rows, _CHUNK)
+    padded: Any = round_up(rows, _CHUNK)
     if offsets is not None:
         most = rows + (_GROUP_ROWS - 1) * (offsets.numel() - 1)
         padded = torch.sym_max(most // _GROUP_ROWS, 1) * _GROUP_ROWS

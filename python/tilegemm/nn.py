@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 
-from ._scalings import Format
 from ._torch import require_torch
 
 require_torch(__name__)
@@ -13,6 +12,7 @@ import torch  # noqa: E402
 from torch import Tensor  # noqa: E402
 
 from ._modules import Experts, Linear  # noqa: E402
+from ._training_linear import GradFormat  # noqa: E402
 from .training import grouped_linear  # noqa: E402
 
 __all__ = ["Experts", "Linear", "MXFP8GroupedLinear", "mxfp8_grouped_linear"]
@@ -24,7 +24,7 @@ def mxfp8_grouped_linear(
     group_offsets: Tensor,
     bias: Tensor | None = None,
     *,
-    grad_format: Format = "e4m3",
+    grad_format: GradFormat = "e4m3",
 ) -> Tensor:
     """Rows `group_offsets[g]` to `group_offsets[g+1]` of `x`, times `weight[g].T`, plus `bias[g]`.
 
@@ -46,12 +46,12 @@ class MXFP8GroupedLinear(torch.nn.Module):
         out_features: int,
         bias: bool = False,
         *,
-        grad_format: Format = "e4m3",
+        grad_format: GradFormat = "e4m3",
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
     ) -> None:
         super().__init__()
-        self.grad_format: Format = grad_format
+        self.grad_format: GradFormat = grad_format
 
         def parameter(*shape: int) -> torch.nn.Parameter:
             return torch.nn.Parameter(torch.empty(shape, device=device, dtype=dtype))

@@ -166,7 +166,7 @@ class Linear(_Layer):
         self.bias = _parameter((out_features,), in_features, **placement) if bias else None
 
     def forward(self, x: Tensor) -> Tensor:
-        options = self._options() | {"main_grad": _main_grad(self.weight)}
+        options: dict[str, Any] = self._options() | {"main_grad": _main_grad(self.weight)}
         return linear(x, self.weight, self.bias, **options)
 
 
@@ -189,7 +189,7 @@ class GroupedLinear(_Layer):
         self.bias = _parameter((groups, out_features), in_features, **placement) if bias else None
 
     def forward(self, x: Tensor, group_offsets: Tensor) -> Tensor:
-        options = self._options() | {"main_grad": _main_grad(self.weight)}
+        options: dict[str, Any] = self._options() | {"main_grad": _main_grad(self.weight)}
         return grouped_linear(x, self.weight, group_offsets, self.bias, **options)
 
 
@@ -211,7 +211,7 @@ class Experts(_Layer):
         self.down = _parameter((count, hidden, intermediate), intermediate, **placement)
 
     def forward(self, x: Tensor, topk_weights: Tensor, topk_ids: Tensor) -> Tensor:
-        options = self._options() | {
+        options: dict[str, Any] = self._options() | {
             "main_grads": (_main_grad(self.gate_up), _main_grad(self.down))
         }
         return experts(x, self.gate_up, self.down, topk_weights, topk_ids, **options)

@@ -210,7 +210,7 @@ def draw_fusion(rng, spec):
             return fusion
 
 
-def draw_fused_spec(rng, target, draw_formats):
+def draw_fused_spec(rng, target, draw_formats=draw_plain_formats):
     while True:
         spec = draw_spec(rng, draw_formats)
         if draw_formats is draw_widened_formats and runs_on_hopper(spec):

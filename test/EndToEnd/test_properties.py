@@ -94,4 +94,10 @@ def test_fused_draw(devices, draw):
                     raise
     if not is_legal(spec, tensors, fused | options, device.target):
         options["config"] = None
-    problem.check(run, tensors, **options)
+    try:
+        problem.check(run, tensors, **options)
+    except Refused as refusal:
+        # The drawn tile may spill with every config that has it. The problem itself must run.
+        if not options["config"] or "bytes of scratch" not in str(refusal):
+            raise
+        problem.check(run, tensors, **options | {"config": None})

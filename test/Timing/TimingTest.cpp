@@ -174,8 +174,8 @@ TEST(Grid, DistinctDataIsBoundByMemoryAndSharedDataIsNot) {
     });
   };
   Trace distinct = reading(1), shared = reading(256);
-  EXPECT_DOUBLE_EQ(shared.grid.sharing.distinctInDie, 1.0 / 32);
-  EXPECT_DOUBLE_EQ(shared.grid.sharing.distinctInChip, 1.0 / 256);
+  EXPECT_DOUBLE_EQ(shared.grid.distinctInDie, 1.0 / 32);
+  EXPECT_DOUBLE_EQ(shared.grid.distinctInChip, 1.0 / 256);
   double bytesPerNs = 256 * kLoads * kBytes / cyclesOf(distinct) * gfx950().clockGHz;
   EXPECT_NEAR(bytesPerNs / idealMachine().rates.memoryBytesPerNs, 1, 0.05);
   EXPECT_LT(cyclesOf(shared), 0.8 * cyclesOf(distinct));

@@ -78,10 +78,10 @@ struct Machine {
   int branchCycles;
   int barrierCycles;
   int requestQueueCycles; ///< Work that can wait at the vector cache before a wave stalls.
+  Rates rates;
   /// From the end of a launch to the start of one that waits for it: the caches are written back
   /// and invalidated, and the next packet is read. A kernel's published time leaves it out.
-  double launchGapNs;
-  Rates rates;
+  double launchGapNs = 0;
 
   double uncachedShare(double operandBytes) const {
     return std::max(0.0, 1 - lastLevelCacheBytes / (kRotatedCopies * operandBytes));

@@ -9,4 +9,8 @@ namespace tilegemm {
 /// Empty for an argument that is no tensor map.
 Box boxOf(Argument argument, const KernelConfig &config);
 
+/// The cost model's estimate for one config.
+double roleCycles(const Problem &problem, const KernelConfig &config, const Target &target,
+                  const Sizes &sizes);
+
 } // namespace tilegemm

@@ -45,14 +45,14 @@ struct Instruction {
   int slots = 1;                   ///< Of the wave's issue slots.
   int matrixCycles = 0;
   int priority = 0;
-  /// For a matrix instruction, whether its wave issues nothing until it ends, unless a mode says
-  /// so.
-  bool holdsWave = false;
-  std::optional<bool> allowsCoIssue; ///< For an instruction that sets that mode.
   bool writesLds = false;
   bool returnsValue = false; ///< For atomics.
   /// For a wait, how many operations each counter may still have in flight.
   std::array<int8_t, kCounters> allowed{kNoWait, kNoWait, kNoWait, kNoWait, kNoWait, kNoWait};
+  /// For a matrix instruction, whether its wave issues nothing until it ends, unless a mode says
+  /// so.
+  bool holdsWave = false;
+  std::optional<bool> allowsCoIssue; ///< For an instruction that sets that mode.
 };
 
 /// Reads one line of LLVM's disassembly.
@@ -87,7 +87,10 @@ struct GridSummary {
   int64_t busy = 0;
   int64_t busyOnFullestDie = 0;
   int64_t idleOnFullestDie = 0;
-  Sharing sharing;
+  double distinctInDie = 1; ///< As in `Sharing`, and so the next.
+  double distinctInChip = 1;
+
+  Sharing sharing() const { return {distinctInDie, distinctInChip}; }
 };
 
 struct Trace {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tilegemm/Config/Manifest.h"
+#include "tilegemm/Dialect/Gemm/IR/OperandType.h"
 #include "tilegemm/Dialect/Tile/IR/Segments.h"
 #include "tilegemm/Dialect/Tile/IR/Tile.h"
 #include "tilegemm/Ops/Moe/Stage.h"

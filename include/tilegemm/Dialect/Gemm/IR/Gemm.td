@@ -28,6 +28,8 @@ def Gemm_Dialect : Dialect {
 
 def Gemm_Tensor
     : AnyTypeOf<[AnyMemRef, AnyRankedTensor], "memref or ranked tensor", "::mlir::ShapedType">;
+def Gemm_Operand : AnyTypeOf<[AnyMemRef, AnyRankedTensor], "memref or ranked tensor",
+                             "::tilegemm::gemm::OperandType">;
 
 // What the ops that take tensors share.
 defvar Gemm_TensorTraits = [DestinationStyleOpInterface,
@@ -205,11 +207,11 @@ def Gemm_MatmulOp : Op<Gemm_Dialect, "matmul",
     ```
   }];
   let arguments = (ins
-    Gemm_Tensor:$a, Gemm_Tensor:$b, Variadic<Gemm_Tensor>:$outs,
-    OptionalAttr<Tile_GroupKindAttr>:$kind, Optional<Gemm_Tensor>:$groups,
-    OptionalAttr<Gemm_ScaleAttr>:$a_block, Optional<Gemm_Tensor>:$a_scale,
-    OptionalAttr<Gemm_ScaleAttr>:$b_block, Optional<Gemm_Tensor>:$b_scale,
-    Optional<Gemm_Tensor>:$bias,
+    Gemm_Operand:$a, Gemm_Operand:$b, Variadic<Gemm_Operand>:$outs,
+    OptionalAttr<Tile_GroupKindAttr>:$kind, Optional<Gemm_Operand>:$groups,
+    OptionalAttr<Gemm_ScaleAttr>:$a_block, Optional<Gemm_Operand>:$a_scale,
+    OptionalAttr<Gemm_ScaleAttr>:$b_block, Optional<Gemm_Operand>:$b_scale,
+    Optional<Gemm_Operand>:$bias,
     DefaultValuedAttr<Gemm_LayoutAttr, "::tilegemm::Layout::NT">:$layout, UnitAttr:$accumulate,
     OptionalAttr<IntAttr<1, 16>>:$out_alignment, OptionalAttr<IntAttr<1>>:$expected_m,
     OptionalAttr<Tile_ConfigAttr>:$config, OptionalAttr<SymbolRefAttr>:$kernel,
@@ -249,8 +251,8 @@ def Gemm_MatmulOp : Op<Gemm_Dialect, "matmul",
   let hasRegionVerifier = 1;
   let hasCanonicalizer = 1;
   let extraClassDeclaration = Gemm_NamedTensorMethods # [{
-    ::mlir::TypedValue<::mlir::ShapedType> getOut() {
-      return ::llvm::cast<::mlir::TypedValue<::mlir::ShapedType>>(getOuts().front());
+    ::mlir::TypedValue<::tilegemm::gemm::OperandType> getOut() {
+      return getOuts().front().getImpl();
     }
     ::mlir::OpOperand &getOutMutable() { return getOutsMutable()[0]; }
     ::mlir::MutableOperandRange getDpsInitsMutable() { return getOutsMutable(); }
