@@ -1,5 +1,6 @@
 """Tensors that keep their data elsewhere, or have none, in every position of every call."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -84,5 +85,7 @@ def test_the_wrappers_of_torch_func_are_refused(transform):
 
 def test_dtensors_on_two_ranks(tmp_path):
     command = [sys.executable, Path(__file__).with_name("two_ranks.py"), tmp_path / "store"]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    # The script forks, which OpenMP's threads would not survive.
+    environment = os.environ | {"OMP_NUM_THREADS": "1"}
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300, env=environment)
     assert done.returncode == 0, done.stderr
