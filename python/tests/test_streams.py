@@ -84,8 +84,8 @@ def test_a_captured_launch_reads_its_tensors_at_each_replay(hip):
 
 
 def test_both_launches_of_a_quantise_call_are_captured(hip, monkeypatch):
-    x, allocate = torch.zeros(200, 256), _quantize_kernel._empty
-    monkeypatch.setattr(_quantize_kernel, "_empty", lambda *facts: hip.share(allocate(*facts)))
+    x, allocate = torch.zeros(200, 256), _quantize_kernel.empty
+    monkeypatch.setattr(_quantize_kernel, "empty", lambda *facts: hip.share(allocate(*facts)))
     on_gpu, found = hip.share(x), []
     options = "tensor", "e4m3", "nearest", [-1], "gfx950"
     graph = hip.capture(lambda: found.extend(_quantize_kernel.launch(on_gpu, *options)))

@@ -93,7 +93,9 @@ def test_a_scale_that_the_experts_share_follows_its_view(no_copies):
 
 def test_a_square_scale_for_each_group_along_k_is_not_transposed():
     a, b, b_scale = elements(M, 1024), elements(16, 1024), scales(16, 16)
-    out = tilegemm.matmul(a, stored_transposed(b), None, b_scale, k_offsets=torch.arange(17) * 64)
+    offsets = torch.arange(17) * 64
+    with pytest.warns(tilegemm.CallWarning, match="read as row .* could also mean 1x64"):
+        out = tilegemm.matmul(a, stored_transposed(b), None, b_scale, k_offsets=offsets)
     parts = [values(x).view(16, 16, 64).transpose(0, 1) for x in (a, b)]
     assert_equal(out, parts[0] @ parts[1].mT * b_scale[:, None])
 
@@ -215,7 +217,7 @@ def test_a_batch_with_out_and_other_forms_of_scale():
         ("out has gaps", {"out": torch.zeros(2, 6, N)[:, :5]}),
         (r"a_scale has shape \[5, 2, 1\]", {"a_scale": scales(5, 2, 1)}),
         (r"a_scale has shape \[2, 5, 1\]", {"a_scale": scales(2, 5, 1), "a_scaling": "tensor"}),
-        (r"a has shape \[2, 5, 256\]", {"b": torch.zeros(2, N, K).to(E4M3)}),
+        (r"a has shape \[2, 5, 256\]; allowed: \[G, M, K\]", {"b": torch.zeros(3, N, K).to(E4M3)}),
     ],
 )
 def test_a_batch_is_refused_in_its_own_terms(message, changes):
