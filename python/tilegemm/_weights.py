@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
@@ -28,7 +29,9 @@ _NAMED: dict[tuple[int, ...], str] = {(0, 0): "tensor", (1, 0): "row", (1, 32): 
 _OF_ACTIVATIONS = {"all": "row", "tensor": "row", "row": "row", "128": "1x128"}
 
 
-class Weight(NamedTuple):
+# Not a NamedTuple, whose properties torch 2.8 cannot trace.
+@dataclass(frozen=True)
+class Weight:
     data: Tensor
     scale: Tensor | None
     scaling: str | None
