@@ -31,8 +31,12 @@ class Row:
         self.candidates = Candidates(**row["sizes"])
         self.configs = [name for name in row["us"] if name in self.candidates.names]
         self.indices = self.candidates.indices(self.configs)
-        self.measured = np.log([row["us"][name] for name in self.configs])
-        self.losses = self.measured - self.measured.min()
+        self.measured: Values = np.log([row["us"][name] for name in self.configs])
+
+    @property
+    def losses(self) -> Values:
+        """Each config's log time over the best one's."""
+        return self.measured - float(self.measured.min())
 
     def drop_disturbed(self, rates: Values) -> None:
         """The GPU's clock dips now and then, which would pass for a fault of that config."""
@@ -40,7 +44,6 @@ class Row:
         kept = excess - np.median(excess) < DISTURBED
         self.configs = list(itertools.compress(self.configs, kept))
         self.indices, self.measured = self.indices[kept], self.measured[kept]
-        self.losses = self.measured - self.measured.min()
 
     def modelled(self, rates: Values) -> Values:
         return np.log(self.candidates.microseconds(rates, self.indices))

@@ -93,16 +93,19 @@ public:
   }
 
 private:
+  RowTiles countRowTiles(int height) const {
+    const std::array partial{groups.endingWithin(kGroupRows, height),
+                             groups.endingWithin(2 * kGroupRows, height)};
+    // These tiles are dealt out by their place in M, padding included.
+    if (problem.kind == GroupKind::Indices)
+      return {std::max(ceilDiv(m, height), 1.0), 0, partial};
+    return {groups.tiles(height), groups.deviationOfTiles(height), partial};
+  }
+
   const RowTiles &rowTilesOf(int height) {
     const auto [entry, isNew] = byHeight.try_emplace(height);
     if (isNew)
-      entry->second = {
-          groups.tiles(height),
-          groups.deviationOfTiles(height),
-          {groups.endingWithin(kGroupRows, height), groups.endingWithin(2 * kGroupRows, height)}};
-    // These tiles are dealt out by their place in M, padding included.
-    if (problem.kind == GroupKind::Indices)
-      entry->second = {std::max(ceilDiv(m, height), 1.0), 0, entry->second.partial};
+      entry->second = countRowTiles(height);
     return entry->second;
   }
 
