@@ -19,6 +19,8 @@ std::vector<PassEdit> passEditsFor(const Target &target) {
     edits.push_back({"GCN Create VOPD Instructions", nullptr});
   if (target.copyEngine == CopyEngine::TensorMover)
     addAfter("SI Memory Legalizer", createEarlySetUpPass());
+  if (target.instructions == InstructionSet::Wmma)
+    addAfter("SI Memory Legalizer", createPadTranscendentalsPass());
   if (target.errata.maxTensorCopies != 0)
     addAfter("SI Memory Legalizer", createLimitTensorCopiesPass(target.errata.maxTensorCopies));
   if (target.errata.needsEntrySequence)

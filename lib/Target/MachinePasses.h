@@ -25,6 +25,10 @@ llvm::Pass *createEntrySequencePass();
 /// order of instructions is final.
 llvm::Pass *createLimitTensorCopiesPass(int most);
 
+/// Adds `v_nop`s wherever a transcendental follows a WMMA too closely. It runs once the order of
+/// instructions is final.
+llvm::Pass *createPadTranscendentalsPass();
+
 /// Keeps the low result of each v_pk_fma_f32 on the low halves of its sources. It runs in SSA form.
 llvm::Pass *createStraightenPackedFmaPass();
 

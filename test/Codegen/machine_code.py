@@ -85,13 +85,13 @@ class Assembly:
 
     @functools.cached_property
     def loop(self):
-        """The instructions of the smallest loop that holds every matrix instruction."""
-        matrix = [index for index, line in enumerate(self.lines) if is_matrix(line)]
+        """The instructions of the smallest loop that holds the first matrix instruction."""
+        matrix = next(index for index, line in enumerate(self.lines) if is_matrix(line))
         loops = []
         for end, line in enumerate(self.lines):
             if line.startswith(("s_cbranch", "s_branch")):
                 start = self.lines.index(line.split()[-1] + ":")
-                if start < matrix[0] and matrix[-1] < end:
+                if start < matrix < end:
                     loops.append(self.lines[start : end + 1])
         return [line for line in min(loops, key=len) if not line.endswith(":")]
 

@@ -62,8 +62,27 @@ def test_per_token_per_channel_on_gfx1250():
     assert kernel.per_matrix_instruction() <= 3.0
     assert kernel.other_valu <= 0.25
     assert mnemonics(kernel.loop)["tensor_load_to_lds"] > 0
-    assert mnemonics(kernel.instructions)["tensor_store_from_lds"] > 0
     assert kernel.metadata("vgpr_count") > 256
+    assert not has_scratch(kernel)
+
+
+def test_a_single_tile_leaves_through_the_tensor_mover():
+    kernel = large("gfx1250", "fp8", config="t256x256x128_w2x2_tiles")
+    assert mnemonics(kernel.instructions)["tensor_store_from_lds"] > 0
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_walk_neither_copies_nor_waits_for_memory_between_its_loops_and_its_stores(target):
+    kernel = large(target, "mxfp4", config="t256x256x256_w2x2_walk")
+    lines = kernel.instructions
+    last_multiply = max(index for index, op in enumerate(lines) if is_matrix(op))
+    stores = [index for index, op in enumerate(lines) if op.startswith("buffer_store")]
+    assert (
+        last_multiply < stores[0]
+        and len(stores) * 16 * 4 * (64 if target == "gfx950" else 32) == 2**17
+    )
+    waits = r"vmcnt\(0\)|s_wait_(tensor|store)cnt 0x0|tensor_| lds$"
+    assert not [op for op in lines[last_multiply : stores[-1]] if re.search(waits, op)]
     assert not has_scratch(kernel)
 
 

@@ -1,6 +1,7 @@
 #include "tilegemm/Dialect/Tile/Transforms/Passes.h"
 
 #include "tilegemm/Dialect/Tile/Utils/Builder.h"
+#include "tilegemm/Ops/Matmul/Layout/TileOverlap.h"
 
 using namespace mlir;
 
@@ -76,8 +77,9 @@ bool canStage(StoreOp store, const Kernel &kernel) {
   const FragType part = store.getValue().getType();
   const ViewType view = store.getView().getType();
   // Staging starts at byte 0, where memory that the kernel declared for itself would be.
-  return declaredSharedBytes(kernel) == 0 && kernel.all<ScratchOp>().empty() &&
-         view.getStorage() == Storage::Rows && byteSize(view.getElementType()) >= 2 &&
+  return !overlapsTiles(config) && declaredSharedBytes(kernel) == 0 &&
+         kernel.all<ScratchOp>().empty() && view.getStorage() == Storage::Rows &&
+         byteSize(view.getElementType()) >= 2 &&
          (store.getMode() == StoreMode::Overwrite || store.getMode() == StoreMode::Accumulate) &&
          !store.getView().getDefiningOp<ViewOp>().getSkip() &&
          part.getRows() * parts == config.tileM && part.getColumns() * parts == config.tileN &&

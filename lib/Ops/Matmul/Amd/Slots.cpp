@@ -1,6 +1,7 @@
 // How operands, scales and results lie in the LDS of AMD's chips.
 #include "Backend.h"
 
+#include "tilegemm/Ops/Matmul/Layout/TileOverlap.h"
 #include "tilegemm/Support/Math.h"
 
 #include <bit>
@@ -174,7 +175,7 @@ int AmdBackend::sharedBytes(const Problem &problem, const KernelConfig &config,
   for (const StagedTile &tile : stagedTiles(problem, config, target))
     rings += ringBytes(tile, config, target);
   const bool plainStore = config.split != WorkSplit::StreamKAtomic && rowAlignment(problem) == 1 &&
-                          !problem.reshapesResult();
+                          !problem.reshapesResult() && !overlapsTiles(config);
   const int staged = plainStore ? stagedStoreBytes(config, target, bitWidth(problem.outType) / 8,
                                                    problem.outAlignment)
                                 : 0;

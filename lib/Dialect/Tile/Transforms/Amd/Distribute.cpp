@@ -20,7 +20,7 @@ public:
     for (scf::ForOp loop : kernel.all<scf::ForOp>())
       for (auto [initial, carried, result] :
            llvm::zip_equal(loop.getInitArgs(), loop.getRegionIterArgs(), loop.getResults()))
-        if (initial.getDefiningOp<ZeroOp>() &&
+        if ((initial.getDefiningOp<ZeroOp>() || inAccumulatorFile.contains(initial)) &&
             llvm::all_of(carried.getUsers(), llvm::IsaPred<MmaOp>))
           inAccumulatorFile.insert_range(std::array<Value, 2>{initial, result});
   }

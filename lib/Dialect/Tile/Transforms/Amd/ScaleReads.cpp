@@ -1,6 +1,8 @@
 // Scales, from rings into registers.
 #include "AmdWave.h"
 
+#include "mlir/IR/Dominance.h"
+
 #include <numeric>
 
 using namespace mlir;
@@ -154,15 +156,24 @@ private:
   bool isCarried;
 };
 
-/// The extent of K in the view that the ring was last filled from, if the ring has been filled.
+/// The extent of K in the view that the ring was last filled from. A walk has filled it in its
+/// round before, and then the copies that follow have the same view.
 Value extentBehind(ReadOp read, const Kernel &kernel) {
+  const DominanceInfo dominance;
   Value extent;
+  bool isPassed = false;
   kernel.function.walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (auto copy = dyn_cast<CopyOp>(op);
-        copy && copy.getRing() == read.getRing() &&
-        copy->getParentRegion()->isAncestor(read->getParentRegion()))
-      extent = matrixOf(copy.getView()).getColumns();
-    return op == read ? WalkResult::interrupt() : WalkResult::advance();
+    isPassed |= op == read;
+    if (isPassed && extent)
+      return WalkResult::interrupt();
+    auto copy = dyn_cast<CopyOp>(op);
+    if (!copy || copy.getRing() != read.getRing())
+      return WalkResult::advance();
+    const Value columns = matrixOf(copy.getView()).getColumns();
+    if (isPassed ? dominance.properlyDominates(columns, read)
+                 : copy->getParentRegion()->isAncestor(read->getParentRegion()))
+      extent = columns;
+    return WalkResult::advance();
   });
   return extent;
 }

@@ -18,6 +18,13 @@ int bitWithWeight(const LaneBits &bits, int columns) {
   return found == bits.end() ? -1 : static_cast<int>(found - bits.begin());
 }
 
+/// The consecutive columns of a row that the lanes hold together, with a run of `length` each.
+int coveredColumns(const LaneBits &bits, int length) {
+  while (bitWithWeight(bits, length) >= 0)
+    length *= 2;
+  return length;
+}
+
 } // namespace
 
 ResultWindow::ResultWindow(Wave &wave, Value source, FragType type, Place corner)
@@ -56,7 +63,8 @@ Int ResultWindow::offsetAt(Int row, Int column, int moreColumns) {
 }
 
 Int ResultWindow::offsetOf(const RowRuns &row, int column) {
-  const Int laneRow = wave.ownPlace(layout, Side::A) + row.row;
+  const Int laneRow =
+      wave.wavePlace(layout.rowWaves) + wave.lanePlace(row.laneBits, Side::A) + row.row;
   return offsetAt(
       laneRow, wave.wavePlace(layout.columnWaves) + wave.lanePlace(row.laneBits, Side::B), column);
 }
@@ -145,9 +153,7 @@ void ResultWindow::encode(RowRuns &row) {
 
 /// Whether longer runs would let one instruction fill more of a request to the cache.
 bool ResultWindow::gainsByWidening(const RowRuns &row) const {
-  int covered = row.length;
-  while (bitWithWeight(row.laneBits, covered) >= 0)
-    covered *= 2;
+  const int covered = coveredColumns(row.laneBits, row.length);
   return row.runs.size() > 1 && covered > row.length && accessWidth(2 * row.length) > row.length &&
          covered * elementBits / 8 < wave.target.storeSegmentBytes;
 }
@@ -179,9 +185,57 @@ ResultWindow::RowRuns ResultWindow::widen(RowRuns &row, int bitsPerElement) {
   return wide;
 }
 
+/// On gfx1250 only two lanes hold a row, and their widest stores fill half of a request.
+bool ResultWindow::gainsByTradingRows(const RowRuns &row) const {
+  return wave.target.laneGroups() * kChunkBytes < wave.target.storeSegmentBytes &&
+         accessWidth(row.length) * elementBits >= kChunkBytes * 8 &&
+         row.laneBits.front() == Place{1, 0};
+}
+
+/// Into runs of one store each.
+ResultWindow::RowRuns ResultWindow::splitRuns(const RowRuns &row) const {
+  RowRuns split{row.row, row.laneBits, kChunkBytes * 8 / elementBits};
+  constexpr int kWords = kChunkBytes * 8 / kWordBits;
+  for (const auto &[column, words] : row.runs)
+    for (int part = 0; part < row.length / split.length; ++part)
+      split.runs.push_back({column + part * split.length,
+                            llvm::to_vector(ArrayRef(words).slice(part * kWords, kWords))});
+  return split;
+}
+
+/// The lanes of two rows trade runs that continue each other, so that a store has half as many rows
+/// and twice as much of each. Stores those, and leaves the other runs in `row`.
+///
+///   before   lane 0: a0 b0 of row 0      after   lane 0: a0 of row 0, a1 of row 1
+///            lane 1: a1 b1 of row 1              lane 1: b0 of row 0, b1 of row 1
+void ResultWindow::tradeRows(RowRuns &row) {
+  const int covered = coveredColumns(row.laneBits, row.length);
+  LaneBits bits = row.laneBits;
+  bits.front() = {0, covered};
+  while (row.runs.size() > 1 && row.runs[1].column - row.runs[0].column == covered) {
+    Run even{row.runs[0].column}, odd{row.runs[0].column};
+    for (auto [first, second] : llvm::zip_equal(row.runs[0].values, row.runs[1].values)) {
+      auto swap = LaneSwapOp::create(wave, first, second, 1);
+      even.values.push_back(swap.getNewFirst());
+      odd.values.push_back(swap.getNewSecond());
+    }
+    storeRuns({row.row, bits, row.length, {even}});
+    storeRuns({row.row + 1, bits, row.length, {odd}});
+    row.runs.erase(row.runs.begin(), row.runs.begin() + 2);
+  }
+}
+
 void ResultWindow::storeWords(RowRuns row) {
   if (gainsByWidening(row))
     storeWords(widen(row, elementBits));
+  if (gainsByTradingRows(row)) {
+    row = splitRuns(row);
+    tradeRows(row);
+  }
+  storeRuns(row);
+}
+
+void ResultWindow::storeRuns(const RowRuns &row) {
   const int width = accessWidth(row.length), bits = width * elementBits;
   for (const auto &[column, words] : row.runs) {
     for (int first = 0; first < row.length; first += width) {

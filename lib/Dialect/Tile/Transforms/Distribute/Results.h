@@ -56,7 +56,11 @@ private:
   void encode(RowRuns &row);
   bool gainsByWidening(const RowRuns &row) const;
   RowRuns widen(RowRuns &row, int bitsPerElement);
+  bool gainsByTradingRows(const RowRuns &row) const;
+  RowRuns splitRuns(const RowRuns &row) const;
+  void tradeRows(RowRuns &row);
   void storeWords(RowRuns row);
+  void storeRuns(const RowRuns &row);
   Int bytesOf(Int elements) const;
 
   mlir::Value resource;

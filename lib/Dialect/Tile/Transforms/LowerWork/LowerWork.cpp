@@ -1,6 +1,7 @@
 #include "tilegemm/Dialect/Tile/Transforms/Passes.h"
 
 #include "Combine.h"
+#include "FirstCopies.h"
 #include "TileSpace.h"
 #include "tilegemm/Ops/Matmul/Layout/TileOrder.h"
 
@@ -39,8 +40,13 @@ public:
         rank(builder.integer<WorkgroupIdOp>() % config.clusterSize()) {}
 
   void run() {
+    // A tile of padding among labelled rows would end an overlapped walk.
+    std::optional<FirstCopies> first =
+        op.getKind() == GroupKind::Indices ? std::nullopt : FirstCopies::of(op, kernel);
     if (config.isPersistent())
       lowerStream();
+    else if (first)
+      lowerOverlappedWalk(*first);
     else if (config.walksTiles())
       lowerWalk();
     else
@@ -110,6 +116,48 @@ private:
         });
   }
 
+  /// A walk that finds each tile one round early, and starts its copies before the stores of the
+  /// tile before. Memory then has work while the results are rounded, and the matrix units while
+  /// they are written.
+  void lowerOverlappedWalk(FirstCopies &first) {
+    const Int clusters = builder(op.getWorkgroups()) / config.clusterSize(), total = space.total();
+    auto locate = [&](Int index) {
+      const TileSpace::Found found = space.find(remap(index, total));
+      const Segment segment = space.segment(found);
+      const TilePlace place = space.place(segment, found.unit, rank);
+      return std::pair(index.isBelow(total) & found.exists & place.exists,
+                       locatedAt(segment, place, builder.i32(0), space.steps(segment)));
+    };
+    auto [exists, tile] = locate(cluster);
+    first.start(builder, tile, exists);
+
+    // Constants are not carried, so that later passes still see them.
+    const auto varying = llvm::filter_to_vector(llvm::seq(tile.size()), [&tile = tile](size_t at) {
+      return !getConstantIntValue(tile[at]);
+    });
+    auto carried = [&](Int more, Int index, ArrayRef<Value> located) {
+      Builder::Values state{more, index};
+      for (const size_t at : varying)
+        state.push_back(located[at]);
+      return state;
+    };
+    builder.loopWhile(
+        carried(exists, cluster, tile), [](ValueRange state) { return state[0]; },
+        [&, current = tile](ValueRange state) mutable {
+          const Int following = builder(state[1]) + clusters;
+          auto [more, next] = locate(following);
+          // Behind the last tile, the views must still be those of a real one.
+          for (auto [at, value] : llvm::zip_equal(varying, state.drop_front(2))) {
+            current[at] = value;
+            next[at] = more.select(builder(next[at]), builder(value));
+          }
+          first.startEarly(next, more, op);
+          bindWork(current, /*rows=*/nullptr, {});
+          spliceBody();
+          return carried(more, following, next);
+        });
+  }
+
   /// A cluster moves one place along in each round. Otherwise the same ones would get all the
   /// groups' last tiles, which are partly empty, and would be done long before the others.
   static Int inNextRound(Int index, Int clusters) {
@@ -151,11 +199,15 @@ private:
     return unit + taken;
   }
 
-  void emitBody(const Segment &segment, Int tile, Int begin, Int end, const Sharing &sharing) {
-    const TilePlace place = space.place(segment, tile, rank);
-    const SmallVector<Value> located{
-        place.group,   place.row,       place.rows, place.skip, place.column,
-        place.columns, segment.kOrigin, segment.k,  begin,      end};
+  /// The results of `tile.locate`.
+  static Builder::Values locatedAt(const Segment &segment, const TilePlace &place, Int begin,
+                                   Int end) {
+    return {place.group,   place.row,       place.rows, place.skip, place.column,
+            place.columns, segment.kOrigin, segment.k,  begin,      end};
+  }
+
+  /// Lowers the body's uses of its work item.
+  void bindWork(ValueRange located, Value rows, const Sharing &sharing) {
     for (Operation *user : llvm::to_vector(op.getBody()->getArgument(0).getUsers())) {
       if (isa<LocateOp>(user)) {
         user->replaceAllUsesWith(located);
@@ -163,12 +215,22 @@ private:
       } else if (config.clusterK > 1) {
         lowerCombineInCluster(cast<CombineOp>(user), sharing.part, kernel);
       } else if (config.needsWorkspace()) {
-        lowerCombine(cast<CombineOp>(user), op, sharing, rank, place.rows, kernel);
+        lowerCombine(cast<CombineOp>(user), op, sharing, rank, rows, kernel);
       } else {
         inlineCombine(cast<CombineOp>(user));
       }
     }
     foldArithmetic();
+  }
+
+  void spliceBody() {
+    builder.getInsertionBlock()->getOperations().splice(builder.getInsertionPoint(),
+                                                        op.getBody()->getOperations());
+  }
+
+  void emitBody(const Segment &segment, Int tile, Int begin, Int end, const Sharing &sharing) {
+    const TilePlace place = space.place(segment, tile, rank);
+    bindWork(locatedAt(segment, place, begin, end), place.rows, sharing);
     const bool stagesStores = llvm::any_of(
         kernel.all<StoreOp>(), [](StoreOp store) { return store.getMode() == StoreMode::Staged; });
     // Where waves of their own copy, the mbarriers between the roles do what these barriers do.
@@ -177,8 +239,7 @@ private:
       // Multicast serves only the requests that arrive together.
       if (config.clusterSize() > 1 && copiesInBody)
         BarrierOp::create(builder, BarrierScope::Cluster);
-      builder.getInsertionBlock()->getOperations().splice(builder.getInsertionPoint(),
-                                                          op.getBody()->getOperations());
+      spliceBody();
       // The next item's copies overwrite what the other waves are storing from.
       if (config.loopsOverWork() && stagesStores && copiesInBody)
         BarrierOp::create(builder, BarrierScope::Workgroup);

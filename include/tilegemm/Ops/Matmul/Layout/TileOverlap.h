@@ -1,0 +1,24 @@
+// How a workgroup that walks on an AMD chip overlaps the end of one tile with the start of the
+// next.
+#pragma once
+
+#include "tilegemm/Ops/Matmul/Layout/Staging.h"
+
+namespace tilegemm {
+
+/// Whether the next tile's first copies start before this tile's stores. The rings are then never
+/// free, so the result leaves straight from the registers.
+inline bool overlapsTiles(const KernelConfig &config) {
+  return config.walksTiles() && !config.hasRoles();
+}
+
+/// Whether the last steps of a K loop can already fill this ring for the next tile. Its step 0 must
+/// fall into slot 0, and no copy may serve several steps or need a trip to memory for its rows.
+inline bool ringRunsOn(const StagedTile &tile, const KernelConfig &config, const Target &target,
+                       int64_t steps) {
+  return steps > tile.depth && steps % tile.depth == 0 && tile.order != RowOrder::Gathered &&
+         (!isScaleStorage(tile.storage) ||
+          scaleSlot(tile, target, config.waves()).stepsPerSpan == 1);
+}
+
+} // namespace tilegemm

@@ -1,0 +1,86 @@
+"""Workgroups that take many tiles each, and start one tile's copies before the last one's stores.
+
+TILEGEMM_TEST_WALKS is the number of draws, or a range FIRST:END.
+"""
+
+import functools
+import os
+import random
+from dataclasses import replace
+
+import pytest
+from draws import draw_fused, draw_plain_formats, draw_spec, draw_storage, draw_widened_formats
+from problems import SCALINGS, Problem, Spec, assert_same, shuffle_scale
+from runtime import Device, Refused
+
+DRAWS = range(*map(int, os.environ.get("TILEGEMM_TEST_WALKS", "12").split(":")))
+AMD_TARGETS = ["gfx950", "gfx1250"]
+
+device_of = functools.cache(Device)
+
+
+def draw_walk(rng, target):
+    fields = [
+        f"t{rng.choice([16, 32, 64, 64, 128])}x{rng.choice([32, 64, 64, 128, 192])}",
+        f"b{rng.choice([2, 2, 3, 4])}",
+        rng.choice(["simple", "lookahead", "interleave", "pingpong"]),
+        rng.choice(["c1x1", "c1x1", "c1x2", "c2x2"]) if target == "gfx1250" else "c1x1",
+    ]
+    fields[0] += f"x{rng.choice([128, 128, 256])}"
+    return {"config": "_".join([*fields, "walk"]), "max_workgroups": rng.choice([1, 2, 4])}
+
+
+def until_legal(rng, target, run):
+    for _ in range(100):
+        try:
+            return run(**draw_walk(rng, target))
+        except Refused as refusal:
+            assert "allow" in str(refusal)
+    return run(work_split="walk", max_workgroups=2)
+
+
+@pytest.mark.parametrize("draw", DRAWS)
+def test_plain_walk(draw):
+    rng, target = random.Random(f"walk {draw}"), AMD_TARGETS[draw % 2]
+    spec = draw_spec(rng, draw_widened_formats if draw % 6 > 3 else draw_plain_formats)
+    if spec.kind != "k_offsets" and rng.random() < 0.7:
+        # The rings run on into the next tile if their depth divides the number of steps.
+        spec = replace(spec, k=rng.choice([768, 1024, 1536]) - rng.choice([0, 0, 64, 96]))
+    problem = Problem(spec, seed=draw)
+    tensors = problem.tensors()
+    orders = draw_storage(rng, spec, tensors)
+    solve = functools.partial(device_of(target).solve, problem, tensors, orders=orders)
+    assert_same(until_legal(rng, target, solve), problem.expected())
+
+
+@pytest.mark.parametrize("draw", DRAWS[::2])
+def test_fused_walk(draw):
+    rng, target = random.Random(f"fused walk {draw}"), AMD_TARGETS[draw // 2 % 2]
+    problem, tensors, launch = draw_fused(rng, target)
+    spec = problem.spec
+    options = {"layout": spec.layout, "accumulate": spec.accumulate, "orders": launch["orders"]}
+
+    def run(tensors, **fusion):
+        until_legal(
+            rng, target, functools.partial(device_of(target).run, tensors, **options, **fusion)
+        )
+
+    problem.check(run, tensors)
+
+
+@pytest.mark.parametrize(
+    ("target", "order", "config", "k"),
+    [
+        ("gfx950", "n32k8", "t256x256x256_w2x2_b2_interleave", 832),
+        ("gfx1250", "n32k4", "t256x256x256_w2x2_b3_lookahead", 1344),
+        ("gfx1250", "n32k4", "t64x64x128_w2x2_b2_lookahead", 96),
+    ],
+)
+def test_each_tile_keeps_the_padding_of_shuffled_scales_out(target, order, config, k):
+    """The padding holds NaN. With one step, it is in the reads in front of the loop."""
+    problem = Problem(Spec("dense", (300,), 272, k, SCALINGS["mx"], "e2m1", "e2m1", out="bf16"))
+    tensors = {"b_scale": shuffle_scale(problem.tensors()["b_scale"], order)}
+    found = device_of(target).solve(
+        problem, tensors, orders={"b_scale": order}, config=f"{config}_walk", max_workgroups=1
+    )
+    assert_same(found, problem.expected())
