@@ -315,16 +315,17 @@ typedef struct TileGemmQuantize {
   const TileGemmTensor *out, *outScale;
   /// Likewise, in the same types if both are given. They are not E2M1. See `transposes`.
   const TileGemmTensor *columnOut, *columnScale;
-  const char *scaling; ///< tensor, row, 1x128, 128x128, mx or nvfp4.
+  const char *scaling; ///< tensor, row, 1x128, 128x128, mx or the name of a block format.
   /// nearest (F32), or floor, up, ceil or even (E8M0). With null, it is nearest or up.
   const char *scaleRounding;
   const char *tiling; ///< As that of `gemm.quantize`, or null to have one chosen.
-  /// Under nvfp4, whose scales are E4M3: F32 [1], or [G] for a stack. It multiplies them.
+  /// With a block format's E4M3 scales: F32 [1], or [G] for a stack. It multiplies them.
   const TileGemmTensor *globalScale;
   /// With a transposed columnOut and [M,K], the [G+1] bounds of groups of rows. Each then starts at
   /// a multiple of 128 in columnOut, and the I32 kOffsets [G+1] receives those places.
   const TileGemmTensor *groupOffsets, *kOffsets;
-  /// Nonzero to write globalScale, as amax / (6 * 448), unless `x` is empty. Otherwise it is read.
+  /// Nonzero to write globalScale, from the amax of `x`, unless that is empty. Otherwise it is
+  /// read.
   int32_t findsGlobalScale;
   /// Nonzero if columnOut is [K,P] and ends in zeros; columnScale then covers P rows. P is M
   /// rounded up to 16, or with groups M + 127 * G rounded down to 128, and at least that.
@@ -362,7 +363,7 @@ typedef struct TileGemmMoe {
   const float *alpha, *beta, *limit;
   const char *gateUpOrder;
   /// What activations are quantised to: e4m3, e5m2 or e2m1; or bf16, for not at all. Null is the
-  /// type of a quantised x, or else e4m3.
+  /// type of a quantised x; or bf16 beside weights in a block format; or else e4m3.
   const char *aType;
   const char *xScaling, *gateUpScaling, *downScaling; ///< As a matmul's bScaling.
   const char *gateUpConfig, *downConfig;              ///< As a matmul's config.
@@ -374,6 +375,8 @@ typedef struct TileGemmMoe {
   /// Kernels that were compiled ahead of time, in any order. If there are any, no others are used.
   const TileGemmKernel *const *kernels;
   int64_t kernelCount;
+  /// F32 factors of the weights: [E], or one value. The first may be [E,2], for gate and for up.
+  const TileGemmTensor *gateUpGlobalScale, *downGlobalScale;
 } TileGemmMoe;
 
 /// Finds the kernels as tilegemmKernelGet does, and binds the tensors. Each run of tokens is at

@@ -22,6 +22,10 @@ constexpr std::string_view kAlignedAccessesOnly = "-unaligned-access-mode";
 constexpr std::string_view kWithoutBf16Arithmetic =
     "-unaligned-access-mode,-bf16-pk-insts,-bf16-trans-insts,-fma-mix-bf16-insts";
 
+constexpr std::array kWmmaBlockFormats{
+    BlockFormat{.element = ElementType::E2M1, .scale = ElementType::E4M3, .block = 16}, // NVFP4
+};
+
 constexpr std::array kTargets{
     Target{.name = "gfx950",
            .features = kAlignedAccessesOnly,
@@ -85,7 +89,7 @@ constexpr std::array kTargets{
                     .cycles8Bit = 8,
                     .cycles4Bit = 4,
                     .pairs4Bit = true,
-                    .takesNvfp4 = true},
+                    .blockFormats = kWmmaBlockFormats},
            .shared = {.bytes = 320 * 1024,
                       .banks = 64,
                       .bytesPerCycle = 512,

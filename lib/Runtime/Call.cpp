@@ -5,7 +5,8 @@
 namespace tilegemm {
 namespace {
 
-Result<> verifyWorkspace(const LaunchPlan &plan, void *workspace, size_t bytes) {
+Result<> verifyWorkspace(const LaunchPlan &plan, const Binding &binding, void *workspace,
+                         size_t bytes) {
   if (plan.workspaceBytes == 0)
     return {};
   if (!workspace || bytes < static_cast<size_t>(plan.workspaceBytes))
@@ -14,6 +15,8 @@ Result<> verifyWorkspace(const LaunchPlan &plan, void *workspace, size_t bytes) 
   if (reinterpret_cast<uintptr_t>(workspace) % kChunkBytes != 0)
     return fail("the workspace is at address ", workspace, "; allowed: an alignment of ",
                 kChunkBytes, " bytes");
+  for (const BoundTensor &tensor : binding.tensors)
+    TILEGEMM_TRY(verifyWorkspaceIsApart(workspace, plan.workspaceBytes, tensor.name, tensor.view));
   return {};
 }
 
@@ -50,7 +53,7 @@ Result<> Call::launch(void *workspace, size_t workspaceBytes, void *stream) cons
   TILEGEMM_TRY(verifyDeviceValues(stream));
   if (plan->workgroups == 0)
     return {};
-  TILEGEMM_TRY(verifyWorkspace(*plan, workspace, workspaceBytes));
+  TILEGEMM_TRY(verifyWorkspace(*plan, bound, workspace, workspaceBytes));
   return enqueue(bound, *plan, workspace, stream);
 }
 
@@ -64,7 +67,7 @@ Result<> Call::runOnHostTensors(std::span<char> given) const {
   const Result<Binding> staged = stage(staging);
   TILEGEMM_TRY(staged);
   if (!given.empty())
-    TILEGEMM_TRY(verifyWorkspace(planned, given.data(), given.size()));
+    TILEGEMM_TRY(verifyWorkspace(planned, bound, given.data(), given.size()));
   const Result<void *> workspace = given.empty() || !kernel().driver().info().emulator
                                        ? staging.allocate(planned.workspaceBytes)
                                        : staging.share(given.data(), given.size());

@@ -106,9 +106,11 @@ Result<QuantizeProblem> problemOf(const Quantize &quantize, const Given &given) 
                           .transposes = quantize.transposes != 0};
   if (quantize.groupOffsets)
     problem.groupIndexType = typeOf(*quantize.groupOffsets);
-  if (problem.isNvfp4() ? !quantize.globalScale : quantize.globalScale || quantize.findsGlobalScale)
-    return fail("global_scale is ", problem.isNvfp4() ? "missing" : "given", " under the scaling ",
-                problem.scaling->name, "; allowed: with nvfp4, and with nothing else");
+  if (problem.hasGlobalScale() ? !quantize.globalScale
+                               : quantize.globalScale || quantize.findsGlobalScale)
+    return fail("global_scale is ", problem.hasGlobalScale() ? "missing" : "given",
+                " under the scaling ", problem.scaling->name,
+                "; allowed: with a block format whose scales are e4m3, and with nothing else");
   if (problem.transposes && quantize.columnOut)
     TILEGEMM_TRY(verifyPaddedRows(problem, columnsOf(*quantize.columnOut), rowsOf(*quantize.x),
                                   quantize.groupOffsets ? quantize.groupOffsets->shape[0] - 1 : 0));
@@ -135,9 +137,9 @@ Result<QuantizeKernel> kernelFor(const QuantizeProblem &problem, const Given &gi
   return QuantizeKernel{problem, *tiling};
 }
 
-/// The `amax` through which several workgroups share each matrix, if that pays or NVFP4 needs it.
+/// The `amax` through which several workgroups share each matrix, if that pays or is needed.
 std::optional<Tensor> partsFor(const QuantizeKernel &kernel, const Tensor &x, int computeUnits) {
-  const bool needsParts = kernel.problem.isNvfp4();
+  const bool needsParts = kernel.problem.hasGlobalScale();
   if (!needsParts && (!coversMatrix(*kernel.problem.scaling) || isEmpty(x)))
     return std::nullopt;
   const int64_t groups = x.rank == 3 ? x.shape[0] : 1;
@@ -188,7 +190,7 @@ Result<Plan> planOf(const Quantize &quantize, int computeUnits) {
   for (const QuantizeProblem &problem : splitByOutput(*whole)) {
     Result<QuantizeKernel> kernel = kernelFor(problem, plan.given, quantize.tiling);
     TILEGEMM_TRY(kernel);
-    if (!problem.isNvfp4() || quantize.findsGlobalScale)
+    if (!problem.hasGlobalScale() || quantize.findsGlobalScale)
       plan.parts = partsFor(*kernel, *quantize.x, computeUnits);
     if (plan.parts) {
       plan.kernels.push_back(measurerFor(*kernel));

@@ -109,4 +109,29 @@ Result<> verifyAlignment(std::string_view name, const Tensor &tensor, int64_t by
   return {};
 }
 
+bool overlap(const Tensor &first, const Tensor &second) {
+  const int64_t distance = addressOf(second) - addressOf(first);
+  if (!first.data || !second.data || isEmpty(first) || isEmpty(second) ||
+      distance >= spanBytes(first) || -distance >= spanBytes(second))
+    return false;
+  if (first.rank != 2 || second.rank != 2 || first.strides[0] != second.strides[0] ||
+      first.strides[0] <= 0)
+    return true;
+  auto width = [](Tensor matrix) {
+    matrix.shape[0] = 1;
+    return spanBytes(matrix);
+  };
+  const int64_t pitch = first.strides[0], column = (distance % pitch + pitch) % pitch;
+  return column < width(first) || column + width(second) > pitch;
+}
+
+Result<> verifyWorkspaceIsApart(void *workspace, int64_t bytes, std::string_view name,
+                                const Tensor &tensor) {
+  Tensor used = denseTensor(ElementType::E8M0, std::array{bytes});
+  used.data = workspace;
+  if (overlap(used, tensor))
+    return fail("the workspace overlaps ", name, "; allowed: memory of its own");
+  return {};
+}
+
 } // namespace tilegemm

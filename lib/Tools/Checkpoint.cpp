@@ -70,7 +70,9 @@ Result<Checkpoint> Checkpoint::open(const fs::path &path) {
     if (files.empty())
       return fail("the folder ", checkpoint.name, " holds no safetensors file");
   }
+  checkpoint.allFiles.insert(files.begin(), files.end());
   auto add = [&](const std::string &tensor, const fs::path &shard) -> Result<> {
+    checkpoint.allFiles.insert(shard);
     auto [entry, isNew] = checkpoint.shardOf.emplace(tensor, shard);
     if (!isNew)
       return fail("the tensor ", tensor, " is in both ", entry->second.string(), " and ",
@@ -119,18 +121,18 @@ bool Checkpoint::hasMatrix(const std::string &prefix) const {
          std::ranges::any_of(kUnreadTensors, hasUnread);
 }
 
-Result<LayerNames> Checkpoint::findLayer(const std::string &prefix, bool takesGlobalScale) const {
+Result<LayerNames> Checkpoint::findLayer(const std::string &prefix) const {
   // Taken as a bare name, the weights' own would hide their bias.
   if (constexpr std::string_view kOwn = ".weight"; prefix.ends_with(kOwn) && has(prefix))
-    return findLayer(prefix.substr(0, prefix.size() - kOwn.size()), takesGlobalScale);
+    return findLayer(prefix.substr(0, prefix.size() - kOwn.size()));
   LayerNames names;
   for (const auto [suffix, divides] : kGlobalScaleForms)
-    if (takesGlobalScale && has(prefix + suffix))
+    if (has(prefix + suffix))
       names = {.globalScale = prefix + suffix, .globalScaleDivides = divides};
   for (const auto [suffix, meaning] : kUnreadTensors)
-    if (has(prefix + suffix) && prefix + suffix != names.globalScale)
+    if (has(prefix + suffix))
       return fail(prefix, suffix, " holds ", meaning,
-                  "; allowed: FP8 or MXFP4 weights with one scale");
+                  "; allowed: FP8 or FP4 weights and their scales");
   std::string tried;
   for (const MatrixForm &suffixes : kMatrixForms) {
     if (*suffixes.weights)

@@ -3,6 +3,8 @@
 
 #include "Safetensors.h"
 
+#include <set>
+
 namespace tilegemm {
 
 /// The experts from `first` up to, but not including, `end`.
@@ -31,11 +33,14 @@ public:
   /// With an index, a shard is opened only when a tensor in it is asked for.
   static Result<Checkpoint> open(const std::filesystem::path &path);
 
+  /// Its index, if it has one, and its shards.
+  const std::set<std::filesystem::path> &files() const { return allFiles; }
+
   /// Whether it has weights under `prefix`, even if in a form that `findLayer` refuses.
   bool hasMatrix(const std::string &prefix) const;
 
   /// Tries the suffixes that the known model families put after `prefix`.
-  Result<LayerNames> findLayer(const std::string &prefix, bool takesGlobalScale = false) const;
+  Result<LayerNames> findLayer(const std::string &prefix) const;
 
   /// A `*` in `pattern` stands for the expert's number, and `experts` are stacked. Without one,
   /// the tensor is given whole.
@@ -51,6 +56,7 @@ private:
   Result<StoredTensor> stack(const std::string &pattern, const ExpertRange &experts);
 
   std::string name;
+  std::set<std::filesystem::path> allFiles;
   std::map<std::string, std::filesystem::path> shardOf;
   std::map<std::filesystem::path, SafetensorsFile> openShards;
 };

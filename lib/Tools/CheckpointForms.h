@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <utility>
 
 namespace tilegemm {
 
@@ -20,7 +19,7 @@ inline constexpr auto kMatrixForms = std::to_array<MatrixForm>({
     // gpt-oss, in Hugging Face's form and in the original one.
     {"_blocks", {"_scales"}, "_bias"},
     {"_weight.blocks", {"_weight.scales"}, "_bias"},
-    // MXFP4 from compressed-tensors.
+    // FP4 from compressed-tensors.
     {".weight_packed", {".weight_scale"}, ".bias"},
     // torchao.
     {"._weight_qdata", {"._weight_scale"}, ".bias"},
@@ -34,10 +33,7 @@ struct UnreadTensor {
 };
 
 inline constexpr auto kUnreadTensors = std::to_array<UnreadTensor>({
-    {".weight_scale_2", "a second level of scales, as in NVFP4"},
-    {"_weight_scale_2", "a second level of scales, as in NVFP4"},
-    {".weight_global_scale", "a second level of scales, as in NVFP4"},
-    {"._weight_per_tensor_scale", "a second level of scales, as in NVFP4"},
+    {"._weight_per_tensor_scale", "a second level of scales, in torchao's form"},
     {".weight_zero_point", "zero points"},
     {"._weight_zero_point", "zero points"},
     {".weight_g_idx", "an order of columns"},
@@ -60,9 +56,18 @@ inline constexpr auto kLayerForms = std::to_array<LayerForm>({
     {nullptr, nullptr, ".up_proj", ".down_proj"},          // No gate, as in Nemotron-H
 });
 
-/// NVFP4's global scale, which a single product takes, and whether the weights are divided by it.
-/// These are the names in ModelOpt's checkpoints and in compressed-tensors'.
-inline constexpr std::array kGlobalScaleForms{std::pair{".weight_scale_2", false},
-                                              std::pair{".weight_global_scale", true}};
+/// What follows a matrix's name in that of the global scale of its block format.
+struct GlobalScaleForm {
+  const char *suffix;
+  bool divides = false;
+};
+
+inline constexpr auto kGlobalScaleForms = std::to_array<GlobalScaleForm>({
+    {".weight_scale_2"},            // NVFP4 from ModelOpt,
+    {"_weight_scale_2"},            // also as stacked experts,
+    {".weight_global_scale", true}, // and from compressed-tensors.
+    {".global_scale"},              // tilegemm.nn.Linear
+    {"_global_scale"},              // tilegemm.nn.Experts
+});
 
 } // namespace tilegemm

@@ -40,6 +40,8 @@ public:
     // In the order of their names, so b comes before the tensors that are read by its shape.
     for (const auto &[tensor, source] : sources)
       TILEGEMM_TRY(add(tensor, source));
+    if (!foundGlobalScale.empty())
+      TILEGEMM_TRY(verifyBlockFormat(foundGlobalScale));
     return sources.contains("b") ? settleWeights(sources.at("b").pattern, tensors.at("b"))
                                  : Result<>();
   }
@@ -71,11 +73,12 @@ private:
   Result<> nameLayer() {
     auto source = locate(options.weights);
     TILEGEMM_TRY(source);
-    auto names = source->checkpoint->findLayer(source->pattern, /*takesGlobalScale=*/true);
+    auto names = source->checkpoint->findLayer(source->pattern);
     TILEGEMM_TRY(names);
     TILEGEMM_TRY(name("b", {source->checkpoint, names->weights}));
     if (!names->scale.empty())
       TILEGEMM_TRY(name("b_scale", {source->checkpoint, names->scale}));
+    foundGlobalScale = names->globalScale;
     if (!names->globalScale.empty())
       TILEGEMM_TRY(name("b_global_scale",
                         {source->checkpoint, names->globalScale, names->globalScaleDivides}));
@@ -104,6 +107,26 @@ private:
     return {};
   }
 
+  static Result<> settleGlobalScale(const Source &source, StoredTensor &scale) {
+    if (scale.dtype != "F32")
+      return fail(source.pattern, " is ", scale.dtype, "; allowed for a global scale: F32");
+    while (scale.shape.size() > 1 && scale.shape.back() == 1)
+      scale.shape.pop_back();
+    scale.isReciprocal = source.isReciprocal;
+    return {};
+  }
+
+  /// ModelOpt gives integer weights a second scale under the same name, beside F32 scales.
+  Result<> verifyBlockFormat(const std::string &stored) const {
+    const auto scale = tensors.find("b_scale");
+    const std::string dtype = scale == tensors.end() ? "none" : scale->second.dtype;
+    if (std::ranges::any_of(blockFormatsWith(typeOfDtype(dtype).value_or(ElementType::F32)),
+                            &BlockFormat::hasGlobalScale))
+      return {};
+    return fail(stored, " holds a second level of scales, and the first is ", dtype,
+                "; allowed: only with the scales of a block format");
+  }
+
   Result<> add(const std::string &name, const Source &source) {
     auto tensor = source.checkpoint->find(source.pattern, experts.value_or(ExpertRange{}));
     TILEGEMM_TRY(tensor);
@@ -111,9 +134,8 @@ private:
       mergeBlocks(*tensor, hasAxisOfExperts(source) ? 3 : 2);
     if (name == "b_scale")
       dropBlockAxes(*tensor);
-    if (name.ends_with("global_scale") && tensor->shape.size() == 3 && tensor->dtype == "F32")
-      tensor->shape = {tensor->bytes() / int64_t{sizeof(float)}};
-    tensor->isReciprocal = source.isReciprocal && tensor->dtype == "F32";
+    if (name.ends_with("global_scale"))
+      TILEGEMM_TRY(settleGlobalScale(source, *tensor));
     mergeTiles(name, *tensor);
     if (name == "b" && source.isOnePerExpert())
       storedExperts = source.checkpoint->countExperts(source.pattern);
@@ -139,6 +161,8 @@ private:
       storedExperts = shape[0];
       return sliceExperts(stored, *experts, tensor);
     }
+    if (name == "b_global_scale" && !shape.empty() && shape[0] != 1)
+      return sliceExperts(stored, *experts, tensor);
     if ((name != "b_scale" && name != "bias") || shape.empty() || !tensors.contains("b"))
       return {};
     if (shape[0] == 1) { // The experts share it.
@@ -166,6 +190,7 @@ private:
   const ProblemOptions &options;
   Layout layout;
   StoredTensors &tensors;
+  std::string foundGlobalScale; ///< Its stored name, if --weights led to one.
   std::optional<ExpertRange> experts;
   std::optional<int64_t> storedExperts; ///< In the checkpoint that b comes from.
   std::map<std::string, Checkpoint> checkpoints;

@@ -1,8 +1,10 @@
 // The flags and exit statuses of gemm-run and gemm-compile.
 #include "Checkpoint.h"
+#include "CheckpointOperands.h"
 #include "Options.h"
 #include "ToolMain.h"
 #include "tilegemm/Chips/Target.h"
+#include "tilegemm/Ops/Moe/Problem.h"
 #include "tilegemm/Runtime/Matmul/Scaling.h"
 #include "tilegemm/Tools/Main.h"
 
@@ -148,8 +150,8 @@ void addEpilogueFlags(CLI::App &app, ProblemOptions &options) {
 
 void addLayerFlags(CLI::App &app, LayerOptions &options) {
   app.option_defaults()->group(kLayerGroup);
-  app.add_option("--a-type", options.aType, "What activations are quantised to (default: e4m3)")
-      ->check(parsedBy([](const auto &text) { return parseName<ElementType>(text, "the value"); }));
+  app.add_option("--a-type", options.aType, "What activations are quantised to (usually e4m3)")
+      ->check(oneOf(namesOf(kLayerATypes)));
   app.add_option("--max-workspace", options.maxWorkspaceBytes,
                  "Take the tokens in several runs, so that this much is enough, such as 64MiB")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
@@ -201,14 +203,49 @@ void finishProblemFlags(const CLI::App &app, ProblemOptions &options) {
   options.layerOnlyFlag = firstFlagOf(app, {kLayerGroup});
 }
 
-void verifyReportFlag(const RunOptions &options) {
-  for (const auto &[what, path] : {std::pair{"-o", options.output},
-                                   {"the problem", options.problem.file},
-                                   {"--kernel", options.kernel},
-                                   {"--epilogue", options.problem.epilogueFile}})
-    if (!options.report.empty() && !path.empty() &&
-        Destination(options.report).clashesWith(Destination(path)))
-      throw CLI::ValidationError(concat(what, " and --report name the same file"));
+/// A path, and what the command line calls it.
+struct NamedFile {
+  std::string what, path;
+};
+
+/// A checkpoint that cannot be opened is refused later, with the reason.
+std::vector<NamedFile> inputsOf(const ProblemOptions &options) {
+  const char *tuning = std::getenv("TILEGEMM_TUNING_FILE");
+  std::vector<NamedFile> inputs{{"the problem", options.file},
+                                {"--epilogue", options.epilogueFile},
+                                {"TILEGEMM_TUNING_FILE", tuning ? tuning : ""}};
+  std::set<std::string> checkpoints{options.checkpoint};
+  std::vector<std::string> sources{options.weights};
+  for (const std::string &flag : options.tensors)
+    sources.push_back(flag.substr(flag.find('=') + 1));
+  for (const std::string &text : sources)
+    if (const Result<CheckpointSource> source = parseSource(options, text))
+      checkpoints.insert(source->path);
+  checkpoints.erase("");
+  for (const std::string &path : checkpoints)
+    if (const Result<Checkpoint> checkpoint = Checkpoint::open(path))
+      for (const std::filesystem::path &file : checkpoint->files())
+        inputs.push_back({"the checkpoint", file});
+  return inputs;
+}
+
+void verifyKeeps(const std::vector<NamedFile> &inputs, const NamedFile &output) {
+  if (output.path.empty())
+    return;
+  const Destination destination(output.path);
+  for (const auto &[what, path] : inputs)
+    if (destination.overwrites(path))
+      throw CLI::ValidationError(concat(what, " and ", output.what, " name the same file, ", path));
+}
+
+void verifyOutputs(const RunOptions &options) {
+  std::vector<NamedFile> inputs = inputsOf(options.problem);
+  inputs.push_back({"--kernel", options.kernel});
+  verifyKeeps(inputs, {"-o", options.output});
+  verifyKeeps(inputs, {"--report", options.report});
+  if (!options.report.empty() && !options.output.empty() &&
+      Destination(options.report).clashesWith(Destination(options.output)))
+    throw CLI::ValidationError("-o and --report name the same file");
 }
 
 } // namespace
@@ -251,7 +288,7 @@ int gemmRunMain(int argc, char **argv) {
       options.seed = seed;
     if (options.output.empty() && !options.check && options.report.empty())
       throw CLI::ValidationError("one of -o, --check and --report is required");
-    verifyReportFlag(options);
+    verifyOutputs(options);
     options.matmulOnlyFlag = firstFlagOf(
         app, {kKernelGroup, kProblemGroup, kEpilogueGroup, kLayerGroup, kCheckpointGroup});
     if (app.count("--gpu") && options.device == TileGemmDeviceEmulator)
@@ -303,6 +340,7 @@ int gemmCompileMain(int argc, char **argv) {
       options.output = "-";
     if (options.output.empty() && !options.fillCache && options.warmUpRows == 0)
       throw CLI::ValidationError("-o is required for an object");
+    verifyKeeps(inputsOf(options.problem), {"-o", options.output});
     options.problemOnlyFlag =
         firstFlagOf(app, {kProblemGroup, kEpilogueGroup, kLayerGroup, kCheckpointGroup});
   };

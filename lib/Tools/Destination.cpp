@@ -54,6 +54,12 @@ Destination::Destination(const fs::path &given)
 
 bool Destination::isStandardOutput() const { return ownDescriptor == STDOUT_FILENO; }
 
+bool Destination::overwrites(const fs::path &input) const {
+  const fs::path source = input == "-" ? "/proc/self/fd/0" : input;
+  std::error_code ignored;
+  return fs::is_regular_file(source, ignored) && fs::equivalent(path, source, ignored);
+}
+
 bool Destination::clashesWith(const Destination &other) const {
   std::error_code ignored;
   if (isStream != other.isStream) // The stream may be redirected to the file.

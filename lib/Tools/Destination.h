@@ -14,6 +14,10 @@ struct Destination {
   /// Whether writing to one would replace the other, or mix with it.
   bool clashesWith(const Destination &other) const;
 
+  /// Whether writing here would change the file that is read as `input`, under any of its names.
+  /// As an input, `-` is standard input.
+  bool overwrites(const std::filesystem::path &input) const;
+
   std::filesystem::path path; ///< Absolute, with its links followed.
   /// A device, a pipe or an open descriptor. It is added to, where a file is replaced.
   bool isStream = false;

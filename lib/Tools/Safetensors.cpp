@@ -94,7 +94,7 @@ void transposeMatrix(const char *from, char *to, int64_t rows, int64_t columns, 
 Result<std::shared_ptr<HostMemory>> load(const StoredTensor &tensor) {
   const std::vector<StoredTensor::Piece> &pieces = tensor.pieces;
   if (pieces.size() == 1 && pieces[0].copies == 1 && pieces[0].offset % kMapAlignment == 0 &&
-      !tensor.isTransposed)
+      !tensor.isTransposed && !tensor.isReciprocal)
     return HostMemory::map(pieces[0].file->descriptor, pieces[0].offset, pieces[0].bytes);
   auto memory = HostMemory::zeros(tensor.bytes());
   TILEGEMM_TRY(memory);
@@ -129,6 +129,9 @@ Result<> StoredTensor::readInto(char *to) const {
       std::copy_n(next, piece.bytes, next + copy * piece.bytes);
     next += piece.copies * piece.bytes;
   }
+  if (isReciprocal)
+    for (float &value : std::span(reinterpret_cast<float *>(to), bytes() / sizeof(float)))
+      value = 1 / value;
   if (!isTransposed || next == to)
     return {};
   const int64_t matrixBytes = (next - to) / shape[0];
@@ -151,9 +154,6 @@ Result<> StoredTensor::loadInto(HostTensor &tensor) const {
   TILEGEMM_TRY(memory);
   tensor.memory = *memory;
   tensor.view.data = tensor.memory->data();
-  if (isReciprocal)
-    for (float &value : std::span(static_cast<float *>(tensor.view.data), bytes() / sizeof(float)))
-      value = 1 / value;
   return {};
 }
 

@@ -34,7 +34,7 @@ struct StoredTensor {
   std::vector<Piece> pieces;
   TileGemmOrder order = TileGemmOrderPlain; ///< Another if the stored shape told of it.
   bool isTransposed = false; ///< The pieces have the last two axes the other way round.
-  bool isReciprocal = false; ///< `loadInto` gives one over each of the pieces' F32 values.
+  bool isReciprocal = false; ///< Its values are one over the pieces' F32 values.
 
   int64_t bytes() const;
 

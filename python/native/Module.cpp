@@ -3,6 +3,7 @@
 #include "Product.h"
 #include "Quantize.h"
 #include "Weights.h"
+#include "tilegemm/Abi/Scaling.h"
 
 namespace tilegemm::python {
 namespace {
@@ -61,11 +62,15 @@ void bindProduct(nb::module_ &module) {
       .def("launch", &Product::launch, kAny, nb::arg());
 }
 
+const char *shortName(ElementType type) {
+  return Names<ElementType>::all[static_cast<size_t>(type)];
+}
+
 /// From the short name of each of these types to that of its dtype.
 nb::dict dtypesOf(std::span<const ElementType> types) {
   nb::dict names;
   for (const ElementType type : types)
-    names[Names<ElementType>::all[static_cast<size_t>(type)]] = kDtypes[static_cast<size_t>(type)];
+    names[shortName(type)] = kDtypes[static_cast<size_t>(type)];
   return names;
 }
 
@@ -77,6 +82,12 @@ void bindTypes(nb::module_ &module) {
   module.attr("TYPE_CODES") = codes;
   module.attr("FLOAT_TYPES") = dtypesOf(kFloatTypes);
   module.attr("OPERAND_TYPES") = dtypesOf(kOperandTypes);
+  nb::dict formats;
+  for (const Scaling &scaling : allScalings())
+    if (const std::optional<BlockFormat> &format = scaling.format)
+      formats[std::string(scaling.name).c_str()] =
+          nb::make_tuple(shortName(format->element), shortName(format->scale), format->block);
+  module.attr("BLOCK_FORMATS") = formats;
 }
 
 void bindQuantize(nb::module_ &module) {

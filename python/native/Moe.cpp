@@ -1,5 +1,7 @@
 #include "Moe.h"
 
+#include "tilegemm/Runtime/Moe/Description.h"
+
 namespace tilegemm::python {
 
 struct Moe::Keyword {
@@ -35,8 +37,10 @@ const Moe::Keyword *Moe::findKeyword(nb::handle key) {
   using M = TileGemmMoe;
   static constexpr auto kKeywords = std::to_array<Keyword>({
       {"x_scale", K::tensor<&M::xScale, Role::Scale>},
-      {"gate_up_scale", K::tensor<&M::gateUpScale, Role::Scale>},
-      {"down_scale", K::tensor<&M::downScale, Role::Scale>},
+      {"gate_up_scale", K::tensor<&M::gateUpScale, Role::ProductScale>},
+      {"down_scale", K::tensor<&M::downScale, Role::ProductScale>},
+      {"gate_up_global_scale", K::tensor<&M::gateUpGlobalScale, Role::Bias>},
+      {"down_global_scale", K::tensor<&M::downGlobalScale, Role::Bias>},
       {"gate_up_bias", K::tensor<&M::gateUpBias, Role::Bias>},
       {"down_bias", K::tensor<&M::downBias, Role::Bias>},
       {"gate_up", K::tensor<&M::gateUp, Role::Operand>},
@@ -147,6 +151,14 @@ size_t Moe::bind(const Device &on) {
 void Moe::launch(nb::handle allocated, uintptr_t stream) const {
   if (workspace) {
     call.verifyWorkspace(*workspace);
+    // The emulator has a workspace of its own, but is to refuse what a GPU would.
+    for (const auto &[name, field] : kMoeFields)
+      if (device() == kHost && moe.*field)
+        if (const Result<> apart = verifyWorkspaceIsApart(
+                workspace->tensor.data, static_cast<int64_t>(tilegemmCallWorkspaceSize(call.get())),
+                name, *(moe.*field));
+            !apart)
+          refuseValue(apart.error().message);
     return call.launch(device(), *workspace, stream);
   }
   const Array space =

@@ -89,6 +89,25 @@ def test_rows_that_overlap_or_lie_far_apart_are_copied(tokens):
     assert same_bytes(fused_moe(**layer | odd), fused_moe(**layer | dense))
 
 
+def test_out_may_share_its_rows_with_the_routers_weights():
+    layer = make_layer(MANY)
+    weights = layer["topk_weights"].bfloat16()
+    expected = fused_moe(**layer | {"topk_weights": weights})
+    rows = torch.zeros(MANY, HIDDEN + 8, dtype=torch.bfloat16)
+    layer["topk_weights"] = rows[:, HIDDEN : HIDDEN + weights.shape[1]].copy_(weights)
+    assert same_bytes(fused_moe(**layer, out=rows[:, :HIDDEN]).contiguous(), expected)
+
+
+@pytest.mark.parametrize("name", ["x", "out", "topk_weights"])
+def test_a_workspace_that_holds_an_argument_is_refused(name):
+    layer = make_layer(MANY)
+    layer["out"] = torch.zeros_like(layer["x"])
+    workspace, held = torch.zeros(2**22, dtype=torch.uint8), layer[name]
+    layer[name] = workspace[: held.nbytes].view(held.dtype).view(held.shape).copy_(held)
+    with pytest.raises(ValueError, match=f"the workspace overlaps {name}; allowed: memory of its"):
+        fused_moe(**layer, workspace=workspace)
+
+
 def test_the_routers_weights_may_be_float64():
     layer = make_layer(FEW)
     wide = {"topk_weights": layer["topk_weights"].double()}

@@ -25,6 +25,7 @@ _TYPES = {
 # For each shuffled order: the rows of the matrix in one tile, and the tile's shape.
 _TILES = {"tiled16": (16, WEIGHT_TILE), **{name: (32, tile) for name, tile in SCALE_TILES.items()}}
 _OF_LINEAR = {"b": "weight", "b_scale": "weight_scale", "bias": "bias"}
+_IF_STORED = {"b_global_scale": "global_scale"}
 
 
 def _shape_of(stored: StoredTensor) -> list[int]:
@@ -67,16 +68,11 @@ def _find(path: Any, prefix: str, device: Any, *options: Any) -> dict[str, Store
         found = find_weights(os.fsencode(path), prefix.removesuffix("."), *options)
     except ValueError as error:
         raise ValueError(_in_python_terms(str(error))) from None
-    if "b_global_scale" in found:
-        raise ValueError(
-            f"{prefix} has a second level of scales, as in NVFP4; allowed: FP8 or MXFP4 weights "
-            "with one scale"
-        )
     for name, stored in found.items():
-        if stored.dtype not in _TYPES or (name.endswith("scale") and stored.dtype[:5] == "F8_E4"):
+        if stored.dtype not in _TYPES:
             raise ValueError(
                 f"the {_OF_LINEAR.get(name, name)} of {prefix} is {stored.dtype}; allowed: weights "
-                "in FP8, MXFP4 or a float type, and scales in E8M0 or a float type"
+                "in FP8, FP4 or a float type, and scales in FP8 or a float type"
             )
     return found
 
@@ -93,11 +89,13 @@ def read_linear(
 
     Returns:
         `weight`, `weight_scale` and `bias`, with their stored values. A missing one is None.
+        Weights that have a `global_scale` come with it.
     """
     found = _find(path, prefix, device, False, "", "", "")
     return {
         ours: _read(found[name], device) if name in found else None
-        for name, ours in _OF_LINEAR.items()
+        for name, ours in (_OF_LINEAR | _IF_STORED).items()
+        if name in found or name in _OF_LINEAR
     }
 
 
@@ -122,7 +120,8 @@ def read_experts(
             refused without them, as their defaults are wrong for it.
 
     Returns:
-        `gate_up`, `down`, their scales and any biases. The scales of float weights are None.
+        `gate_up`, `down`, their scales, and any global scales and biases. The scales of float
+        weights are None.
     """
     if experts is not None and not (isinstance(experts, range) and experts.step == 1):
         raise TypeError(f"experts is {experts!r}; allowed: a range with a step of 1, or None")

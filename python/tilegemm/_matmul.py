@@ -70,14 +70,14 @@ def matmul(a: Any, b: Any, a_scale: Any = None, b_scale: Any = None, **options: 
         a, b: float8_e4m3fn, float8_e5m2, or pairs of E2M1 as uint8 or float4_e2m1fn_x2. `b` may
             come from `shuffle_weight`. `a` may also be bfloat16 or float16, with no scale.
         a_scale, b_scale: float32, bfloat16, float16 or E8M0. The shape gives the blocks. An MX
-            scale may come from `shuffle_scale`. NVFP4's scales are float8_e4m3fn.
+            scale may come from `shuffle_scale`. A block format's may be float8_e4m3fn.
         a_scaling, b_scaling: What each value of the scale covers, for a shape that could be read in
             two ways: a scaling of `quantize`, such as "row". A shape that does not fit is refused.
         bias: [N] or [G, N].
         a_rows: [M], int32 or int64. Row m of the product reads row `a_rows[m]` of `a` and of its
             scale, or zeros if there is no such row.
         global_scale: float32, one value or [G]. It multiplies the sums before the bias.
-        a_global_scale, b_global_scale: The same, for an operand in NVFP4.
+        a_global_scale, b_global_scale: The same, for an operand in a block format.
         activation: Such as "silu", applied after the bias. A gated one halves the result's columns.
         alpha, beta, limit: The activation's parameters, where they are not its defaults.
         gate_up_order: "halves" (the default: all gate rows of `b` come first) or "interleaved".

@@ -89,6 +89,7 @@ def _product(
         "b": weight.data,
         "b_scale": weight.scale,
         "b_scaling": weight.scaling,
+        "b_global_scale": weight.global_scale,
         "bias": bias,
     }
     others |= {"out_dtype": x.dtype, **options}
@@ -130,17 +131,20 @@ class Linear(_Quantized):
         weight: [N, K]. Float weights are quantised. Quantised ones, plain or shuffled, are kept.
         weight_scale: For quantised weights, as `b_scale` of `matmul`.
         bias: [N].
+        global_scale: For quantised weights, as `b_global_scale` of `matmul`.
         scaling: A name, or a block's rows and columns. For float weights it is a scaling of
-            `quantize`: by default "128x128", or "mx" for E2M1. For quantised ones it is what each
-            scale covers, and by default the scale's shape decides.
+            `quantize`: by default "128x128", or "mx" for E2M1; or the name of a block format. For
+            quantised ones it is what each scale covers, and by default the scale's shape decides.
         format: What float weights are quantised to.
         a_type: What `x` is quantised to, in blocks that follow the weights' along K. With "bf16"
-            a 16-bit `x` is not rounded, and there is one launch.
+            a 16-bit `x` is not rounded, and there is one launch. That is the default beside a
+            block format, and otherwise "e4m3" is.
         batch_invariant, target: As in `fused_moe`.
     """
 
     weight: Tensor
     weight_scale: Tensor | None
+    global_scale: Tensor | None
     bias: Tensor | None
 
     def __init__(
@@ -149,24 +153,28 @@ class Linear(_Quantized):
         weight_scale: Tensor | float | None = None,
         bias: Tensor | None = None,
         *,
+        global_scale: Tensor | float | None = None,
         scaling: WeightScaling = None,
         format: Format = "e4m3",
-        a_type: ActivationType = "e4m3",
+        a_type: ActivationType | None = None,
         batch_invariant: bool | None = None,
         target: str | None = None,
     ) -> None:
         super().__init__()
-        prepared = prepare_weight("weight", weight, weight_scale, scaling, format, 2)
+        prepared = prepare_weight("weight", weight, weight_scale, scaling, format, 2, global_scale)
         self._keep("weight", prepared, "bias", bias)
+        # Not `weight_global_scale`, which in checkpoints divides.
+        self.register_buffer("global_scale", prepared.global_scale)
         self.out_features, self.in_features = prepared.shape
         self.scaling = prepared.scaling
         self.options: dict[str, Any] = {
-            "a_type": a_type, "batch_invariant": batch_invariant, "target": target,
+            "a_type": prepared.usual_a_type if a_type is None else a_type,
+            "batch_invariant": batch_invariant, "target": target,
         }  # fmt: skip
         check_product("weight", prepared, bias=on_meta(self.bias), **self.options)
 
     def _weight(self) -> Weight:
-        return Weight(self.weight, self.weight_scale, self.scaling)
+        return Weight(self.weight, self.weight_scale, self.scaling, self.global_scale)
 
     def forward(self, x: Tensor) -> Tensor:
         return linear(x, self._weight(), self.bias, **self.options)
@@ -198,6 +206,8 @@ class Experts(_Quantized):
         *,
         gate_up_scale: Tensor | None = None,
         down_scale: Tensor | None = None,
+        gate_up_global_scale: Tensor | float | None = None,
+        down_global_scale: Tensor | float | None = None,
         gate_up_bias: Tensor | None = None,
         down_bias: Tensor | None = None,
         expert_map: Tensor | None = None,
@@ -209,17 +219,25 @@ class Experts(_Quantized):
         beta: float | None = None,
         limit: float | None = None,
         gate_up_order: GateUpOrder = "halves",
-        a_type: ActivationType = "e4m3",
+        a_type: ActivationType | None = None,
         batch_invariant: bool | None = None,
         target: str | None = None,
     ) -> None:
         super().__init__()
-        first = prepare_weight("gate_up", gate_up, gate_up_scale, scaling, format, 3)
-        second = prepare_weight("down", down, down_scale, down_scaling or scaling, format, 3)
+        first = prepare_weight(
+            "gate_up", gate_up, gate_up_scale, scaling, format, 3, gate_up_global_scale
+        )
+        second = prepare_weight(
+            "down", down, down_scale, down_scaling or scaling, format, 3, down_global_scale
+        )
         self._keep("gate_up", first, "gate_up_bias", gate_up_bias)
         self._keep("down", second, "down_bias", down_bias)
+        self.register_buffer("gate_up_global_scale", first.global_scale)
+        self.register_buffer("down_global_scale", second.global_scale)
         self.register_buffer("expert_map", own_tensor("expert_map", expert_map), persistent=False)
         self.num_experts, self.hidden_size, self.intermediate_size = second.shape
+        if a_type is None:
+            a_type = "bf16" if "bf16" in (first.usual_a_type, second.usual_a_type) else "e4m3"
         self.options: dict[str, Any] = {
             "activation": activation, "alpha": alpha, "beta": beta, "limit": limit,
             "gate_up_order": gate_up_order, "a_type": a_type, "batch_invariant": batch_invariant,
@@ -239,6 +257,8 @@ class Experts(_Quantized):
             "gate_up": self.gate_up, "gate_up_scale": self.gate_up_scale,
             "gate_up_bias": self.gate_up_bias, "down": self.down, "down_scale": self.down_scale,
             "down_bias": self.down_bias, "expert_map": self.expert_map,
+            "gate_up_global_scale": self.gate_up_global_scale,
+            "down_global_scale": self.down_global_scale,
         }  # fmt: skip
 
     def _arguments(self, x: Tensor, topk_weights: Tensor, topk_ids: Tensor) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from ._aiter_order import refuse_aiter_order
 from ._arguments import GateUpOrder, Named, scale_as_tensor
 from ._arrays import Array, ArrayT, convert, is_array, type_name
 from ._kernels import check_warm_up_limit
-from ._moe_launch import WEIGHTS, on_readable, result_type, run_layer
+from ._moe_launch import GLOBAL_SCALES, WEIGHTS, on_readable, result_type, run_layer
 from ._native import TYPE_CODES, Moe, are_ordinary
 from ._torch import HAS_TORCH
 from ._warnings import check_gradients
@@ -22,7 +22,7 @@ if HAS_TORCH:
     from . import _dispatch
     from ._moe_op import dispatch_layer
 
-_SCALES = ("gate_up_scale", "down_scale", "x_scale")
+_SCALES = ("gate_up_scale", "down_scale", "x_scale", *GLOBAL_SCALES)
 
 
 def _prepare(named: Named) -> None:
@@ -45,6 +45,8 @@ def fused_moe(
     *,
     gate_up_scale: Array | float | None,
     down_scale: Array | float | None,
+    gate_up_global_scale: Array | float | None = None,
+    down_global_scale: Array | float | None = None,
     gate_up_bias: Array | None = None,
     down_bias: Array | None = None,
     x_scale: Array | float | None = None,
@@ -81,16 +83,19 @@ def fused_moe(
         topk_weights: [T, k], in float32, bfloat16 or float16. float64 is copied to float32.
         topk_ids: [T, k], in int32 or int64.
         gate_up_scale, down_scale: As `b_scale` of a grouped `matmul`. None is 1.
+        gate_up_global_scale, down_global_scale: float32 factors of the weights, [E] or one value.
+            The first may be [E, 2], for the gate rows and the up rows.
         gate_up_bias, down_bias: [E, 2I] and [E, H].
         expert_map: For each id that the router can give, this device's expert or -1.
         activation, alpha, beta, limit, gate_up_order: As in `matmul`.
         a_type: What activations are quantised to: "e4m3", "e5m2" or "e2m1"; or "bf16", for not at
-            all. The default is the type of a quantised `x`, or else "e4m3".
+            all. The default is the type of a quantised `x`; or "bf16" beside weights in a block
+            format; or else "e4m3".
         batch_invariant: Whether a token's bits must not depend on the other tokens or on their
             number. The default is True if TILEGEMM_BATCH_INVARIANT is 1.
         out: [T, H]. It may be `x` itself, but must not overlap another argument.
         workspace: uint8. If it has fewer than `moe_workspace_size` bytes, the tokens are taken in
-            several runs. By default each call allocates one.
+            several runs. By default each call allocates one. It must not overlap an argument.
         target: The chip to emulate, or that the GPU must be.
         out_dtype: bfloat16, float16 or float32. The default is that of `x`, or else bfloat16.
         x_scaling, gate_up_scaling, down_scaling: As `b_scaling` of `matmul`.
@@ -111,6 +116,7 @@ def fused_moe(
         "batch_invariant": batch_invariant, "out": out, "workspace": workspace, "target": target,
         "out_dtype": out_dtype, "x_scaling": x_scaling, "gate_up_scaling": gate_up_scaling,
         "down_scaling": down_scaling, "gate_up_config": gate_up_config, "down_config": down_config,
+        "gate_up_global_scale": gate_up_global_scale, "down_global_scale": down_global_scale,
     }  # fmt: skip
     _prepare(named)
     if HAS_TORCH and (_dispatch.is_traced() or not are_ordinary(named)):

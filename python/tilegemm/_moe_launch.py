@@ -20,6 +20,7 @@ from ._torch import HAS_TORCH
 if HAS_TORCH:
     import torch
 
+GLOBAL_SCALES = ("gate_up_global_scale", "down_global_scale")
 # Each tensor that the layer reads, and the argument of `matmul` whose rules for strides it shares.
 INPUTS = {
     "x": "a",
@@ -33,6 +34,7 @@ INPUTS = {
     "down_bias": "bias",
     "x_scale": "a_scale",
     "expert_map": "a_rows",
+    **dict.fromkeys(GLOBAL_SCALES, "bias"),
 }
 WEIGHTS = ("gate_up", "down")
 _BY_TOKEN = ("x", "topk_weights", "topk_ids")

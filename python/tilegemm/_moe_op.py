@@ -11,7 +11,7 @@ from . import _sharded
 from ._arguments import Named
 from ._arrays import TORCH_TYPES, type_name
 from ._dispatch import detached, writable
-from ._moe_launch import INPUTS, result_type, run_layer
+from ._moe_launch import GLOBAL_SCALES, INPUTS, result_type, run_layer
 from ._ops import PARAMETERS, define
 from ._results import check_out_type
 
@@ -40,9 +40,16 @@ def _fused_moe_out(named: Named) -> None:
 
 define("fused_moe", run_layer, f"{_LAYER}, ScalarType? out_dtype", "Tensor", _new_result)
 define("fused_moe_out", _fused_moe_out, f"{_LAYER}, Tensor(o!) out, Tensor(w!)? workspace")
+# These also take further tensors, whose names are joined by commas.
+_LAYER_V2 = f"{_LAYER}, Tensor[] tensors, str names"
+define("fused_moe_v2", run_layer, f"{_LAYER_V2}, ScalarType? out_dtype", "Tensor", _new_result)
+define("fused_moe_out_v2", _fused_moe_out, f"{_LAYER_V2}, Tensor(o!) out, Tensor(w!)? workspace")
 
 
 def _call(op: str, named: Named) -> Any:
+    if names := [name for name in GLOBAL_SCALES if named[name] is not None]:
+        op = f"{op}_v2"
+        named = {**named, "tensors": [named[name] for name in names], "names": ",".join(names)}
     return getattr(torch.ops.tilegemm, op)(*[named[name] for name in PARAMETERS[op]])
 
 

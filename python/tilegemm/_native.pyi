@@ -4,6 +4,7 @@ from typing import Any
 TYPE_CODES: dict[str, int]
 FLOAT_TYPES: dict[str, str]
 OPERAND_TYPES: dict[str, str]
+BLOCK_FORMATS: dict[str, tuple[str, str, int]]
 
 class UnavailableError(RuntimeError): ...
 class KernelFault(RuntimeError): ...

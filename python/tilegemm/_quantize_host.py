@@ -23,7 +23,7 @@ from ._arrays import (
     reinterpret,
     type_name,
 )
-from ._scalings import FORMATS, NVFP4_BLOCK, FormatFacts
+from ._scalings import BLOCK_FORMATS, FORMATS, FormatFacts
 from ._shuffle import is_shuffled_weight
 from ._torch import is_compiling, require, surely
 
@@ -132,8 +132,10 @@ def _decode_e8m0(scale: Any) -> Any:
 
 
 def _block_size(size: int, count: int, scale: Any, data: Any) -> int:
-    is_nvfp4 = type_name(scale.dtype) == "float8_e4m3fn"
-    for block in (1, NVFP4_BLOCK) if is_nvfp4 else (0, 1, 128, 32, 64):
+    dtype = type_name(scale.dtype)
+    kind = "e8m0" if dtype in _E8M0 else "e4m3" if dtype == "float8_e4m3fn" else None
+    of_formats = [row.block for row in BLOCK_FORMATS.values() if row.scale == kind]
+    for block in [1, *of_formats] if kind == "e4m3" else [0, 1, 128, 32, 64, *of_formats]:
         if surely(count == (ceil_div(size, block) if block else 1)):
             return block
     if not surely(count != size):  # Both come from tensors, as the rows of a selection do.
@@ -179,7 +181,7 @@ def dequantize(data: ArrayT, scale: ArrayT, dtype: Any = "float32") -> ArrayT:
     """Returns `data * scale`, multiplied in float32 and rounded to nearest, ties to even.
 
     The scale has the rank of `data`, and its shape gives the blocks; or it has one element.
-    NVFP4's global scale is left to the caller.
+    A global scale is left to the caller.
     The largest float16s quantise to 2^16, so in float16 that value gives 65504, not infinity.
     """
     check_array("data", data, ("float8_e4m3fn", "float8_e5m2", *_PACKED), None)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple, TypeAlias
 
+from . import _native
+
 Scaling: TypeAlias = Literal["tensor", "row", "1x128", "128x128", "mx"]
 Format: TypeAlias = Literal["e4m3", "e5m2", "e2m1"]
 ScaleRounding: TypeAlias = Literal["nearest", "floor", "up", "ceil", "even"]
@@ -24,8 +26,18 @@ FORMATS = {
 }
 # Across and along the reduced axis. 0 is the whole axis.
 BLOCKS = {"tensor": (0, 0), "row": (1, 0), "1x128": (1, 128), "128x128": (128, 128), "mx": (1, 32)}
-NVFP4_BLOCK = 16
 ROUNDINGS = ("nearest", "floor", "up", "ceil", "even")
+
+
+class BlockFormat(NamedTuple):
+    element: str
+    scale: str
+    block: int
+
+
+BLOCK_FORMATS = {name: BlockFormat(*row) for name, row in _native.BLOCK_FORMATS.items()}
+# Those whose scales are FP8, and so relative to a global scale.
+TWO_LEVELS = {name: row for name, row in BLOCK_FORMATS.items() if row.scale in FORMATS}
 
 
 def default_rounding(scaling: str) -> str:

@@ -16,9 +16,10 @@ from ._arrays import FLOATS, ceil_div, check_array, check_choice, copy, is_plain
 from ._kernels import select_config
 from ._quantize import quantize
 from ._quantize_kernel import allocate
-from ._scalings import FORMATS, default_rounding
+from ._scalings import BLOCK_FORMATS, FORMATS, TWO_LEVELS, default_rounding
 from ._shuffle import WEIGHT_TYPES, is_shuffled_weight
 from ._strides import is_readable
+from ._two_levels import quantize_in_two_levels
 
 # A name that `matmul` takes, or the rows and the elements of K that one scale covers.
 WeightScaling: TypeAlias = str | tuple[int, int] | None
@@ -35,6 +36,13 @@ class Weight:
     data: Tensor
     scale: Tensor | None
     scaling: str | None
+    global_scale: Tensor | None = None
+
+    @property
+    def usual_a_type(self) -> str:
+        """Beside a block format, rounding the activations would gain nothing."""
+        has_fp8_scale = self.scale is not None and self.scale.dtype == torch.float8_e4m3fn
+        return "bf16" if has_fp8_scale or self.scaling in BLOCK_FORMATS else "e4m3"
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -80,7 +88,7 @@ def _in_kernel_blocks(name: str, weight: Weight, block: tuple[int, int]) -> Weig
             places = torch.arange(0, extent, step, device=scale.device) // size
             stored = scale.view(torch.uint8) if scale.itemsize == 1 else scale
             scale = stored.index_select(axis, places).view(scale.dtype)
-    return Weight(weight.data, scale, _name_of(chosen))
+    return Weight(weight.data, scale, _name_of(chosen), weight.global_scale)
 
 
 def own_tensor(name: str, tensor: Any) -> Any:
@@ -91,25 +99,36 @@ def own_tensor(name: str, tensor: Any) -> Any:
 
 
 def prepare_weight(
-    name: str, data: Tensor, scale: Any, scaling: WeightScaling, format: Any, rank: int
+    name: str,
+    data: Tensor,
+    scale: Any,
+    scaling: WeightScaling,
+    format: Any,
+    rank: int,
+    global_scale: Any = None,
 ) -> Weight:
     """Quantises float weights. Quantised ones are copied only if no kernel could read them."""
     data = own_tensor(name, data)
     check_array(name, data, (*FLOATS, *WEIGHT_TYPES), (rank, rank + 2))
     scale = own_tensor(f"{name}_scale", scale_as_tensor(data, scale))
+    global_scale = own_tensor("a global scale", scale_as_tensor(data, global_scale))
     if type_name(data.dtype) in FLOATS:
-        if scale is not None:
-            raise ValueError(f"{name}_scale is given; allowed for {data.dtype} weights: None")
+        if scale is not None or global_scale is not None:
+            given = f"{name}_scale" if scale is not None else f"a global scale for {name}"
+            raise ValueError(f"{given} is given; allowed for {data.dtype} weights: None")
         chosen: Any = scaling or ("mx" if format == "e2m1" else "128x128")
         if isinstance(chosen, (tuple, list)):
             chosen = _name_of(chosen)
+        if chosen in TWO_LEVELS:
+            data, scale, global_scale = quantize_in_two_levels(chosen, data, None, None)
+            return Weight(data, scale, chosen, global_scale)
         return Weight(*quantize(data, chosen, format), chosen)
     refuse_aiter_order(name, data)
     if not is_readable("b", data):
         data = copy(data)
     if isinstance(scaling, (tuple, list)):
-        return _in_kernel_blocks(f"{name}_scale", Weight(data, scale, None), scaling)
-    return Weight(data, scale, scaling)
+        return _in_kernel_blocks(f"{name}_scale", Weight(data, scale, None, global_scale), scaling)
+    return Weight(data, scale, scaling, global_scale)
 
 
 def on_meta(tensor: Any) -> Any:
@@ -136,6 +155,7 @@ def check_product(
         options["a_scaling"] = scaling
     offsets = x.new_empty(groups[0] + 1, dtype=torch.int32) if groups else None
     options |= {"b_scaling": weight.scaling, "group_offsets": offsets}
+    options["b_global_scale"] = None if groups else on_meta(weight.global_scale)
     options["target"] = target_of(weight.data.device, target)
     try:
         select_config(a, on_meta(weight.data), a_scale, on_meta(weight.scale), **options)

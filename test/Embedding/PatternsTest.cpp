@@ -1,5 +1,6 @@
 // A compiler of someone else's lowers tile ops in its own conversion, together with upstream's.
 #include "tilegemm/Conversion/Patterns.h"
+#include "tilegemm/Dialect/Gemm/IR/Gemm.h"
 #include "tilegemm/Dialect/Tile/Transforms/Passes.h"
 #include "tilegemm/Pipelines/Pipelines.h"
 
@@ -129,6 +130,44 @@ TEST(Patterns, KeepWmmaScalesInVectorRegistersAndPadTheHazard) {
 
 TEST(Patterns, LeaveAnOpThatTheChipLacks) {
   expectAll(compile("tile.priority 1", "sm_90a"), {"failed to legalize operation 'tile.priority'"});
+}
+
+} // namespace
+
+namespace {
+
+/// As it was written against version 0.1, whose adaptor has one `out`.
+struct PassOnOut : OpConversionPattern<gemm::MatmulOp> {
+  using OpConversionPattern::OpConversionPattern;
+
+  LogicalResult matchAndRewrite(gemm::MatmulOp op, OpAdaptor adaptor,
+                                ConversionPatternRewriter &rewriter) const override {
+    const Value out = adaptor.getOut();
+    EXPECT_EQ(out, op->getBlock()->getArgument(1));
+    EXPECT_EQ(adaptor.getBias(), op->getBlock()->getArgument(2));
+    EXPECT_EQ(gemm::MatmulOp::Adaptor(op).getOut(), out);
+    rewriter.eraseOp(op);
+    return success();
+  }
+};
+
+TEST(Patterns, TheAdaptorOfAMatmulGivesItsOut) {
+  DialectRegistry registry;
+  registerDialects(registry);
+  MLIRContext context(registry);
+  OwningOpRef<ModuleOp> module = parseSourceString<ModuleOp>(R"(
+    func.func @f(%a: memref<8x32xf8E4M3FN>, %out: memref<8x8xf32>, %bias: memref<8xf32>) {
+      gemm.matmul %a, %a into %out bias(%bias : memref<8xf32>)
+          : memref<8x32xf8E4M3FN>, memref<8x32xf8E4M3FN>, memref<8x8xf32>
+      return
+    })",
+                                                             &context);
+  ASSERT_TRUE(module);
+  RewritePatternSet patterns(&context);
+  patterns.add<PassOnOut>(&context);
+  ConversionTarget target(context);
+  target.addIllegalOp<gemm::MatmulOp>();
+  EXPECT_TRUE(succeeded(applyPartialConversion(*module, target, std::move(patterns))));
 }
 
 } // namespace

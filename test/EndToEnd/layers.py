@@ -11,6 +11,7 @@ from fusion import ACTIVATIONS, GATED, LARGEST, ROUNDING, activate, quantize
 from problems import (
     DTYPES,
     MX,
+    NVFP4,
     ROW,
     TENSOR,
     UNTOUCHED,
@@ -44,6 +45,8 @@ class Moe(ctypes.Structure):
         ("batch_invariant", c_int64),
         ("kernels", c_void_p),
         ("kernel_count", c_int64),
+        ("gate_up_global_scale", POINTER(Tensor)),
+        ("down_global_scale", POINTER(Tensor)),
     )
 
 
@@ -98,6 +101,7 @@ class LayerSpec:
     router: str = "f32"
     mapped: bool = False
     holes: float = 0  # The share of the ids that are no expert's.
+    global_scales: tuple = (None, None)  # Each has "one" value, one for "each" expert, or "pairs".
 
 
 def decoded(values, type_name):
@@ -152,6 +156,11 @@ class Layer:
                 add(f"{name}_bias", rng.normal(0, 1, shape[:2]), spec.bias)
         add("topk_weights", rng.uniform(0.3, 1, (t, spec.top_k)), spec.router)
 
+        for name, form in zip(("gate_up", "down"), spec.global_scales, strict=True):
+            if form:
+                shape = {"one": (1,), "each": (e,), "pairs": (e, 2)}[form]
+                add(f"{name}_global_scale", rng.uniform(0.3, 2, shape), "f32")
+
         known = 3 * e if spec.mapped else e
         popularity = rng.lognormal(0, 1, known)
         self.ids = rng.choice(known, (t, spec.top_k), p=popularity / popularity.sum())
@@ -183,7 +192,14 @@ class Layer:
         }
 
     def _dequantised(self, name, scale):
-        return scaled(self.values[name], self.values.get(f"{name}_scale"), scale)
+        values = scaled(self.values[name], self.values.get(f"{name}_scale"), scale)
+        factors = self.values.get(f"{name}_global_scale")
+        if factors is None:
+            return values
+        if factors.ndim == 2:
+            spread = np.repeat if self.spec.order == "halves" else np.tile
+            factors = np.array([spread(pair, self.spec.intermediate) for pair in factors])
+        return values * factors.reshape(len(factors), -1, 1)
 
     def _inner(self, sums, doubt):
         """The activations as they are quantised, and how far the doubt in `sums` may move them."""
@@ -257,6 +273,14 @@ def draw_spec(rng, target, widens=False):
     is_quantised = rng.random() < 0.25 and a_type != "bf16"
     activation = pick(ACTIVATIONS)
     is_gated = activation in GATED
+    global_scales = None, None
+    if widens:
+        if a_type == "bf16" and rng.random() < 0.6:
+            weights, scales, unit = ("e2m1", "e2m1"), [NVFP4, pick([NVFP4, MX])], 32
+            if target != "sm_90a":
+                a_type = pick(["bf16", "bf16", "e4m3"])
+        forms = [None, "one", "each"]
+        global_scales = pick(forms + ["pairs"] * 3 * is_gated), pick(forms)
     return LayerSpec(
         tokens=pick([1, rng.randint(0, 8), rng.randint(9, 40), rng.randint(9, 300)]),
         hidden=pick([128, 256, unit * rng.randint(1, 24), unit * rng.randint(1, 90)]),
@@ -277,6 +301,7 @@ def draw_spec(rng, target, widens=False):
         router=pick(["f32", "bf16", "f16"]),
         mapped=rng.random() < 0.25,
         holes=pick([0, 0, 0.3]),
+        global_scales=global_scales,
     )
 
 

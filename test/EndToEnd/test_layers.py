@@ -90,6 +90,24 @@ def test_runs_refuse_a_result_that_would_overwrite_later_tokens(device):
         run(device, tensors | {"x": both[:50], "out": both[1:51]}, max_workspace_bytes=30000)
 
 
+@pytest.mark.parametrize("name", ["topk_ids", "topk_weights", "down", "gate_up_scale"])
+def test_out_may_lie_beside_another_tensor_but_not_on_it(device, name):
+    layer = Layer(LayerSpec(50), 1)
+    tensors = layer.tensors()
+    memory = np.zeros(2**18, np.uint8)
+
+    def at(start, like):
+        placed = memory[start : start + like.nbytes].view(like.dtype).reshape(like.shape)
+        placed[...] = like
+        return placed
+
+    size = tensors["out"].nbytes
+    tensors["out"] = at(0, tensors["out"])
+    with pytest.raises(Refused, match=f"out overlaps {name}; allowed: x itself, or memory of its"):
+        run(device, tensors | {name: at(size - 16, tensors[name])})
+    layer.check(run(device, tensors | {name: at(size, tensors[name])}), "gfx950")
+
+
 def test_with_batch_invariance_a_token_keeps_its_bits(device):
     tensors = Layer(LayerSpec(200), 2).tensors()
     whole = run(device, tensors, batch_invariant=ON)

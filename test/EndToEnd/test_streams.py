@@ -1,6 +1,7 @@
 """Output that a shell redirects: it is appended where the shell says so, and a failure is one."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -101,6 +102,37 @@ def test_one_failed_output_keeps_the_other_file(commands, shell):
 )
 def test_report_replaces_no_other_file(shell, flags):
     assert "name the same file" in shell(f"gemm-run problem {flags}", BAD_USAGE)
+
+
+@pytest.mark.parametrize(
+    ("line", "status"),
+    [
+        ("gemm-run problem -o problem", BAD_USAGE),
+        ("gemm-run problem -o soft", BAD_USAGE),
+        ("gemm-run soft -o hard", BAD_USAGE),
+        ("gemm-run problem -o - >> problem", BAD_USAGE),
+        ("gemm-run problem --kernel=log -o log", BAD_USAGE),
+        ("gemm-run problem --epilogue=log -o log", BAD_USAGE),
+        ("gemm-run problem --weights=model:w -o model/shard.safetensors", BAD_USAGE),
+        ("gemm-run problem --checkpoint=model --tensor=b=b --report=shard", BAD_USAGE),
+        ("TILEGEMM_TUNING_FILE=log gemm-run problem -o log", BAD_USAGE),
+        ("gemm-compile problem -o ./problem", BAD_USAGE),
+        ("gemm-compile - -o log < log", BAD_USAGE),
+        ("gemm-opt log -o log", BAD_INPUT),
+        ("gemm-bench rows.csv --json=rows.csv", BAD_USAGE),
+        ("TILEGEMM_TUNING_FILE=log gemm-bench rows.csv --plot=log", BAD_USAGE),
+    ],
+)
+def test_no_output_replaces_an_input(commands, shell, line, status):
+    folder = commands.folder
+    (folder / "soft").symlink_to("problem")
+    (folder / "hard").hardlink_to(folder / "problem")
+    (folder / "model").mkdir()
+    (folder / "shard").symlink_to(commands.save(PROBLEM.tensors(), "model/shard.safetensors"))
+    files = [folder / name for name in ("problem", "hard", "shard", "log", "rows.csv")]
+    before = [file.read_bytes() for file in files]
+    assert re.search("name the same file|named as two different files", shell(line, status))
+    assert [file.read_bytes() for file in files] == before
 
 
 def test_link_to_a_file_that_is_yet_to_be(commands):

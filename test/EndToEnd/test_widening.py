@@ -20,8 +20,8 @@ from draws import (
     draw_widened_formats,
     runs_on_hopper,
 )
+from layers import Layer, LayerSpec, draw_layer
 from layers import describe as describe_layer
-from layers import draw_layer
 from layers import run as run_layer
 from problems import (
     DTYPES,
@@ -132,6 +132,46 @@ def test_drawn_layer(chip, draw):
     layer.check(run_layer(device, tensors, **options), chip)
 
 
+def nvfp4_layer(tokens, **changes):
+    fields = {"scales": (NVFP4, NVFP4), "weights": ("e2m1", "e2m1"), "a_type": "bf16"}
+    fields |= {"global_scales": ("pairs", "each"), "bias": "f32", "holes": 0.2}
+    return Layer(LayerSpec(tokens, 160, 96, **fields | changes), seed=1)
+
+
+@pytest.mark.parametrize(("tokens", "order"), [(2, "halves"), (40, "halves"), (40, "interleaved")])
+def test_nvfp4_layer(chip, tokens, order):
+    """Its activations stay in BF16 unless the caller says otherwise."""
+    layer = nvfp4_layer(tokens, order=order)
+    tensors, options = layer.tensors(), layer.options() | {"a_type": None}
+    device = find_gpu() if chip == HOPPER else amd_device(chip)
+    if isinstance(device, str):
+        call("PrecompileMoe", byref(describe_layer(tensors, **options)), chip.encode())
+        pytest.skip(f"compiled, but not run: {device}")
+    layer.check(run_layer(device, tensors, **options), chip)
+
+
+def test_nvfp4_layer_file(commands):
+    layer = nvfp4_layer(40)
+    layer.check(commands.run(layer.tensors(), "--check", "--target=gfx950"), "gfx950")
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"a_type": "e2m1"}, "a_type is e2m1; allowed with gate_up in nvfp4: bf16, e4m3, e5m2"),
+        ({"a_type": "e4m3"}, "allowed on sm_90a beside nvfp4"),
+        ({"weights": ("e2m1", "e4m3")}, "down_scale is e4m3, and down is e4m3; allowed with such"),
+        ({"global_scales": (None, "pairs")}, "down_global_scale has two axes"),
+        ({"activation": "relu2"}, "gate_up_global_scale has two axes"),
+    ],
+)
+def test_refused_nvfp4_layer(changes, message):
+    layer = nvfp4_layer(2, **changes)
+    tensors = layer.tensors()
+    with pytest.raises(Refused, match=message):
+        call("PrecompileMoe", byref(describe_layer(tensors, **layer.options())), HOPPER.encode())
+
+
 def test_nvfp4_with_its_global_scales(target, commands):
     spec = Spec("group_offsets", (40, 0, 30), 96, 256, (NVFP4, NVFP4), "e2m1", "e2m1")
     problem = Problem(spec, seed=1)
@@ -200,13 +240,13 @@ def test_large_tiles_on_hopper(chip, spec, config, tmp_path):
         (
             {"b": "e2m1", "scales": (None, Scale("e4m3", 1, 32))},
             "gfx950",
-            r"b_scale has type e4m3 and shape \[64, 4\]; allowed .* as NVFP4: \[64, 8\]",
+            r"b_scale has type e4m3 and shape \[64, 4\]; allowed .* as nvfp4: \[64, 8\]",
         ),
         ({"a": "e2m1"}, HOPPER, "a has type e2m1; allowed on sm_90a: e4m3, e5m2, bf16, f16, since"),
         (
             {"a": "e4m3", "b": "e2m1", "scales": (None, NVFP4)},
             HOPPER,
-            "a has type e4m3; allowed on sm_90a beside NVFP4, which no FP8 type holds",
+            "a has type e4m3; allowed on sm_90a beside nvfp4, which no FP8 type holds",
         ),
     ],
     indirect=["chip"],

@@ -11,12 +11,11 @@ struct Blocks {
   std::string_view name;
   int aRows, bRows, k;
 };
-constexpr std::array<Blocks, 6> kBlocks{{{"per_tensor", kWholeAxis, kWholeAxis, kWholeAxis},
+constexpr std::array<Blocks, 5> kBlocks{{{"per_tensor", kWholeAxis, kWholeAxis, kWholeAxis},
                                          {"per_token_per_channel", 1, 1, kWholeAxis},
                                          {"1x128_128x128", 1, 128, 128},
                                          {"1x128", 1, 1, 128},
-                                         {"1x32", 1, 1, 32},
-                                         {"1x16", 1, 1, kNvfp4Block}}};
+                                         {"1x32", 1, 1, 32}}};
 
 /// A scale type, then the name of its blocks.
 Result<> addScales(const std::string &scaling, Operand &a, Operand &b) {
@@ -25,7 +24,10 @@ Result<> addScales(const std::string &scaling, Operand &a, Operand &b) {
   size_t split = scaling.find('_');
   auto type = parseName<ElementType>(scaling.substr(0, split), "the type in scaling");
   TILEGEMM_TRY(type);
-  auto blocks = lookUp(kBlocks, scaling.substr(split + 1), "the block in scaling");
+  Result<Blocks> blocks = lookUp(kBlocks, scaling.substr(split + 1), "the block in scaling");
+  for (const BlockFormat &format : blockFormatsWith(*type))
+    if (scaling.substr(split + 1) == concat("1x", format.block))
+      blocks = Blocks{"", 1, 1, format.block};
   TILEGEMM_TRY(blocks);
   if (bitWidth(a.type) <= 8)
     a.scale = Scale{.type = *type, .rowBlock = blocks->aRows, .kBlock = blocks->k};

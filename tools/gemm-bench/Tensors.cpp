@@ -36,7 +36,8 @@ Tensor scaleTensor(const std::optional<Scale> &scale, int64_t groups, int64_t ro
 
 /// MX scales are shuffled. Others that differ in each row and along K are stored by columns.
 Tensor inFastestOrder(Tensor tensor, const Scale &scale, const Target &target) {
-  if (scale.rowBlock != 1 || scale.kBlock == kWholeAxis || scale.kBlock == kNvfp4Block)
+  if (scale.rowBlock != 1 || scale.kBlock == kWholeAxis ||
+      findBlockFormat(scale.type, scale.kBlock))
     return tensor;
   int rows = tensor.rank - 2, columns = tensor.rank - 1;
   if (scale.type != ElementType::E8M0 || scale.kBlock != 32 ||

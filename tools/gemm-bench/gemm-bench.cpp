@@ -88,6 +88,11 @@ int main(int argc, char **argv) {
     // A search starts from the untuned configs, and its file need not exist yet.
     if (options.tune)
       unsetenv("TILEGEMM_TUNING_FILE");
+    const char *tuningInUse = std::getenv("TILEGEMM_TUNING_FILE");
+    for (const std::string &output : {options.json, options.plot, options.tuningFile})
+      for (const char *input : {options.workloads.c_str(), tuningInUse})
+        if (input && !output.empty() && Destination(output).overwrites(input))
+          throw CLI::ValidationError(concat(output, " is named as two different files"));
     std::vector<Destination> files;
     for (const std::string &path :
          {options.workloads, options.json, options.plot, options.tuningFile}) {

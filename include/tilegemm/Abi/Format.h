@@ -24,7 +24,7 @@ Result<> verifyType(std::string_view name, ElementType type, std::span<const Ele
 inline constexpr std::array kOperandTypes{ElementType::E4M3, ElementType::E5M2, ElementType::E2M1};
 inline constexpr std::array kScaleTypes{ElementType::F32, ElementType::BF16, ElementType::F16,
                                         ElementType::E8M0};
-/// A product's a may also have 16 bits, and its scales may also be NVFP4's.
+/// A product's a may also have 16 bits, and its scales may also be those of a `BlockFormat`.
 inline constexpr std::array kProductATypes{ElementType::E4M3, ElementType::E5M2, ElementType::E2M1,
                                            ElementType::BF16, ElementType::F16};
 inline constexpr std::array kProductScaleTypes{
@@ -32,8 +32,19 @@ inline constexpr std::array kProductScaleTypes{
 inline constexpr std::array kFloatTypes{ElementType::BF16, ElementType::F16, ElementType::F32};
 inline constexpr std::array kIndexTypes{ElementType::I32, ElementType::I64};
 
-/// NVFP4 is E2M1 with an E4M3 scale for this many elements of a row.
-constexpr int kNvfp4Block = 16;
+/// Elements of one type, with a scale of one byte for each 16 or 32 of a row. Matrix instructions
+/// that take it do so only as a whole. MX is none, since its scales go with any elements.
+struct BlockFormat {
+  ElementType element; ///< E2M1; or under E8M0 scales, also FP8.
+  ElementType scale;   ///< E4M3 or E8M0.
+  int block;
+
+  /// A scale that is no power of two has too little range by itself. So it is rounded to nearest,
+  /// relative to one f32 for the matrix.
+  bool hasGlobalScale() const { return scale != ElementType::E8M0; }
+
+  bool operator==(const BlockFormat &) const = default;
+};
 
 /// The widest access that one lane can make to global or shared memory.
 constexpr int kChunkBytes = 16;

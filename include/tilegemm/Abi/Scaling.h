@@ -3,12 +3,17 @@
 
 #include "tilegemm/Abi/Format.h"
 
+#include <optional>
+#include <vector>
+
 namespace tilegemm {
 
 struct Scaling {
   std::string_view name;
   int rowBlock, kBlock;
   bool isCommon = false; ///< Public quantisers produce it, and so does ours.
+  /// If the name stands for the types as well as the blocks.
+  std::optional<BlockFormat> format;
 };
 
 /// The rows, and the elements of K, that one value of a scale may cover. Where a shape fits two of
@@ -16,31 +21,22 @@ struct Scaling {
 inline constexpr std::array kRowBlocks{kWholeAxis, 1, 128, 64, 32};
 inline constexpr std::array kKBlocks{kWholeAxis, 128, 64, 32};
 
-/// Every pair of those, and NVFP4's. The first name of a pair is the one in messages.
-inline constexpr auto kScalings = std::to_array<Scaling>({
-    {"tensor", kWholeAxis, kWholeAxis, true},
-    {"row", 1, kWholeAxis, true},
-    {"1x128", 1, 128, true},
-    {"128x128", 128, 128, true},
-    {"mx", 1, 32, true},
-    {"nvfp4", 1, kNvfp4Block, true},
-    {"1x32", 1, 32},
-    {"128x32", 128, 32},
-    {"128xall", 128, kWholeAxis},
-    {"allx128", kWholeAxis, 128},
-    {"allx32", kWholeAxis, 32},
-    {"1x64", 1, 64},
-    {"32x32", 32, 32},
-    {"32x64", 32, 64},
-    {"32x128", 32, 128},
-    {"32xall", 32, kWholeAxis},
-    {"64x32", 64, 32},
-    {"64x64", 64, 64},
-    {"64x128", 64, 128},
-    {"64xall", 64, kWholeAxis},
-    {"128x64", 128, 64},
-    {"allx64", kWholeAxis, 64},
-});
+/// Every pair of those, and every block format. The first name of a pair is the one in messages.
+std::span<const Scaling> allScalings();
+
+/// The block formats whose scales have this type.
+std::vector<BlockFormat> blockFormatsWith(ElementType scale);
+
+/// The row of the block format that has such scales, or null. No two formats have the same.
+const Scaling *findBlockFormat(ElementType scale, int kBlock);
+
+/// Whether such scales are bytes that a kernel can fetch four at a time: MX's, or a block format's.
+bool fillsWords(ElementType scale, int kBlock);
+
+/// Refuses the scale of the tensor `name` unless it goes with any elements, or is with these a
+/// block format.
+Result<> verifyScaling(std::string_view name, ElementType element, ElementType scale, int rowBlock,
+                       int kBlock);
 
 /// `Nearest` gives the scale amax / max. The others give a power of two: `Up` the least that never
 /// saturates, and the rest 2^(e - emax), with e the exponent of amax rounded as they say.

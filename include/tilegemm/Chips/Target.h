@@ -3,6 +3,7 @@
 
 #include "tilegemm/Abi/Format.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <string_view>
@@ -36,8 +37,12 @@ struct MmaAtom {
   int promoteEvery = 0;
   /// Whether one instruction can take two atoms of b, if both operands have 4 bits.
   bool pairs4Bit = false;
-  /// Whether it takes two NVFP4 operands with their scales.
-  bool takesNvfp4 = false;
+  /// It takes two operands that are in the same one of these, with their scales.
+  std::span<const BlockFormat> blockFormats = {};
+
+  bool takes(const BlockFormat &format) const {
+    return std::ranges::count(blockFormats, format) != 0;
+  }
   bool takes4Bit() const { return cycles4Bit != 0; }
 };
 

@@ -73,4 +73,12 @@ Result<> verifyNamedList(const NamedTensor *tensors, int64_t count);
 /// Strides of axes with one element are never used, so they may be anything.
 Result<> verifyAlignment(std::string_view name, const Tensor &tensor, int64_t bytes, int axes);
 
+/// Whether two tensors may have a byte in common. Columns side by side in one matrix have none, and
+/// nor has a tensor without data.
+bool overlap(const Tensor &first, const Tensor &second);
+
+/// Refuses a workspace of `bytes` bytes that overlaps the tensor `name`.
+Result<> verifyWorkspaceIsApart(void *workspace, int64_t bytes, std::string_view name,
+                                const Tensor &tensor);
+
 } // namespace tilegemm

@@ -29,15 +29,20 @@ public:
   LogicalResult build(Value sums) {
     for (const char *name : kGlobalScales)
       if (problem.namedTensors.contains(name))
-        sums = map({sums, views.load(views.globalScale(name), Role::PerRow, config.tileM, nullptr)},
-                   [&](ValueRange scalars) {
-                     return arith::MulFOp::create(builder, scalars[0], scalars[1]);
-                   });
-    if (problem.biasType)
-      sums = AddOp::create(
-          builder, sums,
-          views.load(views.bias(isFirstPart), Role::PerColumn, config.tileN, nullptr));
-    Values values = pair(sums);
+        sums = timesGlobalScale(sums, name, 0);
+    const Value bias = problem.biasType ? views.load(views.bias(isFirstPart), Role::PerColumn,
+                                                     config.tileN, nullptr)
+                                        : nullptr;
+    auto withBias = [&](Value scaled) -> Value {
+      return bias ? AddOp::create(builder, scaled, bias) : scaled;
+    };
+    Values values;
+    // Each half is taken from sums that all have its scale. The rest of those is never computed.
+    if (problem.namedTensors.contains(kGateUpGlobalScale))
+      for (const int half : {0, 1})
+        values.push_back(pair(withBias(timesGlobalScale(sums, kGateUpGlobalScale, half)))[half]);
+    else
+      values = pair(withBias(sums));
     if (const std::optional<Activation> &activation = epilogue.activation)
       values = {
           map(values, [&](ValueRange scalars) { return activate(builder, *activation, scalars); })};
@@ -65,6 +70,12 @@ private:
                                        SmallVector<Location>(inputs.size(), builder.getLoc()));
     ElementOp::create(builder, body(block->getArguments()));
     return result;
+  }
+
+  Value timesGlobalScale(Value sums, StringRef name, int entry) {
+    return map(
+        {sums, views.load(views.globalScale(name, entry), Role::PerRow, config.tileM, nullptr)},
+        [&](ValueRange scalars) { return arith::MulFOp::create(builder, scalars[0], scalars[1]); });
   }
 
   /// The gates and the up values, or else the sums as they are.

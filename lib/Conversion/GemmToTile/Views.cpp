@@ -59,15 +59,15 @@ Builder::Values Views::stridesOf(StringRef name) {
 }
 
 View Views::make(StringRef name, ViewType type, Span rows, Span columns, ValueRange strides,
-                 Value skip) {
+                 Value skip, int firstByte) {
   const Value map = arguments(name, Field::Map);
   Value plane;
   if (map)
     plane =
         arguments(name, Field::GroupStride) ? place.getGroup() : static_cast<Value>(builder.i32(0));
-  return ViewOp::create(builder, type, arguments(name, Field::Address), groupOffset(name),
-                        rows.first, columns.first, rows.count, columns.count, strides, skip, map,
-                        plane);
+  const Value offset = builder(groupOffset(name)) + firstByte;
+  return ViewOp::create(builder, type, arguments(name, Field::Address), offset, rows.first,
+                        columns.first, rows.count, columns.count, strides, skip, map, plane);
 }
 
 View Views::alongSide(StringRef name, ViewType type, Side side, RowOrder order, ValueRange strides,
@@ -111,11 +111,11 @@ View Views::scale(Side side) {
                    mayBeEmpty ? static_cast<Value>(builder(k) > 0) : nullptr);
 }
 
-View Views::globalScale(StringRef name) {
+View Views::globalScale(StringRef name, int entry) {
   const Value zero = builder.i32(0);
   const Value rows = (builder(k) > 0).select(builder(place.getRows()), 0);
   return make(name, typeOf(name, Storage::Strided, kWholeAxis, kWholeAxis), {place.getRow(), rows},
-              {zero, k}, {zero, zero});
+              {zero, k}, {zero, zero}, nullptr, entry * int{sizeof(float)});
 }
 
 View Views::bias(Value wanted) {

@@ -36,8 +36,8 @@ public:
   /// The rows of an operand that the tile needs, or of its scale. The latter may be null.
   View operand(Side side);
   View scale(Side side);
-  /// One value for the whole tile. It is 0 for a group with no K, as other scales are.
-  View globalScale(llvm::StringRef name);
+  /// One of the group's values, for the whole tile. It is 0 if there is no K, as other scales are.
+  View globalScale(llvm::StringRef name, int entry);
   /// A value for each column of the product. It is zeros where `wanted` is false, if that is given.
   View bias(mlir::Value wanted);
   /// The tile's part of a tensor that has the result's shape, or its scales.
@@ -61,7 +61,7 @@ private:
   mlir::Value groupOffset(llvm::StringRef name);
   Builder::Values stridesOf(llvm::StringRef name);
   View make(llvm::StringRef name, ViewType type, Span rows, Span columns, mlir::ValueRange strides,
-            mlir::Value skip = {});
+            mlir::Value skip = {}, int firstByte = 0);
   /// The tile's rows of a or of b, wherever `order` has them. `wanted` is as for `bias`.
   View alongSide(llvm::StringRef name, ViewType type, Side side, RowOrder order,
                  mlir::ValueRange strides, mlir::Value wanted = {});

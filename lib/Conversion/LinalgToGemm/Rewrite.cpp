@@ -144,7 +144,7 @@ private:
       return nullptr;
 
     auto op = gemm::MatmulOp::create(
-        builder, gemm::tensorTypesOf(out), a, b, out, nullptr, nullptr,
+        builder, gemm::tensorTypesOf(out), a, b, out, nullptr, nullptr, nullptr,
         blocksOf(plan.aScale, aScale, plan.layout == Layout::TN), aScale,
         blocksOf(plan.bScale, bScale, plan.layout != Layout::NT), bScale, bias, plan.layout,
         trace.accumulator != nullptr, nullptr, nullptr, nullptr, nullptr, named,

@@ -93,7 +93,7 @@ private:
 
   mlir::Value lowerMfma(ScaledMmaOp op);
   mlir::Value lowerWmma(ScaledMmaOp op);
-  mlir::Value lowerNvfp4(ScaledMmaOp op, const Values &scales);
+  mlir::Value lowerInBlocksOf16(ScaledMmaOp op, const Values &scales);
   mlir::Value lowerWide(ScaledMmaOp op);
   // WmmaWorkarounds.cpp
   Values wmmaScales(ScaledMmaOp op);

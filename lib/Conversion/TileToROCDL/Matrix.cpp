@@ -15,6 +15,11 @@ int formatCode(Type format) {
   return isa<Float8E5M2Type>(format) ? 1 : 0;
 }
 
+int scaleCode(ScaledMmaOp op) {
+  const std::optional<BlockFormat> format = op.getBlockFormat();
+  return format && format->scale == ElementType::E4M3 ? 2 : 0;
+}
+
 } // namespace
 
 Lowering::Values Lowering::lower(ScaledMmaOp op) {
@@ -38,9 +43,8 @@ Value Lowering::lowerWide(ScaledMmaOp op) {
                        {no, b, no, a, constant(getI16Type(), 0), op.getAcc(), no, no});
 }
 
-Value Lowering::lowerNvfp4(ScaledMmaOp op, const Values &scales) {
-  constexpr int kE4M3Scales = 2;
-  const int fp4 = formatCode(op.getAFormat());
+Value Lowering::lowerInBlocksOf16(ScaledMmaOp op, const Values &scales) {
+  const int format = formatCode(op.getAFormat()), scale = scaleCode(op);
   auto pair = [&](int first) {
     const Value both = vector::FromElementsOp::create(*this, VectorType::get(2, getI32Type()),
                                                       ArrayRef(scales).slice(first, 2));
@@ -48,12 +52,12 @@ Value Lowering::lowerNvfp4(ScaledMmaOp op, const Values &scales) {
   };
   const Value ofA = pair(0), ofB = pair(2);
   if (op.getType().getNumElements() > kernel.atomRegisters())
-    return ROCDL::wmma_scale16_f32_32x16x128_f4::create(
-        *this, op.getType(), op.getB(), op.getA(), 0, op.getAcc(), 0, kE4M3Scales, ofB,
-        op.getAByte(), kE4M3Scales, ofA, false, false);
+    return ROCDL::wmma_scale16_f32_32x16x128_f4::create(*this, op.getType(), op.getB(), op.getA(),
+                                                        0, op.getAcc(), 0, scale, ofB,
+                                                        op.getAByte(), scale, ofA, false, false);
   return ROCDL::wmma_scale16_f32_16x16x128_f8f6f4::create(
-      *this, op.getType(), fp4, op.getB(), fp4, op.getA(), 0, op.getAcc(), op.getBByte(),
-      kE4M3Scales, ofB, op.getAByte(), kE4M3Scales, ofA, false, false);
+      *this, op.getType(), format, op.getB(), format, op.getA(), 0, op.getAcc(), op.getBByte(),
+      scale, ofB, op.getAByte(), scale, ofA, false, false);
 }
 
 Value Lowering::lowerMfma(ScaledMmaOp op) {
@@ -80,7 +84,7 @@ Value Lowering::lowerWmma(ScaledMmaOp op) {
   const int first = formatCode(op.getBFormat()), second = formatCode(op.getAFormat());
   const Values scales = wmmaScales(op);
   if (scales.size() == 4)
-    return lowerNvfp4(op, scales);
+    return lowerInBlocksOf16(op, scales);
   if (scales.empty()) {
     auto emit = [&]<typename Op>() -> Value {
       return Op::create(*this, op.getType(), op.getB(), op.getA(), 0, op.getAcc(), false, false);
@@ -92,13 +96,14 @@ Value Lowering::lowerWmma(ScaledMmaOp op) {
                        : emit.operator()<ROCDL::wmma_f32_16x16x128_bf8_bf8>();
   }
   const Value firstScale = scales[1], secondScale = scales[0];
+  const int scale = scaleCode(op);
   if (op.getType().getNumElements() > kernel.atomRegisters())
-    return ROCDL::wmma_scale_f32_32x16x128_f4::create(*this, op.getType(), op.getB(), op.getA(), 0,
-                                                      op.getAcc(), 0, 0, firstScale, op.getAByte(),
-                                                      0, secondScale, false, false);
+    return ROCDL::wmma_scale_f32_32x16x128_f4::create(
+        *this, op.getType(), op.getB(), op.getA(), 0, op.getAcc(), 0, scale, firstScale,
+        op.getAByte(), scale, secondScale, false, false);
   return ROCDL::wmma_scale_f32_16x16x128_f8f6f4::create(
-      *this, op.getType(), first, op.getB(), second, op.getA(), 0, op.getAcc(), op.getBByte(), 0,
-      firstScale, op.getAByte(), 0, secondScale, false, false);
+      *this, op.getType(), first, op.getB(), second, op.getA(), 0, op.getAcc(), op.getBByte(),
+      scale, firstScale, op.getAByte(), scale, secondScale, false, false);
 }
 
 } // namespace tilegemm::tile::rocdl

@@ -28,7 +28,7 @@ bool hasInstruction(Operation *op, const Target &target) {
   if (auto widen = dyn_cast<WidenOp>(op))
     return widen.getTo().getIntOrFloatBitWidth() == 16;
   if (auto mma = dyn_cast<ScaledMmaOp>(op))
-    return mma.getScales().size() < 4 || target.atom.takesNvfp4;
+    return !mma.getBlockFormat() || target.atom.takes(*mma.getBlockFormat());
   return hasTdm ? !isa<BufferLoadLdsOp>(op) : !isa<TensorCopyOp, GatherLdsOp>(op);
 }
 

@@ -114,6 +114,8 @@ Result<> verifyFusion(const Problem &problem) {
     TILEGEMM_TRY(verifyActivation(epilogue, *epilogue.activation));
   if (epilogue.gateUp)
     TILEGEMM_TRY(verifyPairing(problem, *epilogue.gateUp));
+  else if (problem.namedTensors.contains(kGateUpGlobalScale))
+    return fail(kGateUpGlobalScale, " is given; allowed: only with gate and up rows");
   TILEGEMM_TRY(verifyInputs(problem));
   TILEGEMM_TRY(verifyQuantisation(problem));
   return problem.gathers() ? verifyGather(problem) : Result<>();

@@ -1,6 +1,5 @@
 #include "tilegemm/Ops/Matmul/Problem.h"
 
-#include "tilegemm/Abi/Scaling.h"
 #include "tilegemm/Ops/Matmul/Names.h"
 #include "tilegemm/Ops/Matmul/Signature.h"
 
@@ -14,17 +13,6 @@ namespace {
 using enum ElementType;
 
 Result<> verifyScale(const std::string &name, const Scale &scale, const Problem &problem) {
-  TILEGEMM_TRY(verifyType(name, scale.type, kProductScaleTypes));
-  if ((scale.type == E4M3) != (scale.kBlock == kNvfp4Block) ||
-      (scale.type == E4M3 && scale.rowBlock != 1))
-    return fail(name, " is ", nameOf(scale.type), " in blocks of ", scale.rowBlock, "x",
-                scale.kBlock, "; e4m3 and blocks of 1x16 are allowed only together, as NVFP4");
-  if (std::ranges::count(kRowBlocks, scale.rowBlock) == 0)
-    return fail(name, " covers blocks of ", scale.rowBlock,
-                " rows; allowed: 1, 32, 64, 128 or all rows");
-  if (std::ranges::count(kKBlocks, scale.kBlock) == 0 && scale.type != E4M3)
-    return fail(name, " covers blocks of ", scale.kBlock,
-                " along K; allowed: 32, 64, 128 or all of K");
   if (scale.wordAligned && !allowsWordAlignment(problem, scale))
     return fail(name, " is word-aligned; allowed only for strided e8m0 blocks of 32 along a fixed "
                       "K that 128 divides");
@@ -59,9 +47,11 @@ Result<> verifyOperand(const std::string &name, const Operand &operand, const Pr
                 "; allowed: only with a quantised a");
   if (bitWidth(operand.type) == 16 && problem.layout == Layout::TN)
     return fail("a is ", nameOf(operand.type), " in layout tn; allowed for 16 bits: nt, nn");
-  if (operand.scale && operand.scale->type == E4M3 && operand.type != E2M1)
-    return fail(name, "_scale is e4m3, and ", name, " is ", nameOf(operand.type),
-                "; allowed with such a scale, as NVFP4: e2m1");
+  if (const std::optional<Scale> &scale = operand.scale)
+    TILEGEMM_TRY(verifyScaling(name, operand.type, scale->type, scale->rowBlock, scale->kBlock));
+  if (operand.blockFormat() && operand.scale->type == E8M0 && problem.a.type == F16)
+    return fail("a has type f16; allowed beside e8m0 scales in blocks of ", operand.scale->kBlock,
+                ", which are too short to promote and beyond its range: bf16");
   if (operand.type == E2M1 && problem.layout != Layout::NT)
     return fail(name, " is e2m1 in layout ", nameOf(problem.layout), "; allowed for e2m1: nt");
   if (operand.scale)
@@ -109,14 +99,18 @@ Result<> verifyOutput(const Problem &problem) {
 
 } // namespace
 
+std::optional<BlockFormat> Operand::blockFormat() const {
+  const Scaling *row = scale ? findBlockFormat(scale->type, scale->kBlock) : nullptr;
+  return row ? row->format : std::nullopt;
+}
+
 int naturalOutAlignment(int64_t n, ElementType outType) {
   return static_cast<int>(
       std::gcd(n % (8 * int64_t{kChunkBytes}) * bitWidth(outType) / 8, kChunkBytes));
 }
 
 bool allowsWordAlignment(const Problem &problem, const Scale &scale) {
-  const bool isMx = scale.type == E8M0 && scale.kBlock == 32;
-  return (isMx || scale.type == E4M3) && scale.order == ScaleOrder::Strided &&
+  return fillsWords(scale.type, scale.kBlock) && scale.order == ScaleOrder::Strided &&
          !hasLaunchK(problem.kind) && problem.k % 128 == 0;
 }
 

@@ -114,6 +114,10 @@ MaybeTensor globalScale(const Problem &) {
   return TensorSpec{.axes = {groupAxis(/*mayBroadcast=*/true)}, .storage = Storage::Strided};
 }
 
+MaybeTensor gateUpGlobalScale(const Problem &) {
+  return TensorSpec{.axes = {groupAxis(/*mayBroadcast=*/true), {.extra = 2}}};
+}
+
 /// It broadcasts against the result, and may have a value for each group even where that has not.
 TensorSpec input(const EpilogueInput &given, const Problem &problem) {
   const Axis one{.extra = 1, .mayBroadcast = true};
@@ -146,6 +150,7 @@ constexpr auto kTensors = std::to_array<TensorRow>({
     {kGlobalScales[0], globalScale, kGlobalScaleTypes},
     {kGlobalScales[1], globalScale, kGlobalScaleTypes},
     {kGlobalScales[2], globalScale, kGlobalScaleTypes},
+    {kGateUpGlobalScale, gateUpGlobalScale, kGlobalScaleTypes},
     {"bias", bias},
     {"out_scale", outScale, kOutScaleTypes},
 });

@@ -76,6 +76,21 @@ Result<> verifyOrder(const MoeProblem &problem, const std::string &name, const M
   return {};
 }
 
+Result<> verifyWeights(const MoeProblem &problem, const std::string &name) {
+  if (const MoeTensor *scale = problem.scaleOf(name))
+    TILEGEMM_TRY(
+        verifyScaling(name, problem[name].type, scale->type, scale->rowBlock, scale->kBlock));
+  if (const std::string global = name + "_global_scale"; problem.has(global) &&
+                                                         problem[global].rowBlock != kWholeAxis &&
+                                                         (name == "down" || !problem.gateUp))
+    return fail(global, " has two axes; allowed without gate and up rows: [E], or one value");
+  // The layer would quantise to MXFP4, which is further from the result than the weights' format.
+  if (const auto format = problem.blockFormatOf(name); format && problem.aType == ElementType::E2M1)
+    return fail("a_type is e2m1; allowed with ", name, " in ",
+                findBlockFormat(format->scale, format->block)->name, ": bf16, e4m3, e5m2");
+  return {};
+}
+
 Result<> verifyActivation(const MoeProblem &problem) {
   if (!problem.activation)
     return fail("the activation is missing");
@@ -95,6 +110,27 @@ const MoeTensor *MoeProblem::scaleOf(std::string_view name) const {
   return found == tensors.end() ? nullptr : &found->second;
 }
 
+std::optional<BlockFormat> MoeProblem::blockFormatOf(std::string_view name) const {
+  const MoeTensor *scale = scaleOf(name);
+  const Scaling *row = scale ? findBlockFormat(scale->type, scale->kBlock) : nullptr;
+  return row ? row->format : std::nullopt;
+}
+
+ElementType usualAType(const MoeProblem &problem) {
+  for (const char *name : {"x", "x_quantised"})
+    if (problem.has(name) && bitWidth(problem[name].type) <= 8)
+      return problem[name].type;
+  // No chip multiplies FP8 by a block format without widening both, so rounding would gain nothing.
+  const bool mayStay = !problem.has("x") || bitWidth(problem["x"].type) == 16;
+  return mayStay && (problem.blockFormatOf("gate_up") || problem.blockFormatOf("down"))
+             ? ElementType::BF16
+             : ElementType::E4M3;
+}
+
+MoeTensor globalScaleTensor(ElementType type, std::span<const int64_t> shape) {
+  return {type, Storage::Rows, shape.size() < 2 ? kWholeAxis : 1, kWholeAxis};
+}
+
 MoeTensor activationScale(ElementType type) {
   return {.type = type, .kBlock = type == ElementType::E8M0 ? kMxBlock : kLargeBlock};
 }
@@ -111,6 +147,8 @@ MoeTensor scaleTensor(const Scale &scale, int64_t rows, int64_t k) {
   if (scale.order != ScaleOrder::Strided)
     return {scale.type, scale.order == ScaleOrder::N32K8 ? Storage::N32K8 : Storage::N32K4, 1,
             kMxBlock};
+  if (findBlockFormat(scale.type, scale.kBlock))
+    rows = k = kMaxExtent;
   return {.type = scale.type,
           .storage = scale.wordAligned ? Storage::Words : Storage::Strided,
           .rowBlock = rows <= scale.rowBlock ? kWholeAxis : scale.rowBlock,
@@ -127,6 +165,9 @@ Result<> verifyProblem(const MoeProblem &problem) {
   TILEGEMM_TRY(verifySizes(problem));
   for (const auto &[name, tensor] : problem.tensors)
     TILEGEMM_TRY(verifyOrder(problem, name, tensor));
+  for (const char *name : {"gate_up", "down"})
+    if (problem.has(name))
+      TILEGEMM_TRY(verifyWeights(problem, name));
   if (const int alignment = problem.idAlignment; alignment != 0) {
     const int size = problem.has("topk_ids") ? bitWidth(problem["topk_ids"].type) / 8 : 1;
     if (!std::has_single_bit(static_cast<unsigned>(alignment)) || alignment < size ||

@@ -1,5 +1,6 @@
 #include "tilegemm/Ops/Moe/Steps.h"
 
+#include "tilegemm/Ops/Matmul/Signature.h"
 #include "tilegemm/Support/Math.h"
 
 #include <algorithm>
@@ -44,12 +45,18 @@ MoeStep productStep(const MoeProblem &layer, std::string_view name, const std::s
   product.outType = layer[result].type;
   if (layer.has(weights + "_bias"))
     product.biasType = layer[weights + "_bias"].type;
+  const std::string global = weights + "_global_scale";
+  const bool isPaired = layer.has(global) && layer[global].rowBlock != kWholeAxis;
+  const std::string inProduct = isPaired ? kGateUpGlobalScale : "b_global_scale";
+  if (layer.has(global))
+    product.namedTensors[inProduct] = layer[global].type;
   MoeStep step{name,
                product,
                {{"a", input},
                 {"a_scale", input + "_scale"},
                 {"b", weights},
                 {"b_scale", weights + "_scale"},
+                {inProduct, global},
                 {"bias", weights + "_bias"},
                 {"groups", "offsets"},
                 {"out", result},

@@ -13,6 +13,7 @@ enum class Form : uint8_t {
   Table,   ///< A matrix whose rows are only contiguous.
   Weights, ///< A matrix for each expert.
   WeightScale,
+  GlobalScale,
   Scale,
   Bias,
   List,
@@ -45,8 +46,10 @@ constexpr auto kTensors = std::to_array<TensorRow>({
     {"topk_weights", "R-R-R", kFloatTypes, Form::Table, "tokens", "top_k"},
     {"expert_map", "rr-rr", kIndexTypes, Form::List, "all_experts"},
     {"x_scale", "r--r-", kScaleTypes, Form::Scale, "tokens", "hidden"},
-    {"gate_up_scale", "r--r-", kScaleTypes, Form::WeightScale, "gate_up_rows", "hidden"},
-    {"down_scale", "r---r", kScaleTypes, Form::WeightScale, "hidden", "intermediate"},
+    {"gate_up_scale", "r--r-", kProductScaleTypes, Form::WeightScale, "gate_up_rows", "hidden"},
+    {"down_scale", "r---r", kProductScaleTypes, Form::WeightScale, "hidden", "intermediate"},
+    {"gate_up_global_scale", "r--r-", kF32, Form::GlobalScale, ""},
+    {"down_global_scale", "r---r", kF32, Form::GlobalScale, ""},
     {"gate_up_bias", "r--r-", kFloatTypes, Form::Bias, "gate_up_rows"},
     {"down_bias", "r---r", kFloatTypes, Form::Bias, "hidden"},
     {"out", "W-W-W", kFloatTypes, Form::Matrix, "tokens", "hidden"},
@@ -90,6 +93,10 @@ std::vector<Axis> axesOf(const TensorRow &row, const MoeTensor &tensor) {
     return {experts, rows, columns};
   case Form::WeightScale:
     return {experts, rows, blocks};
+  case Form::GlobalScale:
+    if (isSingle)
+      return {experts};
+    return {experts, {.extra = 2}};
   case Form::Scale:
     return {rows, blocks};
   case Form::Bias:

@@ -21,13 +21,15 @@ Result<> verifyOutputs(const QuantizeProblem &problem) {
   return {};
 }
 
-Result<> verifyNvfp4(const QuantizeProblem &problem) {
-  if (problem.format != ElementType::E2M1 || !problem.byRows)
-    return fail("the output is ", nameOf(problem.format), problem.byRows ? "" : " by columns",
-                "; allowed under the scaling nvfp4: e2m1 by rows");
-  if (problem.rounding != ScaleRounding::Nearest)
-    return fail("scale_rounding is ", nameOf(problem.rounding),
-                "; allowed under the scaling nvfp4: nearest");
+Result<> verifyBlockFormat(const QuantizeProblem &problem, const BlockFormat &format) {
+  if (problem.format != format.element || problem.byColumns || !problem.byRows)
+    return fail("the output is ", nameOf(problem.format), problem.byColumns ? " by columns" : "",
+                "; allowed under the scaling ", problem.scaling->name, ": ", nameOf(format.element),
+                " by rows");
+  if ((problem.rounding == ScaleRounding::Nearest) != format.hasGlobalScale())
+    return fail("scale_rounding is ", nameOf(problem.rounding), "; allowed under the scaling ",
+                problem.scaling->name, ": ",
+                format.hasGlobalScale() ? "nearest" : "floor, up, ceil, even");
   return {};
 }
 
@@ -94,8 +96,8 @@ std::vector<QuantizeOutput> QuantizeProblem::outputs() const {
 }
 
 ElementType QuantizeProblem::scaleType() const {
-  if (isNvfp4())
-    return ElementType::E4M3;
+  if (scaling->format)
+    return scaling->format->scale;
   return rounding == ScaleRounding::Nearest ? ElementType::F32 : ElementType::E8M0;
 }
 
@@ -106,7 +108,7 @@ ScaleBlock QuantizeProblem::firstBlock() const {
 
 Result<const Scaling *> findQuantizeScaling(std::string_view name) {
   std::string allowed;
-  for (const Scaling &scaling : kScalings) {
+  for (const Scaling &scaling : allScalings()) {
     if (!scaling.isCommon)
       continue;
     if (scaling.name == name)
@@ -152,8 +154,8 @@ Result<> verifyProblem(const QuantizeProblem &problem) {
   TILEGEMM_TRY(verifyType("x", problem.type, kFloatTypes));
   TILEGEMM_TRY(verifyType(problem.byRows ? "out" : "column_out", problem.format, kOperandTypes));
   TILEGEMM_TRY(verifyOutputs(problem));
-  if (problem.isNvfp4())
-    TILEGEMM_TRY(verifyNvfp4(problem));
+  if (problem.scaling->format)
+    TILEGEMM_TRY(verifyBlockFormat(problem, *problem.scaling->format));
   TILEGEMM_TRY(verifyTransposing(problem));
   if (!std::has_single_bit(static_cast<unsigned>(problem.alignment)) ||
       problem.alignment > mostAlignment(problem))
@@ -188,7 +190,7 @@ std::vector<TensorSpec> tensorsOf(const QuantizeProblem &problem) {
     tensors.push_back({"group_offsets", Access::Read, *problem.groupIndexType, axes});
     tensors.push_back({"k_offsets", Access::Write, ElementType::I32, axes});
   }
-  if (problem.isNvfp4())
+  if (problem.hasGlobalScale())
     tensors.push_back(
         {.name = "global_scale",
          .access = problem.amax == AmaxTensor::Read ? Access::Write : Access::Read,

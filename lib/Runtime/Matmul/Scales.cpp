@@ -65,8 +65,10 @@ public:
   /// `view` gets the axes of the signature: groups, then rows and K in the operand's order.
   Result<Scale> readStrided(Tensor &view) {
     TILEGEMM_TRY(verifyAlignment(name, tensor, unitBytes(tensor), tensor.rank));
-    if (operand.stated && operand.stated->kBlock == kNvfp4Block)
-      TILEGEMM_TRY(verifyType(name, typeOf(tensor), std::array{ElementType::E4M3}));
+    if (operand.stated && operand.stated->format)
+      TILEGEMM_TRY(verifyType(name, typeOf(tensor), std::array{operand.stated->format->scale}));
+    if (!takesAnyBlocks() && blockFormatsWith(typeOf(tensor)).empty())
+      TILEGEMM_TRY(verifyType(name, typeOf(tensor), kScaleTypes));
     auto axes = operand.stated ? statedAxes() : findAxes();
     TILEGEMM_TRY(axes);
     std::optional<Scale> scale = blocksOf(*axes);
@@ -96,7 +98,11 @@ public:
   }
 
 private:
-  bool isNvfp4() const { return typeOf(tensor) == ElementType::E4M3; }
+  /// A scale of any other type is only for the block formats that have it.
+  bool takesAnyBlocks() const { return std::ranges::count(kScaleTypes, typeOf(tensor)) != 0; }
+  bool allows(const Scaling &scaling) const {
+    return scaling.format ? scaling.format->scale == typeOf(tensor) : takesAnyBlocks();
+  }
   GivenAxis axis(int index) const { return {tensor.shape[index], tensor.strides[index]}; }
   GivenAxis groupAxis() const { return tensor.rank == 3 ? axis(0) : GivenAxis{}; }
 
@@ -207,21 +213,31 @@ private:
     if (tensor.rank < 2 || isPerRow || isEmpty(tensor) ||
         (isMatrix && problem.kind != GroupKind::KOffsets))
       return std::nullopt;
-    for (const Scaling &rival : kScalings)
-      if (auto axes = rival.isCommon && (rival.kBlock == kNvfp4Block) == isNvfp4()
-                          ? axesUnder(rival)
-                          : std::nullopt;
+    for (const Scaling &rival : allScalings())
+      if (auto axes = rival.isCommon && allows(rival) ? axesUnder(rival) : std::nullopt;
           axes && axes->extents() != taken.extents())
         return against(rival, *axes);
     return std::nullopt;
   }
 
   std::optional<Scale> blocksOf(const Axes &axes) const {
+    const bool statesFormat = operand.stated && operand.stated->format;
+    const std::optional<Scale> common =
+        takesAnyBlocks() && !statesFormat ? commonBlocksOf(axes) : std::nullopt;
+    if (common || axes.rows.extent != operand.rows || !coversGroups(axes.groups))
+      return common;
+    for (const BlockFormat &format : blockFormatsWith(typeOf(tensor)))
+      if (blockCount(sizes.k, format.block) == axes.k.extent)
+        return Scale{.type = format.scale, .rowBlock = 1, .kBlock = format.block};
+    return std::nullopt;
+  }
+
+  std::optional<Scale> commonBlocksOf(const Axes &axes) const {
     // One row with a scale of its own is read as M rows would be, so that M = 1 needs no kernel of
     // its own.
     int firstRowBlock = tensor.rank == operand.rank ? 1 : kWholeAxis;
     int firstKBlock = kWholeAxis;
-    if (operand.preferred) {
+    if (operand.preferred && !findBlockFormat(operand.preferred->type, operand.preferred->kBlock)) {
       firstRowBlock = operand.preferred->rowBlock;
       firstKBlock = operand.preferred->kBlock;
     } else if (operand.stated) {
@@ -232,17 +248,13 @@ private:
         blockFor(operand.rows, axes.rows.extent, {firstRowBlock, kWholeAxis, 1, kLargeBlock});
     auto kBlock =
         blockFor(sizes.k, axes.k.extent, {firstKBlock, kWholeAxis, kLargeBlock, kMxBlock});
-    if (isNvfp4()) {
-      rowBlock = blockFor(operand.rows, axes.rows.extent, {1});
-      kBlock = blockFor(sizes.k, axes.k.extent, {kNvfp4Block});
-    }
     if (!rowBlock || !kBlock || !coversGroups(axes.groups))
       return std::nullopt;
     return Scale{.type = typeOf(tensor), .rowBlock = *rowBlock, .kBlock = *kBlock};
   }
 
   std::optional<Scale> rareBlocksOf(const Axes &axes) const {
-    if (isNvfp4())
+    if (!takesAnyBlocks())
       return std::nullopt;
     for (const auto [rowBlock, kBlock] : kRareBlocks)
       if (blockCount(operand.rows, rowBlock) == axes.rows.extent &&
@@ -259,11 +271,15 @@ private:
 
   tl::unexpected<Error> badShape() const {
     int64_t k = sizes.k;
-    if (isNvfp4())
-      return fail(name, " has type e4m3 and shape ", formatShape(shapeOf(tensor)),
-                  "; allowed for that type, as NVFP4: [",
-                  operand.rank == 3 ? concat(sizes.groups, ", ") : "", operand.rows, ", ",
-                  blockCount(k, kNvfp4Block), "]");
+    std::string formats;
+    for (const Scaling &scaling : allScalings())
+      if (scaling.format && allows(scaling))
+        formats += concat(formats.empty() ? "" : ", or ", "as ", scaling.name, ": [",
+                          operand.rank == 3 ? concat(sizes.groups, ", ") : "", operand.rows, ", ",
+                          blockCount(k, scaling.kBlock), "]");
+    if (!takesAnyBlocks())
+      return fail(name, " has type ", nameOf(typeOf(tensor)), " and shape ",
+                  formatShape(shapeOf(tensor)), "; allowed for that type, ", formats);
     std::string rows =
         formatChoices({1, operand.rows, blockCount(operand.rows, kLargeBlock)}, operand.rowAxis);
     std::string columns =
@@ -275,8 +291,8 @@ private:
       hint += concat(", or this shape with ", operand.scalingName, " set to ", perRow.name);
     return fail(name, " has shape ", formatShape(shapeOf(tensor)), "; allowed: [1], [",
                 operand.rows, "]", isGrouped ? concat(", [", sizes.groups, "]") : "", " or [",
-                operand.rank == 3 ? concat(sizes.groups, "; ") : "", rows, "; ", columns, "]",
-                hint);
+                operand.rank == 3 ? concat(sizes.groups, "; ") : "", rows, "; ", columns, "]", hint,
+                formats.empty() ? "" : ", or ", formats);
   }
 
   const Tensor &tensor;

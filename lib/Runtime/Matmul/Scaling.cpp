@@ -53,7 +53,7 @@ Result<const Row *> findRow(std::span<const Row> rows, std::string_view name,
 } // namespace
 
 Result<const Scaling *> findScaling(std::string_view name, std::string_view what) {
-  return findRow<Scaling>(kScalings, name, what);
+  return findRow<Scaling>(allScalings(), name, what);
 }
 
 Result<const OutScaling *> findOutScaling(std::string_view name) {
@@ -61,8 +61,11 @@ Result<const OutScaling *> findOutScaling(std::string_view name) {
 }
 
 const Scaling &scalingOf(const Scale &scale) {
-  return *std::ranges::find_if(kScalings, [&](const Scaling &scaling) {
-    return scaling.rowBlock == scale.rowBlock && scaling.kBlock == scale.kBlock;
+  if (const Scaling *format = findBlockFormat(scale.type, scale.kBlock);
+      format && scale.rowBlock == 1)
+    return *format;
+  return *std::ranges::find_if(allScalings(), [&](const Scaling &scaling) {
+    return !scaling.format && scaling.rowBlock == scale.rowBlock && scaling.kBlock == scale.kBlock;
   });
 }
 

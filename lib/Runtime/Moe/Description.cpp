@@ -33,12 +33,17 @@ public:
                            moe.gateUpScaling));
     TILEGEMM_TRY(
         readScale({"down", "down_scale", "down_scaling", "H", *moe.down}, moe.downScaling));
+    for (const char *name : {"gate_up_global_scale", "down_global_scale"})
+      readGlobalScale(name);
+    if (!moe.aType)
+      problem.aType = usualAType(problem);
     TILEGEMM_TRY(verifyProblem(problem));
     layer.signature = tensorSignatureOf(problem);
     Result<Binding> binding = bindTensors(layer.signature, std::move(tensors));
     TILEGEMM_TRY(binding);
     layer.binding = std::move(*binding);
     TILEGEMM_TRY(verifySpans());
+    TILEGEMM_TRY(verifyOutIsApart());
     const int idBytes = bitWidth(typeOf(*moe.topkIds)) / 8;
     problem.idAlignment =
         rowAlignmentOf(*moe.topkIds, std::gcd(problem.topK * idBytes, kChunkBytes));
@@ -79,8 +84,6 @@ private:
       if (type == kLayerATypes.end())
         return fail("a_type is '", moe.aType, "'; allowed: e4m3, e5m2, e2m1, bf16");
       problem.aType = *type;
-    } else if (bitWidth(typeOf(*moe.x)) <= 8) {
-      problem.aType = typeOf(*moe.x);
     }
     return readHints();
   }
@@ -170,6 +173,16 @@ private:
     return {};
   }
 
+  /// Stacking a checkpoint's scalars may leave axes of 1 behind the experts'.
+  void readGlobalScale(const char *name) {
+    Tensor *view = viewOf(name);
+    if (!view)
+      return;
+    while (view->rank > 1 && view->shape[view->rank - 1] == 1)
+      --view->rank;
+    problem.tensors[name] = globalScaleTensor(typeOf(*view), shapeOf(*view));
+  }
+
   /// A lane reaches all of one expert's gate and up rows, and all of its scales, with 31 bits.
   Result<> verifySpans() const {
     for (const char *name : {"gate_up", "gate_up_scale", "down_scale"}) {
@@ -180,6 +193,14 @@ private:
         return fail(name, " spans ", spanBytes(expert), " bytes for one expert; allowed: at most ",
                     kMaxScatteredBytes);
     }
+    return {};
+  }
+
+  /// A run of tokens reads all of its x before it writes anything, but not so the other tensors.
+  Result<> verifyOutIsApart() const {
+    for (const BoundTensor &tensor : layer.binding.tensors)
+      if (tensor.name != "x" && tensor.name != "out" && overlap(*moe.out, tensor.view))
+        return fail("out overlaps ", tensor.name, "; allowed: x itself, or memory of its own");
     return {};
   }
 

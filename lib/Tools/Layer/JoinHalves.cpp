@@ -32,6 +32,22 @@ private:
   int64_t taken = 0;
 };
 
+/// Each half has one value for each expert, or one for all. The result has a pair.
+Result<StoredTensor> joinGlobalScales(const StoredTensor &gate, const StoredTensor &up,
+                                      int64_t experts) {
+  const int64_t count = gate.bytes() / int64_t{sizeof(float)};
+  if (gate.shape.size() > 1 || (count != 1 && count != experts) ||
+      gate.isReciprocal != up.isReciprocal)
+    return fail("gate_global_scale has shape ", formatShape(gate.shape), "; allowed: [", experts,
+                "] or one value, stored as up_global_scale is");
+  StoredTensor joined{.dtype = gate.dtype, .shape = {count, 2}, .isReciprocal = gate.isReciprocal};
+  std::array halves{PieceReader(gate), PieceReader(up)};
+  for (int64_t expert = 0; expert < count; ++expert)
+    for (PieceReader &half : halves)
+      joined.pieces.push_back(half.next(sizeof(float), 1));
+  return joined;
+}
+
 } // namespace
 
 Result<StoredTensor> joinHalves(const std::string &suffix, StoredTensor gate, StoredTensor up,
@@ -39,6 +55,8 @@ Result<StoredTensor> joinHalves(const std::string &suffix, StoredTensor gate, St
   if (gate.dtype != up.dtype || gate.shape != up.shape || gate.order != up.order)
     return fail("up", suffix, " is ", up.dtype, " ", formatShape(up.shape),
                 "; allowed: ", gate.dtype, " ", formatShape(gate.shape), ", as for gate", suffix);
+  if (suffix == "_global_scale")
+    return joinGlobalScales(gate, up, experts);
   StoredTensor joined{gate.dtype, gate.shape, {}, gate.order};
   std::vector<int64_t> &shape = joined.shape;
   const bool isScale = suffix == "_scale";

@@ -5,9 +5,9 @@
 
 namespace tilegemm {
 
-/// Each expert gets its gate's rows and then its up rows. `suffix` is `_scale`, `_bias` or empty,
-/// and each half's weights have `rows` rows. Where a scale's blocks would cross from one half to
-/// the other, the result has a scale for each row.
+/// Each expert gets its gate's rows and then its up rows. `suffix` is empty, `_scale`,
+/// `_global_scale` or `_bias`, and each half's weights have `rows` rows. Where a scale's blocks
+/// would cross from one half to the other, the result has a scale for each row.
 Result<StoredTensor> joinHalves(const std::string &suffix, StoredTensor gate, StoredTensor up,
                                 int64_t experts, int64_t rows);
 

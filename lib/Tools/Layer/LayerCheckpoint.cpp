@@ -14,8 +14,8 @@ namespace {
 using Prefixes = std::map<std::string, std::string>;
 
 /// What a matrix's tensors are called in a product, and what follows its name in a layer.
-constexpr std::array<std::pair<const char *, const char *>, 3> kParts{
-    {{"b", ""}, {"b_scale", "_scale"}, {"bias", "_bias"}}};
+constexpr std::array<std::pair<const char *, const char *>, 4> kParts{
+    {{"b", ""}, {"b_scale", "_scale"}, {"b_global_scale", "_global_scale"}, {"bias", "_bias"}}};
 
 /// The wrong order of rows would give a wrong result, and no error.
 Result<> verifyOrderIsKnown(const ProblemOptions &options, const std::string &weights) {
@@ -123,7 +123,10 @@ void undoTransposes(StoredTensors &tensors) {
   if (!tensors.contains("gate_up") || !tensors.contains("down"))
     return;
   const std::vector<int64_t> &first = tensors.at("gate_up").shape, &last = tensors.at("down").shape;
-  if (first.size() != 3 || last.size() != 3 || first[1] != last[2] || first[2] / 2 != last[1])
+  // Pairs of FP4 then lie along the middle axis.
+  const int perEntry = tensors.at("down").dtype == "U8" ? 2 : 1;
+  if (first.size() != 3 || last.size() != 3 || first[1] * perEntry != last[2] ||
+      first[2] / 2 != last[1] * perEntry)
     return;
   for (const char *name : {"gate_up", "down", "gate_up_scale", "down_scale"})
     if (const auto found = tensors.find(name); found != tensors.end())

@@ -82,6 +82,9 @@ Estimate BlockChecker::sumAt(int64_t row, int64_t index, Effort effort) const {
   for (const char *name : kGlobalScales)
     if (problem.namedTensors.contains(name) && block.product->k > 0)
       factor *= decode(ElementType::F32, rowOf(call.binding[name], block.product->group, 0));
+  if (problem.namedTensors.contains(kGateUpGlobalScale) && block.product->k > 0)
+    factor *= decode(ElementType::F32,
+                     rowOf(call.binding[kGateUpGlobalScale], block.product->group, 0), index % 2);
   // A sum is no larger than the sum of its terms' magnitudes, so most elements pass on it alone.
   if (const double quick = factor * sums[row * bPanel.rows + index]; effort == Effort::Quick)
     return {quick + added, tolerance * std::abs(quick)};

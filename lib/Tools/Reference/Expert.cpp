@@ -13,7 +13,19 @@ constexpr int64_t kWeightRowsAtOnce = 48;
 
 bool isRounded(int64_t row) { return row % 2 == 1; }
 
-Panel project(const Panel &rows, const Description &product, int64_t expert) {
+} // namespace
+
+double HostExperts::globalScale(const Description &product, int64_t expert, int64_t column) const {
+  const char *name = &product == &gateUp ? "gate_up_global_scale" : "down_global_scale";
+  if (!problem.has(name))
+    return 1;
+  const bool isUp =
+      problem.gateUp == GateUpOrder::Interleaved ? column % 2 == 1 : column >= problem.intermediate;
+  return decode(ElementType::F32, rowOf(binding[name], expert, 0),
+                isUp && problem[name].rowBlock != kWholeAxis ? 1 : 0);
+}
+
+Panel HostExperts::project(const Panel &rows, const Description &product, int64_t expert) const {
   const Problem &problem = product.problem;
   const OperandReader reader(product, problem.b, "b", false);
   Panel result, weights;
@@ -27,7 +39,8 @@ Panel project(const Panel &rows, const Description &product, int64_t expert) {
     multiply(rows, weights, sums);
     for (int64_t row = 0; row < rows.rows; ++row)
       for (const int64_t column : indices) {
-        double sum = sums[row * weights.rows + column - first];
+        double sum =
+            sums[row * weights.rows + column - first] * globalScale(product, expert, column);
         if (problem.biasType)
           sum += decode(*problem.biasType, rowOf(product.binding["bias"], expert, 0), column);
         result.row(row)[column] =
@@ -37,12 +50,13 @@ Panel project(const Panel &rows, const Description &product, int64_t expert) {
   return result;
 }
 
-} // namespace
-
 Result<HostExperts> HostExperts::make(const Moe &moe) {
   HostExperts experts;
   experts.x = *moe.x;
-  TILEGEMM_TRY(describe(moe).map([&](const auto &layer) { experts.problem = layer.problem; }));
+  TILEGEMM_TRY(describe(moe).map([&](const auto &layer) {
+    experts.problem = layer.problem;
+    experts.binding = layer.binding;
+  }));
   TILEGEMM_TRY(HostActivation::find(experts.problem.activation).map([&](const auto &found) {
     experts.activation = found;
   }));

@@ -17,11 +17,14 @@ public:
   Panel apply(int64_t expert, std::span<const int64_t> tokens) const;
 
 private:
+  Panel project(const Panel &rows, const Description &product, int64_t expert) const;
+  double globalScale(const Description &product, int64_t expert, int64_t column) const;
   Panel readTokens(std::span<const int64_t> tokens) const;
   void quantise(Panel &rows, const Description &product) const;
   Panel activate(const Panel &sums) const;
 
   MoeProblem problem;
+  Binding binding;
   Tensor x{};
   std::optional<Description> quantisedX;
   Description gateUp, down;

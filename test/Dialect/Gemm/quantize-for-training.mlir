@@ -24,7 +24,7 @@ func.func @nvfp4(%x: memref<?x64xf16>, %out: memref<?x64xf4E2M1FN>, %scale: memr
 
 func.func @no_global_scale(%x: memref<?x64xf16>, %out: memref<?x64xf4E2M1FN>,
                            %scale: memref<?x4xf8E4M3FN>) {
-  // expected-error @+1 {{a global_scale under nvfp4 and under nothing else}}
+  // expected-error @+1 {{needs a global_scale under the scaling nvfp4}}
   gemm.quantize "nvfp4" %x : memref<?x64xf16>
       by_rows(%out, %scale : memref<?x64xf4E2M1FN>, memref<?x4xf8E4M3FN>)
   return

@@ -25,7 +25,7 @@ func.func @f(%a: tensor<8x32xf8E4M3FN, #gemm.shuffled<tiled16>>, %b: tensor<8x32
 // -----
 
 func.func @f(%a: memref<8x32xf8E4M3FN>, %out: memref<8x8xf32>) {
-  // expected-error @+1 {{has 3 destinations; allowed: out, or out and out_scale}}
+  // expected-error @+1 {{expected ':'}}
   gemm.matmul %a, %a into %out, %out, %out : memref<8x32xf8E4M3FN>, memref<8x32xf8E4M3FN>, memref<8x8xf32>, memref<8x8xf32>, memref<8x8xf32>
   return
 }

@@ -1,6 +1,7 @@
 // What a kernel computes: every fact about a product that changes the generated code.
 #pragma once
 
+#include "tilegemm/Abi/Scaling.h"
 #include "tilegemm/Ops/Matmul/Epilogue.h"
 
 #include <cstdint>
@@ -38,10 +39,11 @@ constexpr int kLabelBlockRows = 128;
 struct Scale {
   ElementType type = ElementType::F32;
   int rowBlock = kWholeAxis; ///< One of kRowBlocks.
-  int kBlock = kWholeAxis;   ///< One of kKBlocks, or kNvfp4Block.
+  int kBlock = kWholeAxis;   ///< One of kKBlocks, or that of a block format.
   ScaleOrder order = ScaleOrder::Strided;
-  /// Lets the kernel fetch four scales at once. Only for strided MX or NVFP4 scales with a K stride
-  /// of 1, an address and other strides that are multiples of 4, and a fixed K that 128 divides.
+  /// Lets the kernel fetch four scales at once. Only for strided scales that `fillsWords`, with a K
+  /// stride of 1, an address and other strides that are multiples of 4, and a fixed K that 128
+  /// divides.
   bool wordAligned = false;
 
   bool operator==(const Scale &) const = default;
@@ -51,6 +53,8 @@ struct Operand {
   ElementType type = ElementType::E4M3;
   WeightOrder order = WeightOrder::Plain;
   std::optional<Scale> scale;
+
+  std::optional<BlockFormat> blockFormat() const;
 
   bool operator==(const Operand &) const = default;
 };

@@ -21,8 +21,10 @@ const KindRow &rowOf(GroupKind kind);
 /// The tensors whose places in a row of a group table are those of `TableField`.
 inline constexpr std::array kTableTensors{"a", "b", "out", "a_scale", "b_scale", "bias"};
 
-/// Each of these tensors multiplies all sums of a group. NVFP4 operands come with the last two.
+/// Each of these tensors multiplies all sums of a group. The last two are the operands' own.
 inline constexpr std::array kGlobalScales{"global_scale", "a_global_scale", "b_global_scale"};
+/// This one has two values for each group: for its gates' sums, and for its up values'.
+inline constexpr const char *kGateUpGlobalScale = "gate_up_global_scale";
 
 /// Whether the table has a tensor of that name. Any other tensor is an input of the epilogue.
 bool isMatmulTensor(std::string_view name);

@@ -17,7 +17,8 @@ inline constexpr std::array kLayerATypes{ElementType::E4M3, ElementType::E5M2, E
 struct MoeTensor {
   ElementType type = ElementType::F32;
   Storage storage = Storage::Rows;
-  /// For a scale, the rows and the elements of K that one value covers.
+  /// For a scale, the rows and the elements of K that one value covers. A global scale has
+  /// kWholeAxis rows, unless gate and up each have their own.
   int rowBlock = 1, kBlock = 1;
 
   bool operator==(const MoeTensor &) const = default;
@@ -42,6 +43,8 @@ struct MoeProblem {
   const MoeTensor &operator[](std::string_view name) const { return tensors.find(name)->second; }
   /// The scale of the tensor `name`, or null.
   const MoeTensor *scaleOf(std::string_view name) const;
+  /// That of the tensor `name` and its scale, if they have one.
+  std::optional<BlockFormat> blockFormatOf(std::string_view name) const;
   bool quantises() const { return bitWidth(aType) <= 8; }
   int64_t gateUpRows() const { return intermediate * (gateUp ? 2 : 1); }
 
@@ -57,10 +60,16 @@ struct MoeSizes {
 };
 
 /// The scale of the activations that meet the weights `name`. It is MX where their blocks along K
-/// have 32 or 64 elements, and otherwise has blocks of 128.
+/// have fewer than 128 elements, and otherwise has blocks of 128.
 MoeTensor activationScaleFor(const MoeProblem &problem, std::string_view name);
 /// Blocks of 32 for E8M0, and of 128 for any other type.
 MoeTensor activationScale(ElementType type);
+
+/// The type of the activations, where the caller names none.
+ElementType usualAType(const MoeProblem &problem);
+
+/// The facts of a global scale with this shape.
+MoeTensor globalScaleTensor(ElementType type, std::span<const int64_t> shape);
 
 /// The facts of a scale of `rows` by `k` elements. One value along an axis covers all of it.
 MoeTensor scaleTensor(const Scale &scale, int64_t rows, int64_t k);

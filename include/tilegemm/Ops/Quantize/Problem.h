@@ -53,9 +53,9 @@ struct QuantizeProblem {
   std::optional<ElementType> groupIndexType;
 
   /// Its scales are relative to the tensor `global_scale`, which is written if `amax` is read.
-  bool isNvfp4() const { return scaling->kBlock == kNvfp4Block; }
+  bool hasGlobalScale() const { return scaling->format && scaling->format->hasGlobalScale(); }
   /// Whether each part of `amax` has workgroups of its own.
-  bool worksInParts() const { return amax != AmaxTensor::None && !isNvfp4(); }
+  bool worksInParts() const { return amax != AmaxTensor::None && !hasGlobalScale(); }
 
   std::vector<QuantizeOutput> outputs() const;
   ElementType scaleType() const;

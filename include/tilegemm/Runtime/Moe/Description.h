@@ -16,18 +16,21 @@ struct MoeField {
   const Tensor *Moe::*field;
 };
 
-inline constexpr auto kMoeFields = std::to_array<MoeField>({{"x", &Moe::x},
-                                                            {"x_scale", &Moe::xScale},
-                                                            {"gate_up", &Moe::gateUp},
-                                                            {"gate_up_scale", &Moe::gateUpScale},
-                                                            {"gate_up_bias", &Moe::gateUpBias},
-                                                            {"down", &Moe::down},
-                                                            {"down_scale", &Moe::downScale},
-                                                            {"down_bias", &Moe::downBias},
-                                                            {"topk_ids", &Moe::topkIds},
-                                                            {"topk_weights", &Moe::topkWeights},
-                                                            {"expert_map", &Moe::expertMap},
-                                                            {"out", &Moe::out}});
+inline constexpr auto kMoeFields =
+    std::to_array<MoeField>({{"x", &Moe::x},
+                             {"x_scale", &Moe::xScale},
+                             {"gate_up", &Moe::gateUp},
+                             {"gate_up_scale", &Moe::gateUpScale},
+                             {"gate_up_bias", &Moe::gateUpBias},
+                             {"gate_up_global_scale", &Moe::gateUpGlobalScale},
+                             {"down", &Moe::down},
+                             {"down_scale", &Moe::downScale},
+                             {"down_bias", &Moe::downBias},
+                             {"down_global_scale", &Moe::downGlobalScale},
+                             {"topk_ids", &Moe::topkIds},
+                             {"topk_weights", &Moe::topkWeights},
+                             {"expert_map", &Moe::expertMap},
+                             {"out", &Moe::out}});
 
 struct MoeDescription {
   MoeProblem problem; ///< With its temporaries.

@@ -25,6 +25,7 @@ constexpr int kTiledRows = 16;
 struct Chunk {
   Words words;
   Value scale;
+  Value laterScale; ///< That of the second half, where a block is shorter than a chunk.
 };
 
 /// What a wave multiplies. `expert` is 0 if the slot is skipped.
@@ -81,9 +82,11 @@ private:
   Int chunkOf(Int step) const { return (step * tiling.parts + part) * tiling.kLanes + kLane; }
   Int exists(Int chunk) const { return chunk < tiling.k / tiling.run; }
 
+  bool isHalved(const MoeTensor &scale) const { return 2 * scale.kBlock == tiling.run; }
+
   /// Null if the tensor `name` has no scale.
   Value loadScale(const std::string &name, function_ref<Value(StringRef)> bufferOf, Int valid,
-                  Int row, Int chunk) const {
+                  Int row, Int chunk, int half = 0) const {
     const MoeTensor *scale = problem.scaleOf(name);
     if (!scale)
       return nullptr;
@@ -91,9 +94,11 @@ private:
     Int offset = builder.i32(0);
     if (scale->rowBlock != kWholeAxis)
       offset = scaleRowOffset(scale->storage, row / scale->rowBlock, stride(tensor));
-    if (scale->kBlock != kWholeAxis)
-      offset = offset + scaleBlockOffset(scale->storage, chunk / (scale->kBlock / tiling.run),
+    if (scale->kBlock != kWholeAxis) {
+      const Int block = isHalved(*scale) ? chunk * 2 + half : chunk / (scale->kBlock / tiling.run);
+      offset = offset + scaleBlockOffset(scale->storage, block,
                                          [&] { return stride(tensor, Field::KStride); });
+    }
     return loadFactor(tensor, bufferOf(tensor), valid, offset);
   }
 
@@ -127,6 +132,8 @@ private:
         loaded.scale = loadScale(weights, scales, wanted, first, chunk);
       else
         loaded.scale = chunks.back().scale;
+      if (const MoeTensor *scale = problem.scaleOf(weights); scale && isHalved(*scale))
+        loaded.laterScale = loadScale(weights, scales, valid, row, chunk, 1);
       chunks.push_back(loaded);
     }
     return chunks;
@@ -224,7 +231,7 @@ private:
   }
 
   /// The sums of the even and of the odd elements' products.
-  Values dotInTwoChains(const Values &elements, const Values &factors) const {
+  Values dotInTwoChains(ArrayRef<Value> elements, ArrayRef<Value> factors) const {
     Values dots(2 / width(), builder.zero(elements.front().getType()));
     for (const auto [index, element, factor] : llvm::enumerate(elements, factors)) {
       Value &dot = dots[index % dots.size()];
@@ -233,6 +240,26 @@ private:
       dot = arith::AddFOp::create(builder, product, dot, kMayFuse);
     }
     return width() == 1 ? dots : Values{builder.slice(dots[0], 0, 1), builder.slice(dots[0], 1, 1)};
+  }
+
+  Value weightScale(Value stored) const {
+    if (!stored || problem.scaleOf(weights)->type != ElementType::E4M3)
+      return stored ? storedToF32(builder, stored) : nullptr;
+    return builder.slice(UnpackOp::create(builder, stored, builder.getType<Float8E4M3FNType>()), 0,
+                         1);
+  }
+
+  Value scaledDot(const Chunk &row, ArrayRef<Value> factors, Value theirScale) const {
+    const Values elements = unpack(row.words, problem[weights].type);
+    const size_t count = factors.size() / (row.laterScale ? 2 : 1);
+    auto ofBlock = [&](size_t first, Value scale) {
+      const Values dots =
+          dotInTwoChains(ArrayRef(elements).slice(first, count), factors.slice(first, count));
+      const Value dot = times(plus(dots[0], dots[1]), theirScale);
+      return times(dot, weightScale(scale));
+    };
+    const Value first = ofBlock(0, row.scale);
+    return row.laterScale ? plus(first, ofBlock(count, row.laterScale)) : first;
   }
 
   /// Adds the steps from `first` on to the sums, whose bits a loop can carry. All of their weights
@@ -268,10 +295,7 @@ private:
         quantize(vector);
       const Values factors = factorsOf(vector);
       for (auto [row, sum] : llvm::zip_equal(rows, sums)) {
-        const Values elements = unpack(row.words, problem[weights].type);
-        const Values dots = dotInTwoChains(elements, factors);
-        const Value scaled = times(times(plus(dots[0], dots[1]), vector.scale),
-                                   row.scale ? storedToF32(builder, row.scale) : nullptr);
+        const Value scaled = scaledDot(row, factors, vector.scale);
         sum = bitsOf(plus(floatOf(sum), scaled));
         FenceOp::create(builder);
       }
@@ -293,13 +317,22 @@ private:
                            row * (bitWidth(problem[bias].type) / 8));
     }
 
+    Value globalScale;
+    if (const std::string name = weights + "_global_scale"; problem.has(name)) {
+      const Int offset = problem[name].rowBlock == kWholeAxis
+                             ? builder.i32(0)
+                             : (kLane < columnsInLane()).select(0, kSumBytes);
+      globalScale =
+          loadFactor(name, expertBuffer(name, route.expert, builder.i32(0)), always(), offset);
+    }
+
     Words sums(tiling.rows, builder.i32(0));
     addSteps(route, builder.i32(0), isDown && round == 0, sums);
     if (tiling.steps > tiling.stepsInFlight)
       loop(builder, builder.i32(tiling.stepsInFlight), builder.i32(tiling.steps),
            tiling.stepsInFlight, sums, [&](Int first) { addSteps(route, first, false, sums); });
 
-    Value sum = sumOfLanes(sums);
+    Value sum = times(sumOfLanes(sums), globalScale);
     if (ownBias)
       sum = plus(sum, storedToF32(builder, ownBias));
     // The weight of a slot that is skipped may be NaN.

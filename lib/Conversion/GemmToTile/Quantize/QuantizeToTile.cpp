@@ -1,7 +1,7 @@
 // The one kernel that every gemm.quantize becomes.
 #include "../WaveKernel.h"
 #include "Maxima.h"
-#include "Nvfp4.h"
+#include "TwoLevels.h"
 #include "Walk.h"
 #include "tilegemm/Conversion/Passes.h"
 #include "tilegemm/Dialect/Gemm/Transforms/Passes.h"
@@ -129,16 +129,16 @@ public:
       blocks.reduce(sharedBytes);
     if (problem.amax == AmaxTensor::Written)
       writePart();
-    else if (problem.isNvfp4())
-      writeNvfp4(thread, problem.type, origin, held, maxima.front(),
-                 globalScale(origin, sharedBytes));
+    else if (problem.hasGlobalScale())
+      writeUnderGlobalScale(thread, problem, origin, held, maxima.front(),
+                            globalScale(origin, sharedBytes));
     else
       writeTiles(origin, held);
     return sharedBytes;
   }
 
 private:
-  bool takesParts() const { return problem.amax == AmaxTensor::Read && !problem.isNvfp4(); }
+  bool takesParts() const { return problem.amax == AmaxTensor::Read && !problem.hasGlobalScale(); }
 
   /// It is given, or else every workgroup works it out from the parts and the first one writes it.
   Value globalScale(const Origin &origin, int &sharedBytes) {
@@ -149,7 +149,7 @@ private:
     Maxima whole(thread, {kWholeAxis, kWholeAxis}, ElementType::F32);
     readParts(whole);
     whole.reduce(sharedBytes);
-    const Value scale = nvfp4GlobalScale(builder, whole.of({}).front());
+    const Value scale = globalScaleFor(builder, problem, whole.of({}).front());
     const Int isFirst = (origin.row | origin.column | thread.id).equals(0);
     BufferStoreOp::create(builder, scale, own, isFirst.select(0, kOutside), false);
     return scale;

@@ -105,14 +105,15 @@ MatmulOp createOp(ImplicitLocOpBuilder &builder, const Problem &problem,
     }
   }
   const bool isGrouped = problem.kind != GroupKind::Dense;
-  auto op = MatmulOp::create(
-      builder, tensorTypesOf(tensors.lookup("out")), tensors.lookup("a"), tensors.lookup("b"),
-      tensors.lookup("out"), isGrouped ? tile::GroupKindAttr::get(context, problem.kind) : nullptr,
-      tensors.lookup("groups"), blockOf(context, problem.a.scale), tensors.lookup("a_scale"),
-      blockOf(context, problem.b.scale), tensors.lookup("b_scale"), tensors.lookup("bias"),
-      problem.layout, problem.accumulate, nullptr, nullptr, nullptr, nullptr, named,
-      names.empty() ? nullptr : builder.getStrArrayAttr(names), nullptr, nullptr, nullptr, nullptr,
-      problem.epilogue.region.empty() ? 0 : 1);
+  auto op = MatmulOp::create(builder, tensorTypesOf(tensors.lookup("out")), tensors.lookup("a"),
+                             tensors.lookup("b"), tensors.lookup("out"), nullptr,
+                             isGrouped ? tile::GroupKindAttr::get(context, problem.kind) : nullptr,
+                             tensors.lookup("groups"), blockOf(context, problem.a.scale),
+                             tensors.lookup("a_scale"), blockOf(context, problem.b.scale),
+                             tensors.lookup("b_scale"), tensors.lookup("bias"), problem.layout,
+                             problem.accumulate, nullptr, nullptr, nullptr, nullptr, named,
+                             names.empty() ? nullptr : builder.getStrArrayAttr(names), nullptr,
+                             nullptr, nullptr, nullptr, problem.epilogue.region.empty() ? 0 : 1);
   if (problem.outAlignment != naturalOutAlignment(problem.outColumns(), problem.outType))
     op.setOutAlignmentAttr(builder.getI32IntegerAttr(problem.outAlignment));
   setEpilogueAttributes(op, problem.epilogue);
@@ -135,7 +136,7 @@ MoeStageOp createOp(ImplicitLocOpBuilder &builder, const StageKernel &kernel,
   if (problem.activation)
     op.setActivationAttr(ActivationAttr::get(context, *problem.activation));
   op.setGateUpOrder(problem.gateUp);
-  if (problem.aType != MoeProblem().aType)
+  if (problem.aType != MoeProblem().aType || problem.aType != usualAType(problem))
     op.setAType(tile::toMlirType(context, problem.aType));
   if (problem.idAlignment != 0)
     op.setIdAlignmentAttr(builder.getI32IntegerAttr(problem.idAlignment));

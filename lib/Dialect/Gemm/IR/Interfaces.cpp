@@ -82,7 +82,7 @@ bool MatmulOp::readsDestination() {
 }
 
 MutableOperandRange QuantizeOp::getDpsInitsMutable() {
-  // Under nvfp4, the global scale is found from an amax, or else it is given.
+  // A global scale is found from an amax, or else it is given.
   const bool readsLast = getAmax() ? getOut() || getColumnOut() : bool(getGlobalScale());
   const unsigned first = getGroupOffsets() ? 2 : 1;
   return {*this, first, getNumOperands() - first - (readsLast ? 1 : 0)};

@@ -113,19 +113,34 @@ Epilogue epilogueOf(MatmulOp op) {
 /// All but those that have an operand of their own.
 NamedTensors furtherTensorsOf(MatmulOp op) {
   NamedTensors tensors = namedTensorsOf(op.getNamesAttr(), op.getNamed());
-  if (op.getOuts().size() > 1)
-    appendTensors(tensors, {{"out_scale", op.getOuts()[1]}});
+  appendTensors(tensors, {{"out_scale", op.getScaleDestination()}});
   return tensors;
 }
 
 } // namespace
 
+// Older text has no size for `scale_destination`, and counts it with `out`.
+LogicalResult MatmulOp::convertFromAttribute(MutableArrayRef<int32_t> sizes, Attribute attribute,
+                                             function_ref<InFlightDiagnostic()> emitError) {
+  const auto given = dyn_cast<DenseI32ArrayAttr>(attribute);
+  if (!given || given.size() <= odsIndex_out || given.size() >= std::ssize(sizes))
+    return mlir::convertFromAttribute(sizes, attribute, emitError);
+  SmallVector<int32_t> all(given.asArrayRef());
+  const int32_t second = std::max(all[odsIndex_out], 1) - 1;
+  all[odsIndex_out] -= second;
+  all.insert(all.begin() + odsIndex_scale_destination, second);
+  all.resize(sizes.size());
+  llvm::copy(all, sizes.begin());
+  return success();
+}
+
 NamedTensors MatmulOp::getTensors() {
   NamedTensors tensors;
-  appendTensors(tensors, {{"a", getA()}, {"b", getB()}});
-  for (const auto [name, tensor] : llvm::zip(std::array{"out", "out_scale"}, getOuts()))
-    appendTensors(tensors, {{name, tensor}});
-  appendTensors(tensors, {{"groups", getGroups()},
+  appendTensors(tensors, {{"a", getA()},
+                          {"b", getB()},
+                          {"out", getOut()},
+                          {"out_scale", getScaleDestination()},
+                          {"groups", getGroups()},
                           {"a_scale", getAScale()},
                           {"b_scale", getBScale()},
                           {"bias", getBias()}});

@@ -47,6 +47,10 @@ public:
     readScale("x_scale", kMaxExtent, problem.hidden);
     readScale("gate_up_scale", problem.gateUpRows(), problem.hidden);
     readScale("down_scale", problem.hidden, problem.intermediate);
+    for (const char *name : {"gate_up_global_scale", "down_global_scale"})
+      if (const MemRefType type = types.lookup(name))
+        problem.tensors[name] = globalScaleTensor(problem[name].type, type.getShape());
+    withOptions(); // The usual a_type follows the scales.
     if (problem.has("x_quantised_scale"))
       problem.tensors["x_quantised_scale"] = activationScale(problem["x_quantised_scale"].type);
     TILEGEMM_TRY(verifyProblem(problem));
@@ -79,11 +83,8 @@ private:
       if (!problem.gateUp && (*findActivation(problem.activation->name))->isGated)
         problem.gateUp = GateUpOrder::Halves;
     }
-    if (aType)
-      problem.aType = tile::toElementType(aType.getValue()).value_or(ElementType::I64);
-    for (const char *name : {"x", "x_quantised"})
-      if (!aType && problem.has(name) && bitWidth(problem[name].type) <= 8)
-        problem.aType = problem[name].type;
+    problem.aType = aType ? tile::toElementType(aType.getValue()).value_or(ElementType::I64)
+                          : usualAType(problem);
     return problem;
   }
 
@@ -114,6 +115,9 @@ private:
     }
     scale.rowBlock = blockFor(rows, shape.size() < 2 ? 1 : shape.end()[-2], kRowBlocks);
     scale.kBlock = blockFor(k, shape.empty() ? 1 : shape.back(), kKBlocks);
+    for (const BlockFormat &format : blockFormatsWith(scale.type))
+      if (!shape.empty() && shape.back() == ceilDiv(k, format.block))
+        scale.kBlock = format.block;
     const bool liesInWords = !stage && type.getLayout().isIdentity() &&
                              allowsWordAlignment({.k = k}, {scale.type, 1, scale.kBlock});
     scale.storage = liesInWords ? Storage::Words : Storage::Strided;

@@ -68,6 +68,9 @@ Result<QuantizeProblem> problemOf(QuantizeOp op) {
     problem.format = elementOf(data);
     problem.rounding = op.getRounding().value_or(usualRounding(scaleType));
   }
+  if (!op.getGlobalScale() == problem.hasGlobalScale())
+    return fail(op.getGlobalScale() ? "cannot have" : "needs", " a global_scale under the scaling ",
+                problem.scaling->name);
   problem.transposes = op.getTransposed();
   if (op.getGroupOffsets())
     problem.groupIndexType = elementOf(op.getGroupOffsets());
@@ -100,10 +103,8 @@ Result<QuantizeKernel> kernelOf(QuantizeOp op) {
 LogicalResult verifyTypes(QuantizeOp op) {
   if (!op.getOut() != !op.getOutScale() || !op.getColumnOut() != !op.getColumnScale())
     return op.emitOpError("needs a scale for each output, and for nothing else");
-  if (!op.getGroupOffsets() != !op.getKOffsets() ||
-      !op.getGlobalScale() == (op.getScaling() == "nvfp4"))
-    return op.emitOpError("needs both tensors of groups or neither, and a global_scale under nvfp4 "
-                          "and under nothing else");
+  if (!op.getGroupOffsets() != !op.getKOffsets())
+    return op.emitOpError("needs both tensors of groups or neither");
   if (const int64_t rank = op.getX().getType().getRank(); rank != 2 && rank != 3)
     return op.emitOpError() << "has x of rank " << rank << "; allowed: 2 or 3";
   for (const Value operand : op->getOperands()) {

@@ -11,9 +11,6 @@ namespace {
 
 LogicalResult verifyParts(MatmulOp op) {
   const GroupKind kind = op.getKind().value_or(GroupKind::Dense);
-  if (op.getOuts().empty() || op.getOuts().size() > 2)
-    return op.emitOpError() << "has " << op.getOuts().size()
-                            << " destinations; allowed: out, or out and out_scale";
   if (!op.getGroups() == hasIndexTensor(kind))
     return op.emitOpError() << "of kind " << nameOf(kind)
                             << (op.getGroups() ? " cannot have" : " needs") << " groups";
@@ -34,7 +31,7 @@ LogicalResult verifyParts(MatmulOp op) {
              << "has " << name << " of " << element
              << "; allowed: f8E4M3FN, f8E5M2 or f4E2M1FN operands, f32, bf16, f16 or f8E8M0FNU "
                 "scales, f32, bf16 or f16 results and bias, and i32 or i64 indices";
-  if (isa<TensorType>(op.getOut().getType()) && op.getOuts().size() == 1 &&
+  if (isa<TensorType>(op.getOut().getType()) && !op.getScaleDestination() &&
       op.getTensor("out_scale"))
     return op.emitOpError("has out_scale behind `with`; allowed on tensors: behind `into`");
   return verifyTensorForm(op, op.getTensors());

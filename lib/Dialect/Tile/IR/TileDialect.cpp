@@ -39,6 +39,11 @@ bool isOperandType(Type type) {
 
 bool isWideFloat(Type type) { return isa<BFloat16Type, Float16Type, Float32Type>(type); }
 
+/// Whether scales of this type and block are those of a block format.
+bool isOfBlockFormat(Type type, int columnBlock) {
+  return findBlockFormat(toElementType(type).value_or(ElementType::F32), columnBlock);
+}
+
 LogicalResult verifyBlocks(function_ref<InFlightDiagnostic()> emitError, bool isScale, Type type,
                            int rowBlock, int columnBlock, ArrayRef<int> rowBlocks) {
   if (!isScale) {
@@ -47,12 +52,12 @@ LogicalResult verifyBlocks(function_ref<InFlightDiagnostic()> emitError, bool is
                          << "; allowed for anything but a scale: 1 by 1";
     return success();
   }
-  if (isa<Float8E4M3FNType>(type) && rowBlock == 1 && columnBlock == kNvfp4Block)
+  if (rowBlock == 1 && isOfBlockFormat(type, columnBlock))
     return success();
   if (!isWideFloat(type) && !isa<Float8E8M0FNUType>(type))
     return emitError() << "the element type is " << type
-                       << "; allowed for a scale: f32, bf16, f16 or f8E8M0FNU, or f8E4M3FN in "
-                          "blocks of 1 by 16";
+                       << "; allowed for a scale: f32, bf16, f16 or f8E8M0FNU, or that of a "
+                          "block format, in its blocks";
   if (!llvm::is_contained(rowBlocks, rowBlock))
     return emitError() << "row_block is " << rowBlock << "; allowed: " << rowBlocks;
   if (!llvm::is_contained(kKBlocks, columnBlock))
@@ -62,7 +67,7 @@ LogicalResult verifyBlocks(function_ref<InFlightDiagnostic()> emitError, bool is
 
 LogicalResult verifyScaleStorage(function_ref<InFlightDiagnostic()> emitError, Storage storage,
                                  Type type, int rowBlock, int columnBlock) {
-  if (storage == Storage::Words && columnBlock == kNvfp4Block)
+  if (storage == Storage::Words && isOfBlockFormat(type, columnBlock))
     return success();
   if (storage > Storage::Strided && (!isa<Float8E8M0FNUType>(type) || columnBlock != 32 ||
                                      (storage != Storage::Words && rowBlock != 1)))
@@ -188,7 +193,7 @@ LogicalResult FragType::verify(function_ref<InFlightDiagnostic()> emitError, Rol
            << "the element type is " << elementType
            << "; allowed for an operand: f8E4M3FN, f8E5M2 or f4E2M1FN, and for a also bf16 or f16";
   const bool packable =
-      (isa<Float8E8M0FNUType>(elementType) && columnBlock == 32) || columnBlock == kNvfp4Block;
+      fillsWords(toElementType(elementType).value_or(ElementType::F32), columnBlock);
   if (packing < 0 || packing > (packable ? 2 : 0))
     return emitError() << "packing is " << packing << "; allowed: 0, or up to 2 for MX scales";
   return verifyBlocks(emitError, isFactor, elementType, rowBlock, columnBlock,

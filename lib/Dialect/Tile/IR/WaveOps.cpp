@@ -138,6 +138,17 @@ LogicalResult WidenOp::verify() {
                      (getCount() * bits + 31) / 32);
 }
 
+std::optional<BlockFormat> ScaledMmaOp::getBlockFormat() {
+  const bool isFine = getScales().size() == 4;
+  const bool isPower =
+      getScaleFormatAttr() ? isa<Float8E8M0FNUType>(getScaleFormatAttr().getValue()) : !isFine;
+  if (isPower && !isFine)
+    return std::nullopt;
+  return BlockFormat{.element = toElementType(getAFormat()).value_or(ElementType::F32),
+                     .scale = isPower ? ElementType::E8M0 : ElementType::E4M3,
+                     .block = isFine ? 16 : 32};
+}
+
 LogicalResult ScaledMmaOp::verify() {
   const bool isWide =
       std::max(getAFormat().getIntOrFloatBitWidth(), getBFormat().getIntOrFloatBitWidth()) == 16;
@@ -145,17 +156,18 @@ LogicalResult ScaledMmaOp::verify() {
     return emitOpError() << "multiplies " << getAFormat() << " by " << getBFormat() << " with "
                          << getScales().size()
                          << " scales; allowed with 16 bits: one type, and no scales";
-  const bool isNvfp4 = getScales().size() == 4 && isa<Float4E2M1FNType>(getAFormat()) &&
-                       isa<Float4E2M1FNType>(getBFormat());
   const bool paired = getType().getNumElements() == 16 && isa<Float4E2M1FNType>(getAFormat()) &&
                       isa<Float4E2M1FNType>(getBFormat());
   const int64_t accumulators = getType().getNumElements() / (paired ? 2 : 1);
   if (accumulators != 4 && accumulators != 8)
     return emitOpError() << "has " << accumulators
                          << " accumulators a lane; allowed: 4 or 8, or 16 for two FP4 operands";
-  if (!getScales().empty() && getScales().size() != 2 && !isNvfp4)
+  if (!getScales().empty() && getScales().size() != 2 &&
+      (getScales().size() != 4 || getAFormat() != getBFormat()))
     return emitOpError() << "has " << getScales().size()
-                         << " scales; allowed: 0 or 2, or 4 for two FP4 operands";
+                         << " scales; allowed: 0 or 2, or 4 for two operands of one type";
+  if (getScaleFormat() && (getScales().empty() || getAFormat() != getBFormat()))
+    return emitOpError("has a scale_format; allowed: with scales, and two operands of one type");
   auto verifyOperand = [&](StringRef name, VectorType type, Type format,
                            int atoms) -> LogicalResult {
     const int64_t allowed =

@@ -149,7 +149,7 @@ RegisterEstimate estimateRegisters(const Problem &problem, const KernelConfig &c
       const bool promoted = placeScale(type, tile.kBlock, target, widened) == ScalePlace::Promote;
       const int entries = tile.k / (promoted ? tile.kBlock : target.atom.k);
       int perAtom = promoted && !isA && tile.rowBlock == 1 ? atomRegisters : 1;
-      if (tile.kBlock == kNvfp4Block)
+      if (tile.kBlock < target.atom.scaleBlock)
         perAtom = target.laneGroups();
       estimate.others += liveRows / target.atom.rows * entries * perAtom;
       estimate.others += (copies + 1) * schedule.copyParts * (tile.mayEndInsideStep ? 2 : 1);

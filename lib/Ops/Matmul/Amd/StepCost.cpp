@@ -76,11 +76,12 @@ Movement movementOf(const Problem &problem, const KernelConfig &config, const Ta
   return moved;
 }
 
-/// Counted: a pair of elements takes a conversion and its share of the lane swaps. NVFP4's scales
-/// add a multiplication.
+/// Counted: a pair of elements takes a conversion and its share of the lane swaps. A block format's
+/// scales add a multiplication, unless they are powers of two.
 double wideningSlots(const Operand &operand, int rows, const KernelConfig &config,
                      const Target &target) {
-  const double perPair = operand.scale && operand.scale->kBlock == kNvfp4Block ? 3 : 1.75;
+  const double perPair =
+      operand.blockFormat() && operand.scale->type != ElementType::E8M0 ? 3 : 1.75;
   return bitWidth(operand.type) < 16 ? perPair * rows * config.tileK / 2 / target.waveSize : 0;
 }
 

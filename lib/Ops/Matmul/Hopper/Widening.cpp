@@ -31,9 +31,13 @@ Result<> verifyRoleFormats(const Problem &problem, const Target &target) {
   if (problem.a.type == ElementType::E2M1)
     return fail("a has type e2m1; allowed on ", target.name,
                 ": e4m3, e5m2, bf16, f16, since it has no FP4 instruction and can widen only b");
-  if (has16Bits(widenedType(problem, target)) && bitWidth(problem.a.type) != 16)
-    return fail("a has type ", nameOf(problem.a.type), "; allowed on ", target.name,
-                " beside NVFP4, which no FP8 type holds with its scales: bf16, f16");
+  if (problem.a.blockFormat())
+    return fail("a_scale is in blocks of ", problem.a.scale->kBlock, "; allowed on ", target.name,
+                ", which can widen only b: 32 or more");
+  if (const auto format = problem.b.blockFormat(); format && bitWidth(problem.a.type) != 16)
+    return fail("a has type ", nameOf(problem.a.type), "; allowed on ", target.name, " beside ",
+                findBlockFormat(format->scale, format->block)->name,
+                ", which no FP8 type holds with its scales: bf16, f16");
   return {};
 }
 

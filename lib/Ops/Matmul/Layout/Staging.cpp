@@ -23,14 +23,15 @@ Storage scaleStorage(const Scale &scale) {
 ScalePlace placeScale(ElementType type, int kBlock, const Target &target, WidenedType widened) {
   if (kBlock == kWholeAxis)
     return ScalePlace::Epilogue;
-  // A widened operand may take in its scale where that rounds nothing. An NVFP4 element times its
+  const bool isPower = type == ElementType::E8M0, isOfFormat = findBlockFormat(type, kBlock);
+  // A widened operand may take in its scale where that rounds nothing. An FP4 element times an FP8
   // scale has six significant bits, and E8M0 has the range of BF16.
-  if (type == ElementType::E4M3 || (type == ElementType::E8M0 && widened == ElementType::BF16))
-    return ScalePlace::Instruction;
   if (widened)
-    return ScalePlace::Promote;
-  const bool native = type == ElementType::E8M0 && target.atom.scaleBlock != 0 &&
-                      kBlock % target.atom.scaleBlock == 0;
+    return (isPower ? widened == ElementType::BF16 : isOfFormat) ? ScalePlace::Instruction
+                                                                 : ScalePlace::Promote;
+  // A block format that the chip does not take is always widened.
+  const bool native = isOfFormat || (isPower && target.atom.scaleBlock != 0 &&
+                                     kBlock % target.atom.scaleBlock == 0);
   return native ? ScalePlace::Instruction : ScalePlace::Promote;
 }
 

@@ -53,9 +53,9 @@ def Gemm_ScaleAttr : AttrDef<Gemm_Dialect, "Scale"> {
   let mnemonic = "scale";
   let summary = "the block of elements that one scale covers";
   let description = [{
-    `rows` is 1, 32, 64 or 128, and `k` is 32, 64 or 128, or 16 for NVFP4. Left out, either is the
-    whole axis. `word_aligned` promises that MX or NVFP4 scales are contiguous along K, with rows
-    that start on multiples of 4 bytes.
+    `rows` is 1, 32, 64 or 128, and `k` is 32, 64 or 128, or a block format's. Left out, either
+    is the whole axis. `word_aligned` promises that the scales of MX or of a block format are
+    contiguous along K, with rows that start on multiples of 4 bytes.
 
     ```mlir
     #gemm.scale<>                    // one for the whole operand
@@ -170,6 +170,8 @@ def Gemm_MatmulOp : Op<Gemm_Dialect, "matmul",
     | --- | --- | --- |
     | `a_rows` | `M` | Row `m` of the product reads row `a_rows[m]` of `a` and of its scale, or zeros if there is no such row. |
     | `out_scale` | As `out`, in blocks | Takes a scale for each `out_block` columns of a row. `out` is then FP8 or FP4. f32 scales are `amax / max`, and E8M0 ones that rounded up. |
+    | `global_scale`, `a_global_scale`, `b_global_scale` | `G`, or one value | f32. Each multiplies the sums of a group, before the bias. |
+    | `gate_up_global_scale` | `Gx2`, or `2` | Likewise: the first value for the gates, and the second for the up values. |
     | Any other | Broadcasts against `out` | An input of the epilogue, in f32, bf16 or f16. |
 
     `out_scale` may instead follow `out` behind `into`. On tensors it must, as a second destination:
@@ -207,7 +209,8 @@ def Gemm_MatmulOp : Op<Gemm_Dialect, "matmul",
     ```
   }];
   let arguments = (ins
-    Gemm_Operand:$a, Gemm_Operand:$b, Variadic<Gemm_Operand>:$outs,
+    Gemm_Operand:$a, Gemm_Operand:$b, Gemm_Operand:$out,
+    Optional<Gemm_Operand>:$scale_destination,
     OptionalAttr<Tile_GroupKindAttr>:$kind, Optional<Gemm_Operand>:$groups,
     OptionalAttr<Gemm_ScaleAttr>:$a_block, Optional<Gemm_Operand>:$a_scale,
     OptionalAttr<Gemm_ScaleAttr>:$b_block, Optional<Gemm_Operand>:$b_scale,
@@ -234,28 +237,34 @@ def Gemm_MatmulOp : Op<Gemm_Dialect, "matmul",
   let builders = !foreach(parameters, [!con(tensors, asAttributes, hints),
       !con(tensors, asValues, hints), !con(noResults, tensors, asAttributes, hints),
       !con(noResults, tensors, asValues, hints)], OpBuilder<parameters, [{
-    build($_builder, $_state, tensorTypesOf(out), a, b, out, kind, groups, a_block, a_scale,
-          b_block, b_scale, bias, layout, accumulate, out_alignment, expected_m, config, kernel,
-          {}, {}, {}, {}, {}, {}, 0);
+    build($_builder, $_state, tensorTypesOf(out), a, b, out, nullptr, kind, groups, a_block,
+          a_scale, b_block, b_scale, bias, layout, accumulate, out_alignment, expected_m, config,
+          kernel, {}, {}, {}, {}, {}, {}, 0);
   }]>);
   let assemblyFormat = [{
-    $a `,` $b `into` $outs (`groups` $kind^)? (` ` `(` $groups^ `:` type($groups) `)`)?
+    $a `,` $b `into` $out (`,` $scale_destination^)?
+    (`groups` $kind^)? (` ` `(` $groups^ `:` type($groups) `)`)?
     (`a_scale` $a_block ` ` `(` $a_scale^ `:` type($a_scale) `)`)?
     (`b_scale` $b_block ` ` `(` $b_scale^ `:` type($b_scale) `)`)?
     (`bias` `(` $bias^ `:` type($bias) `)`)?
     `` custom<NamedTensors>($named, type($named), $names)
-    attr-dict `:` type($a) `,` type($b) `,` type($outs) (`->` type($results)^)?
+    attr-dict `:` type($a) `,` type($b) `,` type($out) (`,` type($scale_destination)^)?
+    (`->` type($results)^)?
     `` custom<Epilogue>($epilogue)
   }];
   let hasVerifier = 1;
   let hasRegionVerifier = 1;
   let hasCanonicalizer = 1;
   let extraClassDeclaration = Gemm_NamedTensorMethods # [{
-    ::mlir::TypedValue<::tilegemm::gemm::OperandType> getOut() {
-      return getOuts().front().getImpl();
+    /// `out`, and `out_scale` if that is behind `into`.
+    ::mlir::OperandRange getOuts() { return getDpsInitsMutable(); }
+    ::mlir::MutableOperandRange getDpsInitsMutable() {
+      return {*this, getOutMutable().getOperandNumber(), getScaleDestination() ? 2U : 1U};
     }
-    ::mlir::OpOperand &getOutMutable() { return getOutsMutable()[0]; }
-    ::mlir::MutableOperandRange getDpsInitsMutable() { return getOutsMutable(); }
+    /// The generated code reads `operandSegmentSizes` through this name. See Segments.h.
+    static ::mlir::LogicalResult
+    convertFromAttribute(::llvm::MutableArrayRef<int32_t> sizes, ::mlir::Attribute attribute,
+                         ::llvm::function_ref<::mlir::InFlightDiagnostic()> emitError);
     /// Every fact that changes the generated code. The op must have passed its verifier.
     ::tilegemm::Problem getProblem();
     /// Whether the result depends on what the destinations hold at first.

@@ -30,14 +30,15 @@ def Gemm_FusedMoeOp : Gemm_MoeOp<"fused_moe", Gemm_Tensor, Gemm_TensorTraits,
     | `x`, `out` | `TxH` | bf16, f16 or f32. `x` may instead be FP8 or FP4, with an `x_scale`. |
     | `gate_up`, `down` | `Ex2IxH`, `ExHxI` | FP8 or FP4. Without a gate, `gate_up` is `ExIxH`. |
     | `gate_up_scale`, `down_scale` | Their weights', in blocks | Optional. The shape gives the blocks. |
+    | `gate_up_global_scale`, `down_global_scale` | `E`, or one value | Optional f32 factors of the weights. The first may be `Ex2`, for gate and for up. |
     | `gate_up_bias`, `down_bias` | `Ex2I`, `ExH` | Optional |
     | `topk_ids`, `topk_weights` | `Txk` | i32 or i64; f32, bf16 or f16 |
     | `expert_map` | All experts | Optional: for each id, this device's expert or -1 |
 
     H, I and k must be static. The `activation` is `silu` by default. `a_type` is what the inputs of
-    both products are quantised to, by default f8E4M3FN or the type of a quantised `x`. With bf16
-    they are not quantised. `gemm-expand-moe` turns the op into its kernels, once it is on
-    memrefs.
+    both products are quantised to, by default f8E4M3FN or the type of a quantised `x`. With bf16,
+    the default beside weights in a block format, they are not quantised. `gemm-expand-moe` turns
+    the op into its kernels, once it is on memrefs.
 
     ```mlir
     gemm.fused_moe with(x = %x : memref<?x2048xbf16>, out = %out : memref<?x2048xbf16>,

@@ -20,7 +20,7 @@ def Gemm_QuantizeOp : Op<Gemm_Dialect, "quantize",
     | `1x128` | 128 elements of a row | 128 elements of a column |
     | `128x128` | 128 rows by 128 columns | the same |
     | `mx` | 32 elements of a row | 32 elements of a column |
-    | `nvfp4` | 16 elements of a row | |
+    | The name of a block format | the format's block in a row | |
 
     Both outputs come from one read of `x`, except that `row` takes an op for each. FP4 is only
     `by_rows`. A last block may be partial.
@@ -46,8 +46,9 @@ def Gemm_QuantizeOp : Op<Gemm_Dialect, "quantize",
         by_rows(%out, %scale : memref<?x?xf8E5M2>, memref<1x1xf32>) amax(%parts : memref<512xf32>)
     ```
 
-    `nvfp4` gives FP4 with E4M3 scales, which `global_scale` multiplies: one f32 for each matrix.
-    The op reads it or, if it has an `amax`, writes it as the largest of those over `6 * 448`.
+    A block format fixes the types of its output and scales. If those are E4M3, `global_scale`
+    multiplies them: one f32 for each matrix. The op reads it or, if it has an `amax`, writes it as
+    the largest of those, divided by the largest element times the largest scale.
 
     A `transposed` output by columns has the shape `[columns, padded rows]`, and ends in zeros. Its
     scale is not transposed, and covers the padded rows, which are a multiple of 16. With `groups`,

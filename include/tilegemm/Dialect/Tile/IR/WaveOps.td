@@ -237,8 +237,11 @@ def Tile_ScaledMmaOp : Tile_Op<"scaled_mma",
 
     The optional scales are E8M0, one for each 32 elements of K. With 64 lanes, group `g` gives
     block `g`'s scale, in the byte that `a_byte` or `b_byte` names. With 32 lanes, a word holds
-    all four, and `a_byte` or `b_byte` names the lane group that gives it. Four scales are NVFP4's,
-    on gfx1250: two words of E4M3 for `a`, and then two for `b`, with one byte for 16 elements.
+    all four, and `a_byte` or `b_byte` names the lane group that gives it.
+
+    A chip may also take a block format. Four scales have one byte for 16 elements: two words for
+    `a`, and then two for `b`. `scale_format` is their type, which by default is f8E4M3FN for four
+    scales and f8E8M0FNU for two.
 
     With 32 lanes and two FP4 operands, `b` and the result may hold two atoms, one after the other.
     Group 0 then gives the scales of the first, and group 1 those of the second.
@@ -251,8 +254,27 @@ def Tile_ScaledMmaOp : Tile_Op<"scaled_mma",
   let arguments = (ins TypeAttrOf<AnyTypeOf<[F8E4M3FN, F8E5M2, F4E2M1FN, BF16, F16]>>:$a_format,
     Tile_Registers:$a, TypeAttrOf<AnyTypeOf<[F8E4M3FN, F8E5M2, F4E2M1FN, BF16, F16]>>:$b_format,
     Tile_Registers:$b, Tile_Accumulator:$acc, Variadic<I32>:$scales,
-    DefaultValuedAttr<IntAttr<0, 3>, "0">:$a_byte, DefaultValuedAttr<IntAttr<0, 3>, "0">:$b_byte);
+    DefaultValuedAttr<IntAttr<0, 3>, "0">:$a_byte, DefaultValuedAttr<IntAttr<0, 3>, "0">:$b_byte,
+    OptionalAttr<TypeAttrOf<AnyTypeOf<[F8E8M0FNU, F8E4M3FN]>>>:$scale_format);
   let results = (outs Tile_Accumulator:$result);
+  // These leave out `scale_format`.
+  defvar asAttributes = (ins "::mlir::TypeAttr":$a_format, "::mlir::Value":$a,
+    "::mlir::TypeAttr":$b_format, "::mlir::Value":$b, "::mlir::Value":$acc,
+    "::mlir::ValueRange":$scales, CArg<"::mlir::IntegerAttr", "nullptr">:$a_byte,
+    CArg<"::mlir::IntegerAttr", "nullptr">:$b_byte);
+  defvar asValues = (ins "::mlir::Type":$a_format, "::mlir::Value":$a, "::mlir::Type":$b_format,
+    "::mlir::Value":$b, "::mlir::Value":$acc, "::mlir::ValueRange":$scales,
+    CArg<"int", "0">:$a_byte, CArg<"int", "0">:$b_byte);
+  let builders = !listflatten(!foreach(first, [(ins), (ins "::mlir::Type":$result),
+                                               (ins "::mlir::TypeRange":$resultTypes)],
+    !foreach(rest, [asAttributes, asValues], OpBuilder<!con(first, rest), [{
+      build($_builder, $_state, acc.getType(), a_format, a, b_format, b, acc, scales, a_byte, b_byte,
+            ::mlir::TypeAttr());
+    }]>)));
+  let extraClassDeclaration = [{
+    /// None if its scales are MX's, or if it has none.
+    std::optional<::tilegemm::BlockFormat> getBlockFormat();
+  }];
   let assemblyFormat = [{
     $a_format $a `,` $b_format $b `,` $acc (`scales` `(` $scales^ `)`)? attr-dict
     `:` type($a) `,` type($b) `,` type($acc)

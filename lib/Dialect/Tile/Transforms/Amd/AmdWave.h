@@ -8,7 +8,7 @@ namespace tilegemm::tile {
 /// Each wave has an even share of a fragment's rows, in atoms of 16. A fragment becomes a list of
 /// values, one row of atoms after another. Within a row, `a` and `b` have a vector for each atom
 /// along K and `acc` one for each atom along N. Scales that the matrix instruction takes have an
-/// i32 for each atom along K, or for NVFP4 a vector of them.
+/// i32 for each atom along K, or a vector of them if they are finer than MX's.
 class AmdWave final : public Wave {
 public:
   AmdWave(mlir::Operation *op, const Kernel &kernel, bool anchored = false)

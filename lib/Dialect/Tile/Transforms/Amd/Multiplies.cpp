@@ -62,6 +62,12 @@ Wave::Values distributeMma(AmdWave &wave, MmaOp mma, PiecesOf piecesOf) {
 
   const int width = takesPairs(wave, mma) ? 2 : 1, registers = wave.kernel.atomRegisters();
 
+  TypeAttr scaleFormat;
+  if (const FragType scale = mma.getAScale() ? mma.getAScale().getType() : nullptr;
+      scale && (!isa<Float8E8M0FNUType>(scale.getElementType()) ||
+                scale.getColumnBlock() < wave.target.atom.scaleBlock))
+    scaleFormat = TypeAttr::get(scale.getElementType());
+
   Wave::Values sums = piecesOf(mma.getAcc());
   // K is outermost, so that no instruction needs the result of the one before.
   for (int kAtom = range[0] / atomK; kAtom * atomK < range[1]; ++kAtom) {
@@ -83,7 +89,7 @@ Wave::Values distributeMma(AmdWave &wave, MmaOp mma, PiecesOf piecesOf) {
         bAtoms.push_back(atomOf(b, bFormat, column + next));
       const Value bAtom = wave.join(bAtoms), before = wave.join(ArrayRef(sums).slice(index, width));
       const Value sum = ScaledMmaOp::create(wave, aFormat, aAtom, bFormat, bAtom, before, scales,
-                                            aScale.byte, bScale.byte);
+                                            aScale.byte, bScale.byte, scaleFormat);
       for (int next = 0; next < width; ++next)
         sums[index + next] = wave.slice(sum, next * registers, registers);
     }

@@ -64,9 +64,11 @@ private:
                                 (partRow + row) * entryPitch + offset);
   }
 
+  bool isFinerThanMx() const { return type.getColumnBlock() < atom.scaleBlock; }
+
   Type typeOfAtomsScales() {
     const Type word = wave.getI32Type();
-    return type.getColumnBlock() == kNvfp4Block ? VectorType::get(2, word) : word;
+    return isFinerThanMx() ? VectorType::get(2, word) : word;
   }
 
   Value readForInstruction(int rowAtom, int kAtom) {
@@ -84,7 +86,7 @@ private:
       const Int first = readByte(zero, 0);
       return blocks == 1 ? first * 0x01010101 : first * 0x0101 + readByte(zero, 1) * 0x01010000;
     }
-    if (type.getColumnBlock() == kNvfp4Block) {
+    if (isFinerThanMx()) {
       // Once widened, two lane groups hold each block of an instruction's 32 elements.
       Wave::Values bytes;
       for (int block = 0; block < blocks; block += 2)

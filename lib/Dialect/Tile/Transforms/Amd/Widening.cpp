@@ -92,32 +92,34 @@ private:
     return scale.getType().getPacking() != 0 ? fromGroup(word, group) : wave(word);
   }
 
-  Value powerOf(InstructionScale given, int run) {
-    const int block = run * groups * kRun / wave.target.atom.scaleBlock;
-    const Int exponent = wave.target.atom.scalesShareRegister
-                             ? ownWord(given.word, given.byte) >> 8 * block
-                             : fromGroup(given.word, block) >> 8 * given.byte;
-    return wave.reinterpret((exponent & 255) << kExponentShift, wave.getF32Type());
+  /// The run's scale, in the low byte.
+  Int scaleOf(InstructionScale given, int run) {
+    const MmaAtom &atom = wave.target.atom;
+    if (scale.getType().getColumnBlock() < atom.scaleBlock)
+      return atom.scalesShareRegister
+                 ? ownWord(wave.slice(given.word, run / 4, 1), given.byte) >> run % 4 * 8
+                 : wave(wave.slice(given.word, run, 1));
+    const int block = run * groups * kRun / atom.scaleBlock;
+    return atom.scalesShareRegister ? ownWord(given.word, given.byte) >> 8 * block
+                                    : fromGroup(given.word, block) >> 8 * given.byte;
   }
 
-  Value nvfp4Factor(InstructionScale given, int run) {
-    const bool shared = wave.target.atom.scalesShareRegister;
-    const Int byte = shared ? ownWord(wave.slice(given.word, run / 4, 1), given.byte) >> run % 4 * 8
-                            : wave(wave.slice(given.word, run, 1));
-    const Value factor = UnpackOp::create(wave, byte.toWidth(8), scale.getType().getElementType());
-    return arith::TruncFOp::create(wave, wide, wave.slice(factor, 0, 1));
-  }
-
+  /// The conversion itself applies a power of two. Any other scale takes a multiplication.
   Value widen(ValueRange words, int rowAtom, int kAtom, int run) {
     const InstructionScale given = instructionScale(wave, scale, scales, rowAtom, kAtom);
-    const bool isNvfp4 = scale && scale.getType().getColumnBlock() == kNvfp4Block;
-    const Value power = scale && !isNvfp4 ? powerOf(given, run) : nullptr;
+    const bool isPower = scale && isa<Float8E8M0FNUType>(scale.getType().getElementType());
+    const Value power =
+        isPower ? wave.reinterpret((scaleOf(given, run) & 255) << kExponentShift, wave.getF32Type())
+                : nullptr;
     const Type packed = VectorType::get(kWideRunWords, wave.getI32Type());
     const Value values = WidenOp::create(wave, packed, words, format, wide, power);
-    if (!isNvfp4)
+    if (!scale || isPower)
       return values;
     const Type floats = VectorType::get(kRun, wide);
-    const Value factor = vector::BroadcastOp::create(wave, floats, nvfp4Factor(given, run));
+    const Value unpacked =
+        UnpackOp::create(wave, scaleOf(given, run).toWidth(8), scale.getType().getElementType());
+    const Value factor = vector::BroadcastOp::create(
+        wave, floats, arith::TruncFOp::create(wave, wide, wave.slice(unpacked, 0, 1)));
     return wave.reinterpret(arith::MulFOp::create(wave, wave.reinterpret(values, floats), factor),
                             packed);
   }

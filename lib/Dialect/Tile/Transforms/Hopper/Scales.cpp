@@ -134,8 +134,8 @@ void fillInUnits(GroupWave &wave, FillOp fill, Value start, int unit) {
   }
 }
 
-/// MX and NVFP4 weights have so many scales that fetching them one by one takes longer than the TMA
-/// takes for the weights.
+/// Weights in blocks of 32 or fewer have so many scales that fetching them one by one takes longer
+/// than the TMA takes for the weights.
 bool goesInUnits(FillOp fill, const Kernel &kernel) {
   const FragType tile = fill.getRing().getType().getTile();
   return kernel.widened && tile.getSide() == Side::B && tile.getRowBlock() == 1 &&

@@ -26,6 +26,8 @@ public:
         aSlot(wave(piecesOf(mma.getA()).front())), bSlot(wave(piecesOf(mma.getB()).front())),
         scales(piecesOf(mma.getBScale())),
         block(mma.getBScale() ? mma.getBScale().getType().getColumnBlock() : 0),
+        multiplies(block != 0 &&
+                   !isa<Float8E8M0FNUType>(mma.getBScale().getType().getElementType())),
         wide(toMlirType(wave.getContext(), wave.kernel.widened.value_or(ElementType::BF16))),
         chunkK(8 * kChunkBytes / static_cast<int>(b.getElementType().getIntOrFloatBitWidth())) {
     const SmallVector<int> range(mma.getKRange().value_or(ArrayRef<int>{0, b.getColumns()}));
@@ -88,8 +90,8 @@ private:
       if (block != 0)
         scale = scales[slot * (b.getColumns() / block) + (k + half * chunkK / 2) / block];
       const Value values = WidenOp::create(wave, type, codes, b.getElementType(), wide,
-                                           block == kNvfp4Block ? nullptr : scale);
-      words.append(wave.elementsOf(block == kNvfp4Block ? times(values, scale) : values));
+                                           multiplies ? nullptr : scale);
+      words.append(wave.elementsOf(multiplies ? times(values, scale) : values));
     }
     return words;
   }
@@ -119,6 +121,7 @@ private:
   Int aSlot, bSlot;
   Values scales;
   int block;
+  bool multiplies; ///< The conversion itself can apply only a power of two.
   Type wide;
   int chunkK; ///< The elements in 16 bytes of b.
   SmallVector<Batch> batches;

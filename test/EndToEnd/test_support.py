@@ -1,0 +1,48 @@
+"""The tables of docs/formats.md and docs/tools.md: what each chip takes, and why not the rest.
+
+With TILEGEMM_WHOLE_SUPPORT=1 it tries every combination, and not a seeded share of them.
+"""
+
+import itertools
+import os
+import random
+
+import pytest
+from problems import KINDS, MX, NVFP4, ROW, TENSOR, Problem, Scale, Spec
+from runtime import Refused, describe, select_config
+
+NARROW, WIDE = ["e4m3", "e5m2", "e2m1"], ["bf16", "f16"]
+SCALES = [None, TENSOR, ROW, Scale("f32", 1, 128), Scale("f32", 128, 128), MX, NVFP4]
+ALL = list(itertools.product(NARROW + WIDE, NARROW, SCALES, SCALES, KINDS, ["nt", "nn", "tn"]))
+
+
+def reasons_against(chip, a, b, a_scale, b_scale, layout):
+    """A refusal must give one of these."""
+    on_hopper = chip == "sm_90a"
+    rules = {
+        "only with a quantised a": a in WIDE and a_scale,
+        "allowed for 16 bits: nt, nn": a in WIDE and layout == "tn",
+        "e2m1": "e2m1" in (a, b) and layout != "nt",
+        "as nvfp4": (a_scale == NVFP4 and a != "e2m1") or (b_scale == NVFP4 and b != "e2m1"),
+        "allowed on sm_90a: nt": on_hopper and layout != "nt",
+        "it has no FP4 instruction": on_hopper and a == "e2m1",
+        "no FP8 type holds": on_hopper and a in NARROW and b_scale == NVFP4,
+    }
+    return [reason for reason, applies in rules.items() if applies]
+
+
+@pytest.mark.parametrize("chip", ["gfx950", "gfx1250", "sm_90a"])
+def test_the_tables_say_what_is_taken(chip):
+    whole = os.environ.get("TILEGEMM_WHOLE_SUPPORT") == "1"
+    for case in ALL if whole else random.Random(chip).sample(ALL, 250):
+        a, b, a_scale, b_scale, kind, layout = case
+        sizes = (256,) if kind == "dense" else (128, 256, 0)
+        spec = Spec(kind, sizes, 256, 256, (a_scale, b_scale), a, b, layout=layout)
+        tensors = Problem(spec).tensors()
+        reasons = reasons_against(chip, a, b, a_scale, b_scale, layout)
+        try:
+            select_config(describe(tensors, layout), chip)
+        except Refused as refusal:
+            assert any(reason in str(refusal) for reason in reasons), (case, refusal)
+        else:
+            assert not reasons, case
