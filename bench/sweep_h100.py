@@ -6,7 +6,7 @@ their kernels, which one process compiles while another has the GPU.
 
 Two further columns of the file are optional. `request` is a part of a config that all must have.
 With `fused`, a product is the first of an expert layer: it gathers each token so many times, and
-gives SwiGLU's result in FP8.
+gives SwiGLU's result in the type of a. The scaling e8m0_1x32 is BF16 by MXFP4.
 """
 
 import argparse
@@ -32,7 +32,7 @@ from h100.problems import Tensors, Workload, arguments, make_inputs, read_worklo
 from h100.timing import capture_launches, graph_inputs, input_sets, time_replays
 
 BEST = 6
-MOST = 12
+MOST = 14
 SLOWDOWN = 1.25
 PASSES = 2
 MAX_DIFFERENCE = 0.01
@@ -54,11 +54,12 @@ class Case:
         rows, device = len(named["a"]), named["a"].device
         tokens, half = -(-rows // self.fused), self.work.n // 2
         order = torch.randperm(rows, generator=torch.Generator().manual_seed(0)) % tokens
-        data = torch.empty(rows, half, dtype=torch.float8_e4m3fn, device=device)
+        named |= {"a": named["a"][:tokens], "a_rows": order.to(device, torch.int32)}
+        data = torch.empty(rows, half, dtype=named["a"].dtype, device=device)
+        if self.work.is_widened:
+            return named | {"activation": "silu", "out": data}
         return named | {
-            "a": named["a"][:tokens],
             "a_scale": named["a_scale"][:tokens].contiguous(),
-            "a_rows": order.to(device, torch.int32),
             "activation": "silu",
             "out_scaling": "1x128",
             "out": (data, torch.empty(half // 128, rows, device=device).T),
@@ -108,7 +109,7 @@ def launch(config: str, named: Row) -> None:
 def measure(case: Case, row: Row) -> None:
     sets = [case.arguments(tensors) for tensors in input_sets(case.work)]
     sequence, expected, graphs = graph_inputs(case.work, sets), None, {}
-    out = sets[0]["out"][0] if case.fused else sets[0]["out"]
+    out = sets[0]["out"][0] if "out_scaling" in sets[0] else sets[0]["out"]
     for config in row["us"]:
         out.fill_(torch.nan)
         tilegemm.matmul(**sets[0], config=config)

@@ -14,6 +14,7 @@ import torch
 
 WORKLOADS = Path(__file__).parents[1] / "data" / "workloads.csv"
 BLOCK = 128
+MX_BLOCK = 32
 MASKED_ROOM = 1024
 # Under skewed routing, the experts' popularity is log-normal with this sigma.
 SKEW = 0.8
@@ -47,8 +48,13 @@ class Workload:
         return self.scaling == "f32_1x128_128x128"
 
     @property
+    def is_widened(self) -> bool:
+        """BF16 activations by MXFP4 weights."""
+        return self.scaling == "e8m0_1x32"
+
+    @property
     def weight_bytes(self) -> int:
-        return self.groups * self.n * self.k
+        return self.groups * self.n * self.k // (2 if self.is_widened else 1)
 
     @functools.cached_property
     def counts(self) -> list[int]:
@@ -102,6 +108,13 @@ def _index_values(work: Workload) -> list[int]:
     return labels
 
 
+def make_mxfp4(rows: tuple[int, ...], k: int, device: str) -> tuple[torch.Tensor, torch.Tensor]:
+    """Random codes, and scales that keep a long sum near 1."""
+    codes = torch.randint(256, (*rows, k // 2), dtype=torch.uint8, device=device)
+    scales = torch.randint(118, 122, (*rows, k // MX_BLOCK), dtype=torch.uint8, device=device)
+    return codes.view(torch.float4_e2m1fn_x2), scales.view(torch.float8_e8m0fnu)
+
+
 def make_inputs(work: Workload, device: str = "cuda") -> Tensors:
     """Normal values that fill E4M3's range. Block scales of a lie as DeepGEMM prefers."""
 
@@ -114,12 +127,16 @@ def make_inputs(work: Workload, device: str = "cuda") -> Tensors:
 
     a_rows = (work.groups, work.rooms[0]) if work.kind == "grouped_masked" else (sum(work.rooms),)
     stack = () if work.kind == "dense" else (work.groups,)
-    tensors = {"a": elements(*a_rows, work.k), "b": elements(*stack, work.n, work.k)}
+    if work.is_widened:
+        tensors = {"a": torch.randn(*a_rows, work.k, dtype=torch.bfloat16, device=device)}
+        tensors["b"], tensors["b_scale"] = make_mxfp4((*stack, work.n), work.k, device)
+    else:
+        tensors = {"a": elements(*a_rows, work.k), "b": elements(*stack, work.n, work.k)}
     if work.scaling == "f32_per_tensor":
         tensors |= {"a_scale": scales(1), "b_scale": scales(1)}
     elif work.scaling == "f32_per_token_per_channel":
         tensors |= {"a_scale": scales(*a_rows, 1), "b_scale": scales(*stack, work.n, 1)}
-    else:
+    elif work.has_block_scales:
         *planes, rows = a_rows
         by_columns = scales(*planes, work.k // BLOCK, math.ceil(rows / 4) * 4)
         tensors["a_scale"] = by_columns[..., :rows].transpose(-1, -2)

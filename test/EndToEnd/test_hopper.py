@@ -58,6 +58,8 @@ SPECS = {
     "no rows in any group": Spec("group_offsets", (0, 0), 32, 128, spare=16),
     "many rounds": Spec("group_offsets", (150, 0, 20) * 50, 1024, 256, ROWS, out="bf16"),
     "more tiles than units": Spec("dense", (2100,), 2504, 256, BLOCKS, out="bf16"),
+    "short last round": Spec("group_offsets", (33, 200, 0, 64) * 4, 2376, 384, BLOCKS, out="bf16"),
+    "short last round of labels": Spec("m_indices", (31, 190) * 5, 2504, 256, ROWS, bias="f32"),
 }
 
 CASES = [(name, "auto") for name in SPECS] + [
@@ -96,6 +98,10 @@ CASES = [(name, "auto") for name in SPECS] + [
     ("one step", "t128x256_w8x1_tiles_c1x1"),
     ("more tiles than units", "t256x128_w8x1_b3_tiles_c1x2"),
     ("more tiles than units", "t128x192_w8x1_b5_tiles"),
+    ("more tiles than units", "t128x256_w8x1_tiles_c2x1"),
+    ("short last round", "t128x256_w8x1_tiles_c1x1"),
+    ("short last round", "t128x256_w8x1_tiles_c1x2"),
+    ("short last round of labels", "t128x256_w8x1_fastaccum_tiles_c1x2"),
 ]
 
 

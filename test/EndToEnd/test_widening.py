@@ -32,8 +32,10 @@ from problems import (
     Scale,
     Spec,
     assert_same,
+    by_columns,
     encode,
     shuffle_scale,
+    with_row_gap,
 )
 from runtime import Device, Refused, call, describe, select_config
 from test_hopper import assemble, compile_ptx, find_gpu, gpu_for
@@ -228,6 +230,19 @@ def test_large_tiles_on_hopper(chip, spec, config, tmp_path):
     problem = Problem(spec, seed=2)
     assemble(compile_ptx(problem.tensors(), config=config), tmp_path)
     assert_same(run(chip, problem.tensors(), config=config), problem.expected())
+
+
+@pytest.mark.parametrize("chip", [HOPPER], indirect=True)
+@pytest.mark.parametrize(
+    ("scale", "config"), [(MX, "t16x128x256_w1x8_tiles"), (NVFP4, "t16x64x512_w1x4_tiles")]
+)
+def test_scales_that_start_on_any_byte(chip, scale, config):
+    """The bytes around each row are NaN, which would show even beside the zeros beyond K."""
+    problem = Problem(Spec("group_offsets", (5, 20), 150, 608, (None, scale), "bf16", "e2m1"))
+    tensors = problem.tensors()
+    scales = tensors["b_scale"]
+    for stored in [by_columns(scales), *(with_row_gap(scales, gap, gap // 2) for gap in range(7))]:
+        assert_same(run(chip, tensors | {"b_scale": stored}, config=config), problem.expected())
 
 
 @pytest.mark.parametrize(

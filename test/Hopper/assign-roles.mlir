@@ -15,7 +15,10 @@
 !out = !tile.view<bf16, rows>
 
 // The warp groups multiply, one warp copies operands and one scales, each in a work loop of its own.
+// Before they wait for the last kernel, one of them asks L2 for the start of the first tile.
 // CHECK-LABEL: @three_roles
+// CHECK:         tile.for_each_work {{.*}} attributes {tile.first_only}
+// CHECK:           tile.prefetch {{.*}} <b, 128x128x
 // CHECK:         %[[PIPE:.*]] = tile.pipe fillers 33 maps(%arg3, %arg4, %arg5)
 // CHECK:           tile.registers take 232
 // CHECK:           tile.for_each_work
@@ -31,6 +34,7 @@
 // CHECK:             tile.acquire %[[PIPE]]
 // CHECK-COUNT-2:     tile.fill {{.*}} <f8E4M3FN, rows>
 // CHECK-NEXT:        tile.commit %[[PIPE]] bytes 49152
+// CHECK:           tile.start_next_kernel
 // A workgroup of a cluster ends only once each slot has been released.
 // CHECK:           %[[SLOTS:.*]] = arith.constant 4
 // CHECK:           scf.for {{.*}} to %[[SLOTS]]
@@ -169,7 +173,7 @@ gpu.module @gathered_rows attributes {tile.target = "sm_90a"} {
 // CHECK:      tile.registers 40
 gpu.module @idle_warp_group attributes {tile.target = "sm_90a"} {
   gpu.func @kernel(%base: !llvm.ptr<1>, %offset: i64, %i: i32, %map: !tile.tensor_map) kernel attributes {
-      tile.config = #tile.config<tile = [128, 64, 128], waves = [8, 1], schedule = roles>} {
+      tile.config = #tile.config<tile = [128, 128, 128], waves = [8, 1], schedule = roles>} {
     %ring = tile.ring : !ring
     %one = arith.constant 1 : i32
     %in = tile.view %base[%offset] origin(%i, %i) extent(%i, %i) strides(%i) map %map[%i] : !in

@@ -76,3 +76,31 @@ func.func @f(%i: i32) {
   %d = tile.group_mma f8E4M3FN %i, f8E4M3FN %i k 48 : vector<8xf32>
   return
 }
+
+// -----
+
+func.func @f() {
+  // expected-error @+1 {{has width 40; allowed: a multiple of 16}}
+  tile.narrow 40
+  return
+}
+
+// -----
+
+!ring = !tile.ring<4 x <a, 128x128xf8E4M3FN>, rows>
+!view = !tile.view<f8E4M3FN, rows>
+
+func.func @f(%p: !llvm.ptr<1>, %o: i64, %i: i32) {
+  %ring = tile.ring : !ring
+  %view = tile.view %p[%o] origin(%i, %i) extent(%i, %i) strides(%i) : !view
+  // expected-error @+1 {{allowed: an operand's rows from a tile.view with a tensor map}}
+  tile.prefetch %view step %i for %ring : !view, !ring
+  return
+}
+
+// -----
+
+// expected-error @+1 {{has tile.halves = unit; allowed: no value, on a tile.for_each_work}}
+func.func @f() attributes {tile.halves} {
+  return
+}

@@ -19,6 +19,20 @@ func.func @roles(%p: !llvm.ptr<1>, %o: i64, %i: i32, %map: !tile.tensor_map, %ac
   tile.fill %view step %i to %ring[%slot] of %pipe : !view, !ring
   // CHECK: tile.box_load multicast %arg3[%arg2, %arg2, %arg2] to %arg2 of %[[PIPE]]
   tile.box_load multicast %map[%i, %i, %i] to %i of %pipe
+  // CHECK: tile.prefetch %{{.*}} step %arg2 for %{{.*}} : <f8E4M3FN, rows>, <4 x
+  tile.prefetch %view step %i for %ring : !view, !ring
+  // CHECK: tile.box_prefetch %arg3[%arg2, %arg2, %arg2]
+  tile.box_prefetch %map[%i, %i, %i]
+  // CHECK: tile.gather_word %arg0[%arg1] bytes %arg2 to %arg2
+  tile.gather_word %p[%o] bytes %i to %i
+  // CHECK: tile.expect_bytes %[[PIPE]], %arg2
+  tile.expect_bytes %pipe, %i
+  // CHECK: tile.expect_gathers %[[PIPE]]
+  tile.expect_gathers %pipe
+  // CHECK: tile.narrow 128
+  tile.narrow 128
+  // CHECK: tile.start_next_kernel
+  tile.start_next_kernel
   // CHECK: tile.commit %[[PIPE]] bytes 16384
   tile.commit %pipe bytes 16384
   // CHECK: tile.await %[[PIPE]]

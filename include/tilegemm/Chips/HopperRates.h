@@ -19,6 +19,13 @@ struct HopperRates {
   double copyLatency;
   double gatherPerRow; ///< What the gathering warps take from the multiplying ones.
 
+  // One step whose b is widened in registers.
+  double wideMultiplies;  ///< Of 16 bits, in a cycle.
+  double widened;         ///< Elements in a cycle.
+  double exposedWidening; ///< Of the shorter of multiplying and widening, what the longer leaves.
+  double widenedWait;     ///< For the last product of a step or a block.
+  double widenedStalls;   ///< What a lone warp group adds to the time of widening.
+
   // The rest of a tile.
   double tileOverhead;
   double groupScan;
@@ -27,6 +34,7 @@ struct HopperRates {
   double transposePerElement; ///< More, if the operands are swapped.
   double stallPerElement;     ///< More, if shared memory has no room for it.
   double activatePerElement;
+  double halfTile; ///< The share of a whole tile's time.
   double exchange; ///< Of partial sums, in a cluster along K.
   double exchangePerElement;
 

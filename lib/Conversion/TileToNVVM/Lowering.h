@@ -20,11 +20,13 @@ public:
   Values lower(BufferLoadOp op);
   Values lower(BufferStoreOp op);
   Values lower(GatherLdsOp op);
+  Values lower(GatherWordOp op);
   Values lower(SharedReadOp op);
   Values lower(SharedWriteOp op);
   Values lower(IndexLoadOp op);
   Values lower(MatrixWriteOp op);
   Values lower(BoxLoadOp op);
+  Values lower(BoxPrefetchOp op);
   Values lower(BoxStoreOp op);
   // Matrix.cpp
   Values lower(GroupMmaOp op);
@@ -35,6 +37,8 @@ public:
   Values lower(PipeOp op);
   Values lower(AcquireOp op);
   Values lower(CommitOp op);
+  Values lower(ExpectBytesOp op);
+  Values lower(ExpectGathersOp op);
   Values lower(AwaitOp op);
   Values lower(ReleaseOp op);
   Values lower(WaitFullOp op);
@@ -50,6 +54,7 @@ public:
   Values lower(FenceOp op);
   Values lower(ProxyFenceOp op);
   Values lower(AwaitPreviousKernelOp op);
+  Values lower(StartNextKernelOp op);
   Values lower(RegistersOp op);
   Values lower(ArriveOp op);
   // Lanes.cpp

@@ -126,6 +126,11 @@ Lowering::Values Lowering::lower(GatherLdsOp op) {
   return {};
 }
 
+Lowering::Values Lowering::lower(GatherWordOp op) {
+  return ptx("cp.async.ca.shared.global [$0], [$1], 4, $2;",
+             Values{shared(op.getAddress()), advance(op.getBase(), op.getOffset()), op.getBytes()});
+}
+
 Lowering::Values Lowering::lower(SharedReadOp op) {
   const Value pointer = advance(advance(sharedMemory(), op.getAddress()), i32(op.getOffset()));
   return {LLVM::LoadOp::create(*this, op.getType(), pointer, byteSize(op.getType()))};
@@ -157,6 +162,12 @@ Lowering::Values Lowering::lower(BoxLoadOp op) {
                  op.getMulticast() ? concat(", ", everyone) : "", ";"),
           Values{shared(op.getAddress()), castTo(pointerType(0), op.getMap()), op.getByte(),
                  op.getRow(), op.getPlane(), fullBarrier(op.getPipe())});
+  return {};
+}
+
+Lowering::Values Lowering::lower(BoxPrefetchOp op) {
+  ptxOnce("cp.async.bulk.prefetch.tensor.3d.L2.global [$0, {$1, $2, $3}];",
+          Values{castTo(pointerType(0), op.getMap()), op.getByte(), op.getRow(), op.getPlane()});
   return {};
 }
 

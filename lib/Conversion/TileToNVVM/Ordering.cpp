@@ -17,7 +17,12 @@ constexpr int kMultipliersBarrier = 1;
 /// while the one before it still writes. Without that attribute, both instructions do nothing.
 void Lowering::awaitPreviousKernel() {
   ptx("griddepcontrol.wait;", {});
-  ptx("griddepcontrol.launch_dependents;", {});
+  if (!function->walk([](StartNextKernelOp) { return WalkResult::interrupt(); }).wasInterrupted())
+    lower(StartNextKernelOp());
+}
+
+Lowering::Values Lowering::lower(StartNextKernelOp) {
+  return ptx("griddepcontrol.launch_dependents;", {});
 }
 
 void Lowering::syncWave() { NVVM::SyncWarpOp::create(*this, i32(kAllLanes)); }

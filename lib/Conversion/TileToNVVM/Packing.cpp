@@ -40,7 +40,13 @@ Int pick(Builder &builder, Value low, Value high, Value choice) {
 /// Four FP4 codes are the four digits with which `prmt` picks bytes. So it looks their magnitudes
 /// up in a table of eight. For a negative code it gives eight copies of that entry's top bit.
 Int lookUp(Builder &builder, uint64_t table, Int codes) {
-  return pick(builder, builder.i32(static_cast<uint32_t>(table)), builder.i32(table >> 32), codes);
+  // ptxas would copy a constant into a new register for each lookup. It cannot tell that this is 0.
+  auto mask = [&](StringRef lanes) {
+    return builder(callIntrinsic(builder, concat("llvm.nvvm.read.ptx.sreg.lanemask.", lanes.str()),
+                                 builder.getI32Type(), {}));
+  };
+  const Int low = (mask("lt") & mask("gt")) + static_cast<int32_t>(table);
+  return pick(builder, low, builder.i32(table >> 32), codes);
 }
 
 Int fp4ToE4M3(Builder &builder, Int codes) {
@@ -76,7 +82,10 @@ Value fp8ToPair(Builder &builder, Int codes, Type format, VectorType pair, Value
   if (values.getType() != pair)
     values = LLVM::FPTruncOp::create(
         builder, pair, LLVM::FPExtOp::create(builder, pair.clone(builder.getF32Type()), values));
-  return power ? LLVM::FMulOp::create(builder, values, power) : values;
+  if (!power)
+    return values;
+  const Value nanIfInfinite = LLVM::FSubOp::create(builder, power, power);
+  return LLVM::FMAOp::create(builder, values, power, nanIfInfinite);
 }
 
 } // namespace
@@ -89,10 +98,9 @@ Lowering::Values Lowering::lower(WidenOp op) {
   const int bits = static_cast<int>(op.getFrom().getIntOrFloatBitWidth());
   const auto pair = VectorType::get(2, op.getTo());
   Value power;
-  if (op.getPower()) {
-    const Value word = reinterpret(op.getPower(), getI32Type());
-    power = reinterpret(pick(*this, word, word, i32(0x3232)), pair);
-  }
+  // LLVM merges these shifts with the one that made the power of an exponent.
+  if (op.getPower())
+    power = reinterpret(((*this)(reinterpret(op.getPower(), getI32Type())) >> 16) * 0x10001, pair);
   Values words;
   for (int bit = 0; bit < op.getCount() * bits; bit += 16) {
     const Int codes = (*this)(op.getWords()[bit / 32]) >> bit % 32;

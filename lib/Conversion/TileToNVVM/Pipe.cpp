@@ -117,6 +117,16 @@ Lowering::Values Lowering::lower(CommitOp op) {
   return {};
 }
 
+Lowering::Values Lowering::lower(ExpectBytesOp op) {
+  ptxOnce("mbarrier.expect_tx.shared::cta.b64 [$0], $1;",
+          Values{fullBarrier(op.getPipe()), op.getBytes()});
+  return {};
+}
+
+Lowering::Values Lowering::lower(ExpectGathersOp op) {
+  return ptx("cp.async.mbarrier.arrive.shared::cta.b64 [$0];", Values{fullBarrier(op.getPipe())});
+}
+
 Lowering::Values Lowering::lower(AwaitOp op) {
   const Value pipe = op.getPipe();
   const Int full = fullBarrier(pipe);

@@ -158,8 +158,8 @@ std::string Lowering::refusalOf(Operation *op) const {
   if (auto pipe = dyn_cast<PipeOp>(op); pipe && !pipe.getAddress())
     return "has no address; run tile-allocate-shared first";
   if (!kernel.hasConfig() && declaredSharedBytes(function) == 0 &&
-      isa<SharedReadOp, SharedWriteOp, GatherLdsOp, MatrixWriteOp, BoxStoreOp, GroupMmaOp,
-          GroupMmaStartOp, RegisterMmaStartOp>(op))
+      isa<SharedReadOp, SharedWriteOp, GatherLdsOp, GatherWordOp, MatrixWriteOp, BoxStoreOp,
+          GroupMmaOp, GroupMmaStartOp, RegisterMmaStartOp>(op))
     return "uses shared memory, but the kernel's tile.shared_bytes is 0";
   return WaveLowering::refusalOf(op);
 }
@@ -189,7 +189,8 @@ void populateTileToNVVMConversionPatterns(LLVMTypeConverter &converter, RewriteP
                InboxWaitOp, WaitCountOp, BarrierOp, FenceOp, AwaitPreviousKernelOp, RegistersOp,
                ArriveOp, LaneIdOp, WaveIdOp, WorkgroupIdOp, ShuffleOp, LaneSwapOp, PrefixSumOp,
                FirstLaneOp, ReadLaneOp, TransposeOp, PinOp, AnchorOp, PackOp, UnpackOp, WidenOp,
-               PickBytesOp, RegisterMmaStartOp, ProxyFenceOp>(patterns, target);
+               PickBytesOp, RegisterMmaStartOp, ProxyFenceOp, GatherWordOp, BoxPrefetchOp,
+               ExpectBytesOp, ExpectGathersOp, StartNextKernelOp>(patterns, target);
 }
 
 namespace {

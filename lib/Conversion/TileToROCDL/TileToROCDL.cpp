@@ -23,7 +23,8 @@ bool hasInstruction(Operation *op, const Target &target) {
            !llvm::is_contained({BarrierScope::Cluster, BarrierScope::Signal, BarrierScope::Wait},
                                barrier.getScope());
   if (isa<PipeOp, RegistersOp, BoxLoadOp, BoxStoreOp, GroupMmaOp, GroupMmaStartOp, MatrixWriteOp,
-          TransposeOp, RegisterMmaStartOp, ProxyFenceOp, PickBytesOp>(op))
+          TransposeOp, RegisterMmaStartOp, ProxyFenceOp, PickBytesOp, BoxPrefetchOp, GatherWordOp,
+          StartNextKernelOp>(op))
     return false;
   if (auto widen = dyn_cast<WidenOp>(op))
     return widen.getTo().getIntOrFloatBitWidth() == 16;

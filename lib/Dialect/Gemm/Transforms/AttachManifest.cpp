@@ -80,7 +80,7 @@ LogicalResult attachManifest(MatmulOp op) {
     return function->emitOpError(verdict.error().message);
   const std::vector<KernelArgument> maps =
       backendOf(kernel.config).tensorMaps(problem, kernel.config);
-  for (KernelArgument &argument : *arguments) {
+  for (auto [index, argument] : llvm::enumerate(*arguments)) {
     if (argument.field != Field::Map)
       continue;
     const auto map = std::ranges::find(maps, argument.subject, &KernelArgument::subject);
@@ -88,6 +88,8 @@ LogicalResult attachManifest(MatmulOp op) {
       return function->emitOpError()
              << "takes " << argument.name() << "; allowed: the tensor maps of the generated kernel";
     argument.box = map->box;
+    if (auto rows = function->getArgAttrOfType<IntegerAttr>(index, tile::kBoxRowsAttr))
+      argument.box.rows = static_cast<int>(rows.getInt());
   }
 
   KernelManifest manifest{.signature = {.arguments = *arguments}};

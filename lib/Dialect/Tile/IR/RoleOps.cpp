@@ -50,6 +50,21 @@ LogicalResult FillOp::verify() {
   return success();
 }
 
+LogicalResult PrefetchOp::verify() {
+  ViewOp view = matrixOf(getView());
+  const RingType ring = getRing().getType();
+  if (!view || !view.getMap() || ring.getTile().isFactor() || ring.getOrder() == RowOrder::Gathered)
+    return emitOpError() << "reads " << getView().getType()
+                         << "; allowed: an operand's rows from a tile.view with a tensor map";
+  return verifyFills(*this, getView(), ring);
+}
+
+LogicalResult NarrowOp::verify() {
+  if (getWidth() % 16 != 0)
+    return emitOpError() << "has width " << getWidth() << "; allowed: a multiple of 16";
+  return success();
+}
+
 LogicalResult SendOp::verify() { return verifyAccumulator(*this, getValue().getType()); }
 
 LogicalResult CollectOp::verify() { return verifyAccumulator(*this, getType()); }

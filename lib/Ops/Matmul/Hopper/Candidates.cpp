@@ -10,7 +10,7 @@ namespace {
 
 constexpr int kMostBuffers = 12;
 /// Up to this many rows of a and b together, a step of 128 is so short that its barriers show.
-constexpr int kMostRowsForLongSteps = 192;
+constexpr int kMostRowsForLongSteps = 224;
 
 /// Of b. This much in flight on each SM is enough to keep memory busy.
 constexpr int kShortRingBytes = 96 * 1024;
@@ -21,33 +21,23 @@ struct Shape {
 };
 
 constexpr auto kShapes = std::to_array<Shape>(
-    {{256, 128, 8, 1}, {128, 256, 8, 1}, {192, 128, 12, 1}, {128, 192, 8, 1}, {128, 176, 8, 1},
-     {128, 160, 8, 1}, {128, 144, 8, 1}, {128, 128, 8, 1},  {128, 112, 8, 1}, {128, 64, 8, 1},
-     {128, 32, 8, 1},  {64, 256, 4, 2},  {64, 128, 4, 2},   {64, 64, 4, 1},   {64, 32, 4, 1},
-     {32, 256, 1, 8},  {16, 256, 1, 8},  {32, 128, 1, 8},   {16, 128, 1, 8},  {32, 64, 1, 4},
+    {{256, 128, 8, 1}, {128, 256, 8, 1}, {192, 128, 12, 1}, {128, 224, 8, 1}, {128, 192, 8, 1},
+     {128, 176, 8, 1}, {128, 160, 8, 1}, {128, 144, 8, 1},  {128, 128, 8, 1}, {128, 112, 8, 1},
+     {128, 96, 8, 1},  {128, 80, 8, 1},  {144, 128, 1, 8},  {128, 64, 8, 1},  {128, 32, 8, 1},
+     {64, 256, 4, 2},  {64, 192, 4, 2},  {64, 128, 4, 2},   {64, 96, 4, 1},   {64, 64, 4, 1},
+     {64, 32, 4, 1},   {32, 256, 1, 8},  {16, 256, 1, 8},   {80, 128, 1, 8},  {48, 128, 1, 8},
+     {32, 128, 1, 8},  {16, 128, 1, 8},  {80, 64, 1, 4},    {48, 64, 1, 4},   {32, 64, 1, 4},
      {16, 64, 1, 4}});
 
 /// With b as the tall operand, a wave needs two atoms to pair gate with up.
 constexpr auto kGatedShapes = std::to_array<Shape>({{32, 128, 1, 4}, {16, 128, 1, 4}});
 
 /// A widened b is always the tall operand.
-constexpr auto kWidenedShapes = std::to_array<Shape>({{256, 128, 1, 8},
-                                                      {192, 128, 1, 8},
-                                                      {128, 256, 1, 8},
-                                                      {128, 128, 1, 8},
-                                                      {96, 256, 1, 8},
-                                                      {64, 256, 1, 8},
-                                                      {64, 128, 1, 8},
-                                                      {48, 256, 1, 8},
-                                                      {32, 256, 1, 8},
-                                                      {16, 256, 1, 8},
-                                                      {32, 128, 1, 8},
-                                                      {16, 128, 1, 8},
-                                                      {64, 128, 1, 4},
-                                                      {32, 128, 1, 4},
-                                                      {16, 128, 1, 4},
-                                                      {32, 64, 1, 4},
-                                                      {16, 64, 1, 4}});
+constexpr auto kWidenedShapes = std::to_array<Shape>(
+    {{256, 128, 1, 8}, {192, 128, 1, 8}, {128, 256, 1, 8}, {128, 128, 1, 8}, {96, 256, 1, 8},
+     {64, 256, 1, 8},  {64, 128, 1, 8},  {48, 256, 1, 8},  {32, 256, 1, 8},  {16, 256, 1, 8},
+     {32, 128, 1, 8},  {16, 128, 1, 8},  {32, 192, 1, 12}, {16, 192, 1, 12}, {16, 384, 1, 12},
+     {64, 128, 1, 4},  {32, 128, 1, 4},  {16, 128, 1, 4},  {32, 64, 1, 4},   {16, 64, 1, 4}});
 
 /// The table's shapes that agree with the request, or else those bent to agree with it.
 std::vector<Shape> shapesFor(const Problem &problem, const ConfigRequest &request, bool widens) {
@@ -106,13 +96,15 @@ int mostBuffers(const Problem &problem, const KernelConfig &config, const Target
   const int others = memory.inboxes + memory.pipe + memory.reduction +
                      (memory.panels != 0 ? panelBytes(config) : 0);
   const int each = memory.rings / config.buffers + 2 * kBarrierBytes;
-  return std::clamp((target.shared.bytes - others) / each, config.buffers, kMostBuffers);
+  return std::clamp((target.shared.bytes - others) / each, 2, kMostBuffers);
 }
 
 /// A grouped product with few rows in a tile only streams weights. More of them in flight then only
-/// lengthen the queues, so a short ring may be the faster one.
-bool streamsWeights(const Problem &problem, const KernelConfig &config) {
-  return problem.kind != GroupKind::Dense && config.tileM <= kGroupRows && config.walksTiles();
+/// lengthen the queues, so a short ring may be the faster one. Gives 0 for any other.
+int shortRing(const Problem &problem, const KernelConfig &config) {
+  if (problem.kind == GroupKind::Dense || config.tileM > kGroupRows || !config.walksTiles())
+    return 0;
+  return kShortRingBytes / (config.tileN * config.tileK * bitWidth(problem.b.type) / 8);
 }
 
 } // namespace
@@ -139,11 +131,9 @@ Result<std::vector<KernelConfig>> roleCandidates(const Problem &problem, const T
         if (Result<> verdict = verifyConfig(problem, config, target); verdict) {
           config.buffers = request.buffers.value_or(mostBuffers(problem, config, target));
           legal.push_back(config);
-          if (!request.buffers && streamsWeights(problem, config)) {
-            config.buffers = kShortRingBytes / (config.tileN * config.tileK * bBits / 8);
-            if (config.buffers < legal.back().buffers && config.buffers >= kLeastShortRing)
-              legal.push_back(config);
-          }
+          config.buffers = request.buffers ? 0 : shortRing(problem, config);
+          if (config.buffers < legal.back().buffers && config.buffers >= kLeastShortRing)
+            legal.push_back(config);
         } else if (boxes == 1 && config.split == divisions.front().split) {
           refusal = verdict.error();
         }

@@ -29,7 +29,7 @@ double usableUnits(const KernelConfig &config, const Target &target) {
 constexpr double kChanceOfBalance = 0.8;
 
 std::optional<int64_t> rowsIfBalanced(GroupKind kind, const Sizes &sizes) {
-  if (kind == GroupKind::Dense || hasLaunchK(kind) || sizes.groups < 2 || sizes.routedRows)
+  if (!hasUnevenRows(kind) || sizes.groups < 2 || sizes.routedRows)
     return std::nullopt;
   const int64_t rows =
       kind == GroupKind::Masked ? sizes.expectedM.value_or(0) * sizes.groups : sizes.m;
@@ -38,12 +38,16 @@ std::optional<int64_t> rowsIfBalanced(GroupKind kind, const Sizes &sizes) {
   return rows / sizes.groups;
 }
 
+/// The middles of the fifths of a normal distribution.
+constexpr std::array kLucks{-1.28, -0.52, 0.0, 0.52, 1.28};
+
 /// The rows of tiles of one height, over all groups.
 struct RowTiles {
   double count = 0;
   double deviation = 0; ///< Of `count`, from one call to the next.
   /// Those that end a group within one warp group's rows, and within two.
   std::array<double, 2> partial{};
+  double halfEmpty = 0;
 };
 
 class Model {
@@ -53,13 +57,13 @@ public:
       : problem(problem), target(target), rates(rates), groups(std::move(likely)),
         m(static_cast<double>(m)), n(static_cast<double>(problem.n)), k(static_cast<double>(k)),
         rows(groups.tiles(1)), busyGroups(groups.busy()), aBytes(bitWidth(problem.a.type) / 8.0),
-        bBytes(bitWidth(problem.b.type) / 8.0) {}
+        bBytes(bitWidth(problem.b.type) / 8.0), widens(widenedType(problem, target)) {}
 
   double cycles(const KernelConfig &config) {
     const RowTiles &rowTiles = rowTilesOf(config.tileM * config.clusterM);
     const double columnTiles = ceilDiv(n, config.tileN * config.clusterN);
     const double inRow = columnTiles * config.clusterSize(), tiles = rowTiles.count * inRow;
-    const double tileRows = std::min<double>(config.tileM, rows / busyGroups);
+    const double tileRows = meanRows(config);
     const double elements = tileRows * config.tileN;
     const double steps = std::max(ceilDiv(k, config.tileK), 1.0);
     const double step = meanStep(config, rowTiles), ends = tileEnds(config, elements);
@@ -80,10 +84,10 @@ public:
     } else {
       const double tile = ceilDiv(steps, parts) * step + ends;
       // A wrong guess at the number of rounds costs a whole round, so some likely counts are tried.
-      for (const double luck : {-1.0, 0.0, 1.0}) {
+      for (const double luck : kLucks) {
         const double count = std::max(rowTiles.count + luck * rowTiles.deviation, 1.0);
-        busy +=
-            inRounds(config, std::round(count) * inRow * parts, tile, memory / (tiles * parts)) / 3;
+        const double items = std::round(count) * inRow * parts;
+        busy += inRounds(config, items, tile, memory / (tiles * parts)) / kLucks.size();
       }
     }
     return rates.launch + busy + copied * rates.slowdownPerByte +
@@ -96,10 +100,11 @@ private:
   RowTiles countRowTiles(int height) const {
     const std::array partial{groups.endingWithin(kGroupRows, height),
                              groups.endingWithin(2 * kGroupRows, height)};
+    const double halfEmpty = groups.endingWithin(height / 2, height);
     // These tiles are dealt out by their place in M, padding included.
     if (problem.kind == GroupKind::Indices)
-      return {std::max(ceilDiv(m, height), 1.0), 0, partial};
-    return {groups.tiles(height), groups.deviationOfTiles(height), partial};
+      return {std::max(ceilDiv(m, height), 1.0), 0, partial, halfEmpty};
+    return {groups.tiles(height), groups.deviationOfTiles(height), partial, halfEmpty};
   }
 
   const RowTiles &rowTilesOf(int height) {
@@ -111,9 +116,6 @@ private:
 
   /// With so many warp groups at work.
   double stepCycles(const KernelConfig &config, int warpGroups) const {
-    if (widenedType(problem, target))
-      return std::max(widenedStepCycles(problem, config, target),
-                      rates.copyLatency / (config.buffers - 1));
     const GroupLayout layout = groupLayout(config);
     const double boxes = static_cast<double>(config.tileK) / kBoxBytes;
     const double products = 2.0 * layout.accumulators() / layout.chunk * boxes;
@@ -123,16 +125,35 @@ private:
     const double scales = problem.hasScalesAlongK() ? factorRegisters(problem, config) : 0;
     const double oneGroup =
         products * (product + rates.productLatency + promotion) + scales * rates.perScale;
-    const double gather = problem.gathers() ? config.tileM * boxes * rates.gatherPerRow : 0;
+    return withCopies(config, overlapped(products * product * warpGroups, oneGroup,
+                                         rates.exposedPromotion * warpGroups));
+  }
+
+  double withCopies(const KernelConfig &config, double multiplying) const {
+    const double gather = problem.gathers() ? config.tileM * config.tileK * aBytes / kBoxBytes : 0;
+    const double bytes = config.tileK * (aBytes * meanRows(config) + bBytes * config.tileN);
     return rates.stepOverhead +
-           std::max({overlapped(products * product * warpGroups, oneGroup,
-                                rates.exposedPromotion * warpGroups) +
-                         gather,
-                     config.tileK * (config.tileM + config.tileN) / rates.unitBandwidth,
+           std::max({multiplying + gather * rates.gatherPerRow, bytes / rates.unitBandwidth,
                      rates.copyLatency / (config.buffers - 1)});
   }
 
+  double meanRows(const KernelConfig &config) const {
+    return std::min<double>(config.tileM, rows / busyGroups);
+  }
+
+  bool narrows(const KernelConfig &config) const {
+    return hasNarrowVersion(config, widens, problem.epilogue.reshapes());
+  }
+
   double meanStep(const KernelConfig &config, const RowTiles &rowTiles) const {
+    if (widens) {
+      auto stepOf = [&](int height) {
+        return withCopies(config, widenedStepCycles(problem, config, target, rates, height));
+      };
+      const bool mayHalve = narrows(config) && config.clusterM == 1;
+      return std::lerp(stepOf(config.tileM), stepOf(config.tileM / 2),
+                       mayHalve ? rowTiles.halfEmpty / rowTiles.count : 0);
+    }
     const int warpGroups = config.waves() / kGroupWaves;
     double step = stepCycles(config, warpGroups);
     if (skipsIdleGroups(problem.kind, config))
@@ -199,10 +220,14 @@ private:
   double inRounds(const KernelConfig &config, double items, double each, double memoryEach) const {
     const double units = usableUnits(config, target);
     const double earlier = ceilDiv(items, units) - 1, last = items - earlier * units;
+    // The grid has no workgroups to spare for one round of tiles, unless it had to guess at them.
+    const bool halves =
+        narrows(config) && !widens && 2 * last <= units &&
+        (earlier > 0 || (hasUnevenRows(problem.kind) && problem.kind != GroupKind::Indices));
     // Split-K starts new workgroups for each round.
     return earlier * (withMemory(each, units * memoryEach) +
                       (config.splitCount > 1 ? rates.launch / 2 : 0)) +
-           withMemory(each, last * memoryEach);
+           withMemory(halves ? each * rates.halfTile : each, last * memoryEach);
   }
 
   const Problem &problem;
@@ -210,6 +235,7 @@ private:
   const HopperRates &rates;
   UnevenGroups groups;
   double m, n, k, rows, busyGroups, aBytes, bBytes;
+  bool widens;
   std::map<int, RowTiles> byHeight;
 };
 

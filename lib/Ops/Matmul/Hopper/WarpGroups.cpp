@@ -115,6 +115,17 @@ bool skipsIdleGroups(GroupKind kind, const KernelConfig &config) {
          config.wavesN == 1 && config.wavesM > kGroupWaves;
 }
 
+bool hasNarrowVersion(const KernelConfig &config, bool widens, bool reshapes) {
+  const GroupLayout layout = groupLayout(config);
+  if (!config.walksTiles() || layout.wideWaves != 1)
+    return false;
+  // Below this width, widening b takes as long as multiplying it.
+  constexpr int kLeastWidened = 96;
+  if (widens)
+    return layout.width >= kLeastWidened && layout.width % (2 * kRowsPerWave) == 0;
+  return layout.tall == Side::A && layout.width == kMaxInstructionWidth && !reshapes;
+}
+
 RoleRegisters roleRegisters(const KernelConfig &config) {
   switch (config.waves() / kGroupWaves) {
   case 1:

@@ -10,14 +10,6 @@ namespace {
 /// The operands of the product that runs and of the next, and the bytes of the one after.
 constexpr int kOperandRegisters = 48;
 
-// Counted from the instructions, for one SM.
-constexpr double kWideMultipliesPerCycle = 2048;
-constexpr double kWidenedPerCycle = 28;
-constexpr double kAdditionsPerCycle = 128;
-constexpr double kWaitCycles = 120;
-/// Of the shorter of multiplying and widening, what the longer does not hide.
-constexpr double kExposedShare = 0.25;
-
 int promotionsInStep(const Problem &problem, const KernelConfig &config, const Target &target) {
   int interval = promotionInterval(problem, target);
   if (interval == 0 && !has16Bits(widenedType(problem, target)))
@@ -64,17 +56,19 @@ int widenedProductRegisters(const Problem &problem, const KernelConfig &config,
   return kOperandRegisters + (promotes ? groupLayout(config).accumulators() : 0);
 }
 
-double widenedStepCycles(const Problem &problem, const KernelConfig &config, const Target &target) {
-  const double results = 1.0 * config.tileM * config.tileN;
+double widenedStepCycles(const Problem &problem, const KernelConfig &config, const Target &target,
+                         const HopperRates &rates, int rows) {
+  const double results = 1.0 * rows * config.tileN;
   const int promotions = promotionsInStep(problem, config, target);
   const double matrix =
-      results * config.tileK / kWideMultipliesPerCycle * bitWidth(problem.a.type) / 16;
-  const double lanes = config.tileN * config.tileK / kWidenedPerCycle +
-                       promotions * results * (problem.a.scale ? 2 : 1) / kAdditionsPerCycle;
+      results * config.tileK / rates.wideMultiplies * bitWidth(problem.a.type) / 16;
+  const double lanes =
+      config.tileN * config.tileK / rates.widened +
+      promotions * results * (problem.a.scale ? 2 : 1) * rates.promotePerColumn / kGroupRows;
   // One warp group alone has nobody to fill the time in which it waits.
   const double groups = 1.0 * config.waves() / kGroupWaves;
-  return std::max(matrix, lanes) + kExposedShare * std::min(matrix, lanes) +
-         (std::max(promotions, 1) * kWaitCycles + kExposedShare * lanes) / groups;
+  return std::max(matrix, lanes) + rates.exposedWidening * std::min(matrix, lanes) +
+         (std::max(promotions, 1) * rates.widenedWait + rates.widenedStalls * lanes) / groups;
 }
 
 } // namespace tilegemm

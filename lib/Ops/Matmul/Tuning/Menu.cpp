@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <map>
 #include <set>
 
@@ -14,14 +15,16 @@ constexpr int kBucketBits = 5, kSampleBits = 3;
 constexpr int64_t kRangeRatio = 16;
 /// No tile has fewer rows, so below this the counts differ little.
 constexpr int64_t kFewRows = 16;
+/// Above this, those samples would skip some numbers of rows of tiles, so twice as many are taken.
+constexpr int64_t kFewTiles = 1024;
 
-/// A tile that is this much slower than the best at a power of two may still win next to it, where
-/// its rounds of workgroups come out even.
+/// A tile that is this much slower than the best at one count may still win next to it, where its
+/// rounds of workgroups come out even.
 constexpr double kFinalistSlowdown = 1.2;
 /// Graphs are captured, and long prompts cut, at powers of two.
 constexpr double kPowerOfTwoWeight = 4;
 /// A further kernel must be worth its compilation: about 2% at one count.
-constexpr double kLeastGain = 0.04;
+constexpr double kLeastGain = 0.12;
 
 using Configs = std::vector<KernelConfig>;
 
@@ -37,23 +40,31 @@ size_t placeOfLeast(const std::vector<double> &values) {
   return std::ranges::min_element(values) - values.begin();
 }
 
+/// The powers of two, and some counts at which large tiles have an odd number of rows of tiles.
+bool isLandmark(int64_t count) {
+  if (count < kFewRows)
+    return count == 1 || count == 4;
+  return isPowerOfTwo(count) || count == 192 || count == 384 || count == 640 || count == 1152;
+}
+
 /// There are thousands of candidates, too many to ask about at every count. This keeps the best
-/// config of each tile that is close to the best of all at some power of two.
+/// config of each tile that is close to the best of all at some landmark.
 Configs findFinalists(std::span<const KernelConfig> candidates, std::span<const int64_t> buckets,
                       const Menu::Costs &costs) {
   std::set<size_t> kept;
   for (const int64_t count : buckets) {
-    if (!isPowerOfTwo(count) || (count < kFewRows && count != 1 && count != 4))
+    if (!isLandmark(count))
       continue;
     const std::vector<double> times = costs(count, candidates);
     const double limit = kFinalistSlowdown * times[placeOfLeast(times)];
-    std::map<std::tuple<int, int, WorkSplit>, size_t> bestOfTile;
+    std::map<std::tuple<int, int, int, WorkSplit>, size_t> bestOfTile;
     for (size_t index = 0; index < times.size(); ++index) {
       if (times[index] > limit)
         continue;
       const KernelConfig &config = candidates[index];
       size_t &best =
-          bestOfTile.try_emplace({config.tileM, config.tileN, config.split}, index).first->second;
+          bestOfTile.try_emplace({config.tileM, config.tileN, config.clusterM, config.split}, index)
+              .first->second;
       best = times[index] < times[best] ? index : best;
     }
     for (const auto &[tile, index] : bestOfTile)
@@ -71,15 +82,15 @@ public:
   Losses(const Configs &finalists, std::span<const int64_t> buckets, const Menu::Costs &costs)
       : ofConfig(finalists.size()) {
     for (const int64_t count : buckets) {
-      if (count < kFewRows ? !isPowerOfTwo(count) : roundUpToBits(count, kSampleBits) != count)
+      if (count < kFewRows ? !isPowerOfTwo(count)
+                           : roundUpToBits(count, kSampleBits + (count > kFewTiles)) != count)
         continue;
       const std::vector<double> times = costs(count, finalists);
       const double best = times[placeOfLeast(times)];
       for (size_t index = 0; index < times.size(); ++index) {
-        // Squared, since one bad count is worse than several mediocre ones.
-        const double slowdown = times[index] / best;
-        ofConfig[index].push_back(slowdown * slowdown *
-                                  (isPowerOfTwo(count) ? kPowerOfTwoWeight : 1));
+        // A high power, since one bad count is worse than several mediocre ones.
+        const double weight = isPowerOfTwo(count) ? kPowerOfTwoWeight : count > kFewTiles ? 0.5 : 1;
+        ofConfig[index].push_back(std::pow(times[index] / best, 6) * weight);
       }
     }
   }

@@ -17,7 +17,8 @@ double logGamma(double x) {
 
 } // namespace
 
-UnevenGroups::UnevenGroups(int64_t rows, int64_t groups, double spread) {
+UnevenGroups::UnevenGroups(int64_t rows, int64_t groups, double spread)
+    : count(static_cast<double>(groups)) {
   const double shape = 1 / (spread * spread);
   const double mean = static_cast<double>(std::max<int64_t>(rows, 1)) / static_cast<double>(groups);
   const double deviation = std::sqrt(mean + mean * mean / shape);
@@ -38,10 +39,10 @@ UnevenGroups::UnevenGroups(int64_t rows, int64_t groups, double spread) {
 }
 
 double UnevenGroups::tiles(int height) const {
-  double count = 0;
+  double sum = 0;
   for (const auto &[rows, groups] : sizes)
-    count += groups * static_cast<double>(ceilDiv(rows, height));
-  return count;
+    sum += groups * static_cast<double>(ceilDiv(rows, height));
+  return sum;
 }
 
 UnevenGroups UnevenGroups::equal(int64_t rowsEach, int64_t groups) {
@@ -50,23 +51,25 @@ UnevenGroups UnevenGroups::equal(int64_t rowsEach, int64_t groups) {
   return result;
 }
 
-/// The rows in all are known, so only the room that is left in the groups' last tiles varies.
+/// The rows in all are known, so only that part of the variance counts which they do not explain.
 double UnevenGroups::deviationOfTiles(int height) const {
-  double count = 0, sum = 0, squares = 0;
-  for (const auto &[rows, groups] : sizes) {
-    const double room = static_cast<double>(height - 1 - (rows - 1) % height) / height;
-    count += groups;
-    sum += groups * room;
-    squares += groups * room * room;
+  const double allRows = tiles(1), allTiles = tiles(height), all = std::max(count, busy());
+  double ofRows = -allRows * allRows / all, ofTiles = -allTiles * allTiles / all;
+  double ofBoth = -allRows * allTiles / all;
+  for (const Size &size : sizes) {
+    const auto rows = static_cast<double>(size.rows), own = std::ceil(rows / height);
+    ofRows += size.groups * rows * rows;
+    ofTiles += size.groups * own * own;
+    ofBoth += size.groups * rows * own;
   }
-  return std::sqrt(std::max(squares - sum * sum / count, 0.0));
+  return sizes.size() < 2 ? 0 : std::sqrt(std::max(ofTiles - ofBoth * ofBoth / ofRows, 0.0));
 }
 
 double UnevenGroups::endingWithin(int rows, int height) const {
-  double count = 0;
+  double sum = 0;
   for (const Size &size : sizes)
-    count += (size.rows - 1) % height < rows ? size.groups : 0;
-  return count;
+    sum += (size.rows - 1) % height < rows ? size.groups : 0;
+  return sum;
 }
 
 UnevenGroups likelyGroups(GroupKind kind, const Sizes &sizes, double spread) {

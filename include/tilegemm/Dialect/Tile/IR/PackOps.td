@@ -49,7 +49,8 @@ def Tile_WidenOp : Tile_Op<"widen", [Tile_Convergent, AttrSizedOperandSegments]>
     bf16 or f16, or on sm_90a FP4 becomes f8E4M3FN. Nothing is rounded, but zero may lose its sign.
 
     A result in bf16 may be multiplied by `power`, a power of two. That too is exact from 2^-126 to
-    2^111. On gfx1250 lanes `l` and `l + 16` must be active, and give the same power.
+    2^111, and an infinite power gives NaN on sm_90a. On gfx1250 lanes `l` and `l + 16` must be
+    active, and give the same power.
 
     ```mlir
     %x = tile.widen %word from f4E2M1FN to bf16 power %scale : vector<4xi32>

@@ -15,8 +15,9 @@ def Tile_PipeOp : Tile_Op<"pipe"> {
     their address. The kernel needs a `tile.config`, which gives the number of slots.
 
     A kernel may start while the one before it on the stream still runs (programmatic dependent
-    launch). This op waits for that kernel, and lets the next one start, so every wave must run it
-    once, before it touches global memory. A kernel with no pipe does both at its entry.
+    launch). This op waits for that kernel, so every wave must run it once, before it touches
+    global memory for anything but a prefetch. It also lets the next kernel start, unless a
+    `tile.start_next_kernel` does. A kernel with no pipe does both at its entry.
 
     ```mlir
     %pipe = tile.pipe at 65536 fillers 33 maps(%a_map, %b_map)
@@ -61,6 +62,32 @@ def Tile_CommitOp : Tile_PipeUser<"commit"> {
   let hasVerifier = 1;
 }
 
+def Tile_ExpectBytesOp : Tile_PipeUser<"expect_bytes"> {
+  let summary = "Makes the acquired slot also wait for so many bytes of TMA loads";
+  let description = [{
+    It is for loads whose number only the running kernel knows. It comes before the `tile.commit`.
+
+    ```mlir
+    tile.expect_bytes %pipe, %bytes
+    ```
+  }];
+  let arguments = (ins Tile_PipeType:$pipe, I32:$bytes);
+  let assemblyFormat = "$pipe `,` $bytes attr-dict";
+}
+
+def Tile_ExpectGathersOp : Tile_PipeUser<"expect_gathers"> {
+  let summary = "Makes the acquired slot also wait for the gathers that each lane has started";
+  let description = [{
+    It is for a wave that fills a slot by both gathers and writes. A plain `tile.commit` follows.
+
+    ```mlir
+    tile.expect_gathers %pipe
+    ```
+  }];
+  let arguments = (ins Tile_PipeType:$pipe);
+  let assemblyFormat = "$pipe attr-dict";
+}
+
 def Tile_AwaitOp : Tile_PipeUser<"await"> {
   let summary = "Waits until the wave's next slot is full, and gives its number";
   let description = [{
@@ -101,6 +128,15 @@ def Tile_RegistersOp : Tile_Op<"registers"> {
   let hasVerifier = 1;
 }
 
+def Tile_StartNextKernelOp : Tile_Op<"start_next_kernel"> {
+  let summary = "Lets the next kernel on the stream start, once every workgroup has done so or ended";
+  let description = [{
+    One wave of the workgroup is enough, after the `tile.pipe`. The next kernel still waits for the
+    end of this one before it reads what this one writes.
+  }];
+  let assemblyFormat = "attr-dict";
+}
+
 // The workgroup level.
 
 def Tile_FillOp : Tile_Op<"fill"> {
@@ -108,6 +144,9 @@ def Tile_FillOp : Tile_Op<"fill"> {
   let description = [{
     It is `tile.copy` for a wave that does nothing else. An operand's view needs a tensor map, and
     rows beyond the view's may come from the rest of the tensor.
+
+    If the kernel's argument for that map has `tile.box_rows`, a box has so many rows, and those
+    that lie wholly beyond the view's are not loaded. The `tile.commit` must then not count the tile.
 
     ```mlir
     tile.fill %view step %k to %ring[%slot] of %pipe
@@ -119,6 +158,37 @@ def Tile_FillOp : Tile_Op<"fill"> {
   let assemblyFormat = [{
     $view `step` $step `to` $ring `[` $slot `]` `of` $pipe attr-dict `:` type($view) `,` type($ring)
   }];
+  let hasVerifier = 1;
+}
+
+def Tile_PrefetchOp : Tile_Op<"prefetch"> {
+  let summary = "Asks L2 for the tile that a `tile.fill` of the ring would copy";
+  let description = [{
+    It changes no result, so it may run while the kernel before this one still writes the tensor.
+
+    ```mlir
+    tile.prefetch %view step %k for %ring
+        : <f8E4M3FN, rows>, <4 x <b, 128x128xf8E4M3FN>, rows>
+    ```
+  }];
+  let arguments = (ins Tile_ViewType:$view, I32:$step, Tile_RingType:$ring);
+  let assemblyFormat = "$view `step` $step `for` $ring attr-dict `:` type($view) `,` type($ring)";
+  let hasVerifier = 1;
+}
+
+def Tile_NarrowOp : Tile_Op<"narrow"> {
+  let summary = "Says that its block needs only the first `width` rows of the wide operand";
+  let description = [{
+    The products in the block, and in those inside it, then take narrower instructions, and leave
+    the sums of the other rows as they are. Staged stores leave those sums out. The config must
+    have one wave along the wide operand.
+
+    ```mlir
+    tile.narrow 128
+    ```
+  }];
+  let arguments = (ins IntAttr<16, 256>:$width);
+  let assemblyFormat = "$width attr-dict";
   let hasVerifier = 1;
 }
 
@@ -187,6 +257,33 @@ def Tile_BoxLoadOp : Tile_PipeUser<"box_load"> {
     (`multicast` $multicast^)? $map `[` $byte `,` $row `,` $plane `]` `to` $address `of` $pipe
     attr-dict
   }];
+}
+
+def Tile_BoxPrefetchOp : Tile_Op<"box_prefetch"> {
+  let summary = "Asks L2 for a box of a tensor";
+  let description = [{
+    What lies outside the tensor is ignored. Operands are the same in every lane.
+
+    ```mlir
+    tile.box_prefetch %map[%byte, %row, %plane]
+    ```
+  }];
+  let arguments = (ins Tile_TensorMapType:$map, I32:$byte, I32:$row, I32:$plane);
+  let assemblyFormat = "$map `[` $byte `,` $row `,` $plane `]` attr-dict";
+}
+
+def Tile_GatherWordOp : Tile_Op<"gather_word"> {
+  let summary = "Starts a load of the first bytes of a word to shared memory, and zeroes the others";
+  let description = [{
+    It is a `tile.gather_lds` of 4 bytes that reads only `bytes` of them, from 0 to 4. With 0 it
+    leaves `base` alone.
+
+    ```mlir
+    tile.gather_word %scales[%offset] bytes %count to %address
+    ```
+  }];
+  let arguments = (ins Tile_Pointer:$base, I64:$offset, I32:$bytes, I32:$address);
+  let assemblyFormat = "$base `[` $offset `]` `bytes` $bytes `to` $address attr-dict";
 }
 
 def Tile_BoxStoreOp : Tile_Op<"box_store"> {

@@ -5,6 +5,7 @@
 // operand is the one along which the config has a multiple of four waves, so `w1x4` swaps a and b.
 #pragma once
 
+#include "tilegemm/Chips/HopperRates.h"
 #include "tilegemm/Ops/Matmul/Layout/Staging.h"
 #include "tilegemm/Ops/Matmul/Manifest.h"
 
@@ -96,8 +97,15 @@ RoleMemory roleMemory(const Problem &problem, const KernelConfig &config, const 
 /// What the scales of a lane take: those of one step, or those that wait for the epilogue.
 int factorRegisters(const Problem &problem, const KernelConfig &config);
 
+/// Whether the device decides how many rows a group has.
+constexpr bool hasUnevenRows(GroupKind kind) {
+  return kind == GroupKind::Offsets || kind == GroupKind::Indices || kind == GroupKind::Masked;
+}
 /// Whether each warp group has rows of its own, so that one with none in a tile can skip it.
 bool skipsIdleGroups(GroupKind kind, const KernelConfig &config);
+
+/// Whether a tile with half of its wide operand takes about half the time, in a version of its own.
+bool hasNarrowVersion(const KernelConfig &config, bool widens, bool reshapes);
 
 // Widening.cpp. A widened b goes through registers, where only the tall operand can be.
 Result<> verifyRoleFormats(const Problem &problem, const Target &target);
@@ -106,7 +114,9 @@ Result<> verifyRoleWidening(const Problem &problem, const KernelConfig &config,
 /// What a lane needs for the products, beside its accumulators.
 int widenedProductRegisters(const Problem &problem, const KernelConfig &config,
                             const Target &target);
-double widenedStepCycles(const Problem &problem, const KernelConfig &config, const Target &target);
+/// For a tile with so many rows of a.
+double widenedStepCycles(const Problem &problem, const KernelConfig &config, const Target &target,
+                         const HopperRates &rates, int rows);
 
 // The answers of `hopperBackend`.
 ResultPart roleResultPart(const Epilogue &epilogue, const KernelConfig &config);

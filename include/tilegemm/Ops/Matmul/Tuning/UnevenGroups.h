@@ -37,6 +37,7 @@ private:
   };
 
   std::vector<Size> sizes;
+  double count = 0; ///< With the empty ones, if there can be any.
 };
 
 /// What the sizes of a launch say about the groups of its rows. A dense product has one.

@@ -13,6 +13,9 @@ namespace tilegemm::tile {
 
 namespace {
 
+/// For each workgroup. All together keep memory busy for about as long as a launch takes.
+constexpr int kPrefetchBytes = 64 * 1024;
+
 class RoleAssignment {
 public:
   RoleAssignment(const Kernel &kernel, ForEachWorkOp work, scf::ForOp loop)
@@ -28,6 +31,7 @@ public:
 
   void run() {
     layOutMemory();
+    planShortTiles(kernel, work, loop);
     llvm::SetVector<Value> maps;
     for (ViewOp view : kernel.all<ViewOp>())
       if (view.getMap())
@@ -39,6 +43,11 @@ public:
     if (!gatherCopies.empty())
       kernel.function->setAttr(kWavesAttr,
                                builder.getI32IntegerAttr(launchedWavesWithGather(kernel.config)));
+    // Many workgroups share a tile of a, and L2 would take their prefetches one after another.
+    for (CopyOp copy : tmaCopies)
+      if (copy.getRing().getType().getTile().getSide() == Side::B &&
+          !kernel.config.needsWorkspace())
+        builder.when(mayPrefetch(), [&] { buildPrefetch(copy); });
     pipe = PipeOp::create(builder, nullptr, fillers, maps.getArrayRef());
 
     const RoleRegisters registers = roleRegisters(kernel.config);
@@ -62,7 +71,7 @@ public:
     if (stagesStores(kernel))
       WaitCountOp::create(builder, nullptr, builder.getI32IntegerAttr(0), nullptr);
     buildMultiplier();
-    skipIdleGroups();
+    multiplyShortTiles(kernel, work, loop, pipe);
   }
 
 private:
@@ -81,36 +90,87 @@ private:
     bool gathers = true;
     for (CopyOp copy : copies) {
       const RingType ring = copy.getRing().getType();
-      const bool isGather = ring.getOrder() == RowOrder::Gathered;
       if (ring.getTile().isFactor())
         gathers &= ring.getTile().getElementType().isF32();
-      else if (!isGather)
+      else if (shortBoxRowsOf(copy.getView()) == 0)
         bytes += roleSlotBytes(ring.getStagedTile());
     }
-    CommitOp::create(builder, pipe, bytes != 0 ? builder.getI32IntegerAttr(bytes) : nullptr,
-                     gathers && bytes == 0);
+    const bool byTma = copies == ArrayRef(tmaCopies);
+    CommitOp::create(builder, pipe, byTma ? builder.getI32IntegerAttr(bytes) : nullptr,
+                     gathers && !byTma);
   }
 
-  /// The work loop with nothing in it but `copies`.
-  void buildFiller(ArrayRef<CopyOp> copies) {
+  /// A copy of the work loop, with nothing in it but a new K loop of up to `mostSteps` steps.
+  ForEachWorkOp buildLoops(std::optional<int> mostSteps,
+                           function_ref<void(const IRMapping &, Value)> buildStep) {
     IRMapping mapping;
-    Block *body = cast<ForEachWorkOp>(builder.clone(*work, mapping)).getBody();
-    if (kernel.config.clusterSize() > 1 && copies == ArrayRef(lastToEnd()))
-      awaitLastReleases();
+    auto copy = cast<ForEachWorkOp>(builder.clone(*work, mapping));
+    const OpBuilder::InsertionGuard guard(builder);
     auto unwanted = cast<scf::ForOp>(mapping.lookup(loop.getOperation()));
     builder.setInsertionPoint(unwanted);
-    auto steps = scf::ForOp::create(builder, unwanted.getLowerBound(), unwanted.getUpperBound(),
-                                    unwanted.getStep());
+    const Int begin = builder(unwanted.getLowerBound()), end = builder(unwanted.getUpperBound());
+    const Value last = mostSteps ? end.atMost(begin + *mostSteps) : end;
+    auto steps = scf::ForOp::create(builder, begin, last, unwanted.getStep());
     builder.setInsertionPointToStart(steps.getBody());
-    const Value slot = AcquireOp::create(builder, pipe);
-    for (CopyOp copy : copies)
-      FillOp::create(builder, mapping.lookupOrDefault(static_cast<Value>(copy.getView())),
-                     steps.getInductionVar(), copy.getRing(), slot, pipe);
-    commit(copies);
+    buildStep(mapping, steps.getInductionVar());
 
-    for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*body)))
+    for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*copy.getBody())))
       if (steps->isBeforeInBlock(&op) || isOpTriviallyDead(&op))
         op.erase();
+    return copy;
+  }
+
+  void buildFiller(ArrayRef<CopyOp> copies) {
+    buildLoops(std::nullopt, [&](const IRMapping &mapping, Value step) {
+      const Value slot = AcquireOp::create(builder, pipe);
+      for (CopyOp copy : copies)
+        FillOp::create(builder, mapping.lookupOrDefault(static_cast<Value>(copy.getView())), step,
+                       copy.getRing(), slot, pipe);
+      commit(copies);
+    });
+    if (copies == ArrayRef(tmaCopies) && fillsUnit())
+      StartNextKernelOp::create(builder);
+    if (kernel.config.clusterSize() > 1 && copies == ArrayRef(lastToEnd()))
+      awaitLastReleases();
+  }
+
+  /// Such a kernel lets the next one start only once its last loads are on their way. Two
+  /// workgroups of a smaller one might then land on one SM, while another SM gets none.
+  bool fillsUnit() const {
+    return roleRegisters(kernel.config).copying != 0 ||
+           2 * memoryOf(kernel).total() > kernel.target.shared.bytes;
+  }
+
+  /// Gathered rows have only just been sorted into groups, so their sizes cannot be known yet.
+  bool guessesGroups() { return !gatherCopies.empty() && work.getKind() == GroupKind::Offsets; }
+
+  Int mayPrefetch() {
+    const Int isFirst = builder.integer<WaveIdOp>().equals(0);
+    return guessesGroups() ? isFirst & (builder(work.getM()) > builder(work.getGroupCount()))
+                           : isFirst;
+  }
+
+  /// Memory would stand idle while the kernel before this one ends. If that kernel still writes the
+  /// groups' sizes, the tile that is found may be the wrong one, which costs only these loads.
+  void buildPrefetch(CopyOp weights) {
+    const RingType ring = weights.getRing().getType();
+    auto buildStep = [&](const IRMapping &mapping, Value step) {
+      PrefetchOp::create(builder, mapping.lookupOrDefault(static_cast<Value>(weights.getView())),
+                         step, weights.getRing());
+    };
+    ForEachWorkOp first = buildLoops(
+        llvm::divideCeilSigned(kPrefetchBytes, roleSlotBytes(ring.getStagedTile())), buildStep);
+    // With more rows than groups, the likeliest guess is one tile of rows for each.
+    if (guessesGroups()) {
+      const OpBuilder::InsertionGuard guard(builder);
+      builder.setInsertionPoint(first);
+      first.setKind(GroupKind::Batch);
+      first.getMMutable().assign(builder.i32(1));
+      first.getGroupsMutable().clear();
+      first.removeIndexTypeAttr();
+    }
+    first->removeAttr(kHalvesAttr);
+    first->setAttr(kFirstOnlyAttr, builder.getUnitAttr());
   }
 
   const SmallVector<CopyOp> &lastToEnd() const {
@@ -151,28 +211,6 @@ private:
     for (LoadOp load : kernel.all<LoadOp>())
       if (load.getType().isFactor())
         hoist(load);
-  }
-
-  /// A group's last tile is often less than half full. A warp group that has none of its rows only
-  /// gives back the slots, and leaves the matrix units to the others.
-  void skipIdleGroups() {
-    auto place = loop.getLowerBound().getDefiningOp<LocateOp>();
-    if (!skipsIdleGroups(work.getKind(), kernel.config) || !place ||
-        place->getBlock() != work.getBody() || loop.getUpperBound() != place.getEnd() ||
-        !isOneInteger(loop.getStep()))
-      return;
-    builder.setInsertionPointAfter(place);
-    const Int firstRow = builder.integer<WaveIdOp>() / kGroupWaves * kGroupRows;
-    auto branch =
-        scf::IfOp::create(builder, firstRow < builder(place.getRows()), /*withElseRegion=*/true);
-    while (Operation *next = branch->getNextNode())
-      next->moveBefore(branch.thenYield());
-
-    builder.setInsertionPointToStart(branch.elseBlock());
-    auto steps = scf::ForOp::create(builder, place.getBegin(), place.getEnd(), builder.i32(1));
-    builder.setInsertionPointToStart(steps.getBody());
-    AwaitOp::create(builder, pipe);
-    ReleaseOp::create(builder, pipe);
   }
 
   bool hoist(Operation *op) {

@@ -85,12 +85,13 @@ private:
     };
     const Int tallStart = addressOf(tall, wave.firstTall().roundDown(kGroupRows));
     const Int wideStart = addressOf(wide, wave.firstWide());
-    const int count = wave.layout.chunk / 2;
-    for (int first = 0; first < wave.layout.accumulators(); first += count) {
+    for (int first = 0; first < wave.layout.accumulators(); first += wave.layout.chunk / 2) {
       const Cell corner = wave.cell(first);
-      emit({VectorType::get(count, wave.getF32Type()), tall.getType().getElementType(),
-            wide.getType().getElementType(), tallStart + wave.tallOf(corner) * kBoxBytes,
-            wideStart + GroupWave::wideOf(corner) * kBoxBytes, first, end - begin});
+      const int width = std::min(wave.layout.chunk, wave.wanted - GroupWave::wideOf(corner));
+      if (width > 0)
+        emit({VectorType::get(width / 2, wave.getF32Type()), tall.getType().getElementType(),
+              wide.getType().getElementType(), tallStart + wave.tallOf(corner) * kBoxBytes,
+              wideStart + GroupWave::wideOf(corner) * kBoxBytes, first, end - begin});
     }
   }
 
@@ -111,36 +112,31 @@ private:
 
   /// The sums are the instructions' own registers, so all can start before the first is awaited.
   Values accumulate(GroupWave &wave, MmaOp mma) {
-    const Values before = piecesOf(mma.getAcc());
-    Values pending, sums;
+    Values sums = piecesOf(mma.getAcc());
+    SmallVector<std::pair<int, Value>> pending;
     forEachInstruction(wave, mma, [&](Instruction next) {
-      const Value own =
-          wave.vectorOf(ArrayRef(before).slice(next.first, next.type.getNumElements()));
-      pending.push_back(GroupMmaStartOp::create(wave, next.type, next.tallFormat, next.tallAt,
-                                                next.wideFormat, next.wideAt, next.k, own,
-                                                /*accumulates=*/true));
+      const Value own = wave.vectorOf(ArrayRef(sums).slice(next.first, next.type.getNumElements()));
+      pending.emplace_back(next.first,
+                           GroupMmaStartOp::create(wave, next.type, next.tallFormat, next.tallAt,
+                                                   next.wideFormat, next.wideAt, next.k, own,
+                                                   /*accumulates=*/true));
     });
-    for (const Value product : pending)
-      sums.append(wave.elementsOf(GroupMmaWaitOp::create(wave, product)));
+    for (const auto &[first, product] : pending)
+      llvm::copy(wave.elementsOf(GroupMmaWaitOp::create(wave, product)), sums.begin() + first);
     return sums;
-  }
-
-  static Values elementsOf(GroupWave &wave, const Values &atoms) {
-    Values elements;
-    for (const Value atom : atoms)
-      elements.append(wave.elementsOf(atom));
-    return elements;
   }
 
   /// With 16 bits the matrix unit sums in f32, so its results need no promotion.
   Values accumulateWidened(GroupWave &wave, MmaOp mma) {
-    const Values sums = piecesOf(mma.getAcc());
-    const size_t count = wave.layout.width / 2;
-    Values atoms;
-    for (size_t first = 0; first < sums.size(); first += count)
-      atoms.push_back(wave.vectorOf(ArrayRef(sums).slice(first, count)));
+    Values sums = piecesOf(mma.getAcc()), atoms;
+    const size_t pitch = wave.layout.width / 2;
+    for (size_t first = 0; first < sums.size(); first += pitch)
+      atoms.push_back(wave.vectorOf(ArrayRef(sums).slice(first, wave.wanted / 2)));
     auto pieces = [&](Value fragment) { return piecesOf(fragment); };
-    return elementsOf(wave, multiplyWidened(wave, mma, pieces, atoms, /*restart=*/false));
+    atoms = multiplyWidened(wave, mma, pieces, atoms, /*restart=*/false);
+    for (auto [atom, sum] : llvm::enumerate(atoms))
+      llvm::copy(wave.elementsOf(sum), &sums[atom * pitch]);
+    return sums;
   }
 
   Values promoteWidened(GroupWave &wave, Promotion promotion, Values sums) {
@@ -149,9 +145,12 @@ private:
     last = multiplyWidened(wave, promotion.mma, pieces, last, /*restart=*/true);
     const FragLayout layout = wave.layoutOf(promotion.mma.getType());
     Scaling scaling(wave, layout, promotion.scale, pieces);
-    const Values products = elementsOf(wave, last);
-    for (auto [sum, product, place] : llvm::zip_equal(sums, products, layout.pieces))
-      sum = addPieces(wave, scaling.apply(product, place), sum);
+    for (auto [atom, products] : llvm::enumerate(last)) {
+      for (auto [index, product] : llvm::enumerate(wave.elementsOf(products))) {
+        const size_t cell = atom * wave.layout.width / 2 + index;
+        sums[cell] = addPieces(wave, scaling.apply(product, layout.pieces[cell]), sums[cell]);
+      }
+    }
     return sums;
   }
 
@@ -190,6 +189,13 @@ bool isWhole(FragType type, const KernelConfig &config, bool mayBePaired) {
          (type.getRole() != Role::Acc || isTileN(type.getColumns()));
 }
 
+bool boxesFit(Value view, TypedValue<RingType> ring, const KernelConfig &config) {
+  const FragType tile = ring.getType().getTile();
+  const int rows = shortBoxRowsOf(view);
+  return rows == 0 || (rows > 0 && rows % 8 == 0 && rowOrderOf(view) == RowOrder::Plain &&
+                       tile.getRows() / sharersOf(tile.getSide(), config) % rows == 0);
+}
+
 /// What `op` lacks to be distributed, if anything.
 StringRef lackOf(Operation *op, const Kernel &kernel, const DenseSet<Operation *> &promoted) {
   const KernelConfig &config = kernel.config;
@@ -214,6 +220,14 @@ StringRef lackOf(Operation *op, const Kernel &kernel, const DenseSet<Operation *
   }
   if (isa<SendOp, CollectOp>(op) && (config.clusterK == 1 || kernel.all<PipeOp>().empty()))
     return "a pipe and a cluster along K";
+  if (isa<NarrowOp>(op) && groupLayout(config).wideWaves != 1)
+    return "one wave along the wide operand";
+  if (auto fill = dyn_cast<FillOp>(op); fill && !boxesFit(fill.getView(), fill.getRing(), config))
+    return "a tile.box_rows that is a multiple of 8, and divides each workgroup's share of plain "
+           "rows";
+  if (auto prefetch = dyn_cast<PrefetchOp>(op);
+      prefetch && !boxesFit(prefetch.getView(), prefetch.getRing(), config))
+    return "the boxes of a tile.fill";
   if (auto store = dyn_cast<StoreOp>(op)) {
     auto view = store.getView().getDefiningOp<ViewOp>();
     if (view.getSkip() || (store.getMode() == StoreMode::Staged && !view.getMap()))
@@ -257,6 +271,11 @@ LogicalResult distribute(const Kernel &kernel) {
     GroupWave wave(fill, kernel);
     fillOperand(wave, fill);
   }
+  for (PrefetchOp prefetch : kernel.all<PrefetchOp>()) {
+    GroupWave wave(prefetch, kernel);
+    prefetchOperand(wave, prefetch);
+    prefetch.erase();
+  }
   for (ClearTailOp clear : kernel.all<ClearTailOp>()) {
     GroupWave wave(clear, kernel);
     clearTail(wave, clear);
@@ -264,6 +283,8 @@ LogicalResult distribute(const Kernel &kernel) {
   }
   if (failed(GroupDistribution(kernel, std::move(promoted)).distribute(kernel)))
     return failure();
+  for (NarrowOp narrow : kernel.all<NarrowOp>())
+    narrow.erase();
   for (const ReleaseOp release : kernel.all<ReleaseOp>())
     releaseEarly(release);
   for (scf::ForOp loop : kernel.all<scf::ForOp>())

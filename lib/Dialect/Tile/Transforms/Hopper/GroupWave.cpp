@@ -3,9 +3,20 @@
 using namespace mlir;
 
 namespace tilegemm::tile {
+namespace {
+
+int wantedAt(Operation *op, int width) {
+  for (; !isa<gpu::GPUFuncOp>(op); op = op->getParentOp())
+    for (NarrowOp narrow : op->getBlock()->getOps<NarrowOp>())
+      width = std::min(width, narrow.getWidth());
+  return width;
+}
+
+} // namespace
 
 GroupWave::GroupWave(Operation *op, const Kernel &kernel, bool anchored)
     : Wave(op, kernel, anchored), layout(groupLayout(kernel.config)),
+      wanted(wantedAt(op, layout.width)),
       readsPairs(kernel.widened &&
                  llvm::any_of(kernel.all<PairColumnsOp>(),
                               [](PairColumnsOp pair) { return pair.getRun() == 1; })) {}

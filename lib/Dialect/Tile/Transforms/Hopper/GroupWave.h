@@ -4,6 +4,8 @@
 #include "../Distribute/Wave.h"
 #include "tilegemm/Ops/Matmul/Hopper/WarpGroups.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
 namespace tilegemm::tile {
 
 /// Where one of a lane's accumulators lies, apart from the wave's and the lane's own place.
@@ -21,6 +23,7 @@ public:
   GroupWave(mlir::Operation *op, const Kernel &kernel, bool anchored = false);
 
   const GroupLayout layout; ///< Of a whole tile.
+  const int wanted;         ///< Of its wide rows. A `tile.narrow` makes them fewer.
 
   using Wave::layoutOf;
   FragLayout layoutOf(int rows, int columns) const override;
@@ -56,8 +59,18 @@ public:
 bool stagesStores(const Kernel &kernel);
 RoleMemory memoryOf(const Kernel &kernel);
 
+// ShortTiles.cpp. Each takes the work loop and the K loop in it.
+/// Says on the work loop and on the tensor maps what a tile may leave out.
+void planShortTiles(const Kernel &kernel, ForEachWorkOp work, mlir::scf::ForOp loop);
+/// Gives the multiplying waves quicker ways through the tiles that are not full.
+void multiplyShortTiles(const Kernel &kernel, ForEachWorkOp work, mlir::scf::ForOp loop,
+                        mlir::Value pipe);
+/// The `tile.box_rows` of the view's tensor map, or 0.
+int shortBoxRowsOf(mlir::Value view);
+
 // Operands.cpp
 void fillOperand(GroupWave &wave, FillOp fill);
+void prefetchOperand(GroupWave &wave, PrefetchOp prefetch);
 void clearTail(GroupWave &wave, ClearTailOp clear);
 /// The bytes from the start of a slot to a 16-byte chunk of one of its rows.
 Int chunkInSlot(FragType tile, Int row, int chunk);
@@ -72,6 +85,13 @@ Wave::Values multiplyWidened(GroupWave &wave, MmaOp mma, PiecesOf piecesOf, Wave
 /// Builds what replaces each fill of a ring of scales.
 void fillScales(const Kernel &kernel);
 Wave::Values readScales(GroupWave &wave, ReadOp read);
+
+// PackedScales.cpp
+/// Whether scales of this type stay bytes in their slot.
+bool staysPacked(FragType scales, const Kernel &kernel);
+/// `start` is the offset of the tile's first scale in this step.
+void fillPacked(GroupWave &wave, FillOp fill, Int start);
+Wave::Values readPacked(GroupWave &wave, ReadOp read);
 
 // Results.cpp
 /// Gives false for a store that Hopper has no better way for than any chip.

@@ -24,11 +24,14 @@ public:
     const int pitch = panelBytes(wave.kernel.config), panels = memory.panels / pitch;
     const int boxColumns = box.bytes / elementBytes, boxSums = boxColumns / 2;
     const Int own = wave.id * (box.rows * box.bytes) + memory.inboxes;
-    for (int index = 0; index * boxSums < std::ssize(sums); ++index) {
-      if (index == 0 || index >= panels)
-        WaitCountOp::create(wave, nullptr, wave.getI32IntegerAttr(index == 0 ? 0 : panels - 1),
+    for (int index = 0, sent = 0; index * boxSums < std::ssize(sums); ++index) {
+      const Cell corner = wave.cell(index * boxSums);
+      if (GroupWave::wideOf(corner) >= wave.wanted)
+        continue;
+      if (sent == 0 || sent >= panels)
+        WaitCountOp::create(wave, nullptr, wave.getI32IntegerAttr(sent == 0 ? 0 : panels - 1),
                             nullptr);
-      const Int panel = own + index % panels * pitch;
+      const Int panel = own + sent++ % panels * pitch;
       for (int first = 0; first < boxSums; first += 8) {
         Wave::Values words;
         for (int pair = 0; pair < 8; pair += 2)
@@ -37,7 +40,6 @@ public:
         MatrixWriteOp::create(wave, matrices,
                               panel + placeInBox(box, wave.lane % 16, wave.lane / 16 + first / 4));
       }
-      const Cell corner = wave.cell(index * boxSums);
       sendBox(box, panel, wave.firstTall() + wave.tallOf(corner),
               wave.firstWide() + GroupWave::wideOf(corner));
     }

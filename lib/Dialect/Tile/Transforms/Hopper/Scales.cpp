@@ -1,4 +1,5 @@
-// Scales that vary along K, into their rings and out of them. In a slot they are f32.
+// Scales that vary along K, into their rings and out of them. In a slot they are f32, but for
+// those of PackedScales.cpp.
 #include "../Distribute/Window.h"
 #include "GroupWave.h"
 
@@ -17,11 +18,18 @@ ScaleWindow windowOf(GroupWave &wave, FillOp fill) {
   return {wave, fill.getView(), 0, fill.getRing().getType().getTile().getRows()};
 }
 
-bool commitsGathers(FillOp fill) {
+/// The commit that follows a fill.
+CommitOp commitOf(FillOp fill) {
   for (Operation *op = fill; op; op = op->getNextNode())
     if (auto commit = dyn_cast<CommitOp>(op))
-      return commit.getGathers() && fill.getView().getType().getElementType().isF32();
-  return false;
+      return commit;
+  return nullptr;
+}
+
+/// Other types must pass through registers, where they become f32.
+bool isGathered(FillOp fill) {
+  return commitOf(fill) && !commitOf(fill).getBytes() &&
+         fill.getView().getType().getElementType().isF32();
 }
 
 /// The loop that counts the fill's steps, if it has one that leaves its view alone.
@@ -60,7 +68,7 @@ void fillRuns(FillOp fill, const Kernel &kernel, int run) {
   const Value start = startOfStep(fill, kernel);
   GroupWave wave(fill, kernel);
   ScaleWindow scales = windowOf(wave, fill);
-  const bool gathers = commitsGathers(fill);
+  const bool gathers = isGathered(fill);
   const StagedTile tile = fill.getRing().getType().getStagedTile();
   const FactorSlot slot = factorSlot(tile);
   const Int ownEntry = wave.lane * run;
@@ -94,72 +102,9 @@ void fillRuns(FillOp fill, const Kernel &kernel, int run) {
   }
 }
 
-/// The lanes go along K first, and fetch `unit` scales at once. Many loads are then on their way
-/// together, and each touches few lines of the cache.
-void fillInUnits(GroupWave &wave, FillOp fill, Value start, int unit) {
-  constexpr int kMostLoads = 16;
-  const FragType tile = fill.getRing().getType().getTile();
-  const FactorSlot slot = factorSlot(fill.getRing().getType().getStagedTile());
-  ScaleWindow scales = windowOf(wave, fill);
-  const int across = slot.blocks / unit, down = wave.target.waveSize / across;
-  const int loads = std::gcd(slot.entries / down, kMostLoads);
-  const Int block = wave.lane % across * unit;
-  const Int inK = wave(fill.getStep()) * slot.blocks + block <
-                  wave(scales.view.getColumns()).ceilDiv(tile.getColumnBlock());
-  const Value buffer = BufferOp::create(wave, scales.view.getBase(), start, wave.i32(kWidestBound));
-  // In a loop of hidden length, no row's offset is kept in a register from step to step.
-  auto rounds = scf::ForOp::create(wave, wave.integer<AnchorOp>(wave.i32(0)),
-                                   wave.i32(slot.entries), wave.i32(loads * down));
-  const OpBuilder::InsertionGuard guard(wave);
-  wave.setInsertionPointToStart(rounds.getBody());
-  const Int firstRow = wave(rounds.getInductionVar()) + wave.lane / across;
-  Wave::Values units;
-  for (int load = 0; load < loads; ++load) {
-    const auto [row, exists] = scales.row(firstRow + load * down);
-    const Int offset = scales.laneOffset(row) + scales.blockOffset(block);
-    units.push_back(BufferLoadOp::create(wave, wave.getIntegerType(8 * unit), buffer,
-                                         (exists & inK).select(offset, kMaskedOffset)));
-  }
-  const Int address = wave.slotAddress(fill.getRing(), fill.getSlot()) + block * slot.pitch +
-                      firstRow * kFactorBytes;
-  const Type format = tile.getElementType();
-  for (int load = 0; load < loads; ++load) {
-    for (int index = 0; index < unit; ++index) {
-      const Value byte = (wave(units[load]) >> 8 * index).toWidth(8);
-      const Value factor = isa<Float8E8M0FNUType>(format)
-                               ? wave.toF32(byte)
-                               : wave.slice(UnpackOp::create(wave, byte, format), 0, 1);
-      SharedWriteOp::create(wave, factor, address, index * slot.pitch + load * down * kFactorBytes);
-    }
-  }
-}
-
-/// Weights in blocks of 32 or fewer have so many scales that fetching them one by one takes longer
-/// than the TMA takes for the weights.
-bool goesInUnits(FillOp fill, const Kernel &kernel) {
-  const FragType tile = fill.getRing().getType().getTile();
-  return kernel.widened && tile.getSide() == Side::B && tile.getRowBlock() == 1 &&
-         tile.getColumnBlock() <= 32 && byteSize(tile.getElementType()) == 1;
-}
-
-void fillBytes(FillOp fill, const Kernel &kernel) {
-  const Value start = startOfStep(fill, kernel);
-  GroupWave wave(fill, kernel);
-  ViewOp view = matrixOf(fill.getView());
-  if (view.getType().getStorage() == Storage::Words) {
-    fillInUnits(wave, fill, start, 4);
-    return;
-  }
-  const Int first = wave.integer<LLVM::PtrToIntOp>(wave.getI64Type(), view.getBase()) + wave(start);
-  const Int offsets = first.toWidth(32) | wave(view.getStrides().front()) |
-                      wave(view.getColumns()).ceilDiv(view.getType().getColumnBlock());
-  wave.when((offsets % 2).equals(0) & wave(view.getStrides().back()).equals(1),
-            [&] { fillInUnits(wave, fill, start, 2); }, [&] { fillInUnits(wave, fill, start, 1); });
-}
-
 bool mayGoInChunks(FillOp fill, const Kernel &kernel) {
   const FragType tile = fill.getRing().getType().getTile();
-  return tile.isFactor() && loopOf(fill) && commitsGathers(fill) && tile.getRowBlock() == 1 &&
+  return tile.isFactor() && loopOf(fill) && isGathered(fill) && tile.getRowBlock() == 1 &&
          rowOrderOf(fill.getView()) == RowOrder::Plain && tile.getRows() > kernel.target.waveSize;
 }
 
@@ -212,14 +157,24 @@ void fillScales(const Kernel &kernel) {
   for (FillOp fill : kernel.all<FillOp>()) {
     if (!fill.getRing().getType().getTile().isFactor())
       continue;
-    if (goesInUnits(fill, kernel))
-      fillBytes(fill, kernel);
-    else
+    const bool isPacked = staysPacked(fill.getRing().getType().getTile(), kernel);
+    if (isPacked) {
+      const Value start = startOfStep(fill, kernel);
+      GroupWave wave(fill, kernel);
+      fillPacked(wave, fill, wave(start));
+    } else {
       fillRuns(fill, kernel, chunked.contains(fill) ? kChunkBytes / kFactorBytes : 1);
+    }
+    if (isPacked || (isGathered(fill) && !commitOf(fill).getGathers())) {
+      Builder builder(fill);
+      ExpectGathersOp::create(builder, fill.getPipe());
+    }
   }
 }
 
 Wave::Values readScales(GroupWave &wave, ReadOp read) {
+  if (staysPacked(read.getRing().getType().getTile(), wave.kernel))
+    return readPacked(wave, read);
   const FactorSlot slot = factorSlot(read.getRing().getType().getStagedTile());
   const Int base = wave.slotAddress(read.getRing(), read.getStep());
   const bool tall = wave.isTall(read.getType());

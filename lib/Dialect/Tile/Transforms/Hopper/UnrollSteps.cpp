@@ -19,8 +19,9 @@ constexpr int kLeastUnrolledWidth = 96;
 /// Unrolled, a step's addresses are ready before it starts. That pays where a step is one wide
 /// instruction. With two, ptxas overlaps the steps until it spills.
 bool paysOff(scf::ForOp loop, const KernelConfig &config) {
-  return llvm::hasSingleElement(loop.getOps<GroupMmaOp>()) &&
-         groupLayout(config).width >= kLeastUnrolledWidth && isZeroInteger(loop.getLowerBound()) &&
+  const GroupLayout layout = groupLayout(config);
+  return llvm::hasSingleElement(loop.getOps<GroupMmaOp>()) && layout.chunk == layout.width &&
+         layout.width >= kLeastUnrolledWidth && isZeroInteger(loop.getLowerBound()) &&
          isOneInteger(loop.getStep());
 }
 

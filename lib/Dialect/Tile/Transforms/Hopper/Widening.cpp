@@ -38,7 +38,7 @@ public:
 
   Values run(Values sums, bool restart) {
     sums.resize(wave.layout.atoms);
-    const Type type = VectorType::get(wave.layout.width / 2, wave.getF32Type());
+    const Type type = VectorType::get(wave.wanted / 2, wave.getF32Type());
     Values next = read(batches.front());
     for (auto [index, batch] : llvm::enumerate(batches)) {
       const Value tall = widen(batch, next);

@@ -47,7 +47,7 @@ public:
       lowerStream();
     else if (first)
       lowerOverlappedWalk(*first);
-    else if (config.walksTiles())
+    else if (config.walksTiles() && !op->hasAttr(kFirstOnlyAttr))
       lowerWalk();
     else
       lowerGrid();
@@ -90,6 +90,8 @@ private:
     const std::optional<Int> total =
         kernel.target.dies > 1 ? std::optional(space.total()) : std::nullopt;
     const bool resumes = !total && space.needsScan();
+    const std::optional<Int> firstHalved =
+        op->hasAttr(kHalvesAttr) ? std::optional(firstTileToHalve(clusters)) : std::nullopt;
     Builder::Values start{cluster};
     if (resumes)
       start.append(2, builder.i32(0));
@@ -100,12 +102,17 @@ private:
         },
         [&](ValueRange state) {
           const Int index = builder(state[0]);
+          Int tile = index;
+          if (firstHalved) {
+            half = index - *firstHalved;
+            tile = (*half < 0).select(index, *firstHalved + *half / 2);
+          }
           const TileSpace::Found found =
-              resumes ? space.find(index, {{builder(state[1]), builder(state[2])}})
-                      : space.find(total ? remap(index, *total) : index);
+              resumes ? space.find(tile, {{builder(state[1]), builder(state[2])}})
+                      : space.find(total ? remap(tile, *total) : tile);
           Builder::Values next;
           if (resumes)
-            next = {found.segment, index - found.unit};
+            next = {found.segment, tile - found.unit};
           builder.when(found.exists, [&] {
             const Segment segment = space.segment(found);
             emitBody(segment, found.unit, builder.i32(0), space.steps(segment), {});
@@ -156,6 +163,19 @@ private:
           spliceBody();
           return carried(more, following, next);
         });
+  }
+
+  /// The first of the last round, if there are two clusters for each of its tiles.
+  Int firstTileToHalve(Int clusters) {
+    const Int tiles = space.total(), last = tiles % clusters;
+    return (last > clusters / 2).select(tiles, tiles - last);
+  }
+
+  void takeHalf(TilePlace &place) const {
+    const int width = config.tileN / 2;
+    const Int skipped = (*half < 0).select(0, *half % 2 * width);
+    place.column = place.column + skipped;
+    place.columns = (*half < 0).select(place.columns, (place.columns - skipped).clamp(0, width));
   }
 
   /// A cluster moves one place along in each round. Otherwise the same ones would get all the
@@ -229,7 +249,9 @@ private:
   }
 
   void emitBody(const Segment &segment, Int tile, Int begin, Int end, const Sharing &sharing) {
-    const TilePlace place = space.place(segment, tile, rank);
+    TilePlace place = space.place(segment, tile, rank);
+    if (half)
+      takeHalf(place);
     bindWork(locatedAt(segment, place, begin, end), place.rows, sharing);
     const bool stagesStores = llvm::any_of(
         kernel.all<StoreOp>(), [](StoreOp store) { return store.getMode() == StoreMode::Staged; });
@@ -263,6 +285,8 @@ private:
   TileSpace space;
   Int cluster;
   Int rank;
+  /// The work item's number among the halves of tiles. It is negative for a whole tile.
+  std::optional<Int> half;
 };
 
 /// Tiles and steps are counted by the config, so fragments of another size would leave gaps.
@@ -295,6 +319,9 @@ LogicalResult verifyFitsConfig(ForEachWorkOp op, const KernelConfig &config) {
     return op.emitOpError() << "needs workgroups under " << nameOf(config.split);
   if (config.needsWorkspace() && !op.getCounters())
     return op.emitOpError() << "needs a workspace under " << nameOf(config.split);
+  if (op->hasAttr(kHalvesAttr) && !config.hasRoles())
+    return op.emitOpError() << "has " << kHalvesAttr << " under the schedule "
+                            << nameOf(config.schedule) << "; allowed: roles, fastaccum";
   int combines = 0;
   for (Operation *user : op.getBody()->getArgument(0).getUsers()) {
     if (!isa<LocateOp, CombineOp>(user))

@@ -1,0 +1,182 @@
+// The scales of weights in blocks of 32 or fewer. They are too many for one wave to load and
+// convert, so they go to their slot as bytes, and the lanes that widen b convert their own.
+//
+// `cp.async` moves aligned words, but a row of scales may start on any byte. A row then takes one
+// word more, and its *skew* says at which byte its scales start. Rows that are four apart have the
+// same skew, so each run of rows has four. They follow the rows, as choices for `tile.pick_bytes`.
+#include "../Distribute/Window.h"
+#include "GroupWave.h"
+
+#include <numeric>
+
+using namespace mlir;
+
+namespace tilegemm::tile {
+namespace {
+
+constexpr int kWordBytes = 4;
+constexpr int kMostLoadsInRound = 8;
+
+struct PackedSlot {
+  explicit PackedSlot(RingType ring)
+      : rows(ring.getTile().getRows()), blocks(factorSlot(ring.getStagedTile()).blocks),
+        isSkewed(ring.getStorage() != Storage::Words), words(blocks / kWordBytes + isSkewed),
+        pitch(static_cast<int>(llvm::bit_ceil<unsigned>(words)) * kWordBytes),
+        run(ring.getOrder() == RowOrder::Paired ? rows / 2 : rows) {}
+
+  /// Where the choice for a row lies.
+  Int choiceOf(Int row) const {
+    return (row / run * kWordBytes + row % kWordBytes) * kWordBytes + rows * pitch;
+  }
+
+  int rows;
+  int blocks; ///< In a step.
+  bool isSkewed;
+  int words; ///< That a row needs.
+  int pitch;
+  int run;
+};
+
+Int choiceFor(Int skew) { return skew * 0x1111 + 0x3210; }
+
+class PackedFill {
+public:
+  PackedFill(GroupWave &wave, FillOp fill, Int start)
+      : wave(wave), slot(fill.getRing().getType()),
+        scales(wave, fill.getView(), 0, fill.getRing().getType().getTile().getRows()), start(start),
+        address(wave.slotAddress(fill.getRing(), fill.getSlot())),
+        left(wave(scales.view.getColumns()).ceilDiv(scales.view.getType().getColumnBlock()) -
+             wave(fill.getStep()) * slot.blocks) {}
+
+  void build() {
+    if (slot.run % wave.target.waveSize != 0 ||
+        (scales.order == RowOrder::Paired && scales.run != slot.run))
+      loadBytes();
+    else if (!slot.isSkewed)
+      gatherWords();
+    else
+      wave.when(
+          wave(scales.view.getStrides().back()).equals(1), [&] { gatherWords(); },
+          [&] { loadBytes(); });
+  }
+
+private:
+  /// A loop whose length is hidden, so that no row's offset is kept in a register between steps.
+  void forEachRound(int rows, int inRound, function_ref<void(Int)> body) {
+    auto rounds = scf::ForOp::create(wave, wave.integer<AnchorOp>(wave.i32(0)), wave.i32(rows),
+                                     wave.i32(inRound));
+    const OpBuilder::InsertionGuard guard(wave);
+    wave.setInsertionPointToStart(rounds.getBody());
+    body(wave(rounds.getInductionVar()));
+  }
+
+  /// The lanes go along K first, so each load touches few lines of the cache.
+  void gatherWords() {
+    const int across = slot.pitch / kWordBytes, down = wave.target.waveSize / across;
+    const int loads = std::gcd(slot.run / down, kMostLoadsInRound);
+    const Int stride = wave(scales.view.getStrides().front());
+    const Int base = wave.integer<LLVM::PtrToIntOp>(wave.getI64Type(), scales.view.getBase());
+    const Int ownRow = wave.lane / across, ownByte = wave.lane % across * kWordBytes;
+    for (int first = 0; first < slot.rows; first += slot.run) {
+      const Int origin = start + scales.laneOffset(scales.row(wave.i32(first)).index).wide();
+      auto skewOf = [&](Int row) {
+        return slot.isSkewed ? ((base + origin).toWidth(32) + row * stride) % kWordBytes
+                             : wave.i32(0);
+      };
+      if (slot.isSkewed)
+        SharedWriteOp::create(wave, choiceFor(skewOf(wave.lane % kWordBytes)),
+                              address + slot.choiceOf(wave.lane % kWordBytes + first), 0);
+      forEachRound(slot.run, loads * down, [&](Int done) {
+        for (int load = 0; load < loads; ++load) {
+          const Int row = done + ownRow, skew = skewOf(ownRow + load * down % kWordBytes);
+          // Beyond K the operands are zeros, which only a finite factor leaves alone.
+          const Int bytes = (left.atMost(slot.blocks) + skew - ownByte).clamp(0, kWordBytes);
+          const Int offset = origin - skew.wide() + (row * stride + ownByte).wide();
+          GatherWordOp::create(wave, scales.view.getBase(), offset + stride.wide() * (load * down),
+                               (row < scales.rows - load * down).select(bytes, 0),
+                               address + done * slot.pitch + wave.lane * kWordBytes +
+                                   (first + load * down) * slot.pitch);
+        }
+      });
+    }
+  }
+
+  /// For scales that do not lie along K. The wave waits for these loads, so they are slow.
+  void loadBytes() {
+    const Value buffer =
+        BufferOp::create(wave, scales.view.getBase(), start, wave.i32(kWidestBound));
+    forEachRound(slot.rows, wave.target.waveSize, [&](Int done) {
+      const Int inTile = done + wave.lane;
+      const auto [row, exists] = scales.row(inTile);
+      SmallVector<Int> words(slot.blocks / kWordBytes, wave.i32(0));
+      for (int block = 0; block < slot.blocks; ++block) {
+        const Int offset = scales.laneOffset(row) + scales.blockOffset(wave.i32(block));
+        const Int byte = wave.integer<BufferLoadOp>(
+            wave.getI8Type(), buffer, (exists & (left > block)).select(offset, kMaskedOffset));
+        Int &word = words[block / kWordBytes];
+        word = word | byte.toWidth(32) << 8 * (block % kWordBytes);
+      }
+      for (auto [index, word] : llvm::enumerate(words))
+        SharedWriteOp::create(wave, word, address + inTile * slot.pitch, index * kWordBytes);
+      if (slot.isSkewed)
+        SharedWriteOp::create(wave, choiceFor(wave.i32(0)), address + slot.choiceOf(inTile), 0);
+    });
+  }
+
+  GroupWave &wave;
+  PackedSlot slot;
+  ScaleWindow scales;
+  Int start, address;
+  Int left; ///< The scales that a row has from this step on.
+};
+
+Value toFactor(GroupWave &wave, Int byte, FragType type) {
+  if (!isa<Float8E8M0FNUType>(type.getElementType()))
+    return wave.slice(UnpackOp::create(wave, byte, type.getElementType()), 0, 1);
+  // As the power of a `tile.widen`, the lowest code may become zero and NaN infinite.
+  if (placeOf(type, wave.target, wave.kernel.widened) == ScalePlace::Instruction)
+    return wave.reinterpret(byte.toWidth(32) << 23, wave.getF32Type());
+  return wave.toF32(byte);
+}
+
+} // namespace
+
+bool staysPacked(FragType scales, const Kernel &kernel) {
+  return kernel.widened && scales.getSide() == Side::B && scales.getRowBlock() == 1 &&
+         scales.getColumnBlock() <= 32 && byteSize(scales.getElementType()) == 1;
+}
+
+void fillPacked(GroupWave &wave, FillOp fill, Int start) { PackedFill(wave, fill, start).build(); }
+
+Wave::Values readPacked(GroupWave &wave, ReadOp read) {
+  const PackedSlot slot(read.getRing().getType());
+  const Int address = wave.slotAddress(read.getRing(), read.getStep());
+  const int inRead = std::min(slot.pitch, kChunkBytes);
+  Wave::Values factors;
+  for (int index = 0; index < 2 * wave.layout.atoms; ++index) {
+    const int row = wave.operandRowOf({.atom = index / 2, .half = index % 2});
+    Wave::Values words;
+    for (int byte = 0; byte < slot.words * kWordBytes; byte += inRead) {
+      const Type word = wave.getI32Type();
+      words.append(wave.elementsOf(SharedReadOp::create(
+          wave, inRead == kWordBytes ? word : VectorType::get(inRead / kWordBytes, word),
+          address + wave.operandRow() * slot.pitch, row * slot.pitch + byte)));
+    }
+    for (int block = 0; block < slot.blocks; block += kWordBytes) {
+      Value four = words[block / kWordBytes];
+      if (slot.isSkewed)
+        four = PickBytesOp::create(
+            wave, four, words[block / kWordBytes + 1],
+            SharedReadOp::create(wave, wave.getI32Type(),
+                                 address + slot.choiceOf(wave.operandRow() + row), 0));
+      for (int byte = 0; byte < kWordBytes; ++byte) {
+        // LLVM would find a shift and a mask, where this is one instruction.
+        const Int own = wave.integer<PickBytesOp>(four, wave.i32(0), wave.i32(0x4440 + byte));
+        factors.push_back(toFactor(wave, own.toWidth(8), read.getType()));
+      }
+    }
+  }
+  return factors;
+}
+
+} // namespace tilegemm::tile
