@@ -1,108 +1,36 @@
-"""Reports how well the cost model chooses among the times of sweep_h100.py, or fits it to them.
-
-The fit cares first for the time of the config that the model would choose, and then for the times
-themselves. It also keeps each rate near its present value, since several trade off against others.
-"""
+"""Reports how well the cost model chooses among the times of sweep_h100.py, or fits it to them."""
 
 import argparse
-import itertools
 import json
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from scipy.optimize import least_squares
 
-from h100.cost_model import RATES_FILE, Candidates, Values, read_rates
+from cost_fit import Row, fit, report
+from cost_model import HOPPER_RATES, read_rates, write_rates
 
 DATA = Path(__file__).parent / "data" / "h100_sweep.jsonl"
-# Configs whose modelled times differ by this share are about equally likely to be chosen.
-SOFTNESS = 0.01
-DISTURBED = 0.22
 # The spread is a guess about users' groups. And the sweep rests between configs, so it does not
 # show what power costs under a steady load.
 KEPT = ("groupSpread", "slowdownPerByte")
-CHOICE_WEIGHT, RANKING_WEIGHT, TIME_WEIGHT, RATE_WEIGHT = 4.0, 1.0, 0.3, 0.04
-
-
-class Row:
-    def __init__(self, row: dict[str, Any]) -> None:
-        self.name: str = row["name"]
-        self.candidates = Candidates(**row["sizes"])
-        self.configs = [name for name in row["us"] if name in self.candidates.names]
-        self.indices = self.candidates.indices(self.configs)
-        self.measured: Values = np.log([row["us"][name] for name in self.configs])
-
-    @property
-    def losses(self) -> Values:
-        """Each config's log time over the best one's."""
-        return self.measured - float(self.measured.min())
-
-    def drop_disturbed(self, rates: Values) -> None:
-        """The GPU's clock dips now and then, which would pass for a fault of that config."""
-        excess = self.measured - self.modelled(rates)
-        kept = excess - np.median(excess) < DISTURBED
-        self.configs = list(itertools.compress(self.configs, kept))
-        self.indices, self.measured = self.indices[kept], self.measured[kept]
-
-    def modelled(self, rates: Values) -> Values:
-        return np.log(self.candidates.microseconds(rates, self.indices))
-
-    def residuals(self, rates: Values, chooses: bool) -> Values:
-        modelled = self.modelled(rates)
-        chances = np.exp((modelled.min() - modelled) / SOFTNESS)
-        errors = modelled - self.measured
-        ranking = (errors - errors.mean()) * RANKING_WEIGHT / np.sqrt(len(errors))
-        choice = chooses * CHOICE_WEIGHT * chances @ self.losses / chances.sum()
-        return np.append(ranking, [choice, TIME_WEIGHT * errors.mean()])
-
-
-def fit(rows: list[Row], start: Values, chooses: bool) -> Values:
-    is_free = np.array([name not in KEPT for name in read_rates()])
-
-    def residuals(steps: Values) -> Values:
-        rates = start * np.exp(steps * is_free)
-        return np.concatenate(
-            [RATE_WEIGHT * steps, *(row.residuals(rates, chooses) for row in rows)]
-        )
-
-    result = least_squares(
-        residuals, np.zeros_like(start), loss="soft_l1", f_scale=0.02, max_nfev=40
-    )
-    fitted: Values = start * np.exp(result.x * is_free)
-    return fitted
-
-
-def report(rows: list[Row], rates: Values) -> None:
-    chosen = [int(row.modelled(rates).argmin()) for row in rows]
-    losses = np.array([row.losses[index] for row, index in zip(rows, chosen, strict=True)])
-    errors = np.concatenate([np.abs(row.modelled(rates) - row.measured) for row in rows])
-    print(f"The median error of {len(errors)} times is {np.median(errors):.1%}.")
-    print(
-        f"Over {len(rows)} rows, the choice takes {np.exp(losses.mean()):.3f} times the best time."
-    )
-    for worst in losses.argsort()[::-1][:10]:
-        row = rows[worst]
-        configs = f"{row.configs[chosen[worst]]}, not {row.configs[row.losses.argmin()]}"
-        print(f"{np.exp(losses[worst]):7.3f}  {row.name}: {configs}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, nargs="?", default=DATA)
-    parser.add_argument("--fit", action="store_true", help=f"and rewrite {RATES_FILE.name}")
+    parser.add_argument("--fit", action="store_true", help=f"and rewrite {HOPPER_RATES.name}")
     options = parser.parse_args()
     rows = [Row(json.loads(line)) for line in options.data.read_text().splitlines()]
     named = read_rates()
     rates = np.array(list(named.values()))
+    is_free = [name not in KEPT for name in named]
     if options.fit:
-        rates = fit(rows, rates, chooses=False)
+        rates = fit(rows, rates, is_free, chooses=False)
     for row in rows:
         row.drop_disturbed(rates)
     if options.fit:
-        rates = fit(rows, fit(rows, rates, chooses=False), chooses=True)
-        lines = (f".{name} = {rate:.3g},\n" for name, rate in zip(named, rates, strict=True))
-        RATES_FILE.write_text("// Written by bench/fit_h100.py.\n" + "".join(lines))
+        rates = fit(rows, fit(rows, rates, is_free, chooses=False), is_free, chooses=True)
+        write_rates(HOPPER_RATES, rates, Path(__file__).name)
     report(rows, rates)
 
 

@@ -27,7 +27,7 @@ import numpy as np
 import torch
 
 import tilegemm
-from h100.cost_model import Candidates, read_rates
+from cost_model import Candidates, read_rates
 from h100.problems import Tensors, Workload, arguments, make_inputs, read_workloads, valid_rows
 from h100.timing import capture_launches, graph_inputs, input_sets, time_replays
 

@@ -3,6 +3,6 @@ add_library(TileGEMMTiming STATIC
             TraceFile.cpp)
 target_link_libraries(TileGEMMTiming PUBLIC TileGEMMConfig PRIVATE nlohmann_json::nlohmann_json)
 
-add_library(tilegemm_timing MODULE Bindings.cpp HopperBindings.cpp)
+add_library(tilegemm_timing MODULE Bindings.cpp CostBindings.cpp)
 target_link_libraries(tilegemm_timing PRIVATE TileGEMMTiming)
 tilegemm_precompile(TileGEMMTiming -O2)

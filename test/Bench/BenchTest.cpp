@@ -1,8 +1,11 @@
 #include "Tuner.h"
+#include "tilegemm/Ops/Matmul/Backend.h"
 #include "tilegemm/Ops/Matmul/Tuning/Selection.h"
 #include "tilegemm/Ops/Matmul/Tuning/Tuning.h"
 
 #include <gtest/gtest.h>
+
+#include <numeric>
 
 using namespace tilegemm;
 using namespace tilegemm::bench;
@@ -53,6 +56,23 @@ TEST(Tensors, EveryKindAndScalingIsTheProblemAskedFor) {
     }
 }
 
+TEST(Tensors, GroupsAreSkewedUnlessAPeerOrTheRowSaysOtherwise) {
+  auto largestGroup = [](const char *cells) {
+    const Row row = onlyRow(
+        concat("m,n,k,kind,groups,routing,peer_us\n", "3200,256,256,grouped_masked,32,", cells));
+    const Tensors tensors(*row.workload, gfx950(), Prepared::Weights);
+    EXPECT_EQ(std::reduce(tensors.indices.begin(), tensors.indices.end()), 3200);
+    return std::ranges::max(tensors.indices);
+  };
+  EXPECT_GT(largestGroup(","), 200);
+  EXPECT_EQ(largestGroup(",9"), 100);
+  EXPECT_EQ(largestGroup("skewed,9"), largestGroup(","));
+  EXPECT_EQ(largestGroup("equal,"), 100);
+  EXPECT_NEAR(largestGroup("uniform,"), 120, 19);
+  EXPECT_EQ(onlyRow("m,n,k,routing\n1,16,128,zipf").workload.error().message,
+            "routing is 'zipf'; allowed: equal, uniform, skewed");
+}
+
 class Tuning : public testing::Test {
 protected:
   Problem problem{.n = 1024, .k = 1024};
@@ -81,7 +101,8 @@ TEST(CostModel, DefaultsFollowTheHardware) {
   EXPECT_EQ(defaultFor("gfx950", 16, 512, 16384).split, WorkSplit::SplitK);
   // Short phases cannot hide their reads, and halves of 16 columns would waste half of each store.
   EXPECT_EQ(defaultFor("gfx950", 128, 7168, 2048).schedule, ScheduleKind::Simple);
-  EXPECT_EQ(defaultFor("gfx950", 8192, 8192, 8192).split, WorkSplit::Tiles);
+  // Each unit has several tiles, and can start one while it stores the last.
+  EXPECT_EQ(defaultFor("gfx950", 16384, 8192, 1024).split, WorkSplit::Walk);
   // Room for 1024 rows in each group, of which one is used.
   const Problem masked{.kind = GroupKind::Masked, .n = 4096, .k = 1024};
   EXPECT_EQ(
@@ -95,6 +116,18 @@ TEST(CostModel, DefaultsFollowTheHardware) {
   EXPECT_EQ(
       selectConfig(gradients, **findTarget("gfx1250"), {.m = 4096, .k = 8192, .groups = 8})->split,
       WorkSplit::Tiles);
+}
+
+TEST(CostModel, ExpectsGroupsToOverflowATileOfTheirMeanHeight) {
+  const Problem experts{.kind = GroupKind::Offsets, .n = 4096, .k = 4096};
+  const KernelConfig config = *selectConfig(experts, gfx950(), {.m = 4096, .k = 4096, .groups = 16},
+                                            *parseConfigRequest("t256x256_tiles"));
+  auto costAt = [&](int64_t m) {
+    return backendOf(gfx950()).costs(experts, gfx950(), {.m = m, .k = 4096, .groups = 16},
+                                     {&config, 1})[0];
+  };
+  // Equal groups would fit one round of tiles at both sizes, but only the second looks padded.
+  EXPECT_GT(costAt(4000), 1.2 * costAt(4096));
 }
 
 TEST_F(Tuning, TakesTheNearestSizeWithinAQuarter) {

@@ -53,7 +53,10 @@ def test_a_layer_is_measured_through_graphs(layers, emulator_as_hip):
 
 def test_refusals(bench, layers):
     assert "--config applies to products" in layers(PREFILL, "--config=t64x64", status=1)
-    assert "--routing applies to layers" in bench("a,,,1,16,128\n", "--routing=skewed", status=1)
+    assert "--routing=equal applies to products" in layers(PREFILL, "--routing=equal", status=1)
+    assert "--down-config applies to layers" in bench(
+        "a,,,1,16,128\n", "--down-config=b2", status=1
+    )
     assert "top_k is '17'; allowed: a whole number from 1 to 16" in layers(
         "a,1,512,128,16,17\n", status=1
     )

@@ -138,8 +138,9 @@ private:
                   machineOf(target()).calibrated ? "" : " This chip's model is uncalibrated.");
   }
 
-  Result<Timing> timeRow(const Workload &workload, Outcome &outcome) {
+  Result<Timing> timeRow(Workload workload, Outcome &outcome) {
     TILEGEMM_TRY(driver);
+    workload.routing = options.routing.value_or(workload.routing);
     outcome.rooflineMicroseconds = rooflineMicroseconds(workload, target());
     Tensors tensors(workload, target(), options.prepared);
     Matmul matmul = tensors.matmul();
@@ -189,7 +190,7 @@ private:
     Device opened(*driver);
     MoeKernels kernels(opened);
     LayerTimer timer(**driver, kernels, options.replays);
-    TILEGEMM_TRY(timer.prepare(layer, tensors, options.routing));
+    TILEGEMM_TRY(timer.prepare(layer, tensors, options.routing.value_or(Routing::Uniform)));
     outcome.rooflineMicroseconds = rooflineMicroseconds(layer, timer.usedExperts(), target());
     Result<Timing> untuned = timer.time(configs);
     if (!untuned || !options.tune || untuned->config == kDecodePathName)

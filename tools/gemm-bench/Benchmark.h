@@ -17,7 +17,7 @@ struct Options {
   int maxWorkgroups = 0;
   TileGemmSwitch batchInvariant = TileGemmSwitchDefault;
   LayerConfigs layerConfigs;
-  Routing routing = Routing::Uniform;
+  std::optional<Routing> routing;
   /// The first flag given that only products can take, and the first that only layers can.
   std::string productOnlyFlag, layerOnlyFlag;
   std::vector<std::string> only;

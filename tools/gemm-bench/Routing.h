@@ -1,4 +1,4 @@
-// Random routes for a layer's tokens, and their sort on the host.
+// Random sizes for a product's groups, random routes for a layer's tokens, and their sort.
 #pragma once
 
 #include "Layer.h"
@@ -7,8 +7,8 @@
 
 namespace tilegemm::bench {
 
-/// Under `Skewed`, the experts' popularity is log-normal with a sigma of 0.8.
-enum class Routing : uint8_t { Uniform, Skewed };
+/// The groups' shares of `total`. They are the same in every run and on every host.
+std::vector<int64_t> drawSizes(int64_t total, int64_t groups, Routing routing);
 
 /// `topk_ids`: distinct experts for each token. A seed gives the same ones on every host.
 std::vector<int32_t> drawRoutes(const Layer &layer, Routing routing, uint32_t seed);

@@ -1,5 +1,6 @@
 #include "Tensors.h"
 
+#include "Routing.h"
 #include "tilegemm/Ops/Matmul/Widening.h"
 
 #include <algorithm>
@@ -63,19 +64,18 @@ Tensor transposedIf(bool isTransposed, Tensor tensor) {
   return tensor;
 }
 
-std::vector<int32_t> evenOffsets(int64_t total, int64_t groups, int64_t multiple) {
-  std::vector<int32_t> offsets;
-  for (int64_t group = 0; group < groups; ++group)
-    offsets.push_back(static_cast<int32_t>(total / multiple * group / groups * multiple));
-  offsets.push_back(static_cast<int32_t>(total));
+std::vector<int32_t> drawOffsets(const Workload &workload, int64_t total, int64_t multiple) {
+  std::vector<int32_t> offsets{0};
+  for (const int64_t size : drawSizes(total / multiple, workload.groups, workload.routing))
+    offsets.push_back(static_cast<int32_t>(offsets.back() + size * multiple));
+  offsets.back() = static_cast<int32_t>(total);
   return offsets;
 }
 
 std::vector<int32_t> indexValues(const Workload &workload) {
   if (workload.kind == GroupKind::KOffsets)
-    return evenOffsets(workload.k, workload.groups,
-                       kOffsetAlignment({.a = workload.a, .b = workload.b}));
-  std::vector<int32_t> offsets = evenOffsets(workload.m, workload.groups, 1), values;
+    return drawOffsets(workload, workload.k, kOffsetAlignment({.a = workload.a, .b = workload.b}));
+  std::vector<int32_t> offsets = drawOffsets(workload, workload.m, 1), values;
   for (int32_t group = 0; group < workload.groups; ++group) {
     int32_t rows = offsets[group + 1] - offsets[group];
     if (workload.kind == GroupKind::Masked) {
@@ -91,14 +91,15 @@ std::vector<int32_t> indexValues(const Workload &workload) {
 } // namespace
 
 Tensors::Tensors(const Workload &workload, const Target &target, Prepared prepared)
-    : indices(indexValues(workload)), kind(workload.kind), layout(workload.layout),
-      accumulate(workload.accumulate) {
+    : indices(indexValues(workload)),
+      areGroupsEqual(workload.groups == 1 || workload.routing == Routing::Equal),
+      kind(workload.kind), layout(workload.layout), accumulate(workload.accumulate) {
   int64_t m = workload.m, n = workload.n, k = workload.k;
   if (kind == GroupKind::Indices)
     m = std::ssize(indices);
   if (kind == GroupKind::Masked) {
     expectedM = ceilDiv(m, workload.groups);
-    m = std::max(expectedM, kMaskedRoom);
+    m = std::max(roundUp(int64_t{std::ranges::max(indices)}, kChunkBytes), kMaskedRoom);
   }
   bool alongK = kind == GroupKind::KOffsets;
   int64_t aGroups = rowOf(kind).stacksA ? workload.groups : 0;

@@ -22,6 +22,7 @@ public:
   /// In the order of `kFixedTensors`. One that the workload lacks has rank 0.
   std::array<Tensor, kFixedTensors.size()> all{};
   std::vector<int32_t> indices;
+  bool areGroupsEqual;
 
   Tensor &out() { return named("out"); }
   Tensor &index() { return named("groups"); }

@@ -71,10 +71,11 @@ Result<Timing> Timer::time(const Kernel &kernel) const {
   auto launch = [&](size_t copy, void *stream) {
     return calls[copy]->launch(*workspace, plan.workspaceBytes, stream);
   };
-  auto timing = driver.info().emulator
-                    ? modelLaunch(driver, timing::Workgroups::Alike, plan.counterBytes,
-                                  [&] { return launch(0, nullptr); })
-                    : measureLaunches(driver, replays, calls.size(), launch);
+  const auto variety =
+      copies.front().areGroupsEqual ? timing::Workgroups::Alike : timing::Workgroups::Uneven;
+  auto timing = driver.info().emulator ? modelLaunch(driver, variety, plan.counterBytes,
+                                                     [&] { return launch(0, nullptr); })
+                                       : measureLaunches(driver, replays, calls.size(), launch);
   if (timing)
     timing->config = configName(kernel.matmul()->config);
   return timing;

@@ -1,6 +1,7 @@
 #include "Workload.h"
 
 #include "Cells.h"
+#include "Routing.h"
 #include "tilegemm/Ops/Matmul/Names.h"
 
 #include <algorithm>
@@ -8,10 +9,10 @@
 namespace tilegemm::bench {
 namespace {
 
-constexpr std::array kColumns{"name",     "kind",       "groups",     "m",       "n",
-                              "k",        "a_type",     "b_type",     "scaling", "layout",
-                              "out_type", "bias_type",  "accumulate", "target",  "peer",
-                              "peer_us",  "peer_tflops"};
+constexpr std::array kColumns{"name",     "kind",        "groups",     "m",       "n",
+                              "k",        "a_type",      "b_type",     "scaling", "layout",
+                              "out_type", "bias_type",   "accumulate", "target",  "peer",
+                              "peer_us",  "peer_tflops", "routing"};
 constexpr std::array<NumberColumn, 6> kNumberColumns{{{"m", true},
                                                       {"n", true},
                                                       {"k", true},
@@ -50,7 +51,7 @@ Result<> readEpilogue(const Cells &cells, Workload &workload) {
   return {};
 }
 
-Result<Workload> withFormats(const Cells &cells, Workload workload) {
+Result<Workload> withFormats(const Cells &cells, Workload workload, const Heading &heading) {
   auto kind = lookUp(kKinds, cells.word("kind", "dense"), "kind");
   TILEGEMM_TRY(kind);
   workload.kind = kind->kind;
@@ -65,6 +66,11 @@ Result<Workload> withFormats(const Cells &cells, Workload workload) {
   TILEGEMM_TRY(layout);
   workload.layout = *layout;
   TILEGEMM_TRY(readEpilogue(cells, workload));
+  // Peers publish their times for equal groups.
+  auto routing = lookUp(
+      kRoutings, cells.word("routing", heading.peerMicroseconds ? "equal" : "skewed"), "routing");
+  TILEGEMM_TRY(routing);
+  workload.routing = routing->routing;
   return workload;
 }
 
@@ -79,7 +85,7 @@ Result<Row> readRow(const Cells &cells) {
   const Result<Heading> heading =
       cells.readHeading(concat(workload.m, "x", workload.n, "x", workload.k), workload.flops());
   TILEGEMM_TRY(heading);
-  return Row{*heading, withFormats(cells, workload)};
+  return Row{*heading, withFormats(cells, workload, *heading)};
 }
 
 } // namespace
@@ -104,7 +110,9 @@ double rooflineMicroseconds(const Workload &workload, const Target &target) {
   auto m = static_cast<double>(workload.m), n = static_cast<double>(workload.n);
   auto k = static_cast<double>(workload.k), groups = static_cast<double>(workload.groups);
   bool alongK = workload.kind == GroupKind::KOffsets;
-  double weights = alongK ? 1 : std::min(groups, m), outputs = alongK ? groups : 1;
+  const auto used = std::ranges::count_if(drawSizes(workload.m, workload.groups, workload.routing),
+                                          [](int64_t rows) { return rows > 0; });
+  double weights = alongK ? 1 : static_cast<double>(used), outputs = alongK ? groups : 1;
   int outBits = bitWidth(workload.outType) * (workload.accumulate ? 2 : 1);
   double bytes = (k * (m * aBits + weights * n * bBits) + outputs * m * n * outBits) / 8;
   return std::max(workload.flops() / flopsPerNs, bytes / target.memoryBytesPerNs) / 1000;

@@ -1,4 +1,5 @@
 #include "Benchmark.h"
+#include "Cells.h"
 #include "Text.h"
 #include "ToolMain.h"
 #include "tilegemm/Chips/Target.h"
@@ -13,7 +14,7 @@ int main(int argc, char **argv) {
                "gemm-bench");
   setUp(app);
   bench::Options options;
-  std::string device = "auto", routing = "uniform";
+  std::string device = "auto", routing;
   const std::vector<std::string> devices{"auto", "gpu", "emulator"}; // By TileGemmDeviceKind.
   app.add_option("workloads", options.workloads,
                  "A CSV file of products (m, n, k) or of layers (tokens, hidden, ...)")
@@ -46,9 +47,8 @@ int main(int argc, char **argv) {
       "--batch-invariant", [&] { options.batchInvariant = TileGemmSwitchOn; }, "As gemm-run's");
   app.add_option("--gate-up-config", options.layerConfigs[0], "As --config, for a layer's product");
   app.add_option("--down-config", options.layerConfigs[1], "Likewise");
-  app.add_option("--routing", routing, "For layers: whether some experts are more popular")
-      ->check(CLI::IsMember({"uniform", "skewed"}))
-      ->capture_default_str();
+  app.add_option("--routing", routing,
+                 "How rows are dealt out to groups: equal (not for layers), uniform or skewed");
   CLI::Option *tune =
       app.add_flag("--tune", options.tune, "Check and time many configs, and save the fastest");
   app.add_option("--tuning-file", options.tuningFile,
@@ -72,11 +72,17 @@ int main(int argc, char **argv) {
     refuseIfBad(parseConfigRequest(options.config, options.workSplit));
     for (const std::string &config : options.layerConfigs)
       refuseIfBad(parseConfigRequest(config, ""));
-    options.routing = routing == "skewed" ? bench::Routing::Skewed : bench::Routing::Uniform;
+    if (app.count("--routing")) {
+      const auto named = bench::lookUp(bench::kRoutings, routing, "--routing");
+      refuseIfBad(named);
+      options.routing = named->routing;
+    }
+    if (options.routing == bench::Routing::Equal)
+      options.productOnlyFlag = "--routing=equal";
     for (const char *flag : {"--prepared-a-scales", "--max-workgroups", "--work-split", "--config"})
       if (app.count(flag))
         options.productOnlyFlag = flag;
-    for (const char *flag : {"--routing", "--down-config", "--gate-up-config"})
+    for (const char *flag : {"--down-config", "--gate-up-config"})
       if (app.count(flag))
         options.layerOnlyFlag = flag;
     options.device =

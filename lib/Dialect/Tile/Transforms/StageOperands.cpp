@@ -1,7 +1,7 @@
 #include "tilegemm/Dialect/Tile/Transforms/Passes.h"
 
 #include "tilegemm/Dialect/Tile/Utils/Builder.h"
-#include "tilegemm/Ops/Matmul/Layout/TileOverlap.h"
+#include "tilegemm/Ops/Matmul/Layout/LoopForms.h"
 
 using namespace mlir;
 

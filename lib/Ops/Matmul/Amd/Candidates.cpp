@@ -78,13 +78,15 @@ std::vector<WorkSplit> splitsFor(const Problem &problem, const KernelConfig &con
                                  const Target &target) {
   using enum WorkSplit;
   // A walk deals its tiles out blindly. That pays where most of a grid would find nothing to do, or
-  // where starting a workgroup is slow beside a tile's work and all tiles take equally long. So it
+  // where all tiles take equally long and each can start during the stores of the one before. So it
   // is with the low tiles of groups, whose time is that of reading their weights, unless aligning
-  // their first rows cuts the groups unevenly.
+  // their first rows cuts the groups unevenly. On gfx950 a scan for the next tile's group would
+  // wait for those stores.
   const bool lowTilesOfGroups = problem.kind == GroupKind::Offsets &&
                                 config.tileM < kMinRowsToRemap && rowAlignment(problem) == 1;
   const bool evenTiles = problem.kind != GroupKind::Indices && !hasLaunchK(problem.kind);
-  if (problem.kind == GroupKind::Masked || lowTilesOfGroups ||
+  const bool tallDenseTiles = !hasIndexTensor(problem.kind) && config.tileM >= 128;
+  if (problem.kind == GroupKind::Masked || lowTilesOfGroups || tallDenseTiles ||
       (target.copyEngine == CopyEngine::TensorMover && evenTiles))
     return {Tiles, Walk, SplitK, StreamK};
   return {Tiles, SplitK, StreamK};

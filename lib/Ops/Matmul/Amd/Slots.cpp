@@ -1,7 +1,7 @@
 // How operands, scales and results lie in the LDS of AMD's chips.
 #include "Backend.h"
 
-#include "tilegemm/Ops/Matmul/Layout/TileOverlap.h"
+#include "tilegemm/Ops/Matmul/Layout/LoopForms.h"
 #include "tilegemm/Support/Math.h"
 
 #include <bit>

@@ -10,20 +10,7 @@
 namespace tilegemm {
 namespace {
 
-// These are fitted to the timing model. Slots are a wave's turns to issue.
-constexpr double kLoopSlots = 13;
-constexpr double kOddRingSlots = 12; ///< For a ring whose depth is not a power of two.
-constexpr double kCopySetUpSlots = 1.5;
-constexpr double kGatherSetUpSlots = 6;
-constexpr double kPromoteSlots = 1.8; ///< For each accumulator register.
-constexpr double kPackedPromoteSlots = 1;
-constexpr double kExposedPhases = 3; ///< Of the four, those that may have to wait for their reads.
-constexpr double kStaggeredLatencies = 7;
 constexpr double kOverlapLoss = 0.03;
-/// The buffers that no copy is on its way to, on average.
-constexpr double kIdleWholeBuffers = 1.15;
-constexpr double kIdleHalvedBuffers = 0.45;
-
 constexpr double kVectorCacheBytes = 32768;
 
 /// What a step moves. Instructions and `readBytes` are for one wave.
@@ -92,7 +79,7 @@ struct Arithmetic {
 };
 
 Arithmetic arithmeticOf(const Problem &problem, const KernelConfig &config, const Target &target,
-                        bool hasScales) {
+                        bool hasScales, const AmdCosts &costs) {
   const MmaAtom &atom = target.atom;
   const int interval = promotionInterval(problem, target);
   const double values = 1.0 * config.tileM * config.tileN / config.waves();
@@ -104,7 +91,7 @@ Arithmetic arithmeticOf(const Problem &problem, const KernelConfig &config, cons
   double slots = multiplies / (fourBit && atom.pairs4Bit ? 2 : 1);
   if (interval != 0)
     slots += values / target.waveSize * config.tileK / interval *
-             (target.packedMathOverlapsMatrix ? kPackedPromoteSlots : kPromoteSlots);
+             (target.packedMathOverlapsMatrix ? costs.packedPromoteSlots : costs.promoteSlots);
   else if (hasScales && !widens)
     slots *= 2;
   if (widens)
@@ -131,23 +118,24 @@ double bottleneck(std::initializer_list<double> times) {
 }
 
 StepCost costOfStep(const Problem &problem, const KernelConfig &config, const Target &target,
-                    double rows) {
+                    double rows, const AmdCosts &costs) {
   const Schedule &schedule = scheduleOf(config.schedule);
   const Machine &machine = machineOf(target);
   const Rates &rates = machine.rates;
   const Movement moved = movementOf(problem, config, target, rows);
   const auto [matrix, arithmeticSlots] =
-      arithmeticOf(problem, config, target, moved.scaleReads > 0);
+      arithmeticOf(problem, config, target, moved.scaleReads > 0, costs);
   const double waves = config.waves(), slot = machine.issueCycles;
 
   const double setUp =
-      target.copyEngine == CopyEngine::LaneLoads ? kCopySetUpSlots : kGatherSetUpSlots;
+      target.copyEngine == CopyEngine::LaneLoads ? costs.copySetUpSlots : costs.gatherSetUpSlots;
   const double copyIssue = (moved.laneCopies + moved.tensorCopies) * rates.memoryIssueCycles +
                            moved.laneCopies * setUp * slot;
   const bool oddRing = !std::has_single_bit(static_cast<unsigned>(config.buffers));
   const double otherIssue = (moved.readBytes / (kChunkBytes * target.waveSize) + moved.scaleReads) *
                                 rates.ldsIssueCycles +
-                            copyIssue + (kLoopSlots + (oddRing ? kOddRingSlots : 0)) * slot;
+                            copyIssue +
+                            (costs.loopSlots + (oddRing ? costs.oddRingSlots : 0)) * slot;
   const double lds = (moved.readBytes * waves + moved.stagedBytes) / target.shared.bytesPerCycle;
   const double computing = overlap(matrix, arithmeticSlots * slot);
   const double requests = (moved.aBytes + moved.bBytes) / kSegmentBytes + moved.scaleLines;
@@ -156,12 +144,12 @@ StepCost costOfStep(const Problem &problem, const KernelConfig &config, const Ta
 
   double own = overlap(matrix, arithmeticSlots * slot + otherIssue);
   if (schedule.staggered)
-    own = 2 * std::max(computing, otherIssue + kStaggeredLatencies * machine.ldsLatencyCycles);
+    own = 2 * std::max(computing, otherIssue + costs.staggeredLatencies * machine.ldsLatencyCycles);
   else if (schedule.parts == 1) // The barrier makes a SIMD's waves all multiply at the same time.
     own = computing * ceilDiv(waves, target.simdsPerUnit) + overlap(otherIssue, lds) +
           machine.ldsLatencyCycles;
   else
-    own += kExposedPhases * std::max(0.0, machine.ldsLatencyCycles + (lds - matrix) / 4);
+    own += costs.exposedPhases * std::max(0.0, machine.ldsLatencyCycles + (lds - matrix) / 4);
   const auto barriers = static_cast<double>(
       std::ranges::count(schedule.events, ScheduleEvent::Kind::Barrier, &ScheduleEvent::kind));
   return {.matrixCycles = matrix * ceilDiv(waves, target.simdsPerUnit),
@@ -171,8 +159,8 @@ StepCost costOfStep(const Problem &problem, const KernelConfig &config, const Ta
           .aBytes = moved.aBytes,
           .bBytes = moved.bBytes,
           .refetchedBytes = moved.refetchedBytes,
-          .stepsInFlight =
-              config.buffers - (schedule.copyParts > 1 ? kIdleHalvedBuffers : kIdleWholeBuffers)};
+          .stepsInFlight = config.buffers - (schedule.copyParts > 1 ? costs.idleHalvedBuffers
+                                                                    : costs.idleWholeBuffers)};
 }
 
 } // namespace tilegemm

@@ -1,6 +1,7 @@
 // What one K step of one workgroup costs, whatever else runs on the chip.
 #pragma once
 
+#include "tilegemm/Chips/AmdCosts.h"
 #include "tilegemm/Chips/Machine.h"
 #include "tilegemm/Ops/Matmul/KernelConfig.h"
 #include "tilegemm/Ops/Matmul/Problem.h"
@@ -19,7 +20,7 @@ struct StepCost {
 
 /// `rows` are those of one group, which may not fill a tile.
 StepCost costOfStep(const Problem &problem, const KernelConfig &config, const Target &target,
-                    double rows);
+                    double rows, const AmdCosts &costs);
 
 /// Two things that overlap, but not perfectly.
 double overlap(double first, double second);

@@ -24,20 +24,6 @@ double usableUnits(const KernelConfig &config, const Target &target) {
   return target.computeUnits * (config.clusterK > 2 ? (16 - 16 % config.clusterK) / 17.6 : 1);
 }
 
-/// Groups that are padded to one capacity have whole blocks of rows each. Sizes that fit this may
-/// also come from a router, but that is taken to be less likely.
-constexpr double kChanceOfBalance = 0.8;
-
-std::optional<int64_t> rowsIfBalanced(GroupKind kind, const Sizes &sizes) {
-  if (!hasUnevenRows(kind) || sizes.groups < 2 || sizes.routedRows)
-    return std::nullopt;
-  const int64_t rows =
-      kind == GroupKind::Masked ? sizes.expectedM.value_or(0) * sizes.groups : sizes.m;
-  if (rows == 0 || rows % (sizes.groups * kLabelBlockRows) != 0)
-    return std::nullopt;
-  return rows / sizes.groups;
-}
-
 /// The middles of the fifths of a normal distribution.
 constexpr std::array kLucks{-1.28, -0.52, 0.0, 0.52, 1.28};
 

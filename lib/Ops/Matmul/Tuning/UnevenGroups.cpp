@@ -92,4 +92,15 @@ UnevenGroups likelyGroups(GroupKind kind, const Sizes &sizes, double spread) {
                                      : UnevenGroups(rows, busy, spread);
 }
 
+std::optional<int64_t> rowsIfBalanced(GroupKind kind, const Sizes &sizes) {
+  if (kind == GroupKind::Dense || kind == GroupKind::Batch || hasLaunchK(kind) ||
+      sizes.groups < 2 || sizes.routedRows)
+    return std::nullopt;
+  const int64_t rows =
+      kind == GroupKind::Masked ? sizes.expectedM.value_or(0) * sizes.groups : sizes.m;
+  if (rows == 0 || rows % (sizes.groups * kLabelBlockRows) != 0)
+    return std::nullopt;
+  return rows / sizes.groups;
+}
+
 } // namespace tilegemm

@@ -84,6 +84,10 @@ def LowerWorkPass : TilePass<"tile-lower-work"> {
   let description = [{
     `tile.for_each_work` and `tile.locate` become scans, swizzles and arithmetic. `tile.combine`
     becomes its body alone, or stores of partial results, a counter and an ordered sum.
+
+    On AMD chips, a pipelined loop that has its waits may change in two ways. Under `walk`, the copies
+    in front of it start during the tile before, unless a store is staged. On gfx950, a tall tile of
+    a group gets a second loop for when its lower half has no rows.
   }];
 }
 

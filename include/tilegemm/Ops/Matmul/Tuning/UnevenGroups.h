@@ -43,4 +43,11 @@ private:
 /// What the sizes of a launch say about the groups of its rows. A dense product has one.
 UnevenGroups likelyGroups(GroupKind kind, const Sizes &sizes, double spread = kUsualSpread);
 
+/// Groups that are padded to one capacity have whole blocks of rows each. Sizes that fit this may
+/// also come from a router, but that is taken to be less likely.
+constexpr double kChanceOfBalance = 0.8;
+
+/// The rows of each group, if the sizes fit that.
+std::optional<int64_t> rowsIfBalanced(GroupKind kind, const Sizes &sizes);
+
 } // namespace tilegemm

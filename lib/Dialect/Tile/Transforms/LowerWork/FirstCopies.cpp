@@ -1,6 +1,6 @@
 #include "FirstCopies.h"
 
-#include "tilegemm/Ops/Matmul/Layout/TileOverlap.h"
+#include "tilegemm/Ops/Matmul/Layout/LoopForms.h"
 
 using namespace mlir;
 

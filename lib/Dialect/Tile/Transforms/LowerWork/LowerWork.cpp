@@ -2,7 +2,9 @@
 
 #include "Combine.h"
 #include "FirstCopies.h"
+#include "HalfTiles.h"
 #include "TileSpace.h"
+#include "tilegemm/Ops/Matmul/Layout/LoopForms.h"
 #include "tilegemm/Ops/Matmul/Layout/TileOrder.h"
 
 using namespace mlir;
@@ -244,6 +246,11 @@ private:
   }
 
   void spliceBody() {
+    // Until its waits are known, a loop may still be scheduled, and its twin would be too.
+    if (auto loops = op.getBody()->getOps<scf::ForOp>();
+        skipsEmptyHalves(op.getKind(), config, kernel.target) && !loops.empty() &&
+        !(*loops.begin()).getOps<WaitCountOp>().empty())
+      skipEmptyHalf(*loops.begin(), kernel);
     builder.getInsertionBlock()->getOperations().splice(builder.getInsertionPoint(),
                                                         op.getBody()->getOperations());
   }

@@ -1,5 +1,5 @@
-// How a workgroup that walks on an AMD chip overlaps the end of one tile with the start of the
-// next.
+// Where an AMD kernel departs from one K loop for each tile. The compiler and the cost model both
+// ask here.
 #pragma once
 
 #include "tilegemm/Ops/Matmul/Layout/Staging.h"
@@ -19,6 +19,15 @@ inline bool ringRunsOn(const StagedTile &tile, const KernelConfig &config, const
   return steps > tile.depth && steps % tile.depth == 0 && tile.order != RowOrder::Gathered &&
          (!isScaleStorage(tile.storage) ||
           scaleSlot(tile, target, config.waves()).stepsPerSpan == 1);
+}
+
+/// Whether a tile whose lower half has no rows takes a K loop without that half's multiplies. Only
+/// the device knows where groups end. Lower tiles, and gfx1250's, wait for memory as much as for
+/// the multiplies, and gain nothing in the timing model.
+inline bool skipsEmptyHalves(GroupKind kind, const KernelConfig &config, const Target &target) {
+  return target.copyEngine == CopyEngine::LaneLoads && hasIndexTensor(kind) &&
+         kind != GroupKind::KOffsets && config.tileM > 128 &&
+         scheduleOf(config.schedule).parts == 2 && !config.needsWorkspace();
 }
 
 } // namespace tilegemm

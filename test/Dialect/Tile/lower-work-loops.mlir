@@ -130,3 +130,49 @@ gpu.module @staged_store attributes {tile.target = "gfx1250"} {
     gpu.return
   }
 }
+
+// A group's tile with at most 128 of its 256 rows takes all steps in a loop of half the multiplies.
+// CHECK-LABEL: @empty_half
+// CHECK:         %[[IS_TALL:.*]] = arith.cmpi sgt, %{{.*}}, %c128_i32
+// CHECK:         %[[SPLIT:.*]] = arith.select %[[IS_TALL]], %[[END:.*]], %
+// CHECK:         %[[FULL:.*]]:4 = scf.for {{.*}} to %[[SPLIT]]
+// CHECK-COUNT-2:   tile.mma
+// CHECK:         %[[HALF:.*]]:3 = scf.for %{{.*}} = %[[SPLIT]] to %[[END]]
+// CHECK-NOT:       tile.read %{{.*}}[128]
+// CHECK:           tile.mma
+// CHECK-NOT:       tile.mma
+// CHECK:         tile.store <overwrite> %[[HALF]]#0
+// CHECK-NEXT:    tile.store <overwrite> %[[FULL]]#1
+!upper = !tile.frag<a, 128x128xf8E4M3FN>
+!tall_ring = !tile.ring<2 x !tile.frag<a, 256x128xf8E4M3FN>, rows>
+!part = !tile.frag<acc, 128x64xf32>
+gpu.module @empty_half attributes {tile.target = "gfx950"} {
+  gpu.func @kernel(%base: !llvm.ptr<1>, %offset: i64, %stride: i32, %m: i32, %count: i32) kernel
+      attributes {tile.config = #tile.config<tile = [256, 64, 128], waves = [2, 2], schedule = lookahead>} {
+    %one = arith.constant 1 : i32
+    %length = arith.constant 640 : i32
+    %ring_a = tile.ring : !tall_ring
+    %ring_b = tile.ring : !ring_b
+    tile.for_each_work <group_offsets> m %m n 4096 k %length groups(%base, %count : i32) {
+    ^bb0(%work: !tile.work):
+      %group, %row, %rows, %skip, %column, %columns, %k_origin, %k, %begin, %end = tile.locate %work
+      %a = tile.view %base[%offset] origin(%row, %k_origin) extent(%rows, %length) strides(%stride) : !in
+      %b = tile.view %base[%offset] origin(%column, %k_origin) extent(%columns, %length) strides(%stride) : !in
+      %zero = tile.zero : !part
+      %sums:2 = scf.for %step = %begin to %end step %one iter_args(%acc0 = %zero, %acc1 = %zero) -> (!part, !part) : i32 {
+        tile.copy %a[0] step %step ahead 0 until %end to %ring_a : !in, !tall_ring
+        tile.copy %b[0] step %step ahead 0 until %end to %ring_b : !in, !ring_b
+        %a0 = tile.read %ring_a[0] step %step ahead 0 : !tall_ring -> !upper
+        %a1 = tile.read %ring_a[128] step %step ahead 0 : !tall_ring -> !upper
+        %y = tile.read %ring_b[0] step %step ahead 0 : !ring_b -> !b
+        %next0 = tile.mma %a0, %y, %acc0 : !upper, !b, !part
+        %next1 = tile.mma %a1, %y, %acc1 : !upper, !b, !part
+        scf.yield %next0, %next1 : !part, !part
+      }
+      %out = tile.view %base[%offset] origin(%row, %column) extent(%rows, %columns) strides(%stride) : !out
+      tile.store <overwrite> %sums#0, %out[0, 0] : !part, !out
+      tile.store <overwrite> %sums#1, %out[128, 0] : !part, !out
+    }
+    gpu.return
+  }
+}

@@ -1,6 +1,6 @@
-"""Workgroups that take many tiles each, and start one tile's copies before the last one's stores.
+"""Walks that start a tile's copies before the last one's stores, and tiles that skip an empty half.
 
-TILEGEMM_TEST_WALKS is the number of draws, or a range FIRST:END.
+TILEGEMM_TEST_LOOP_FORMS is the number of draws, or a range FIRST:END.
 """
 
 import functools
@@ -13,7 +13,7 @@ from draws import draw_fused, draw_plain_formats, draw_spec, draw_storage, draw_
 from problems import SCALINGS, Problem, Spec, assert_same, shuffle_scale
 from runtime import Device, Refused
 
-DRAWS = range(*map(int, os.environ.get("TILEGEMM_TEST_WALKS", "12").split(":")))
+DRAWS = range(*map(int, os.environ.get("TILEGEMM_TEST_LOOP_FORMS", "8").split(":")))
 AMD_TARGETS = ["gfx950", "gfx1250"]
 
 device_of = functools.cache(Device)
@@ -30,10 +30,18 @@ def draw_walk(rng, target):
     return {"config": "_".join([*fields, "walk"]), "max_workgroups": rng.choice([1, 2, 4])}
 
 
-def until_legal(rng, target, run):
+def draw_tall_tile(rng, _target):
+    tile = f"t{rng.choice([192, 256])}x{rng.choice([64, 128, 256])}x128"
+    schedule = rng.choice(["lookahead", "interleave", "pingpong"])
+    if rng.random() < 0.3:
+        return {"config": f"{tile}_b2_{schedule}_walk", "max_workgroups": 2}
+    return {"config": f"{tile}_b{rng.choice([2, 3])}_{schedule}_tiles"}
+
+
+def until_legal(rng, target, run, draw_launch=draw_walk):
     for _ in range(100):
         try:
-            return run(**draw_walk(rng, target))
+            return run(**draw_launch(rng, target))
         except Refused as refusal:
             assert "allow" in str(refusal)
     return run(work_split="walk", max_workgroups=2)
@@ -54,16 +62,21 @@ def test_plain_walk(draw):
 
 
 @pytest.mark.parametrize("draw", DRAWS[::2])
-def test_fused_walk(draw):
-    rng, target = random.Random(f"fused walk {draw}"), AMD_TARGETS[draw // 2 % 2]
+def test_fused_product(draw):
+    """Walks on each chip, and tall tiles, take turns."""
+    rng = random.Random(f"fused walk {draw}")
+    target, draw_launch = [
+        ("gfx950", draw_walk),
+        ("gfx1250", draw_walk),
+        ("gfx950", draw_tall_tile),
+    ][draw // 2 % 3]
     problem, tensors, launch = draw_fused(rng, target)
     spec = problem.spec
     options = {"layout": spec.layout, "accumulate": spec.accumulate, "orders": launch["orders"]}
 
     def run(tensors, **fusion):
-        until_legal(
-            rng, target, functools.partial(device_of(target).run, tensors, **options, **fusion)
-        )
+        launch = functools.partial(device_of(target).run, tensors, **options, **fusion)
+        until_legal(rng, target, launch, draw_launch)
 
     problem.check(run, tensors)
 
@@ -84,3 +97,16 @@ def test_each_tile_keeps_the_padding_of_shuffled_scales_out(target, order, confi
         problem, tensors, orders={"b_scale": order}, config=f"{config}_walk", max_workgroups=1
     )
     assert_same(found, problem.expected())
+
+
+@pytest.mark.parametrize("draw", DRAWS[::3])
+def test_groups_that_end_on_either_side_of_a_half_tile(draw):
+    rng = random.Random(f"halves {draw}")
+    spec = draw_spec(rng, draw_widened_formats if draw % 4 == 3 else draw_plain_formats)
+    while spec.kind not in ("group_offsets", "masked_m") or spec.layout == "tn":
+        spec = draw_spec(rng)
+    problem = Problem(replace(spec, sizes=(96, 97, 0, 128, 129, 257)), seed=draw)
+    tensors = problem.tensors()
+    orders = draw_storage(rng, spec, tensors)
+    solve = functools.partial(device_of("gfx950").solve, problem, tensors, orders=orders)
+    assert_same(until_legal(rng, "gfx950", solve, draw_tall_tile), problem.expected())
