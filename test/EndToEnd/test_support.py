@@ -3,6 +3,7 @@
 With TILEGEMM_WHOLE_SUPPORT=1 it tries every combination, and not a seeded share of them.
 """
 
+import functools
 import itertools
 import os
 import random
@@ -14,6 +15,16 @@ from runtime import Refused, describe, select_config
 NARROW, WIDE = ["e4m3", "e5m2", "e2m1"], ["bf16", "f16"]
 SCALES = [None, TENSOR, ROW, Scale("f32", 1, 128), Scale("f32", 128, 128), MX, NVFP4]
 ALL = list(itertools.product(NARROW + WIDE, NARROW, SCALES, SCALES, KINDS, ["nt", "nn", "tn"]))
+
+
+@functools.cache
+def tensors_of(name, type, scale, kind, layout):
+    """One operand and its scale. Those of a come with the tensors that are neither's."""
+    sizes = (256,) if kind == "dense" else (128, 256, 0)
+    tensors = Problem(
+        Spec(kind, sizes, 256, 256, (scale, scale), type, type, layout=layout)
+    ).tensors()
+    return {key: x for key, x in tensors.items() if key.startswith("b") == (name == "b")}
 
 
 def reasons_against(chip, a, b, a_scale, b_scale, layout):
@@ -34,14 +45,15 @@ def reasons_against(chip, a, b, a_scale, b_scale, layout):
 @pytest.mark.parametrize("chip", ["gfx950", "gfx1250", "sm_90a"])
 def test_the_tables_say_what_is_taken(chip):
     whole = os.environ.get("TILEGEMM_WHOLE_SUPPORT") == "1"
+    # Ranking all of AMD's configs would take most of the time.
+    config = None if chip == "sm_90a" else "t64x64x128_w2x2_tiles"
     for case in ALL if whole else random.Random(chip).sample(ALL, 250):
         a, b, a_scale, b_scale, kind, layout = case
-        sizes = (256,) if kind == "dense" else (128, 256, 0)
-        spec = Spec(kind, sizes, 256, 256, (a_scale, b_scale), a, b, layout=layout)
-        tensors = Problem(spec).tensors()
+        tensors = tensors_of("a", a, a_scale, kind, layout)
+        tensors = tensors | tensors_of("b", b, b_scale, kind, layout)
         reasons = reasons_against(chip, a, b, a_scale, b_scale, layout)
         try:
-            select_config(describe(tensors, layout), chip)
+            select_config(describe(tensors, layout, config=config), chip)
         except Refused as refusal:
             assert any(reason in str(refusal) for reason in reasons), (case, refusal)
         else:
