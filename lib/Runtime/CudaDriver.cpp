@@ -105,14 +105,16 @@ private:
     uint64_t extents[3], strides[2];
     std::ranges::copy(map.extents, extents);
     std::ranges::copy(map.strides, strides);
-    const uint32_t box[] = {static_cast<uint32_t>(map.boxBytes), static_cast<uint32_t>(map.boxRows),
-                            1};
+    const int unit = map.holdsF32 ? sizeof(float) : 1;
+    extents[0] /= unit;
+    const uint32_t box[] = {static_cast<uint32_t>(map.boxBytes / unit),
+                            static_cast<uint32_t>(map.boxRows), 1};
     const uint32_t steps[] = {1, 1, 1};
     // CUtensorMapSwizzle numbers 32, 64 and 128 bytes from 1.
-    int swizzle = std::countr_zero(box[0] / 16);
-    return TILEGEMM_CUDA_CALL(cuTensorMapEncodeTiled, encoded, cuda::kTensorOfBytes, 3, map.address,
-                              extents, strides, box, steps, 0, swizzle, cuda::kPromoteTo256Bytes,
-                              0);
+    int swizzle = std::countr_zero(box[0] * unit / 16);
+    return TILEGEMM_CUDA_CALL(
+        cuTensorMapEncodeTiled, encoded, map.holdsF32 ? cuda::kTensorOfF32 : cuda::kTensorOfBytes,
+        3, map.address, extents, strides, box, steps, 0, swizzle, cuda::kPromoteTo256Bytes, 0);
   }
 
   const CudaLibrary &api;

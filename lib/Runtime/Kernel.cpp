@@ -164,7 +164,9 @@ Result<> Kernel::enqueue(const Binding &binding, const LaunchPlan &plan, void *w
     } else if (const int tensor = tensorOfArgument[index];
                tensor != kAbsent && !isEmpty(binding.tensors[tensor].view)) {
       // A map cannot be empty, and a kernel copies nothing through that of an empty tensor.
-      maps[mapCount++] = mapOf(argument, binding.tensors[tensor]);
+      TensorMap &map = maps[mapCount++] = mapOf(argument, binding.tensors[tensor]);
+      map.holdsF32 = typeOf(binding.tensors[tensor].view) == ElementType::F32 && matmul() &&
+                     matmul()->problem.accumulate;
     }
   }
   return module->launch({.arguments = std::span(block, manifest().argumentBytes),

@@ -33,6 +33,7 @@ from runtime import Device, Refused, Resident, call, describe, library, select_c
 
 TARGET = "sm_90a"
 ROWS, BLOCKS = SCALINGS["row"], SCALINGS["block"]
+TOKENS = Scale("f32", 1, 128)
 
 SPECS = {
     "ragged": Spec("group_offsets", (300, 0, 1, 0, 57), 600, 1168, BLOCKS, out="bf16", spare=9),
@@ -52,6 +53,8 @@ SPECS = {
     "boxed accumulation": Spec(
         "masked_m", (260, 0, 9), 264, 512, ROWS, accumulate=True, out="bf16", bias="f32", spare=3
     ),
+    "weight gradient": Spec("k_offsets", (256, 0, 384, 48), 360, 300, (TOKENS, TOKENS)),
+    "added gradient": Spec("k_offsets", (128, 0, 640), 232, 141, (TOKENS, TOKENS), accumulate=True),
     "five steps": Spec("dense", (70,), 264, 640, BLOCKS, out="bf16"),
     "one step": Spec("dense", (300,), 328, 112, (Scale("f32", 1, 32), ROW), out="bf16"),
     "no K": Spec("dense", (5,), 16, 0, bias="f32"),
@@ -89,6 +92,9 @@ CASES = [(name, "auto") for name in SPECS] + [
     ("boxed accumulation", "t64x96_w4x1_splitk4_c1x1x4"),
     ("boxed accumulation", "t192x128_w12x1_streamk"),
     ("boxed accumulation", "t48x64_w1x4_tiles"),
+    ("weight gradient", "t128x160_w8x1_tiles_c2x1"),
+    ("added gradient", "t128x128_w8x1_b4_tiles_c1x1"),
+    ("added gradient", "t256x112_w8x1_tiles_c1x2"),
     ("many rounds", "t128x128_w8x1_tiles_c1x2"),
     ("many rounds", "t192x192_w12x1_fastaccum_tiles_c1x1"),
     ("biased", "t256x128_w8x1_fastaccum_tiles_c1x2"),

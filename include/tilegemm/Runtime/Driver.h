@@ -18,6 +18,7 @@ struct TensorMap {
   std::array<int64_t, 3> extents; ///< The bytes of a row, the rows of a plane, and the planes.
   std::array<int64_t, 2> strides; ///< In bytes, of the rows and of the planes.
   int boxRows, boxBytes;
+  bool holdsF32 = false; ///< TMA can add only to a tensor whose type it knows.
 };
 
 struct Launch {

@@ -176,8 +176,11 @@ Lowering::Values Lowering::lower(BoxStoreOp op) {
   ptx("fence.proxy.async.shared::cta;", {});
   syncWave();
   when(op.getValid(), [&] {
-    ptxOnce("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [$0, {$1, $2, $3}], [$4];",
-            Values{castTo(pointerType(0), op.getMap()), op.getByte(), op.getRow(), op.getPlane(),
+    const bool adds = op->hasAttr("atomic_add");
+    const Value column = (*this)(op.getByte()) / (adds ? byteSize(getF32Type()) : 1);
+    ptxOnce(concat(adds ? "cp.reduce" : "cp", ".async.bulk.tensor.3d.global.shared::cta",
+                   adds ? ".add" : "", ".bulk_group [$0, {$1, $2, $3}], [$4];"),
+            Values{castTo(pointerType(0), op.getMap()), column, op.getRow(), op.getPlane(),
                    shared(op.getAddress())});
   });
   ptx("cp.async.bulk.commit_group;", {});

@@ -76,6 +76,11 @@ bool canStage(StoreOp store, const Kernel &kernel) {
   const int parts = scheduleOf(config.schedule).parts;
   const FragType part = store.getValue().getType();
   const ViewType view = store.getView().getType();
+  // On Hopper, f32 is added in memory, and only some f32 results have a tensor map.
+  if (config.hasRoles() && view.getElementType().isF32() &&
+      (store.getMode() == StoreMode::Accumulate ||
+       !store.getView().getDefiningOp<ViewOp>().getMap()))
+    return false;
   // Staging starts at byte 0, where memory that the kernel declared for itself would be.
   return !overlapsTiles(config) && declaredSharedBytes(kernel) == 0 &&
          kernel.all<ScratchOp>().empty() && view.getStorage() == Storage::Rows &&

@@ -41,7 +41,7 @@ public:
 
   int stagedStoreBytes(const KernelConfig &config, const Target &, int elementBytes,
                        int alignment) const override {
-    return storesBoxes(config, elementBytes, alignment) ? panelBytes(config) : 0;
+    return storesBoxes(config, elementBytes, alignment) ? panelBytes(config, elementBytes) : 0;
   }
 
   ResultPart resultPart(const Epilogue &epilogue, const KernelConfig &config) const override {
@@ -57,7 +57,7 @@ public:
     if (!problem.gathers())
       maps.push_back({"a", Field::Map, 0, operandBox(Side::A, config, aBits)});
     if (storesBoxes(problem, config))
-      maps.push_back({"out", Field::Map, 0, resultBox(config)});
+      maps.push_back({"out", Field::Map, 0, resultBox(config, bitWidth(problem.outType) / 8)});
     return maps;
   }
 };

@@ -94,7 +94,7 @@ std::vector<KernelConfig> divisionsFor(const ConfigRequest &request, const Targe
 int mostBuffers(const Problem &problem, const KernelConfig &config, const Target &target) {
   const RoleMemory memory = roleMemory(problem, config, target);
   const int others = memory.inboxes + memory.pipe + memory.reduction +
-                     (memory.panels != 0 ? panelBytes(config) : 0);
+                     (memory.panels != 0 ? panelBytes(config, bitWidth(problem.outType) / 8) : 0);
   const int each = memory.rings / config.buffers + 2 * kBarrierBytes;
   return std::clamp((target.shared.bytes - others) / each, 2, kMostBuffers);
 }

@@ -17,7 +17,6 @@ constexpr int kMaxTileRows = 512;
 constexpr int kMaxWarpGroups = 3;
 constexpr int kMaxBuffers = 16;
 constexpr int kSumBytes = 4;
-constexpr int kBoxedElementBytes = 2;
 /// Addresses, the pipe's position and the work loop's state.
 constexpr int kSpareRegisters = 20;
 
@@ -152,8 +151,8 @@ int sharersOf(Side side, const KernelConfig &config) {
   return side == Side::A ? config.clusterN : config.clusterM;
 }
 
-Box resultBox(const KernelConfig &config) {
-  return {kRowsPerWave, std::gcd(groupLayout(config).width * kBoxedElementBytes, kBoxBytes)};
+Box resultBox(const KernelConfig &config, int elementBytes) {
+  return {kRowsPerWave, std::gcd(groupLayout(config).width * elementBytes, kBoxBytes)};
 }
 
 Box operandBox(Side side, const KernelConfig &config, int elementBits) {
@@ -179,12 +178,14 @@ ResultPart roleResultPart(const Epilogue &epilogue, const KernelConfig &config) 
 }
 
 bool storesBoxes(const KernelConfig &config, int elementBytes, int alignment) {
-  return groupLayout(config).tall == Side::A && elementBytes == kBoxedElementBytes &&
-         alignment == kChunkBytes;
+  return groupLayout(config).tall == Side::A && elementBytes >= 2 && alignment == kChunkBytes;
 }
 
 bool storesBoxes(const Problem &problem, const KernelConfig &config) {
-  return !problem.epilogue.reshapes() &&
+  // F32 pays for its share of the rings' memory where a large result comes from a short K.
+  const bool gains = problem.outType != ElementType::F32 ||
+                     (problem.kind == GroupKind::KOffsets && config.walksTiles());
+  return gains && !problem.epilogue.reshapes() &&
          storesBoxes(config, bitWidth(problem.outType) / 8, problem.outAlignment);
 }
 
@@ -206,8 +207,8 @@ int roleSlotBytes(const StagedTile &tile) {
   return slot.blocks * slot.pitch;
 }
 
-int panelBytes(const KernelConfig &config) {
-  const Box box = resultBox(config);
+int panelBytes(const KernelConfig &config, int elementBytes) {
+  const Box box = resultBox(config, elementBytes);
   return config.waves() * box.rows * box.bytes;
 }
 
@@ -215,16 +216,17 @@ int pipeBytes(const KernelConfig &config) {
   return (2 * config.buffers + inboxCount(config)) * kBarrierBytes;
 }
 
-RoleMemory roleMemory(const KernelConfig &config, const Target &target, int ringBytes, bool boxes) {
+RoleMemory roleMemory(const KernelConfig &config, const Target &target, int ringBytes, bool boxes,
+                      int elementBytes) {
   const int elements = config.tileM * config.tileN;
   RoleMemory memory{.inboxes = inboxCount(config) * (config.clusterK - 1) *
                                (elements / config.waves()) * kSumBytes,
                     .rings = ringBytes,
                     .pipe = pipeBytes(config)};
   if (boxes) {
-    const int each = panelBytes(config);
+    const int each = panelBytes(config, elementBytes);
     memory.panels = each * std::clamp((target.shared.bytes - memory.total()) / each, 1,
-                                      elements * kBoxedElementBytes / each);
+                                      elements * elementBytes / each);
   }
   return memory;
 }
@@ -233,7 +235,8 @@ RoleMemory roleMemory(const Problem &problem, const KernelConfig &config, const 
   int rings = 0;
   for (const StagedTile &tile : stagedTiles(problem, config, target))
     rings += config.buffers * roleSlotBytes(tile);
-  RoleMemory memory = roleMemory(config, target, rings, storesBoxes(problem, config));
+  RoleMemory memory = roleMemory(config, target, rings, storesBoxes(problem, config),
+                                 bitWidth(problem.outType) / 8);
   memory.reduction = reductionBytes(problem, config);
   // It starts on a multiple of 16 bytes, and the mbarriers before it take 8 each.
   if (memory.reduction != 0)

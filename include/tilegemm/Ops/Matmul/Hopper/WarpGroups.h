@@ -58,7 +58,7 @@ int sharersOf(Side side, const KernelConfig &config);
 Box operandBox(Side side, const KernelConfig &config, int elementBits = 8);
 /// With gate and up in halves, a box of b stays inside a run of either.
 Box pairedBox(const KernelConfig &config, int pairRun, int elementBits = 8);
-Box resultBox(const KernelConfig &config);
+Box resultBox(const KernelConfig &config, int elementBytes = 2);
 
 /// Whether results leave through shared memory and a tensor map.
 bool storesBoxes(const KernelConfig &config, int elementBytes, int alignment);
@@ -75,7 +75,7 @@ FactorSlot factorSlot(const StagedTile &tile);
 int roleSlotBytes(const StagedTile &tile);
 
 /// A panel is one box of the output for each wave.
-int panelBytes(const KernelConfig &config);
+int panelBytes(const KernelConfig &config, int elementBytes = 2);
 /// A full and an empty barrier for each slot, then one for each inbox.
 int pipeBytes(const KernelConfig &config);
 
@@ -91,7 +91,8 @@ struct RoleMemory {
 };
 
 /// Gives panels what the rings leave, up to a whole tile.
-RoleMemory roleMemory(const KernelConfig &config, const Target &target, int ringBytes, bool boxes);
+RoleMemory roleMemory(const KernelConfig &config, const Target &target, int ringBytes, bool boxes,
+                      int elementBytes = 2);
 RoleMemory roleMemory(const Problem &problem, const KernelConfig &config, const Target &target);
 
 /// What the scales of a lane take: those of one step, or those that wait for the epilogue.

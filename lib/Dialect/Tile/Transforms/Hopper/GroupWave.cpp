@@ -50,16 +50,26 @@ Int GroupWave::slotAddress(TypedValue<RingType> ring, Value slot) {
   return (*this)(slot)*roleSlotBytes(ring.getType().getStagedTile()) + ringAddressOf(ring);
 }
 
-bool stagesStores(const Kernel &kernel) {
-  return llvm::any_of(kernel.all<StoreOp>(),
-                      [](StoreOp store) { return store.getMode() == StoreMode::Staged; });
+bool leavesByTma(StoreOp store) {
+  auto view = store.getView().getDefiningOp<ViewOp>();
+  const bool adds =
+      store.getMode() == StoreMode::Accumulate || store.getMode() == StoreMode::Atomic;
+  return store.getMode() == StoreMode::Staged ||
+         (adds && view && view.getMap() && !view.getSkip() &&
+          view.getType().getElementType().isF32());
 }
+
+bool stagesStores(const Kernel &kernel) { return llvm::any_of(kernel.all<StoreOp>(), leavesByTma); }
 
 RoleMemory memoryOf(const Kernel &kernel) {
   int rings = 0;
   for (RingOp ring : kernel.all<RingOp>())
     rings += ring.getType().getDepth() * roleSlotBytes(ring.getType().getStagedTile());
-  return roleMemory(kernel.config, kernel.target, rings, stagesStores(kernel));
+  for (StoreOp store : kernel.all<StoreOp>())
+    if (leavesByTma(store))
+      return roleMemory(kernel.config, kernel.target, rings, true,
+                        byteSize(store.getView().getType().getElementType()));
+  return roleMemory(kernel.config, kernel.target, rings, false);
 }
 
 } // namespace tilegemm::tile

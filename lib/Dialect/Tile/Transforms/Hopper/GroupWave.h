@@ -56,6 +56,8 @@ public:
   Int slotAddress(mlir::TypedValue<RingType> ring, mlir::Value slot);
 };
 
+/// Whether the store is staged, or adds f32 to a view that has a tensor map.
+bool leavesByTma(StoreOp store);
 bool stagesStores(const Kernel &kernel);
 RoleMemory memoryOf(const Kernel &kernel);
 

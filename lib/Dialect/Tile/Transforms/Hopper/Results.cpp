@@ -15,13 +15,13 @@ public:
   Stores(GroupWave &wave, StoreOp store)
       : wave(wave), window(wave, store.getView(), store.getValue().getType(), {}),
         view(window.view), elementBytes(window.elementBits / 8), rows(window.rows),
-        buffer(window.buffer()) {}
+        buffer(window.buffer()), adds(store.getMode() == StoreMode::Atomic) {}
 
   /// Each wave has panels of its own, so no barrier is needed.
   void storeBoxes(ArrayRef<Value> sums) {
     const RoleMemory memory = memoryOf(wave.kernel);
-    const Box box = resultBox(wave.kernel.config);
-    const int pitch = panelBytes(wave.kernel.config), panels = memory.panels / pitch;
+    const Box box = resultBox(wave.kernel.config, elementBytes);
+    const int pitch = panelBytes(wave.kernel.config, elementBytes), panels = memory.panels / pitch;
     const int boxColumns = box.bytes / elementBytes, boxSums = boxColumns / 2;
     const Int own = wave.id * (box.rows * box.bytes) + memory.inboxes;
     for (int index = 0, sent = 0; index * boxSums < std::ssize(sums); ++index) {
@@ -32,14 +32,10 @@ public:
         WaitCountOp::create(wave, nullptr, wave.getI32IntegerAttr(sent == 0 ? 0 : panels - 1),
                             nullptr);
       const Int panel = own + sent++ % panels * pitch;
-      for (int first = 0; first < boxSums; first += 8) {
-        Wave::Values words;
-        for (int pair = 0; pair < 8; pair += 2)
-          words.push_back(packed(sums.slice(index * boxSums + first + pair, 2)));
-        const Value matrices = wave.vectorOf(words);
-        MatrixWriteOp::create(wave, matrices,
-                              panel + placeInBox(box, wave.lane % 16, wave.lane / 16 + first / 4));
-      }
+      if (elementBytes == kSumBytes)
+        writePairs(box, panel, sums.slice(index * boxSums, boxSums));
+      else
+        writeMatrices(box, panel, sums.slice(index * boxSums, boxSums));
       sendBox(box, panel, wave.firstTall() + wave.tallOf(corner),
               wave.firstWide() + GroupWave::wideOf(corner));
     }
@@ -57,6 +53,35 @@ public:
   }
 
 private:
+  void writeMatrices(Box box, Int panel, ArrayRef<Value> sums) {
+    for (int first = 0; first < std::ssize(sums); first += 8) {
+      Wave::Values words;
+      for (int pair = 0; pair < 8; pair += 2)
+        words.push_back(packed(sums.slice(first + pair, 2)));
+      const Value matrices = wave.vectorOf(words);
+      MatrixWriteOp::create(wave, matrices,
+                            panel + placeInBox(box, wave.lane % 16, wave.lane / 16 + first / 4));
+    }
+  }
+
+  /// A block of 8 columns is two chunks, which the swizzle puts in the same banks for an even row
+  /// and the next. So odd rows write the blocks in another order.
+  void writePairs(Box box, Int panel, ArrayRef<Value> sums) {
+    const int flip = box.bytes == kBoxBytes ? 2 : 0;
+    const Int isOdd = (wave.laneTall() % 2).equals(1), byte = wave.laneWide() * kSumBytes;
+    for (int first = 0; first < std::ssize(sums); first += 2) {
+      const int block = first / 4, half = first / 2 % 2;
+      Wave::Values pair;
+      for (const int index : {first, first + 1})
+        pair.push_back(arith::SelectOp::create(wave, isOdd, sums[index ^ 4 * flip], sums[index]));
+      const Int chunk = isOdd.select(block ^ flip, block) * 2 + byte / kChunkBytes;
+      const Value values = wave.vectorOf(pair);
+      SharedWriteOp::create(wave, values,
+                            panel + placeInBox(box, wave.laneTall(), chunk) + byte % kChunkBytes,
+                            8 * half * box.bytes);
+    }
+  }
+
   Value packed(ArrayRef<Value> pair) {
     return wave.reinterpret(window.round(wave.vectorOf(pair)), wave.getI32Type());
   }
@@ -72,15 +97,26 @@ private:
     const Int whole = rows > row + (box.rows - 1);
     const Int byte = (wave(view.getColumn()) + column) * elementBytes;
     const Int firstRow = wave(view.getRow()) + row;
-    BoxStoreOp::create(wave, panel, view.getMap(), byte, firstRow, view.getPlane(), whole);
+    auto send =
+        BoxStoreOp::create(wave, panel, view.getMap(), byte, firstRow, view.getPlane(), whole);
+    if (adds)
+      send->setAttr("atomic_add", wave.getUnitAttr());
     wave.when((rows - row - 1).isBelow(box.rows - 1), [&] {
       const int chunks = box.bytes / kChunkBytes;
+      const Type word = adds ? Type(wave.getF32Type()) : wave.getI32Type();
       for (int first = 0; first < box.rows; first += wave.target.waveSize / chunks) {
         const Int line = wave.lane / chunks + first, chunk = wave.lane % chunks;
-        const Value words = SharedReadOp::create(wave, VectorType::get(4, wave.getI32Type()),
+        const Value words = SharedReadOp::create(wave, VectorType::get(4, word),
                                                  panel + placeInBox(box, line, chunk), 0);
         const Int at = column + chunk * (kChunkBytes / elementBytes);
-        BufferStoreOp::create(wave, words, buffer, window.offsetAt(row + line, at, 0), false);
+        const Int offset = window.offsetAt(row + line, at, 0);
+        if (!adds)
+          BufferStoreOp::create(wave, words, buffer, offset, false);
+        for (int index = 0; adds && index < kSumsPerChunk; index += 2) {
+          const Value pair = wave.slice(words, index, 2);
+          BufferStoreOp::create(wave, pair, buffer, offset + index * kSumBytes,
+                                /*atomic_add=*/true);
+        }
       }
     });
   }
@@ -91,6 +127,7 @@ private:
   int elementBytes;
   Int rows;
   Value buffer;
+  bool adds;
 };
 
 /// Wave `w` has inbox `w / parts` in workgroup `w % parts`. In it, each lane has 16 bytes in turn.
@@ -120,11 +157,11 @@ bool storeSums(GroupWave &wave, StoreOp store, const Wave::Values &sums) {
   const bool transposes = wave.layout.tall == Side::B && store.getMode() == StoreMode::Overwrite &&
                           view.getStorage() == Storage::Rows &&
                           byteSize(view.getElementType()) == 2 && view.getAlignment() >= 4;
-  if (store.getMode() == StoreMode::Staged)
+  if (leavesByTma(store))
     Stores(wave, store).storeBoxes(sums);
   else if (transposes)
     Stores(wave, store).storeTransposed(sums);
-  return store.getMode() == StoreMode::Staged || transposes;
+  return leavesByTma(store) || transposes;
 }
 
 void sendSums(GroupWave &wave, SendOp send, const Wave::Values &sums) {
