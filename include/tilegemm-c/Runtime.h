@@ -329,7 +329,18 @@ typedef struct TileGemmQuantize {
   int32_t findsGlobalScale;
   /// Nonzero if columnOut is [K,P] and ends in zeros; columnScale then covers P rows. P is M
   /// rounded up to 16, or with groups M + 127 * G rounded down to 128, and at least that.
+  /// outScale may then have any strides.
   int32_t transposes;
+  /// These come before the quantising, as in `gemm.quantize`: a gather by I32 [M], an activation
+  /// with its default parameters, and a product with F32 [M]. Each may be null.
+  const TileGemmTensor *xRows;
+  const char *activation;
+  const TileGemmTensor *rowWeights;
+  /// Given the gradient of their result, that of the activation's input is quantised in its place.
+  /// That of rowWeights is the sum of each row of the F32 weightGradient [M,ceil(K/128)].
+  const TileGemmTensor *gradient, *weightGradient;
+  /// With groupOffsets, a dense [G,K] for the sum of each group's rows; or null.
+  const TileGemmTensor *groupSums;
 } TileGemmQuantize;
 
 /// Finds the kernels as tilegemmKernelGet does, and binds the tensors. The call is one launch, or
@@ -382,6 +393,12 @@ typedef struct TileGemmMoe {
 /// Finds the kernels as tilegemmKernelGet does, and binds the tensors. Each run of tokens is at
 /// most five launches, and two if it has very few.
 TileGemmStatus tilegemmBindMoe(TileGemmDevice *device, const TileGemmMoe *moe, TileGemmCall **call);
+
+/// Binds the stage `route` or `combine` alone, for a layer of the caller's own. The tensors, and
+/// what the kernel before `combine` may write, are as for `gemm.moe_stage`.
+TileGemmStatus tilegemmBindMoeStage(TileGemmDevice *device, const char *stage,
+                                    const TileGemmNamedTensor *tensors, int64_t count,
+                                    TileGemmCall **call);
 
 /// Checks the description. Reads no tensor's data, so addresses may be null.
 TileGemmStatus tilegemmVerifyMoe(const TileGemmMoe *moe);

@@ -1,5 +1,6 @@
 #include "tilegemm/Runtime/Quantize.h"
 
+#include "tilegemm/Ops/Matmul/Problem.h"
 #include "tilegemm/Runtime/CompilerLibrary.h"
 #include "tilegemm/Runtime/Sequence.h"
 
@@ -26,9 +27,14 @@ public:
                  {"out_scale", quantize.outScale},
                  {"column_out", quantize.columnOut},
                  {"column_scale", quantize.columnScale},
+                 {"gradient", quantize.gradient},
                  {"global_scale", quantize.globalScale},
                  {"group_offsets", quantize.groupOffsets},
-                 {"k_offsets", quantize.kOffsets}}} {}
+                 {"k_offsets", quantize.kOffsets},
+                 {"x_rows", quantize.xRows},
+                 {"row_weights", quantize.rowWeights},
+                 {"weight_gradient", quantize.weightGradient},
+                 {"group_sums", quantize.groupSums}}} {}
 
   Result<> verify() const {
     if (!find("x"))
@@ -37,6 +43,9 @@ public:
       return fail("an output and its scale are not both given; allowed: both or neither");
     if (!find("group_offsets") != !find("k_offsets"))
       return fail("only one of group_offsets and k_offsets is given; allowed: both or neither");
+    if (!find("weight_gradient") == (find("gradient") && find("row_weights")))
+      return fail("weight_gradient is ", find("weight_gradient") ? "given" : "missing",
+                  "; allowed: with both gradient and row_weights, and with nothing else");
     for (const auto &[name, tensor] : entries)
       if (tensor)
         TILEGEMM_TRY(verifyTensor(name, *tensor));
@@ -53,10 +62,11 @@ public:
   }
 
   /// In elements, as `QuantizeProblem::alignment`.
-  int alignment() const {
-    auto alignment = static_cast<int>(std::gcd(columnsOf(*find("x")), kMaxQuantizeAlignment));
+  int alignment(bool isGated) const {
+    const int64_t columns = columnsOf(*find("x")), part = isGated ? columns / 2 : columns;
+    auto alignment = static_cast<int>(std::gcd(std::gcd(columns, part), kMaxQuantizeAlignment));
     for (const auto &[name, tensor] : matrices())
-      if (tensor && columnsOf(*tensor) == columnsOf(*find("x")))
+      if (tensor && (columnsOf(*tensor) == columns || columnsOf(*tensor) == part))
         if (const int bytes = rowAlignmentOf(*tensor, kChunkBytes); bytes < kChunkBytes)
           alignment = std::clamp(8 * bytes / bitWidth(typeOf(*tensor)), 1, alignment);
     return alignment;
@@ -78,9 +88,9 @@ public:
 private:
   using Entry = std::pair<std::string_view, const Tensor *>;
   /// The others are lists.
-  std::span<const Entry> matrices() const { return std::span(entries).first(5); }
+  std::span<const Entry> matrices() const { return std::span(entries).first(6); }
 
-  std::array<Entry, 8> entries;
+  std::array<Entry, 13> entries;
 };
 
 Result<QuantizeProblem> problemOf(const Quantize &quantize, const Given &given) {
@@ -95,6 +105,16 @@ Result<QuantizeProblem> problemOf(const Quantize &quantize, const Given &given) 
       quantize.scaleRounding ? parseName<ScaleRounding>(quantize.scaleRounding, "scale_rounding")
                              : usualRounding(typeOf(*scale));
   TILEGEMM_TRY(rounding);
+  QuantizePrologue prologue{.gathers = quantize.xRows != nullptr,
+                            .weighs = quantize.rowWeights != nullptr,
+                            .differentiates = quantize.gradient != nullptr};
+  if (quantize.activation)
+    TILEGEMM_TRY(makeActivation(quantize.activation).map([&](const Activation &activation) {
+      prologue.activation = activation;
+    }));
+  if (prologue.gathers && spanBytes(*quantize.x) > kMaxScatteredBytes)
+    return fail("x spans ", spanBytes(*quantize.x), " bytes; allowed with x_rows: at most ",
+                kMaxScatteredBytes);
   QuantizeProblem problem{.type = typeOf(*quantize.x),
                           .format = typeOf(*data),
                           .scaling = *scaling,
@@ -102,8 +122,15 @@ Result<QuantizeProblem> problemOf(const Quantize &quantize, const Given &given) 
                           .byRows = quantize.out != nullptr,
                           .byColumns = quantize.columnOut != nullptr,
                           .isStack = quantize.x->rank == 3,
-                          .alignment = given.alignment(),
-                          .transposes = quantize.transposes != 0};
+                          .alignment = given.alignment(prologue.isGated()),
+                          .transposes = quantize.transposes != 0,
+                          .prologue = prologue};
+  if (quantize.groupSums)
+    problem.sumType = typeOf(*quantize.groupSums);
+  const bool isTransposed = problem.transposes && !problem.byRows;
+  TILEGEMM_TRY(verifyGatedColumns(problem, columnsOf(*quantize.x),
+                                  isTransposed ? rowsOf(*data) : columnsOf(*data)));
+  const int64_t rows = quantize.xRows ? quantize.xRows->shape[0] : rowsOf(*quantize.x);
   if (quantize.groupOffsets)
     problem.groupIndexType = typeOf(*quantize.groupOffsets);
   if (problem.hasGlobalScale() ? !quantize.globalScale
@@ -112,7 +139,7 @@ Result<QuantizeProblem> problemOf(const Quantize &quantize, const Given &given) 
                 " under the scaling ", problem.scaling->name,
                 "; allowed: with a block format whose scales are e4m3, and with nothing else");
   if (problem.transposes && quantize.columnOut)
-    TILEGEMM_TRY(verifyPaddedRows(problem, columnsOf(*quantize.columnOut), rowsOf(*quantize.x),
+    TILEGEMM_TRY(verifyPaddedRows(problem, columnsOf(*quantize.columnOut), rows,
                                   quantize.groupOffsets ? quantize.groupOffsets->shape[0] - 1 : 0));
   return problem;
 }

@@ -1,5 +1,6 @@
 // The extension module tilegemm._native. Its types are stated in tilegemm/_native.pyi.
 #include "Moe.h"
+#include "MoeStage.h"
 #include "Product.h"
 #include "Quantize.h"
 #include "Weights.h"
@@ -92,8 +93,9 @@ void bindTypes(nb::module_ &module) {
 
 void bindQuantize(nb::module_ &module) {
   nb::class_<Quantize>(module, "Quantize")
-      .def(nb::init<const nb::list &, nb::handle, nb::handle, nb::handle, bool, bool>(), nb::arg(),
-           kAny, kAny, kAny, nb::arg("finds_global_scale") = false, nb::arg("transposes") = false)
+      .def(nb::init<const nb::list &, nb::handle, nb::handle, nb::handle, bool, bool, nb::handle>(),
+           nb::arg(), kAny, kAny, kAny, nb::arg("finds_global_scale") = false,
+           nb::arg("transposes") = false, nb::arg("activation") = nb::none())
       .def_prop_ro("device", &Quantize::device)
       .def("precompile", &Quantize::precompile)
       .def("prepare", &Quantize::prepare)
@@ -101,6 +103,11 @@ void bindQuantize(nb::module_ &module) {
 }
 
 void bindMoe(nb::module_ &module) {
+  nb::class_<MoeStage>(module, "MoeStage")
+      .def(nb::init<const nb::str &, const nb::dict &>())
+      .def_prop_ro("device", &MoeStage::device)
+      .def("prepare", &MoeStage::prepare)
+      .def("launch", &MoeStage::launch, kAny, nb::arg());
   nb::class_<Moe>(module, "Moe")
       .def(nb::init<const nb::dict &>())
       .def_prop_ro("device", &Moe::device)

@@ -3,10 +3,10 @@
 namespace tilegemm::python {
 
 Quantize::Quantize(const nb::list &tensors, nb::handle scaling, nb::handle scaleRounding,
-                   nb::handle tiling, bool findsGlobalScale, bool transposes)
+                   nb::handle tiling, bool findsGlobalScale, bool transposes, nb::handle activation)
     // A bias takes the same types as `x`, and is likewise only read.
     : arrays{readArray("x", tensors[0], Role::Bias)},
-      texts(nb::make_tuple(scaling, scaleRounding, tiling)) {
+      texts(nb::make_tuple(scaling, scaleRounding, tiling, activation)) {
   auto output = [&](size_t index, const char *name, Role role,
                     bool isNew = true) -> const TileGemmTensor * {
     if (index >= tensors.size() || tensors[index].is_none())
@@ -30,7 +30,13 @@ Quantize::Quantize(const nb::list &tensors, nb::handle scaling, nb::handle scale
               .groupOffsets = output(6, "group_offsets", Role::Indices, /*isNew=*/false),
               .kOffsets = output(7, "k_offsets", Role::Indices),
               .findsGlobalScale = findsGlobalScale,
-              .transposes = transposes};
+              .transposes = transposes,
+              .xRows = output(8, "x_rows", Role::Indices, /*isNew=*/false),
+              .activation = readText("activation", activation),
+              .rowWeights = output(9, "row_weights", Role::Bias, /*isNew=*/false),
+              .gradient = output(10, "gradient", Role::Bias, /*isNew=*/false),
+              .weightGradient = output(11, "weight_gradient", Role::Output),
+              .groupSums = output(12, "group_sums", Role::Output)};
 }
 
 void Quantize::precompile(nb::handle target) const {

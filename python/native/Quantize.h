@@ -11,7 +11,7 @@ public:
   /// `tensors` are those of TileGemmQuantize, in order, with None for null. The package has just
   /// allocated the outputs beside `x`.
   Quantize(const nb::list &tensors, nb::handle scaling, nb::handle scaleRounding, nb::handle tiling,
-           bool findsGlobalScale, bool transposes);
+           bool findsGlobalScale, bool transposes, nb::handle activation);
   Quantize(const Quantize &) = delete;
   Quantize &operator=(const Quantize &) = delete;
 
@@ -23,7 +23,7 @@ public:
   void launch(nb::handle workspace, uintptr_t stream) const;
 
 private:
-  std::array<Array, 8> arrays;
+  std::array<Array, 13> arrays;
   nb::tuple texts;
   TileGemmQuantize quantize{};
   Call call;

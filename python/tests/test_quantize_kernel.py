@@ -157,6 +157,22 @@ def test_every_16_bit_value(chip, dtype, form):
         chip.check(x, "row", form, rounding, tiling="threads64x1_rows4_runs1x2")
 
 
+@pytest.mark.parametrize(("dtype", "bits"), [(torch.bfloat16, 7), (torch.float16, 10)])
+@pytest.mark.parametrize("form", ["e4m3", "e5m2"])
+@on_every_chip
+def test_every_pair_of_16_bit_values_that_makes_a_tie(chip, dtype, bits, form):
+    """No other pair comes near enough to a tie for the kernel's shorter division to matter."""
+    facts, significands = FORMATS[form], torch.arange(2**bits, 2 ** (bits + 1)).double() / 2**bits
+    pairs = torch.cartesian_prod(significands, significands / 2)
+    steps = torch.frexp(pairs[:, 1] / pairs[:, 0] * facts.largest)[0] * 2 ** (
+        facts.mantissa_bits + 2
+    )
+    pairs = pairs[(steps - steps.round()).abs() < 1e-6]
+    powers = (-110, 0, 127) if dtype == torch.bfloat16 else (0,)
+    x = torch.cat([pairs * 2.0**power for power in powers]).to(dtype).to(chip.device)
+    chip.check(x, "row", form, tiling="threads64x1_rows4_runs1x2")
+
+
 @pytest.mark.parametrize("form", FORMATS)
 @on_every_chip
 def test_quotients_beside_ties(chip, form):

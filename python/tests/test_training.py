@@ -5,11 +5,12 @@ import os
 
 import pytest
 import torch
+import torch.nn.functional as F
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import tilegemm
 from tilegemm import training
-from tilegemm._training_operands import quantize_copies
+from tilegemm._training_operands import Prologue, quantize_copies
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 STEPS = int(os.environ.get("TILEGEMM_TRAINING_STEPS", "0"))
@@ -29,12 +30,32 @@ def grouped_reference(x, weight, bias=None):
     return y
 
 
-def experts_reference(x, gate_up, down, weights, ids):
+def experts_reference(x, gate_up, down, weights, ids, gate_up_bias=None, down_bias=None):
     out = 0
     for expert in range(len(gate_up)):
         share = torch.where(ids == expert, weights, 0).sum(1, keepdim=True)
-        out = out + share * (training.swiglu(x @ gate_up[expert].T) @ down[expert].T)
+        biases = [None if bias is None else bias[expert] for bias in (gate_up_bias, down_bias)]
+        inner = training.swiglu(F.linear(x, gate_up[expert], biases[0]))
+        out = out + share * F.linear(inner, down[expert], biases[1])
     return out
+
+
+def gated(function):
+    return lambda rows: function(*rows.chunk(2, -1))
+
+
+def swiglu_oai(gate, up):
+    gate = gate.clamp(max=7)
+    return gate * (1.702 * gate).sigmoid() * (up.clamp(-7, 7) + 1)
+
+
+ACTIVATIONS = {
+    "silu": training.swiglu,
+    "gelu": gated(lambda gate, up: F.gelu(gate) * up),
+    "gelu_tanh": gated(lambda gate, up: F.gelu(gate, approximate="tanh") * up),
+    "swiglu_oai": gated(swiglu_oai),
+    "relu2": lambda rows: rows.relu().square(),
+}
 
 
 def assert_like(function, reference, inputs, share=0.06):
@@ -62,6 +83,46 @@ def test_each_group_is_quantised_by_itself_and_padded(scaling):
         assert torch.equal(ours.cpu().float(), hosts.float())
 
 
+def assert_copies_hold(copies, expected):
+    """Both copies, to within half a step of E4M3 and of BF16."""
+    offsets = copies.k_offsets.tolist()
+    by_rows, transposed = (
+        tilegemm.dequantize(data.cpu(), scale.cpu()).float().to(DEVICE)
+        for data, scale in (copies.by_rows, copies.transposed)
+    )
+    for place, (first, end) in zip(offsets, itertools.pairwise(OFFSETS), strict=False):
+        for found in by_rows[first:end], transposed.T[place : place + end - first]:
+            torch.testing.assert_close(found, expected[first:end], rtol=0.07, atol=0.01)
+
+
+def test_the_quantiser_gathers_weighs_and_sums():
+    x, weights = torch.randn(50, K, device=DEVICE).half(), torch.randn(180, device=DEVICE)
+    rows = torch.randint(-1, 51, (180,), device=DEVICE, dtype=torch.int32)
+    offsets, steps = torch.tensor(OFFSETS, device=DEVICE), Prologue(rows, None, weights)
+    copies = quantize_copies(x, "1x128", "e4m3", True, True, offsets, torch.float32, steps)
+    expected = (F.pad(x, (0, 0, 0, 1))[rows] * weights[:, None]).half().float()
+    assert_copies_hold(copies, expected)
+    sums = [expected[first:end].sum(0) for first, end in itertools.pairwise(OFFSETS)]
+    torch.testing.assert_close(copies.group_sums, torch.stack(sums), rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ACTIVATIONS)
+def test_the_quantiser_differentiates_an_activation(name):
+    x = 4 * torch.randn(180, 160, device=DEVICE).bfloat16()
+    x[x.abs() == 7] = 0  # A limit has no slope just there.
+    x[50, :3] = torch.tensor([-100.0, -3e4, 30])
+    wide, weights = x.float().requires_grad_(), torch.rand(180, device=DEVICE, requires_grad=True)
+    result = ACTIVATIONS[name](wide) * weights[:, None]
+    gradient = torch.randn_like(result).bfloat16()
+    expected = torch.autograd.grad(result, (wide, weights), gradient.float())
+    offsets = torch.tensor(OFFSETS, device=DEVICE)
+    steps = Prologue(None, name, weights.detach(), gradient)
+    copies = quantize_copies(x, "1x128", "e4m3", True, True, offsets, None, steps)
+    assert_copies_hold(copies, expected[0])
+    found = copies.weight_gradient.sum(1)
+    torch.testing.assert_close(found[3:170], expected[1][3:170], rtol=1e-4, atol=1e-2)
+
+
 def test_many_groups_and_garbage_offsets():
     x = torch.randn(90, 16, dtype=torch.bfloat16, device=DEVICE)
     offsets = torch.tensor([0] * 63 + [1, 2] + [2] * 64 + [90], device=DEVICE)
@@ -86,26 +147,46 @@ def test_grouped_linear(recipe):
 def test_linear(recipe):
     assert_like(
         lambda *inputs: training.linear(*inputs, recipe=recipe, grad_format="e5m2"),
-        torch.nn.functional.linear,
+        F.linear,
         leaves((3, 7, K), (N, K), (N,)),
         share=0.08,
     )
 
 
-@pytest.mark.parametrize(("recipe", "compiled"), [("128x128", False), ("mx", True)])
-def test_experts(recipe, compiled):
+@pytest.mark.parametrize(
+    ("recipe", "activation", "biases", "compiled"),
+    [
+        ("128x128", "silu", (), False),
+        ("mx", "silu", ((3, N * 2), (3, K)), True),
+        ("mx", training.swiglu, (), False),
+    ],
+)
+def test_experts(recipe, activation, biases, compiled):
     ids = torch.randint(-1, 2, (30, 2), device=DEVICE)
     ids[:3] = 3
 
     def layer(*inputs):
-        return training.experts(*inputs, ids, recipe=recipe)
+        named = dict(zip(("gate_up_bias", "down_bias"), inputs[4:], strict=False))
+        return training.experts(*inputs[:4], ids, recipe=recipe, activation=activation, **named)
 
     assert_like(
         torch.compile(layer, backend="aot_eager", fullgraph=True) if compiled else layer,
-        lambda *inputs: experts_reference(*inputs, ids),
-        leaves((30, K), (3, N * 2, K), (3, K, N), (30, 2)),
+        lambda *inputs: experts_reference(*inputs[:4], ids, *inputs[4:]),
+        leaves((30, K), (3, N * 2, K), (3, K, N), (30, 2), *biases),
         share=0.12,
     )
+
+
+def test_each_gradient_of_the_experts_alone_and_with_no_tokens():
+    inputs = leaves((30, K), (3, N * 2, K), (3, K, N), (30, 2))
+    ids = torch.randint(-1, 2, (30, 2), device=DEVICE)
+    together = torch.autograd.grad(training.experts(*inputs, ids).sum(), inputs)
+    for index in (2, 3):
+        frozen = [leaf if at == index else leaf.detach() for at, leaf in enumerate(inputs)]
+        [alone] = torch.autograd.grad(training.experts(*frozen, ids).sum(), inputs[index])
+        assert torch.equal(alone, together[index])
+    y = training.experts(inputs[0][:0], *inputs[1:3], inputs[3][:0], ids[:0])
+    assert not any(grad.any() for grad in torch.autograd.grad(y.sum(), inputs))
 
 
 def test_autocast_with_f32_weights_and_an_f32_gradient():
@@ -132,10 +213,10 @@ def test_a_step_is_six_kernels_and_nothing_else():
                 seen.append(function.namespace)
             return function(*args, **(kwargs or {}))
 
-    seen, inputs = [], leaves((180, K), (3, N, K))
+    seen, inputs = [], leaves((180, K), (3, N, K), (3, N))
     offsets, dy = torch.tensor(OFFSETS, device=DEVICE), inputs[0].new_ones(180, N)
     with Record():
-        torch.autograd.grad(training.grouped_linear(*inputs, offsets), inputs, dy)
+        torch.autograd.grad(training.grouped_linear(*inputs[:2], offsets, inputs[2]), inputs, dy)
     assert seen == ["tilegemm"] * 6
 
 
@@ -147,6 +228,13 @@ def test_refusals():
         training.linear(x, weight, main_grad=weight.detach())
     with pytest.raises(ValueError, match=r"group_offsets has shape \[3\]; allowed: \[G\+1\]"):
         training.grouped_linear(x, weight[None], torch.tensor([0, 1, 4]))
+    routing = torch.ones(4, 1, device=DEVICE), torch.zeros(4, 1, dtype=torch.int32, device=DEVICE)
+    with pytest.raises(ValueError, match=r"down has shape \[1, 48, 144\]; allowed: .*144, 24\]"):
+        training.experts(x, weight[None], weight[None], *routing)
+    with pytest.raises(ValueError, match="activation is 'tanh'; allowed: silu"):
+        training.experts(x, weight[None], weight[None], *routing, activation="tanh")
+    with pytest.raises(ValueError, match=r"alignment is 8 elements; allowed: .* in each half"):
+        quantize_copies(x.detach(), "mx", "e4m3", True, False, None, None, Prologue(None, "silu"))
 
 
 def final_loss(layer):

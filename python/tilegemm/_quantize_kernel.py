@@ -11,7 +11,7 @@ import numpy as np
 from . import _devices
 from ._arrays import NUMPY_TYPES, TORCH_TYPES, address, byte_strides, ceil_div, copy
 from ._devices import HOST
-from ._native import Quantize
+from ._native import MoeStage, Quantize
 from ._scalings import FORMATS, block_of
 
 _LONGEST_ROW_STRIDE = 2**31 - 1
@@ -23,9 +23,11 @@ def empty(x: Any, shape: Sequence[int], dtype: str) -> Any:
     return x.new_empty(shape, dtype=TORCH_TYPES[dtype])
 
 
-def allocate(x: Any, scaling: str, format: str, rounding: str, axes: Sequence[int]) -> list[Any]:
-    """The data and then the scale, for each axis. The sizes of `x` may be symbolic."""
-    *groups, rows, columns = x.shape
+def allocate(
+    x: Any, scaling: str, format: str, rounding: str, axes: Sequence[int], shape: Any = None
+) -> list[Any]:
+    """The data and then the scale, for each axis. `shape`, or that of `x`, may be symbolic."""
+    *groups, rows, columns = x.shape if shape is None else shape
     scale_type = "float32" if rounding == "nearest" else "float8_e8m0fnu"
     stored = columns // 2 if format == "e2m1" else columns
     results = []
@@ -72,7 +74,7 @@ def _describe(
     return Quantize(tensors, scaling, rounding, tiling), results
 
 
-def run(call: Quantize, x: Any, target: str | None) -> None:
+def run(call: Quantize | MoeStage, x: Any, target: str | None) -> None:
     ordinal = call.device
     size = call.prepare(_devices.device_for_launch(ordinal, target))
     if ordinal == HOST:

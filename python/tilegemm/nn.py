@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 from ._torch import require_torch
 
 require_torch(__name__)
@@ -13,7 +11,7 @@ from torch import Tensor  # noqa: E402
 
 from ._modules import Experts, Linear  # noqa: E402
 from ._training_linear import GradFormat  # noqa: E402
-from .training import grouped_linear  # noqa: E402
+from .training import GroupedLinear, grouped_linear  # noqa: E402
 
 __all__ = ["Experts", "Linear", "MXFP8GroupedLinear", "mxfp8_grouped_linear"]
 
@@ -36,7 +34,7 @@ def mxfp8_grouped_linear(
     return grouped_linear(x, weight, group_offsets, bias, recipe="mx", grad_format=grad_format)
 
 
-class MXFP8GroupedLinear(torch.nn.Module):
+class MXFP8GroupedLinear(GroupedLinear):
     """`mxfp8_grouped_linear` with its parameters, which start as torch.nn.Linear's do."""
 
     def __init__(
@@ -50,22 +48,13 @@ class MXFP8GroupedLinear(torch.nn.Module):
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
     ) -> None:
-        super().__init__()
-        self.grad_format: GradFormat = grad_format
-
-        def parameter(*shape: int) -> torch.nn.Parameter:
-            return torch.nn.Parameter(torch.empty(shape, device=device, dtype=dtype))
-
-        self.weight = parameter(groups, out_features, in_features)
-        self.bias = parameter(groups, out_features) if bias else None
-        self.reset_parameters()
-
-    def reset_parameters(self) -> None:
-        bound = 1 / math.sqrt(self.weight.shape[2])
-        for parameter in self.parameters():
-            torch.nn.init.uniform_(parameter, -bound, bound)
+        super().__init__(
+            groups, in_features, out_features, bias,
+            recipe="mx", grad_format=grad_format, device=device, dtype=dtype,
+        )  # fmt: skip
 
     def forward(self, x: Tensor, group_offsets: Tensor) -> Tensor:
+        """Unlike its base, it leaves a weight's `main_grad` alone."""
         return mxfp8_grouped_linear(
             x, self.weight, group_offsets, self.bias, grad_format=self.grad_format
         )

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 from ._arrays import FLOATS, check_array
 from ._torch import require_torch
@@ -18,9 +18,20 @@ require_torch(__name__)
 import torch  # noqa: E402
 from torch import Tensor  # noqa: E402
 
-from ._training_linear import GradFormat, Recipe, apply_linear  # noqa: E402
+from ._results import geometry  # noqa: E402
+from ._sharded import replicated_like, whole  # noqa: E402
+from ._training_experts import Layer, composed_experts, fused_experts  # noqa: E402
+from ._training_linear import (  # noqa: E402
+    GradFormat,
+    Recipe,
+    apply_linear,
+    check_parameters,
+    options_for,
+)
 
 __all__ = ["Experts", "GroupedLinear", "Linear", "experts", "grouped_linear", "linear", "swiglu"]
+
+Activation: TypeAlias = str | Callable[[Tensor], Tensor]
 
 
 def linear(
@@ -38,7 +49,7 @@ def linear(
     weight's gradient is added to that and not returned to autograd.
     """
     rows = x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
-    y = apply_linear(rows, weight, bias, None, recipe, grad_format, main_grad)
+    y = apply_linear(rows, weight, bias, None, main_grad, options_for(x, recipe, grad_format))
     return y.reshape(*x.shape[:-1], y.shape[-1])
 
 
@@ -57,7 +68,9 @@ def grouped_linear(
     Groups may have any size, which only the device reads. Rows of no group give zeros and get zero
     gradients, as do the weights of an empty group.
     """
-    return apply_linear(x, weight, bias, group_offsets, recipe, grad_format, main_grad)
+    check_array("x", x, FLOATS, (2,))
+    options = options_for(x, recipe, grad_format)
+    return apply_linear(x, weight, bias, group_offsets, main_grad, options)
 
 
 def swiglu(sums: Tensor) -> Tensor:
@@ -66,19 +79,9 @@ def swiglu(sums: Tensor) -> Tensor:
     return (torch.nn.functional.silu(gate) * up).to(sums.dtype)
 
 
-class _Dispatch(torch.autograd.Function):
-    """Row r is `x[order[r] // copies]`. Its gradient is a gather too, and so needs no atomics."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, order: Tensor, inverse: Tensor, copies: int) -> Tensor:
-        ctx.save_for_backward(inverse)
-        ctx.copies = copies
-        return x.index_select(0, order // copies)
-
-    @staticmethod
-    def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
-        rows = dy.index_select(0, ctx.saved_tensors[0])
-        return torch.unflatten(rows, 0, (-1, ctx.copies)).sum(1), None, None, None
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def _column_ratio(activation: str) -> int:
+    return geometry(activation, None, False, None).column_ratio
 
 
 def experts(
@@ -90,38 +93,41 @@ def experts(
     *,
     gate_up_bias: Tensor | None = None,
     down_bias: Tensor | None = None,
-    activation: Callable[[Tensor], Tensor] = swiglu,
+    activation: Activation = "silu",
     recipe: Recipe = "128x128",
     grad_format: GradFormat = "e4m3",
     main_grads: tuple[Tensor | None, Tensor | None] = (None, None),
 ) -> Tensor:
     """The layer of `fused_moe`, with gradients for `x`, the weights, the biases and `topk_weights`.
 
-    `activation` takes the rows of the first product, and gives those that `down` multiplies. A
-    route whose id names no expert is skipped. `main_grads` are those of `gate_up` and `down`.
+    `activation` is a name that `fused_moe` takes, with the gates in the first half of `gate_up`.
+    It may also be a function from the rows of the first product to those that `down` multiplies,
+    which is slower. A route whose id names no expert is skipped. `main_grads` are those of
+    `gate_up` and `down`.
     """
     check_array("x", x, FLOATS, (2,))
     check_array("gate_up", gate_up, FLOATS, (3,))
+    check_array("down", down, FLOATS, (3,))
     check_array("topk_ids", topk_ids, ("int32", "int64"), (2,))
     if topk_ids.shape[0] != x.shape[0] or topk_weights.shape != topk_ids.shape:
         raise ValueError(
             f"topk_ids has shape {list(topk_ids.shape)} and topk_weights "
             f"{list(topk_weights.shape)}; allowed for both: [{x.shape[0]}, k]"
         )
-    count, slots = gate_up.shape[0], topk_ids.shape[1]
-    is_valid = (topk_ids >= 0) & (topk_ids < count)
-    ids, order = torch.where(is_valid, topk_ids, count).flatten().sort(stable=True)
-    offsets = torch.searchsorted(ids, torch.arange(count + 1, dtype=ids.dtype, device=ids.device))
-    inverse = torch.empty_like(order).scatter(0, order, torch.arange(len(order), device=ids.device))
-
-    dispatch: Any = _Dispatch.apply
-    rows = dispatch(x, order, inverse, slots)
-    rows = apply_linear(rows, gate_up, gate_up_bias, offsets, recipe, grad_format, main_grads[0])
-    rows = activation(rows)
-    rows = apply_linear(rows, down, down_bias, offsets, recipe, grad_format, main_grads[1])
-    by_slot = torch.unflatten(dispatch(rows, inverse, order, 1), 0, topk_ids.shape)
-    weights = torch.where(is_valid, topk_weights, 0).float()
-    return (by_slot * weights[..., None]).sum(1).to(rows.dtype)
+    options = options_for(x, recipe, grad_format)
+    layer = Layer(x, gate_up, down, topk_weights, gate_up_bias, down_bias)
+    if callable(activation):
+        return composed_experts(layer, topk_ids, main_grads, activation, options)
+    check_parameters(("gate_up", "gate_up_bias"), x.shape[1], gate_up, gate_up_bias, main_grads[0])
+    wanted = [gate_up.shape[0], x.shape[1], gate_up.shape[1] // _column_ratio(activation)]
+    if list(down.shape) != wanted:
+        raise ValueError(f"down has shape {list(down.shape)}; allowed: [E, H, I] = {wanted}")
+    check_parameters(("down", "down_bias"), wanted[2], down, down_bias, main_grads[1])
+    layer = Layer(*[whole(tensor) for tensor in layer])
+    y: Tensor = replicated_like(
+        x, fused_experts(layer, whole(topk_ids), main_grads, activation, options)
+    )
+    return y
 
 
 class _Layer(torch.nn.Module):
@@ -134,14 +140,18 @@ class _Layer(torch.nn.Module):
     def _options(self) -> dict[str, Any]:
         return {"recipe": self.recipe, "grad_format": self.grad_format}
 
+    def reset_parameters(self) -> None:
+        for name, parameter in self.named_parameters():
+            bound = 1 / math.sqrt(self.get_parameter(name.replace("bias", "weight")).shape[-1])
+            torch.nn.init.uniform_(parameter, -bound, bound)
+
     def extra_repr(self) -> str:
         shapes = (f"{name}={list(value.shape)}" for name, value in self.named_parameters())
         return ", ".join([*shapes, f"recipe={self.recipe}"])
 
 
-def _parameter(shape: tuple[int, ...], inputs: int, **placement: Any) -> torch.nn.Parameter:
-    bound = 1 / math.sqrt(inputs)
-    return torch.nn.Parameter(torch.empty(shape, **placement).uniform_(-bound, bound))
+def _parameter(*shape: int, **placement: Any) -> torch.nn.Parameter:
+    return torch.nn.Parameter(torch.empty(shape, **placement))
 
 
 def _main_grad(weight: Tensor) -> Tensor | None:
@@ -162,8 +172,9 @@ class Linear(_Layer):
         **placement: Any,
     ) -> None:
         super().__init__(recipe, grad_format)
-        self.weight = _parameter((out_features, in_features), in_features, **placement)
-        self.bias = _parameter((out_features,), in_features, **placement) if bias else None
+        self.weight = _parameter(out_features, in_features, **placement)
+        self.bias = _parameter(out_features, **placement) if bias else None
+        self.reset_parameters()
 
     def forward(self, x: Tensor) -> Tensor:
         options: dict[str, Any] = self._options() | {"main_grad": _main_grad(self.weight)}
@@ -185,8 +196,9 @@ class GroupedLinear(_Layer):
         **placement: Any,
     ) -> None:
         super().__init__(recipe, grad_format)
-        self.weight = _parameter((groups, out_features, in_features), in_features, **placement)
-        self.bias = _parameter((groups, out_features), in_features, **placement) if bias else None
+        self.weight = _parameter(groups, out_features, in_features, **placement)
+        self.bias = _parameter(groups, out_features, **placement) if bias else None
+        self.reset_parameters()
 
     def forward(self, x: Tensor, group_offsets: Tensor) -> Tensor:
         options: dict[str, Any] = self._options() | {"main_grad": _main_grad(self.weight)}
@@ -194,7 +206,7 @@ class GroupedLinear(_Layer):
 
 
 class Experts(_Layer):
-    """`experts` with its parameters, and `swiglu`."""
+    """`experts` with its parameters, and SwiGLU."""
 
     def __init__(
         self,
@@ -207,8 +219,9 @@ class Experts(_Layer):
         **placement: Any,
     ) -> None:
         super().__init__(recipe, grad_format)
-        self.gate_up = _parameter((count, 2 * intermediate, hidden), hidden, **placement)
-        self.down = _parameter((count, hidden, intermediate), intermediate, **placement)
+        self.gate_up = _parameter(count, 2 * intermediate, hidden, **placement)
+        self.down = _parameter(count, hidden, intermediate, **placement)
+        self.reset_parameters()
 
     def forward(self, x: Tensor, topk_weights: Tensor, topk_ids: Tensor) -> Tensor:
         options: dict[str, Any] = self._options() | {

@@ -1,5 +1,6 @@
 // The library of activations. A new one is a region and a row here, and its formula in the host
-// reference. `afn` lets a chip use its own exponential and reciprocal, which err by a few ulp.
+// reference. Each of its ops needs a rule in Derivative.cpp. `afn` lets a chip use its own
+// exponential and reciprocal, which err by a few ulp.
 #include "tilegemm/Ops/Matmul/Epilogue.h"
 
 #include <cmath>

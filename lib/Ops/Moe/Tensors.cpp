@@ -43,7 +43,7 @@ constexpr auto kTensors = std::to_array<TensorRow>({
     {"topk_ids", "RR-RR", kIndexTypes, Form::Table, "tokens", "top_k"},
     {"gate_up", "R--R-", kOperandTypes, Form::Weights, "gate_up_rows", "hidden"},
     {"down", "R---R", kOperandTypes, Form::Weights, "hidden", "intermediate"},
-    {"topk_weights", "R-R-R", kFloatTypes, Form::Table, "tokens", "top_k"},
+    {"topk_weights", "R-r-R", kFloatTypes, Form::Table, "tokens", "top_k"},
     {"expert_map", "rr-rr", kIndexTypes, Form::List, "all_experts"},
     {"x_scale", "r--r-", kScaleTypes, Form::Scale, "tokens", "hidden"},
     {"gate_up_scale", "r--r-", kProductScaleTypes, Form::WeightScale, "gate_up_rows", "hidden"},

@@ -1,6 +1,6 @@
 #include "tilegemm/Ops/Quantize/Kernel.h"
 
-#include "../../Abi/JsonFields.h"
+#include "../Matmul/ProblemJson.h"
 
 namespace tilegemm {
 namespace {
@@ -33,6 +33,13 @@ QuantizeProblem readProblem(JsonFields fields, std::string &scaling) {
                           .transposes = fields.flag("transposes")};
   if (fields.has("group_index_type"))
     problem.groupIndexType = fields.name<ElementType>("group_index_type");
+  problem.prologue = {.gathers = fields.flag("gathers"),
+                      .weighs = fields.flag("weighs"),
+                      .differentiates = fields.flag("differentiates")};
+  if (fields.has("prologue"))
+    problem.prologue.activation = readEpilogue(fields.child("prologue")).activation;
+  if (fields.has("sum_type"))
+    problem.sumType = fields.name<ElementType>("sum_type");
   return problem;
 }
 
@@ -42,15 +49,21 @@ std::string kernelName(const QuantizeKernel &kernel) {
   const QuantizeProblem &problem = kernel.problem;
   if (problem.amax == AmaxTensor::Written)
     return concat("tilegemm_amax_", nameOf(problem.type));
+  const QuantizePrologue &prologue = problem.prologue;
   return concat("tilegemm_quantize_", nameOf(problem.type), "_", nameOf(problem.format), "_",
                 problem.scaling->name, problem.byRows ? "_rows" : "",
-                problem.byColumns ? "_columns" : "", problem.transposes ? "_transposed" : "");
+                problem.byColumns ? "_columns" : "", problem.transposes ? "_transposed" : "",
+                prologue.gathers ? "_gathered" : "",
+                prologue.activation ? "_" + prologue.activation->name : "",
+                prologue.differentiates ? "_gradient" : "");
 }
 
 Signature signatureOf(const QuantizeKernel &kernel) {
   Signature signature{.sizes = sizesOf(kernel.problem),
                       .tensors = tensorsOf(kernel.problem),
                       .grid = gridOf(kernel)};
+  if (kernel.problem.sumType)
+    signature.leadingGrid = {{.size = "group_count"}, signature.grid.back()};
   signature.arguments = allArguments(signature);
   if (kernel.problem.isStack)
     std::erase(signature.arguments, KernelArgument{"group_count", Field::Size});
@@ -70,8 +83,17 @@ std::string toJson(const QuantizeKernel &kernel) {
                {"stack", problem.isStack},
                {"alignment", problem.alignment}}},
              {"tiling", tilingName(kernel.tiling)}});
-  if (problem.transposes)
-    json["problem"]["transposes"] = true;
+  const QuantizePrologue &prologue = problem.prologue;
+  for (const auto &[name, isSet] : {std::pair{"transposes", problem.transposes},
+                                    {"gathers", prologue.gathers},
+                                    {"weighs", prologue.weighs},
+                                    {"differentiates", prologue.differentiates}})
+    if (isSet)
+      json["problem"][name] = true;
+  if (prologue.activation)
+    json["problem"]["prologue"] = writeEpilogue({.activation = prologue.activation});
+  if (problem.sumType)
+    json["problem"]["sum_type"] = nameOf(*problem.sumType);
   if (problem.groupIndexType)
     json["problem"]["group_index_type"] = nameOf(*problem.groupIndexType);
   return dump(json);

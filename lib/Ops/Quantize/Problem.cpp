@@ -45,6 +45,34 @@ Result<> verifyTransposing(const QuantizeProblem &problem) {
   return verifyType("group_offsets", *problem.groupIndexType, kIndexTypes);
 }
 
+Result<> verifyPrologue(const QuantizeProblem &problem) {
+  const QuantizePrologue &prologue = problem.prologue;
+  if (prologue.isEmpty())
+    return {};
+  if (prologue.activation)
+    TILEGEMM_TRY(findActivation(prologue.activation->name));
+  if (prologue.differentiates && !prologue.activation)
+    return fail("gradient is given; allowed: with an activation");
+  constexpr std::string_view given = "x_rows, an activation or row_weights is given";
+  if (problem.isStack || (problem.scaling->name != "1x128" && problem.scaling->name != "mx"))
+    return fail(given, problem.isStack ? " for a stack" : "", " under the scaling ",
+                problem.scaling->name, "; allowed: for one matrix, under 1x128 or mx");
+  if (problem.alignment != kMaxQuantizeAlignment)
+    return fail(given, ", and the alignment is ", problem.alignment,
+                " elements; allowed: columns in multiples of ", kMaxQuantizeAlignment,
+                prologue.isGated() ? " in each half" : "", ", and rows that start at multiples of ",
+                kChunkBytes, " bytes");
+  return {};
+}
+
+Result<> verifySums(const QuantizeProblem &problem) {
+  if (!problem.sumType)
+    return {};
+  if (!problem.groupIndexType)
+    return fail("group_sums is given; allowed: with group_offsets");
+  return verifyType("group_sums", *problem.sumType, kFloatTypes);
+}
+
 Axis groupAxis(bool isStrided = true) {
   return {.size = "group_count",
           .stride = isStrided ? std::optional(Field::GroupStride) : std::nullopt};
@@ -75,6 +103,25 @@ TensorSpec padded(TensorSpec tensor, bool isData) {
   return tensor;
 }
 
+/// Those that give `rows` come before any that has blocks of them.
+std::vector<TensorSpec> inputsOf(const QuantizeProblem &problem) {
+  const QuantizePrologue &prologue = problem.prologue;
+  std::vector<TensorSpec> tensors{matrixOf(problem, "x", Access::Read, problem.type)};
+  if (prologue.halves())
+    tensors.front().axes.back().size = "x_columns";
+  if (prologue.gathers) {
+    tensors.front().axes.front().size = "source_rows";
+    tensors.push_back({"x_rows", Access::Read, ElementType::I32, {{.size = "rows"}}});
+  }
+  if (prologue.weighs)
+    tensors.push_back({"row_weights", Access::Read, ElementType::F32, {{.size = "rows"}}});
+  if (prologue.differentiates) {
+    tensors.push_back(matrixOf(problem, "gradient", Access::Read, problem.type));
+    tensors.back().axes.back().block = prologue.isGated() ? 2 : 1;
+  }
+  return tensors;
+}
+
 TensorSpec amaxOf(const QuantizeProblem &problem) {
   TensorSpec tensor{.name = "amax",
                     .access = problem.amax == AmaxTensor::Read ? Access::Read : Access::Write,
@@ -85,6 +132,19 @@ TensorSpec amaxOf(const QuantizeProblem &problem) {
 }
 
 } // namespace
+
+std::partial_ordering QuantizePrologue::operator<=>(const QuantizePrologue &other) const {
+  auto fields = [](const QuantizePrologue &prologue) {
+    const auto [name, alpha, beta, limit] = prologue.activation.value_or(Activation());
+    return std::tuple(prologue.gathers, prologue.weighs, prologue.differentiates, name, alpha, beta,
+                      limit);
+  };
+  return fields(*this) <=> fields(other);
+}
+
+bool QuantizePrologue::isGated() const {
+  return activation && (*findActivation(activation->name))->isGated;
+}
 
 std::vector<QuantizeOutput> QuantizeProblem::outputs() const {
   std::vector<QuantizeOutput> all;
@@ -150,6 +210,13 @@ Result<> verifyPaddedRows(const QuantizeProblem &problem, int64_t padded, int64_
               multiple, " from ", least);
 }
 
+Result<> verifyGatedColumns(const QuantizeProblem &problem, int64_t ofX, int64_t ofOutputs) {
+  if (!problem.prologue.halves() || std::min(ofX, ofOutputs) < 0 || ofX == 2 * ofOutputs)
+    return {};
+  return fail("x has ", ofX, " columns; allowed with a gated activation: twice the outputs' ",
+              ofOutputs);
+}
+
 Result<> verifyProblem(const QuantizeProblem &problem) {
   TILEGEMM_TRY(verifyType("x", problem.type, kFloatTypes));
   TILEGEMM_TRY(verifyType(problem.byRows ? "out" : "column_out", problem.format, kOperandTypes));
@@ -161,11 +228,16 @@ Result<> verifyProblem(const QuantizeProblem &problem) {
       problem.alignment > mostAlignment(problem))
     return fail("alignment is ", problem.alignment, "; allowed: a power of two up to ",
                 mostAlignment(problem));
-  return {};
+  TILEGEMM_TRY(verifyPrologue(problem));
+  return verifySums(problem);
 }
 
 std::vector<Size> sizesOf(const QuantizeProblem &problem) {
   std::vector<Size> sizes{{"rows", "M"}, {"columns", "K"}};
+  if (problem.prologue.gathers)
+    sizes.push_back({"source_rows", "rows of x"});
+  if (problem.prologue.halves())
+    sizes.push_back({"x_columns", "2K"});
   if (problem.transposes)
     sizes.push_back({"padded_rows", "padded M"});
   if (problem.isStack || problem.groupIndexType)
@@ -176,7 +248,7 @@ std::vector<Size> sizesOf(const QuantizeProblem &problem) {
 }
 
 std::vector<TensorSpec> tensorsOf(const QuantizeProblem &problem) {
-  std::vector<TensorSpec> tensors{matrixOf(problem, "x", Access::Read, problem.type)};
+  std::vector<TensorSpec> tensors = inputsOf(problem);
   for (const auto &[data, scale, block] : problem.outputs()) {
     tensors.push_back(matrixOf(problem, data, Access::Write, problem.format));
     tensors.push_back(matrixOf(problem, scale, Access::Write, problem.scaleType(), block));
@@ -184,12 +256,25 @@ std::vector<TensorSpec> tensorsOf(const QuantizeProblem &problem) {
   if (problem.transposes) {
     tensors.rbegin()[1] = padded(tensors.rbegin()[1], /*isData=*/true);
     tensors.back() = padded(tensors.back(), /*isData=*/false);
+    if (problem.byRows) {
+      TensorSpec &scale = *std::ranges::find(tensors, "out_scale", &TensorSpec::name);
+      scale.storage = Storage::Strided;
+      scale.axes.back().stride = Field::KStride;
+    }
   }
   if (problem.groupIndexType) {
     const std::vector<Axis> axes{{.size = "group_count", .extra = 1}};
     tensors.push_back({"group_offsets", Access::Read, *problem.groupIndexType, axes});
     tensors.push_back({"k_offsets", Access::Write, ElementType::I32, axes});
   }
+  if (problem.prologue.differentiates && problem.prologue.weighs)
+    tensors.push_back(matrixOf(problem, "weight_gradient", Access::Write, ElementType::F32,
+                               {1, kWeightGradientColumns}));
+  if (problem.sumType)
+    tensors.push_back({"group_sums",
+                       Access::Write,
+                       *problem.sumType,
+                       {{.size = "group_count"}, {.size = "columns"}}});
   if (problem.hasGlobalScale())
     tensors.push_back(
         {.name = "global_scale",

@@ -57,6 +57,17 @@ Result<> verifyHolds(const QuantizeTiling &tiling, ScaleBlock block) {
   return {};
 }
 
+/// The tile goes through shared memory, a thread's rows of one column at a time.
+Result<> verifyTransposable(const QuantizeTiling &tiling) {
+  constexpr int kLeastRows = 4, kMostColumns = 256;
+  if (tiling.rows < kLeastRows || tiling.rows > kChunkBytes || tiling.across >= kWidestWave ||
+      tiling.tileRows() != kPaddedGroupRows || tiling.tileColumns() > kMostColumns)
+    return fail("for a transposed output, ", kLeastRows, " to ", kChunkBytes,
+                " rows in a thread and ", kPaddedGroupRows, " in the tile, at most ", kMostColumns,
+                " columns and fewer than ", kWidestWave, " threads across");
+  return {};
+}
+
 QuantizeTiling withAcross(int across, int rows, int runs, int run) {
   return {std::max(kThreads / across, 1), across, rows, runs, run};
 }
@@ -111,10 +122,13 @@ Result<> verifyTiling(const QuantizeTiling &tiling, const QuantizeProblem &probl
   Result<> verdict = verifyShape(tiling);
   for (const QuantizeOutput &output : problem.outputs())
     verdict = verdict.and_then([&] { return verifyHolds(tiling, output.block); });
-  if (verdict && problem.transposes &&
-      (tiling.rows != kChunkBytes || tiling.tileRows() != kPaddedGroupRows))
-    verdict = fail("for a transposed output, ", kChunkBytes, " rows in a thread and ",
-                   kPaddedGroupRows, " in the tile");
+  if (verdict && problem.transposes)
+    verdict = verifyTransposable(tiling);
+  // A row's part of weight_gradient is summed in one wave.
+  if (verdict && !problem.prologue.isEmpty() &&
+      (tiling.runs != 1 || tiling.run != kRun || tiling.across * kRun != kWeightGradientColumns))
+    verdict = fail("with x_rows, an activation or row_weights, ", kWeightGradientColumns / kRun,
+                   " threads across and one run of ", kRun);
   if (!verdict)
     return fail("tiling is ", tilingName(tiling), "; allowed: ", verdict.error().message);
   return {};
@@ -126,9 +140,8 @@ int64_t mostRowStride(const QuantizeTiling &tiling) {
 
 QuantizeTiling chooseTiling(const QuantizeProblem &problem, int64_t columns, int64_t rowStride) {
   const int leastAcross = rowStride > kMaxRowStrideBytes ? kWidestWave : 1;
-  // A thread's rows make one chunk of each transposed row.
-  if (problem.transposes)
-    return {kPaddedGroupRows / kChunkBytes, 16, kChunkBytes, 1, kRun};
+  if (problem.transposes || !problem.prologue.isEmpty())
+    return forSquares(*problem.scaling, /*isOneRowInWave=*/false);
   const ScaleBlock block = problem.firstBlock();
   if (block.rows == kWholeAxis && block.columns == kWholeAxis)
     return withAcross(std::max(powerFor(ceilDiv(columns, kRun), 1, 32), leastAcross), kLoads, 1,

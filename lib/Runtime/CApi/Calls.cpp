@@ -1,5 +1,6 @@
 // The calls of tilegemm-c/Runtime.h that bind and launch any kernel.
 #include "Guard.h"
+#include "tilegemm/Runtime/Moe/Stage.h"
 
 #include <algorithm>
 
@@ -44,6 +45,16 @@ TileGemmStatus tilegemmBind(const TileGemmKernel *kernel, const TileGemmNamedTen
     auto copies = copyList(tensors, count);
     TILEGEMM_TRY(copies);
     return deliverCall(bindByName(unwrap(kernel), std::move(*copies)), call);
+  });
+}
+
+TileGemmStatus tilegemmBindMoeStage(TileGemmDevice *device, const char *stage,
+                                    const TileGemmNamedTensor *tensors, int64_t count,
+                                    TileGemmCall **call) {
+  return guarded({{"device", device}, {"stage", stage}, {"call", call}}, [&]() -> Result<> {
+    auto copies = copyList(tensors, count);
+    TILEGEMM_TRY(copies);
+    return deliverCall(bindStage(*device, stage, std::move(*copies)), call);
   });
 }
 

@@ -39,3 +39,73 @@ func.func @too_short(%x: memref<40x32xbf16>, %out: memref<32x32xf8E4M3FN>,
       by_columns(%out, %scale : memref<32x32xf8E4M3FN>, memref<1x32xf32>) transposed
   return
 }
+
+// -----
+
+// CHECK-LABEL: func @gathered
+// CHECK: x_rows(%{{.*}}) row_weights(%{{.*}}) by_rows({{.*}}) group_sums(%{{.*}} : memref<8x512xbf16>)
+func.func @gathered(%x: memref<?x512xbf16>, %rows: memref<?xi32>, %weights: memref<?xf32>,
+                    %out: memref<?x512xf8E4M3FN>, %scale: memref<?x4xf32, strided<[1, ?]>>,
+                    %columns: memref<512x?xf8E4M3FN>, %column_scale: memref<?x512xf32>,
+                    %offsets: memref<9xi32>, %k_offsets: memref<9xi32>, %sums: memref<8x512xbf16>) {
+  gemm.quantize "1x128" %x : memref<?x512xbf16>
+      x_rows(%rows : memref<?xi32>) row_weights(%weights : memref<?xf32>)
+      by_rows(%out, %scale : memref<?x512xf8E4M3FN>, memref<?x4xf32, strided<[1, ?]>>)
+      by_columns(%columns, %column_scale : memref<512x?xf8E4M3FN>, memref<?x512xf32>) transposed
+      groups(%offsets, %k_offsets : memref<9xi32>, memref<9xi32>)
+      group_sums(%sums : memref<8x512xbf16>)
+  return
+}
+
+// CHECK-LABEL: func @differentiated
+// CHECK: gradient(%{{.*}}) by_rows({{.*}}) weight_gradient(%{{.*}}) {activation = #gemm.activation<"silu">} ->
+func.func @differentiated(%x: tensor<?x256xbf16>, %weights: tensor<?xf32>, %dh: tensor<?x128xbf16>,
+                          %out: tensor<?x256xf8E5M2>, %scale: tensor<?x2xf32>,
+                          %parts: tensor<?x2xf32>) -> tensor<?x2xf32> {
+  %results:3 = gemm.quantize "1x128" %x : tensor<?x256xbf16>
+      row_weights(%weights : tensor<?xf32>) gradient(%dh : tensor<?x128xbf16>)
+      by_rows(%out, %scale : tensor<?x256xf8E5M2>, tensor<?x2xf32>)
+      weight_gradient(%parts : tensor<?x2xf32>) {activation = #gemm.activation<"silu">}
+      -> tensor<?x256xf8E5M2>, tensor<?x2xf32>, tensor<?x2xf32>
+  return %results#2 : tensor<?x2xf32>
+}
+
+// -----
+
+func.func @not_halved(%x: memref<?x256xbf16>, %out: memref<?x256xf8E4M3FN>, %scale: memref<?x2xf32>) {
+  // expected-error @+1 {{x has 256 columns; allowed with a gated activation: twice the outputs' 256}}
+  gemm.quantize "1x128" %x : memref<?x256xbf16>
+      by_rows(%out, %scale : memref<?x256xf8E4M3FN>, memref<?x2xf32>)
+      {activation = #gemm.activation<"silu">}
+  return
+}
+
+// -----
+
+func.func @no_activation(%x: memref<?x128xbf16>, %out: memref<?x128xf8E4M3FN>, %scale: memref<?x1xf32>) {
+  // expected-error @+1 {{gradient is given; allowed: with an activation}}
+  gemm.quantize "1x128" %x : memref<?x128xbf16> gradient(%x : memref<?x128xbf16>)
+      by_rows(%out, %scale : memref<?x128xf8E4M3FN>, memref<?x1xf32>)
+  return
+}
+
+// -----
+
+func.func @whole_rows(%x: memref<?x128xbf16>, %rows: memref<?xi32>, %out: memref<?x128xf8E4M3FN>,
+                      %scale: memref<?x1xf32>) {
+  // expected-error @+1 {{x_rows, an activation or row_weights is given under the scaling row; allowed: for one matrix, under 1x128 or mx}}
+  gemm.quantize "row" %x : memref<?x128xbf16> x_rows(%rows : memref<?xi32>)
+      by_rows(%out, %scale : memref<?x128xf8E4M3FN>, memref<?x1xf32>)
+  return
+}
+
+// -----
+
+func.func @no_groups(%x: memref<?x128xbf16>, %out: memref<?x128xf8E4M3FN>, %scale: memref<?x1xf32>,
+                     %sums: memref<1x128xf32>) {
+  // expected-error @+1 {{group_sums is given; allowed: with group_offsets}}
+  gemm.quantize "1x128" %x : memref<?x128xbf16>
+      by_rows(%out, %scale : memref<?x128xf8E4M3FN>, memref<?x1xf32>)
+      group_sums(%sums : memref<1x128xf32>)
+  return
+}

@@ -3,6 +3,7 @@
 
 #include "tilegemm/Abi/Scaling.h"
 #include "tilegemm/Abi/Signature.h"
+#include "tilegemm/Ops/Matmul/Epilogue.h"
 
 namespace tilegemm {
 
@@ -33,6 +34,28 @@ constexpr int kMaxQuantizeAlignment = 16;
 /// In a transposed output, each group starts at a multiple of this.
 constexpr int kPaddedGroupRows = 128;
 
+/// `weight_gradient` has a partial sum for each so many columns.
+constexpr int kWeightGradientColumns = 128;
+
+/// What happens to `x` before it is quantised, in this order. The result has the type of `x`.
+struct QuantizePrologue {
+  bool gathers = false; ///< Row m is row `x_rows[m]` of `x`.
+  /// If it is gated, the first half of each row of `x` is gates.
+  std::optional<Activation> activation;
+  bool weighs = false; ///< Multiplies row m by `row_weights[m]`.
+  /// Takes the `gradient` of what the activation and the weights give, and gives that of the rows
+  /// of `x` in its place. That of `row_weights` goes to `weight_gradient`.
+  bool differentiates = false;
+
+  bool isEmpty() const { return !gathers && !activation && !weighs && !differentiates; }
+  bool isGated() const;
+  /// Whether the outputs have half the columns of `x`.
+  bool halves() const { return isGated() && !differentiates; }
+
+  bool operator==(const QuantizePrologue &) const = default;
+  std::partial_ordering operator<=>(const QuantizePrologue &other) const;
+};
+
 struct QuantizeProblem {
   ElementType type = ElementType::BF16;   ///< Of `x`.
   ElementType format = ElementType::E4M3; ///< Of the outputs.
@@ -46,11 +69,14 @@ struct QuantizeProblem {
   /// and strides of every tensor that has as many columns as `x`.
   int alignment = 1;
   /// Whether `column_out` is stored transposed, with zeros up to the size `padded_rows`. The rows
-  /// of `column_scale` then follow that size too.
+  /// of `column_scale` then follow that size too, and `out_scale` may have any strides.
   bool transposes = false;
   /// The type of `group_offsets`, if each group of rows is to start a block of its own in a
   /// transposed output. `k_offsets` is written, and says where.
   std::optional<ElementType> groupIndexType;
+  QuantizePrologue prologue;
+  /// The type of `group_sums`, which takes the sum of each group's rows before they are quantised.
+  std::optional<ElementType> sumType;
 
   /// Its scales are relative to the tensor `global_scale`, which is written if `amax` is read.
   bool hasGlobalScale() const { return scaling->format && scaling->format->hasGlobalScale(); }
@@ -81,6 +107,8 @@ int mostAlignment(const QuantizeProblem &problem);
 /// Refuses a `padded_rows` that might not hold all rows. `groups` counts only with `group_offsets`.
 Result<> verifyPaddedRows(const QuantizeProblem &problem, int64_t padded, int64_t rows,
                           int64_t groups);
+/// Refuses an `x` that has not two columns for each of the outputs'. Unknown sizes are negative.
+Result<> verifyGatedColumns(const QuantizeProblem &problem, int64_t ofX, int64_t ofOutputs);
 Result<> verifyProblem(const QuantizeProblem &problem);
 
 std::vector<Size> sizesOf(const QuantizeProblem &problem);

@@ -34,6 +34,7 @@ int buildCombine(const Stage &stage) {
     return firstColumn + (stage.thread + run * tiling.threads) * CombineTiling::kRun;
   };
 
+  const Value one = arith::ConstantOp::create(builder, builder.getF32FloatAttr(1));
   const Type i32 = builder.getI32Type();
   Words places;
   for (int slot = 0; slot < problem.topK; ++slot) {
@@ -55,8 +56,9 @@ int buildCombine(const Stage &stage) {
   for (int first = 0; first < problem.topK; first += batch) {
     SmallVector<Slot, 0> slots;
     for (int index = first; index < std::min(first + batch, problem.topK); ++index)
-      slots.push_back({places[index], places[index].isBelow(stage.size("routes")),
-                       stage.loadWeight(token, builder.i32(index))});
+      slots.push_back(
+          {places[index], places[index].isBelow(stage.size("routes")),
+           problem.has("topk_weights") ? stage.loadWeight(token, builder.i32(index)) : one});
     if (first == 0)
       AwaitPreviousKernelOp::create(builder);
     llvm::for_each(slots, loadRuns);

@@ -96,8 +96,7 @@ void Maxima::reduceInWorkgroup(int &sharedBytes) {
       SharedWriteOp::create(builder, value, thread.id * bytes, offsetOf(first, 0));
     }
   });
-  WaitCountOp::create(builder, nullptr, nullptr, builder.getI32IntegerAttr(0));
-  BarrierOp::create(builder, BarrierScope::Workgroup);
+  thread.share();
 
   const Value address = (thread.id & ~partners) * bytes;
   for (int id = 0; id < threads; id += thread.waveSize) {

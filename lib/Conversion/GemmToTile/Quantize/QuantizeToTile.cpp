@@ -1,6 +1,9 @@
 // The one kernel that every gemm.quantize becomes.
 #include "../WaveKernel.h"
+#include "GroupSums.h"
 #include "Maxima.h"
+#include "Prologue.h"
+#include "Transposer.h"
 #include "TwoLevels.h"
 #include "Walk.h"
 #include "tilegemm/Conversion/Passes.h"
@@ -40,16 +43,15 @@ public:
     thread.store(output.data, origin, run, quantize(elements, blocksOf(origin, run)));
   }
 
-  void writeTransposed(const Origin &origin, const HeldRuns &held) {
+  void writeTransposed(const Origin &origin, const HeldRuns &held, const Transposer &transposer) {
     for (int index = 0; index < thread.tiling.runs; ++index) {
       const ArrayRef<BlockQuantizer> blocks = blocksOf(origin, {0, index});
       for (int column = 0; column < thread.tiling.run; ++column) {
         Builder::Values values;
         for (const auto &[run, elements] : held)
           if (run.index == index)
-            values.push_back(blocks[column % blocks.size()].divide(
-                floatIn(builder, elements, column, problem.type)));
-        thread.storeTransposed(output.data, origin, index, column, pack(builder, values, format));
+            values.push_back(floatIn(builder, elements, column, problem.type));
+        transposer.put(index, column, inOneBlock(values, blocks[column % blocks.size()]));
       }
     }
   }
@@ -59,7 +61,7 @@ private:
     std::vector<BlockQuantizer> &blocks = quantizers[maxima.slotOf(run)];
     if (blocks.empty()) {
       for (const Value amax : maxima.of(run))
-        blocks.emplace_back(builder, amax, format, problem.rounding);
+        blocks.emplace_back(builder, amax, format, problem.rounding, bitWidth(problem.type) == 16);
       thread.storeIf(writesScales, output.scale, origin, run, scalesOf(blocks));
     }
     return blocks;
@@ -79,11 +81,23 @@ private:
     return words;
   }
 
+  Words inOneBlock(Builder::Values values, const BlockQuantizer &block) {
+    for (Value &value : values)
+      value = block.divideIfFinite(value);
+    Words words = pack(builder, values, format);
+    for (Int &word : words)
+      word = builder(block.isFinite()).select(word, 0);
+    return words;
+  }
+
   Words quantize(const Words &elements, ArrayRef<BlockQuantizer> blocks) {
     Builder::Values values;
     for (int index = 0; index < thread.tiling.run; ++index)
-      values.push_back(
-          blocks[index % blocks.size()].divide(floatIn(builder, elements, index, problem.type)));
+      values.push_back(floatIn(builder, elements, index, problem.type));
+    if (blocks.size() == 1)
+      return inOneBlock(values, blocks.front());
+    for (auto [value, block] : llvm::zip_equal(values, blocks))
+      value = block.divide(value);
     return pack(builder, values, format);
   }
 
@@ -119,7 +133,7 @@ public:
     if (!walk.hasOneTile() && problem.amax != AmaxTensor::Read)
       measureLaterTiles();
     const Origin origin = walk.originOf(builder.i32(0));
-    const HeldRuns held = thread.load(origin);
+    const HeldRuns held = loadThroughPrologue(thread, problem, origin, /*writes=*/true);
     if (takesParts())
       readParts(maxima.front());
     else
@@ -133,7 +147,7 @@ public:
       writeUnderGlobalScale(thread, problem, origin, held, maxima.front(),
                             globalScale(origin, sharedBytes));
     else
-      writeTiles(origin, held);
+      writeTiles(origin, held, sharedBytes);
     return sharedBytes;
   }
 
@@ -191,15 +205,17 @@ private:
                           maxima.front().isFirstThread().select(offset, kOutside), false);
   }
 
-  void writeTiles(const Origin &first, const HeldRuns &held) {
+  void writeTiles(const Origin &first, const HeldRuns &held, int &sharedBytes) {
     const Int isFirstPart = walk.part().equals(0);
     std::vector<Writer> writers;
     for (const QuantizeOutput &output : problem.outputs()) {
       const Maxima &blocks = writers.empty() ? maxima.front() : maxima.back();
       writers.emplace_back(thread, problem, output, blocks, blocks.isFirstThread() & isFirstPart);
     }
+    std::optional<Transposer> transposer;
     if (problem.transposes) {
-      writers.back().writeTransposed(walk.paddedOrigin(), held);
+      writers.back().writeTransposed(walk.paddedOrigin(), held,
+                                     transposer.emplace(thread, sharedBytes));
       writers.pop_back();
     }
     auto write = [&](const Origin &origin, const HeldRuns &runs) {
@@ -208,6 +224,8 @@ private:
           writer.write(origin, run, elements);
     };
     write(first, held);
+    if (transposer)
+      transposer->store(problem.outputs().back().data, walk.paddedOrigin());
     if (!walk.hasOneTile())
       loop(builder, builder.i32(1), walk.steps(), 1, {}, [&](Int step) {
         const Origin origin = walk.originOf(step);
@@ -258,7 +276,18 @@ struct ConvertQuantizeToTile : impl::ConvertQuantizeToTilePassBase<ConvertQuanti
 
 int tile::buildQuantize(Builder &builder, const QuantizeKernel &kernel,
                         const KernelArguments &arguments, int waveSize, Int workgroup) {
-  return KernelBuilder(builder, kernel, arguments, waveSize, workgroup).build();
+  auto quantise = [&](Int tile) {
+    return KernelBuilder(builder, kernel, arguments, waveSize, tile).build();
+  };
+  if (!kernel.problem.sumType)
+    return quantise(workgroup);
+  const Thread thread(builder, kernel, arguments, waveSize);
+  const Int tile = workgroup - summingWorkgroups(thread);
+  int sumBytes = 0, tileBytes = 0;
+  builder.when(
+      tile < 0, [&] { sumBytes = sumGroup(thread, kernel.problem, workgroup); },
+      [&] { tileBytes = quantise(tile); });
+  return std::max(sumBytes, tileBytes);
 }
 
 } // namespace tilegemm

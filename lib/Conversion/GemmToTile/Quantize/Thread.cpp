@@ -16,8 +16,11 @@ ScaleBlock blockOf(const TensorSpec &tensor) {
 /// The entry along one axis that stands for this element of `x`.
 Int entryOf(Int element, int block) { return block == kWholeAxis ? element * 0 : element / block; }
 
-Int bytesOf(Int entries, ElementType type) {
-  const int bits = bitWidth(type);
+Int bytesOf(Int entries, const TensorSpec &tensor, const Thread &thread) {
+  if (const Value stride = thread.arguments(tensor.name, Field::KStride))
+    return entries *
+           thread.builder(stride).toWidth(Value(entries).getType().getIntOrFloatBitWidth());
+  const int bits = bitWidth(tensor.type);
   return bits < 8 ? entries / (8 / bits) : entries * (bits / 8);
 }
 
@@ -57,6 +60,21 @@ Words pack(Builder &builder, ArrayRef<Value> values, Type format) {
   return words;
 }
 
+Words roundTo(Builder &builder, ArrayRef<Value> values, ElementType type) {
+  const Type element = toMlirType(builder.getContext(), type);
+  Words words;
+  for (size_t first = 0; first < values.size(); first += 32 / bitWidth(type)) {
+    Value word = values[first];
+    if (type != ElementType::F32) {
+      const auto pair = VectorType::get(2, builder.getF32Type());
+      word = vector::FromElementsOp::create(builder, pair, values.slice(first, 2));
+      word = arith::TruncFOp::create(builder, VectorType::get(2, element), word);
+    }
+    words.push_back(builder(builder.reinterpret(word, builder.getI32Type())));
+  }
+  return words;
+}
+
 Value floatIn(Builder &builder, ArrayRef<Int> words, int index, ElementType type) {
   if (type == ElementType::F32)
     return builder.reinterpret(words[index], builder.getF32Type());
@@ -83,7 +101,7 @@ Value Thread::bufferOf(const TensorSpec &tensor, const Origin &origin, int row) 
   const ScaleBlock block = blockOf(tensor);
   const Int stride = builder(arguments(tensor.name, Field::RowStride)).wide();
   Int offset = entryOf(origin.row + waveRow, block.rows).wide() * stride;
-  offset = offset + bytesOf(entryOf(origin.column, block.columns).wide(), tensor.type);
+  offset = offset + bytesOf(entryOf(origin.column, block.columns).wide(), tensor, *this);
   if (const Value groupStride = arguments(tensor.name, Field::GroupStride))
     offset = offset + origin.group.wide() * builder(groupStride);
   offset = offset + stride * row;
@@ -106,12 +124,12 @@ SmallVector<Thread::Piece> Thread::piecesOf(Int wanted, const TensorSpec &tensor
   const ScaleBlock block = blockOf(tensor);
   const int bits = bitWidth(tensor.type), column = run.index * tiling.across * tiling.run;
   const int runBytes = (block.columns == 1 ? tiling.run : 1) * bits / 8;
-  const int runStart = block.columns == kWholeAxis ? 0 : column / block.columns * bits / 8;
+  const Int runStart = bytesOf(entryOf(builder.i32(column), block.columns), tensor, *this);
   const int bytes = std::min(runBytes, tensor.alignment);
 
   const Value buffer = bufferOf(tensor, origin, run.row);
   const Int down = entryOf(laneRow, block.rows) * builder(arguments(tensor.name, Field::RowStride));
-  const Int own = down + bytesOf(entryOf(firstColumn, block.columns), tensor.type);
+  const Int own = down + bytesOf(entryOf(firstColumn, block.columns), tensor, *this);
   SmallVector<Piece> pieces;
   for (int byte = 0; byte < runBytes; byte += bytes) {
     // The alignment divides the columns, so that many are inside or outside together.
@@ -149,18 +167,9 @@ void Thread::store(StringRef name, const Origin &origin, Run run, const Words &w
   storeIf(builder.constant(builder.getI1Type(), 1), name, origin, run, words);
 }
 
-void Thread::storeTransposed(StringRef name, const Origin &origin, int index, int column,
-                             const Words &words) const {
-  const Int stride = builder(arguments(name, Field::RowStride));
-  Int start = origin.column.wide() * stride.wide() + (origin.row + waveRow).wide();
-  if (const Value groupStride = arguments(name, Field::GroupStride))
-    start = start + origin.group.wide() * builder(groupStride);
-  const Value buffer =
-      BufferOp::create(builder, arguments(name, Field::Address), start, builder.i32(kOutside));
-  column += index * tiling.across * tiling.run;
-  const Int offset = (firstColumn + column) * stride + laneRow;
-  BufferStoreOp::create(builder, joinWords(builder, words), buffer,
-                        isInside({}, origin, 0, column).select(offset, kOutside), false);
+void Thread::share() const {
+  WaitCountOp::create(builder, nullptr, nullptr, builder.getI32IntegerAttr(0));
+  BarrierOp::create(builder, BarrierScope::Workgroup);
 }
 
 void Thread::storeIf(Int wanted, StringRef name, const Origin &origin, Run run,

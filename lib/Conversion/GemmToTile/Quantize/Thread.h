@@ -41,9 +41,12 @@ public:
   void storeIf(Int wanted, llvm::StringRef name, const Origin &origin, Run run,
                const Words &words) const;
 
-  /// Writes the thread's rows of one of its columns, as a chunk of a row of the tensor `name`.
-  void storeTransposed(llvm::StringRef name, const Origin &origin, int index, int column,
-                       const Words &words) const;
+  /// The thread's first row in the tile, and the first column of one of its runs.
+  Int row() const { return waveRow + laneRow; }
+  Int column(int index) const { return firstColumn + index * tiling.across * tiling.run; }
+
+  /// Lets the waves read what each has written to shared memory.
+  void share() const;
 
   Builder &builder;
   const QuantizeTiling &tiling;
@@ -76,6 +79,9 @@ mlir::Type typeOfBytes(Builder &builder, int bytes);
 /// Between such a value of 4 bytes or more and its words. A narrower one gives one word.
 Words wordsOf(Builder &builder, mlir::Value value);
 mlir::Value joinWords(Builder &builder, llvm::ArrayRef<Int> words);
+
+/// Rounds f32 values to a float type of 16 or 32 bits.
+Words roundTo(Builder &builder, llvm::ArrayRef<mlir::Value> values, ElementType type);
 
 /// Rounds f32 values to FP8 or FP4.
 Words pack(Builder &builder, llvm::ArrayRef<mlir::Value> values, mlir::Type format);

@@ -6,6 +6,17 @@ using namespace mlir;
 
 namespace tilegemm::tile {
 
+std::pair<Int, Int> rowsOfGroup(const Thread &thread, ElementType indexType, Int group) {
+  Builder &builder = thread.builder;
+  auto offsetAt = [&](Int index) {
+    return builder.integer<IndexLoadOp>(
+        builder.getI32Type(), thread.arguments("group_offsets", Field::Address),
+        index.atMost(thread.size("group_count")), toMlirType(builder.getContext(), indexType));
+  };
+  const Int rows = thread.size("rows"), first = offsetAt(group).clamp(0, rows);
+  return {first, offsetAt(group + 1).atMost(rows).atLeast(first)};
+}
+
 Walk::Walk(const Thread &thread, const QuantizeProblem &problem, Int workgroup)
     : thread(thread), tiling(thread.tiling), block(problem.firstBlock()),
       tilesDown(
@@ -17,12 +28,15 @@ Walk::Walk(const Thread &thread, const QuantizeProblem &problem, Int workgroup)
   const std::array isInGrid{block.columns != kWholeAxis, block.rows != kWholeAxis,
                             problem.worksInParts(), problem.isStack};
   const std::array extents{tilesAcross, tilesDown, parts};
+  SmallVector<GridAxis> axes{Across, Down, Part, Group};
+  // A gather reads each row many times, and the cache can hold a strip of their columns.
+  if (problem.prologue.gathers)
+    std::swap(axes[0], axes[1]);
+  llvm::erase_if(axes, [&](GridAxis axis) { return !isInGrid[axis]; });
   Int rest = workgroup;
-  for (size_t axis = 0; axis < isInGrid.size(); ++axis) {
-    if (!isInGrid[axis])
-      continue;
+  for (const GridAxis axis : axes) {
     indices[axis] = rest;
-    if (llvm::is_contained(llvm::drop_begin(isInGrid, axis + 1), true)) {
+    if (axis != axes.back()) {
       rest = rest / extents[axis];
       indices[axis] = indices[axis] - rest * extents[axis];
     }
@@ -35,31 +49,44 @@ Walk::Walk(const Thread &thread, const QuantizeProblem &problem, Int workgroup)
 /// last group has no rows. The first workgroup also writes down where each group ends.
 void Walk::findGroup(ElementType indexType, Int workgroup) {
   Builder &builder = thread.builder;
-  const Int groups = thread.size("group_count"), rows = thread.size("rows"), zero = builder.i32(0);
+  const Int groups = thread.size("group_count"), zero = builder.i32(0);
   const Int writes = workgroup.equals(0) & thread.wave.equals(0);
   const Value places = BufferOp::create(builder, thread.arguments("k_offsets", Field::Address),
                                         builder.i64(0), (groups + 1) * 4);
-  auto offsetAt = [&](Int index) {
-    return builder.integer<IndexLoadOp>(
-        builder.getI32Type(), thread.arguments("group_offsets", Field::Address),
-        index.atMost(groups), toMlirType(builder.getContext(), indexType));
-  };
+  // The tile's loads wait for this, so a lane takes several groups and there are few rounds.
+  constexpr int kGroupsInLane = 4;
   Words carried(3, zero);
-  loop(builder, zero, groups + 1, thread.waveSize, carried, [&](Int base) {
-    const Int group = base + thread.lane, first = offsetAt(group).clamp(0, rows);
-    const Int end = offsetAt(group + 1).atMost(rows).atLeast(first);
-    const Int tiles = (end - first).ceilDiv(kPaddedGroupRows);
-    const Int upTo = carried[2] + builder.integer<PrefixSumOp>(tiles), before = upTo - tiles;
-    BufferStoreOp::create(builder, before.clamp(0, tilesDown) * kPaddedGroupRows, places,
-                          writes.select(group * 4, kOutside), false);
-    const Int inGroup = indices[Down] - before;
-    const Int holder = builder.integer<FirstLaneOp>(inGroup.isBelow(tiles));
-    for (auto [index, own] : llvm::enumerate(std::array{first + inGroup * kPaddedGroupRows, end}))
-      carried[index] =
-          (holder < thread.waveSize)
-              .select(builder.integer<ReadLaneOp>(own, holder % thread.waveSize), carried[index]);
+  loop(builder, zero, groups, kGroupsInLane * thread.waveSize, carried, [&](Int base) {
+    const Int firstGroup = base + thread.lane * kGroupsInLane;
+    SmallVector<std::pair<Int, Int>> spans;
+    Words bounds{zero};
+    for (int index = 0; index < kGroupsInLane; ++index) {
+      const auto [first, end] =
+          spans.emplace_back(rowsOfGroup(thread, indexType, firstGroup + index));
+      bounds.push_back(bounds.back() + (end - first).ceilDiv(kPaddedGroupRows));
+    }
+    const Int upTo = carried[2] + builder.integer<PrefixSumOp>(bounds.back());
+    const Int before = upTo - bounds.back(), inLane = indices[Down] - before;
+    builder.when(writes, [&] {
+      for (int index = 1; index <= kGroupsInLane; ++index) {
+        const Int place = (before + bounds[index]).clamp(0, tilesDown) * kPaddedGroupRows;
+        BufferStoreOp::create(builder, place, places, (firstGroup + index) * 4, false);
+      }
+    });
+    std::array own{zero, zero};
+    for (auto [span, bound] : llvm::zip(spans, bounds)) {
+      const Int isEarlier = inLane < bound;
+      own = {isEarlier.select(own[0], span.first + (inLane - bound) * kPaddedGroupRows),
+             isEarlier.select(own[1], span.second)};
+    }
+    const Int holder = builder.integer<FirstLaneOp>(inLane.isBelow(bounds.back()));
+    for (auto [found, value] : llvm::zip(carried, own))
+      found = (holder < thread.waveSize)
+                  .select(builder.integer<ReadLaneOp>(value, holder % thread.waveSize), found);
     carried[2] = builder.integer<ReadLaneOp>(upTo, builder.i32(thread.waveSize - 1));
   });
+  BufferStoreOp::create(builder, zero, places, (writes & thread.lane.equals(0)).select(0, kOutside),
+                        false);
   groupRows = {carried[0], carried[1]};
 }
 

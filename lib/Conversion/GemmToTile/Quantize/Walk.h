@@ -5,6 +5,9 @@
 
 namespace tilegemm::tile {
 
+/// A group's first row and its end, kept inside the matrix. A group behind the last has no rows.
+std::pair<Int, Int> rowsOfGroup(const Thread &thread, ElementType indexType, Int group);
+
 /// A workgroup has one tile, unless a scale covers a whole axis. Then it walks along that axis, or
 /// over every `parts`th tile of the matrix.
 class Walk {
@@ -22,7 +25,7 @@ public:
   Int part() const { return indices[Part]; }
 
 private:
-  /// The axes that the grid may have, from the one that varies fastest.
+  /// The axes that the grid may have, mostly in this order from the one that varies fastest.
   enum GridAxis : uint8_t { Across, Down, Part, Group };
 
   Int tilesInMatrix() const { return tilesDown * tilesAcross; }

@@ -51,11 +51,15 @@ llvm::StringMap<Value> addArguments(ImplicitLocOpBuilder &builder, const Signatu
 void buildQuantize(ImplicitLocOpBuilder &builder, const QuantizeKernel &kernel) {
   const auto &[problem, tiling] = kernel;
   llvm::StringMap<Value> tensors = addArguments(builder, {sizesOf(problem), tensorsOf(problem)});
+  const std::optional<Activation> &activation = problem.prologue.activation;
   QuantizeOp::create(builder, TypeRange(), builder.getStringAttr(problem.scaling->name),
-                     tensors["x"], tensors["group_offsets"], tensors["out"], tensors["out_scale"],
-                     tensors["column_out"], tensors["column_scale"], tensors["k_offsets"],
+                     tensors["x"], tensors["group_offsets"], tensors["x_rows"],
+                     tensors["row_weights"], tensors["gradient"], tensors["out"],
+                     tensors["out_scale"], tensors["column_out"], tensors["column_scale"],
+                     tensors["k_offsets"], tensors["weight_gradient"], tensors["group_sums"],
                      tensors["global_scale"], tensors["amax"],
                      problem.transposes ? builder.getUnitAttr() : nullptr,
+                     activation ? builder.getAttr<ActivationAttr>(*activation) : nullptr,
                      builder.getAttr<ScaleRoundingAttr>(problem.rounding),
                      builder.getI32IntegerAttr(problem.alignment),
                      builder.getStringAttr(tilingName(tiling)), nullptr);

@@ -84,7 +84,8 @@ bool MatmulOp::readsDestination() {
 MutableOperandRange QuantizeOp::getDpsInitsMutable() {
   // A global scale is found from an amax, or else it is given.
   const bool readsLast = getAmax() ? getOut() || getColumnOut() : bool(getGlobalScale());
-  const unsigned first = getGroupOffsets() ? 2 : 1;
+  const unsigned first = 1 + getGroupOffsetsMutable().size() + getXRowsMutable().size() +
+                         getRowWeightsMutable().size() + getGradientMutable().size();
   return {*this, first, getNumOperands() - first - (readsLast ? 1 : 0)};
 }
 

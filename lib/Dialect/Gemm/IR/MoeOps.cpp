@@ -41,7 +41,7 @@ public:
     TILEGEMM_TRY(readSize(problem.hidden, "H", {"x", "out"}));
     TILEGEMM_TRY(readSize(problem.intermediate, "I", {"down", "slot_inner"}));
     int64_t slots = 0;
-    TILEGEMM_TRY(readSize(slots, "k", {"topk_ids", "topk_weights"}));
+    TILEGEMM_TRY(readSize(slots, "k", {"topk_ids", "topk_weights", "route_places"}));
     problem.topK = static_cast<int>(std::min(slots, kMaxExtent));
     problem.idAlignment = idAlignment;
     readScale("x_scale", kMaxExtent, problem.hidden);

@@ -22,14 +22,14 @@ Value either(Value first, Value second) { return first ? first : second; }
 int64_t columnsOf(QuantizeOp op) { return op.getX().getType().getShape().back(); }
 
 /// What the types prove. Their offsets and strides count elements.
-int provenAlignment(QuantizeOp op, int most) {
+int provenAlignment(QuantizeOp op, int most, bool isGated) {
   int64_t alignment = most;
   auto divide = [&](int64_t step) {
     alignment = std::gcd(alignment, ShapedType::isDynamic(step) ? 1 : step);
   };
-  divide(columnsOf(op));
+  divide(columnsOf(op) / (isGated && columnsOf(op) > 0 ? 2 : 1));
   for (const TypedValue<ShapedType> tensor :
-       {op.getX(), op.getOut(), op.getColumnOut(), op.getColumnScale()}) {
+       {op.getX(), op.getGradient(), op.getOut(), op.getColumnOut(), op.getColumnScale()}) {
     if (!tensor || bufferTypeOf(tensor).getLayout().isIdentity())
       continue;
     auto [steps, offset] = bufferTypeOf(tensor).getStridesAndOffset();
@@ -74,10 +74,18 @@ Result<QuantizeProblem> problemOf(QuantizeOp op) {
   problem.transposes = op.getTransposed();
   if (op.getGroupOffsets())
     problem.groupIndexType = elementOf(op.getGroupOffsets());
+  problem.prologue = {.gathers = op.getXRows() != nullptr,
+                      .weighs = op.getRowWeights() != nullptr,
+                      .differentiates = op.getGradient() != nullptr};
+  if (const ActivationAttr activation = op.getActivationAttr())
+    problem.prologue.activation = activation.getValue();
+  if (op.getGroupSums())
+    problem.sumType = elementOf(op.getGroupSums());
   if (op.getAmax())
     problem.amax = data ? AmaxTensor::Read : AmaxTensor::Written;
   const int most = mostAlignment(problem);
-  problem.alignment = op.getAlignment().value_or(provenAlignment(op, most));
+  problem.alignment =
+      op.getAlignment().value_or(provenAlignment(op, most, problem.prologue.isGated()));
   if (llvm::isPowerOf2_32(problem.alignment))
     problem.alignment = std::min(problem.alignment, most);
   TILEGEMM_TRY(verifyProblem(problem));
@@ -105,6 +113,9 @@ LogicalResult verifyTypes(QuantizeOp op) {
     return op.emitOpError("needs a scale for each output, and for nothing else");
   if (!op.getGroupOffsets() != !op.getKOffsets())
     return op.emitOpError("needs both tensors of groups or neither");
+  if (!op.getWeightGradient() == (op.getGradient() && op.getRowWeights()))
+    return op.emitOpError("needs a weight_gradient with both gradient and row_weights, and with "
+                          "nothing else");
   if (const int64_t rank = op.getX().getType().getRank(); rank != 2 && rank != 3)
     return op.emitOpError() << "has x of rank " << rank << "; allowed: 2 or 3";
   for (const Value operand : op->getOperands()) {
@@ -113,13 +124,17 @@ LogicalResult verifyTypes(QuantizeOp op) {
       return op.emitOpError() << "has a tensor of " << type.getElementType()
                               << "; allowed: x in bf16, f16 or f32, outputs in f8E4M3FN, f8E5M2 or "
                                  "f4E2M1FN, and scales in f32 or f8E8M0FNU";
-    if (type.getRank() == 0 || !type.isStrided() || !type.isLastDimUnitStride())
+    const bool takesAnyStrides = op.getTransposed() && operand == op.getOutScale();
+    if (type.getRank() == 0 || !type.isStrided() ||
+        !(takesAnyStrides || type.isLastDimUnitStride()))
       return op.emitOpError() << "has a tensor of type " << type
                               << "; allowed: strides that end in 1";
   }
-  if (MemRefType amax = op.getAmax() ? bufferTypeOf(op.getAmax()) : nullptr;
-      amax && !amax.areTrailingDimsContiguous(amax.getRank()))
-    return op.emitOpError() << "has amax of type " << amax << "; allowed: a contiguous one";
+  for (const char *name : {"amax", "group_sums"})
+    if (MemRefType type = op.getTensor(name) ? bufferTypeOf(op.getTensor(name)) : nullptr;
+        type && !type.areTrailingDimsContiguous(type.getRank()))
+      return op.emitOpError() << "has " << name << " of type " << type
+                              << "; allowed: a contiguous one";
   return success();
 }
 
@@ -138,6 +153,7 @@ Result<> verifyTensors(QuantizeOp op, const QuantizeProblem &problem) {
                           problem.groupIndexType ? shapes.size("group_count") : 0};
       problem.transposes && std::min(known) >= 0)
     TILEGEMM_TRY(verifyPaddedRows(problem, known.begin()[0], known.begin()[1], known.begin()[2]));
+  TILEGEMM_TRY(verifyGatedColumns(problem, columnsOf(op), shapes.size("columns")));
   if (shapes.size("parts") == 0)
     return fail("amax has no parts; allowed: 1 or more");
   return {};
@@ -149,11 +165,16 @@ NamedTensors QuantizeOp::getTensors() {
   NamedTensors tensors;
   appendTensors(tensors, {{"x", getX()},
                           {"group_offsets", getGroupOffsets()},
+                          {"x_rows", getXRows()},
+                          {"row_weights", getRowWeights()},
+                          {"gradient", getGradient()},
                           {"out", getOut()},
                           {"out_scale", getOutScale()},
                           {"column_out", getColumnOut()},
                           {"column_scale", getColumnScale()},
                           {"k_offsets", getKOffsets()},
+                          {"weight_gradient", getWeightGradient()},
+                          {"group_sums", getGroupSums()},
                           {"global_scale", getGlobalScale()},
                           {"amax", getAmax()}});
   return tensors;

@@ -46,25 +46,34 @@ Value quotientOf(Builder &builder, Value value, Value divisor, Value reciprocal)
 } // namespace
 
 BlockQuantizer::BlockQuantizer(Builder &builder, Value amax, FloatType format,
-                               ScaleRounding rounding)
+                               ScaleRounding rounding, bool has16Bits)
     : builder(builder), format(format), rounding(rounding),
-      isFinite(
-          arith::CmpFOp::create(builder, arith::CmpFPredicate::OLT, amax, constant(INFINITY))) {
+      finite(arith::CmpFOp::create(builder, arith::CmpFPredicate::OLT, amax, constant(INFINITY))) {
   if (rounding == ScaleRounding::Nearest)
-    prepareQuotient(amax);
+    prepareQuotient(amax, has16Bits);
   else
     preparePower(amax);
-  scaleValue = arith::SelectOp::create(builder, isFinite, scaleValue, constant(NAN));
+  scaleValue = arith::SelectOp::create(builder, finite, scaleValue, constant(NAN));
 }
 
 Value BlockQuantizer::constant(float value) const {
   return arith::ConstantOp::create(builder, builder.getF32FloatAttr(value));
 }
 
-void BlockQuantizer::prepareQuotient(Value amax) {
+void BlockQuantizer::prepareQuotient(Value amax, bool has16Bits) {
   const Value largest = constant(largestOf(format));
   const Value quotient = quotientOf(builder, amax, largest, constant(1 / largestOf(format)));
   scaleValue = arith::MaxNumFOp::create(builder, quotient, constant(0x1p-126F));
+  // A reciprocal in two parts rounds every such element to the same FP8 as the quotient does, by a
+  // trial of all their significands. Both parts are positive, so that -0 stays -0.
+  if (has16Bits && format.getWidth() == 8) {
+    reciprocal = arith::DivFOp::create(builder, constant(1 - 0x1p-21F), scaleValue,
+                                       arith::FastMathFlags::afn);
+    const Value negated = arith::NegFOp::create(builder, scaleValue);
+    const Value lack = math::FmaOp::create(builder, negated, reciprocal, constant(1));
+    rest = arith::MulFOp::create(builder, lack, reciprocal);
+    return;
+  }
   // Under a tiny scale, the remainder that `divide` corrects by would be lost in denormals.
   const Value isTiny =
       arith::CmpFOp::create(builder, arith::CmpFPredicate::OLT, scaleValue, constant(0x1p-60F));
@@ -94,6 +103,14 @@ void BlockQuantizer::preparePower(Value amax) {
 }
 
 Value BlockQuantizer::divide(Value element) const {
+  const Value value = divideIfFinite(element);
+  return arith::SelectOp::create(builder, finite, value, constant(0));
+}
+
+Value BlockQuantizer::divideIfFinite(Value element) const {
+  if (rest)
+    return math::FmaOp::create(builder, element, reciprocal,
+                               arith::MulFOp::create(builder, element, rest));
   Value value = arith::MulFOp::create(builder, element, factor);
   if (rounding == ScaleRounding::Nearest) {
     value = quotientOf(builder, value, divisor, reciprocal);
@@ -101,7 +118,7 @@ Value BlockQuantizer::divide(Value element) const {
     value = arith::MaxNumFOp::create(builder, value, arith::NegFOp::create(builder, limit));
     value = arith::MinNumFOp::create(builder, value, limit);
   }
-  return arith::SelectOp::create(builder, isFinite, value, constant(0));
+  return value;
 }
 
 } // namespace tilegemm::tile

@@ -65,7 +65,7 @@ def Gemm_MoeStageOp : Gemm_MoeOp<"moe_stage", AnyMemRef,
     | --- | --- | --- |
     | `route` | `offsets` (`E+1`), `route_tokens` (`R`), `route_places` (`Txk`) | Sorts the routes by expert, stably. Each place gets its token, and each slot its place or -1. |
     | | `x_quantised`, `x_quantised_scale` | If it has `x`: as `gemm.quantize`, with f32 scales for 128 elements or E8M0 ones for 32. |
-    | `combine` | `out` | The weighted sum of each token's rows of `route_results` (`RxH`, bf16). |
+    | `combine` | `out` | The weighted sum of each token's rows of `route_results` (`RxH`, bf16). Without `topk_weights`, their plain sum. |
     | `decode_gate_up` | `slot_inner` (`TxkxI`, f32) | The activation of each valid slot, with no sort. |
     | `decode_down` | `out` | The down products of `slot_inner`, and their weighted sum. |
 

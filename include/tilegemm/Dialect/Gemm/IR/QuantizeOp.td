@@ -61,25 +61,56 @@ def Gemm_QuantizeOp : Op<Gemm_Dialect, "quantize",
         groups(%offsets, %k_offsets : memref<9xi32>, memref<9xi32>)
     ```
 
+    With `transposed`, the scale by rows may have any strides. `group_sums` (`GxK`) takes the sum of
+    each group's rows before they are quantised, which is the gradient of a bias.
+
+    Under `1x128` and `mx`, with an alignment of 16, these steps may come first, in this order. Their
+    result is rounded to the type of `x`, and then quantised in its place.
+
+    | With | Row m is |
+    | --- | --- |
+    | `x_rows` (i32) | row `x_rows[m]` of `x`, or zeros if there is none. `x` spans at most 2047 MiB. |
+    | `activation` | its activation. A gated one has its gates in the first half, and halves the columns. |
+    | `row_weights` (f32) | multiplied by `row_weights[m]`. |
+
+    With `gradient`, that of those steps' result, the op instead quantises the gradient of the row
+    that went into the activation. That of `row_weights[m]` is the sum of row m of `weight_gradient`,
+    which has an f32 for each 128 columns of `x`.
+
+    ```mlir
+    gemm.quantize "1x128" %gate_up : memref<?x1536xbf16>
+        row_weights(%weights : memref<?xf32>) gradient(%dh : memref<?x768xbf16>)
+        by_rows(%out, %scale : memref<?x1536xf8E4M3FN>, memref<?x12xf32>)
+        weight_gradient(%parts : memref<?x12xf32>) {activation = #gemm.activation<"silu">}
+    ```
+
     `alignment` is a power of two that divides the columns, and the offset and strides of each
     tensor that has that many columns. By default it follows from the types. `tiling` fixes how the
     threads share the work. `convert-quantize-to-tile` sets `kernel`.
   }];
   let arguments = (ins StrAttr:$scaling, Gemm_Tensor:$x, Optional<Gemm_Tensor>:$group_offsets,
-    Optional<Gemm_Tensor>:$out, Optional<Gemm_Tensor>:$out_scale,
+    Optional<Gemm_Tensor>:$x_rows, Optional<Gemm_Tensor>:$row_weights,
+    Optional<Gemm_Tensor>:$gradient, Optional<Gemm_Tensor>:$out, Optional<Gemm_Tensor>:$out_scale,
     Optional<Gemm_Tensor>:$column_out, Optional<Gemm_Tensor>:$column_scale,
-    Optional<Gemm_Tensor>:$k_offsets, Optional<Gemm_Tensor>:$global_scale,
+    Optional<Gemm_Tensor>:$k_offsets, Optional<Gemm_Tensor>:$weight_gradient,
+    Optional<Gemm_Tensor>:$group_sums, Optional<Gemm_Tensor>:$global_scale,
     Optional<Gemm_Tensor>:$amax, UnitAttr:$transposed,
+    OptionalAttr<Gemm_ActivationAttr>:$activation,
     OptionalAttr<Gemm_ScaleRoundingAttr>:$rounding, OptionalAttr<IntAttr<1, 16>>:$alignment,
     OptionalAttr<StrAttr>:$tiling, OptionalAttr<SymbolRefAttr>:$kernel);
   let results = (outs Variadic<AnyRankedTensor>:$results);
   let assemblyFormat = [{
     $scaling $x `:` type($x)
+    (`x_rows` `(` $x_rows^ `:` type($x_rows) `)`)?
+    (`row_weights` `(` $row_weights^ `:` type($row_weights) `)`)?
+    (`gradient` `(` $gradient^ `:` type($gradient) `)`)?
     (`by_rows` `(` $out^ `,` $out_scale `:` type($out) `,` type($out_scale) `)`)?
     (`by_columns` `(` $column_out^ `,` $column_scale `:` type($column_out) `,` type($column_scale)
      `)`)?
     (`transposed` $transposed^)?
     (`groups` `(` $group_offsets^ `,` $k_offsets `:` type($group_offsets) `,` type($k_offsets) `)`)?
+    (`weight_gradient` `(` $weight_gradient^ `:` type($weight_gradient) `)`)?
+    (`group_sums` `(` $group_sums^ `:` type($group_sums) `)`)?
     (`global_scale` `(` $global_scale^ `:` type($global_scale) `)`)?
     (`amax` `(` $amax^ `:` type($amax) `)`)? attr-dict (`->` type($results)^)?
   }];
