@@ -97,7 +97,6 @@ def test_the_check_finds_a_kernel_that_computes_something_else(commands):
         ({}, ["--accumulate"], "--accumulate applies to a single product"),
         ({}, ["--config=t64x64"], "--config applies to a single product"),
         ({}, ["--layout=nn"], "--layout applies to a single product"),
-        ({}, ["--a-type=f32"], "a_type is 'f32'"),
         ({"w1": np.zeros(1, np.float32)}, [], "named 'w1'; allowed in an expert layer: x, "),
         ({"x": None}, [], "x is missing"),
         ({"down": None}, [], "down is missing"),
@@ -181,3 +180,9 @@ def test_tokens_that_are_quantised_already(commands):
     x, scale = fp8_matrices(rng, 1, H)
     tensors = fp8_layer(1) | {"x": x[0], "x_scale": 16 * scale[0], "topk_ids": np.array([[1, 2]])}
     assert commands.run(tensors, "--check", "--out-type=f16").dtype == np.float16
+
+
+@pytest.mark.parametrize("name", ["f32", "fp8"])
+def test_a_bad_a_type_lists_only_those_that_are_allowed(commands, name):
+    message = commands.refuse(fp8_layer(), f"--a-type={name}", status=BAD_USAGE)
+    assert f"--a-type: {name} not in {{e4m3,e5m2,e2m1,bf16}}" in message

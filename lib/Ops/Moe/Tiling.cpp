@@ -67,14 +67,17 @@ DecodeTiling decodeTiling(const StageKernel &kernel, const Target &target) {
 
   const int64_t allRows = isDown ? problem.hidden : problem.topK * problem.gateUpRows();
   const int enough = isDown ? limits.enoughForDown : limits.enoughForGateUp;
-  tiling.rows = kMostRows;
+  const MoeTensor *scale = problem.scaleOf(tiling.weights);
+  const bool scalesRows = scale && scale->rowBlock == 1 && scale->kBlock != kWholeAxis;
+  // The largest workgroups have too few registers for two scales beside each of so many loads.
+  const bool isTight =
+      scalesRows && scale->kBlock < tiling.run && tiling.waves() * waveSize > 2 * kThreads;
+  tiling.rows = isTight ? kMostRows / 2 : kMostRows;
   while (tiling.rows > 2 && allRows / tiling.tileRows() < enough)
     tiling.rows /= 2;
   const int loads = std::min(kLoadsInWorkgroup / (tiling.waves() * waveSize), kMostLoadsInLane);
   // A step also holds its part of the vector, which takes as many registers as a few rows do.
   // Scales for each row come with an address each, which a loop keeps in registers too.
-  const MoeTensor *scale = problem.scaleOf(tiling.weights);
-  const bool scalesRows = scale && scale->rowBlock == 1 && scale->kBlock != kWholeAxis;
   const int most =
       std::max(loads / std::max(tiling.rows * (scalesRows ? 2 : 1), tiling.run / 4), 1);
   // Around a loop, LLVM keeps whole steps of widened FP4 values, and has room for only one.
