@@ -248,6 +248,9 @@ LogicalResult convert(gemm::QuantizeOp op, StringRef targetName) {
     return op.emitError(target.error().message);
   const QuantizeKernel kernel = op.describe();
   auto build = [&](Builder &builder, const KernelArguments &arguments) {
+    // ptxas would take a few registers too many for one workgroup to load while another computes.
+    if (kernel.problem.prologue.activation && (*target)->vendor == Vendor::Nvidia)
+      builder.getBlock()->getParentOp()->setAttr("nvvm.minctasm", builder.getI32IntegerAttr(2));
     return buildQuantize(builder, kernel, arguments, (*target)->waveSize,
                          builder.integer<WorkgroupIdOp>());
   };
