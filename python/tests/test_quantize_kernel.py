@@ -170,7 +170,7 @@ def test_every_pair_of_16_bit_values_that_makes_a_tie(chip, dtype, bits, form):
     pairs = pairs[(steps - steps.round()).abs() < 1e-6]
     powers = (-110, 0, 127) if dtype == torch.bfloat16 else (0,)
     x = torch.cat([pairs * 2.0**power for power in powers]).to(dtype).to(chip.device)
-    chip.check(x, "row", form, tiling="threads64x1_rows4_runs1x2")
+    chip.check(x, "row", form, "nearest", tiling="threads64x1_rows4_runs1x2")
 
 
 @pytest.mark.parametrize("form", FORMATS)
