@@ -4,8 +4,10 @@ import ctypes
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
-from problems import SCALINGS, Problem, Spec
+from commands import BAD_INPUT
+from problems import DTYPES
 from runtime import BUILD
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "hand_written_kernel.mlir"
@@ -20,8 +22,15 @@ STORE_THROUGH_SCRATCH = f"""
     %entry = vector.extract %changed[%read_at] : f32 from vector<256xf32>
     tile.buffer_store %entry, %out_rows[%out_own] : f32
 """
-# The register estimate of each is close to the limit.
-TIGHT_REQUESTS = ["t192x128_w2x2", "t128x256_w2x4_streamk", "t256x192_w2x2", "t192x192_w2x2"]
+# The register estimate does not count an epilogue's inputs. These take 128 in the largest tile.
+INPUTS = 8
+REGION = "".join(
+    [
+        f"^bb0(%v0: f32, {', '.join(f'%in{i}: f32' for i in range(INPUTS))}):\n",
+        *(f"%v{i + 1} = arith.mulf %v{i}, %in{i} : f32\n" for i in range(INPUTS)),
+        f"gemm.yield %v{INPUTS} : f32\n",
+    ]
+)
 CONFIG = re.compile(r"config = #tile.config<.*?>")
 KERNEL = re.compile(r"tilegemm_t\d+x\w+")
 
@@ -52,22 +61,22 @@ def test_a_spill_is_known_by_its_type_and_not_its_words(emit):
 def test_both_kinds_of_input_pass_over_a_config_that_spills(commands):
     """They may end at different ones, as only the problem file chooses from a menu."""
 
-    def output(source, config, emit):
-        flags = "--target=gfx1250", f"--config={config}", f"--emit={emit}"
-        commands.call("gemm-compile", source, *flags)
+    def output(source, emit):
+        flags = ["--epilogue=region.mlir"] if source == file else []
+        commands.call("gemm-compile", source, "--target=gfx950", "--config=w2x4", *flags, emit)
         return commands.stdout
 
-    rows = 768
-    spec = Spec("dense", (rows,), 1024, 2048, SCALINGS["mx"], out="bf16")
-    file, source = commands.save(Problem(spec).tensors()), commands.folder / "problem.mlir"
-    for request in TIGHT_REQUESTS:
-        taken = output(file, request, "gemm")
-        source.write_text(CONFIG.sub("", taken).replace("{, ", "{").replace("<?x", f"<{rows}x"))
-        commands.call("gemm-opt", source, f"--gemm-select-config=target=gfx1250 config={request}")
-        first = CONFIG.findall(commands.stdout)
-        if CONFIG.findall(output(source, request, "gemm")) != first:
-            assert CONFIG.findall(taken) != first
-            for path in file, source:
-                assert request.split("_")[0] in KERNEL.findall(output(path, request, "asm"))[0]
-            return
-    pytest.skip("the first choice spills for none of TIGHT_REQUESTS")
+    size = 4096
+    tensors = {name: np.zeros((size, 512), DTYPES["e4m3"]) for name in "ab"}
+    tensors |= {f"in{i}": np.ones(size, np.float32) for i in range(INPUTS)}
+    file, source = commands.save(tensors), commands.folder / "problem.mlir"
+    (commands.folder / "region.mlir").write_text(REGION)
+    taken = output(file, "--emit=gemm")
+    source.write_text(re.sub(f"{CONFIG.pattern}, ", "", taken).replace("<?x", f"<{size}x"))
+
+    commands.call("gemm-opt", source, "--gemm-select-config=target=gfx950 config=w2x4", "-o=first")
+    refusal = commands.call("gemm-opt", "first", "--gemm-pipeline=target=gfx950", status=BAD_INPUT)
+    assert " spills " in refusal
+    for path in file, source:
+        kernel = KERNEL.findall(output(path, "--emit=asm"))[0]
+        assert "_w2x4_" in kernel and kernel not in refusal
