@@ -59,9 +59,9 @@ class GradientInputs:
 
     def ours(self, **options: Any) -> Run:
         offsets = torch.tensor(self.ends, dtype=torch.int32, device="cuda")
-        options = {"k_offsets": offsets, "out": self.out, "accumulate": True} | options
+        given: Any = {"k_offsets": offsets, "out": self.out, "accumulate": True} | options
         a, b = self.operands
-        return lambda: [tilegemm.matmul(a, b, self.scales[0], self.scales[1], **options)]
+        return lambda: [tilegemm.matmul(a, b, self.scales[0], self.scales[1], **given)]
 
     def deep_gemm(self) -> Run:
         """It takes each group's matrix in one piece, and the sizes on the host too."""

@@ -10,6 +10,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import tilegemm
 from tilegemm import training
+from tilegemm._native import MoeStage
+from tilegemm._quantize_kernel import run
 from tilegemm._training_operands import Prologue, quantize_copies
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -204,6 +206,35 @@ def test_autocast_with_f32_weights_and_an_f32_gradient():
     y.sum().backward()
     assert (y.dtype, layer.weight.grad) == (torch.bfloat16, None)
     torch.testing.assert_close(layer.weight.main_grad, once + 1)
+
+
+def test_experts_under_autocast_add_to_f32_gradients():
+    layer = training.Experts(3, K, N, device=DEVICE)
+    x, weights = leaves((30, K), (30, 2), dtype=torch.float32)
+    ids = torch.randint(2, (30, 2), device=DEVICE)
+    with torch.autocast(DEVICE, torch.bfloat16):
+        expected = torch.autograd.grad(layer(x, weights, ids).sum(), [layer.gate_up, layer.down])
+        for weight in layer.parameters():
+            weight.main_grad = torch.ones_like(weight)
+        y = layer(x, weights, ids)
+    y.sum().backward()
+    assert (y.dtype, x.grad.dtype, layer.down.grad) == (torch.bfloat16, torch.float32, None)
+    for weight, once in zip(layer.parameters(), expected, strict=True):
+        assert once[:2].any() and not once[2].any()
+        torch.testing.assert_close(weight.main_grad, once + 1)
+
+
+def test_a_stage_alone_refuses_what_it_cannot_hold():
+    def bind(stage, **shapes):
+        tensors = {name: torch.zeros(shape, dtype=torch.int32) for name, shape in shapes.items()}
+        run(MoeStage(stage, tensors), None, "gfx950")
+
+    with pytest.raises(ValueError, match="stage is 'decode_down'; allowed: route, combine"):
+        bind("decode_down", topk_ids=(4, 2))
+    with pytest.raises(ValueError, match=r"route_tokens has 7 entries; allowed: T\*k = 8"):
+        bind("route", topk_ids=(4, 2), offsets=3, route_tokens=7, route_places=(4, 2))
+    with pytest.raises(ValueError, match="the tensor offsets is missing"):
+        bind("route", topk_ids=(4, 2), route_tokens=8, route_places=(4, 2))
 
 
 def test_a_step_is_six_kernels_and_nothing_else():

@@ -106,9 +106,9 @@ def _outputs(
 
 def aligned(x: Tensor) -> Tensor:
     """`x` with rows of whole, aligned chunks, given that its columns allow it."""
-    x = readable(x)
-    is_aligned = (x.data_ptr() | x.stride(0) * x.itemsize) % _CHUNK == 0
-    return x if is_aligned else x.clone(memory_format=torch.contiguous_format)
+    rows: Tensor = readable(x)
+    is_aligned = (rows.data_ptr() | rows.stride(0) * x.itemsize) % _CHUNK == 0
+    return rows if is_aligned else x.clone(memory_format=torch.contiguous_format)
 
 
 @torch.library.custom_op("tilegemm::quantize_for_training", mutates_args=())
