@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 import witness_sources as sources
 from ml_dtypes import bfloat16, float4_e2m1fn, float8_e4m3fn, float8_e5m2
-from witnesses import LANES, witness
+from witnesses import LANES, witness, witness_in_mlir
 
 FORMATS = {"e4m3": float8_e4m3fn, "e5m2": float8_e5m2, "e2m1": float4_e2m1fn}
 SPELLINGS = {"e4m3": "fp8", "e5m2": "bf8", "e2m1": "fp4"}
+IN_MLIR = {"e4m3": "f8E4M3FN", "e5m2": "f8E5M2"}
 WIDE = {"f32": np.float32, "f16": np.float16, "bf16": bfloat16}
 COUNT = 512
 
@@ -107,6 +108,34 @@ def test_scaled_widening(target, small, wide, rng):
     assert_same(got, np.ldexp(values.astype(np.float64), powers))
 
 
+@pytest.mark.parametrize("small", IN_MLIR)
+def test_unscaled_conversions(target, small, rng):
+    """Triton uses only the scaled ones. These read a block format's FP8 scales, and write them."""
+    count, element = 8 * LANES[target], IN_MLIR[small]
+    codes = np.arange(count).astype(np.uint8).view(FORMATS[small])
+    source = sources.conversion_in_mlir(f"arith.extf %values : vector<8x{element}>", element, "f32")
+    arrays = codes, np.zeros(count, np.float32)
+    got = witness_in_mlir(target, source, arrays, f"v_cvt_pk_f32_{SPELLINGS[small]}")
+    assert_same(got, codes.astype(np.float32))
+
+    most = float(ml_dtypes.finfo(FORMATS[small]).max)
+    values = spread(rng, small, count).clip(-most, most).astype(np.float32)
+    source = sources.conversion_in_mlir("arith.truncf %values : vector<8xf32>", "f32", element)
+    got = witness_in_mlir(target, source, (values, codes), f"v_cvt_pk_{SPELLINGS[small]}_f32")
+    assert_same(got, saturated(values, small))
+
+
+def test_fp4_to_f32(target, rng):
+    if target == "gfx1250":
+        pytest.skip("no other compiler emits gfx1250's instruction for it")
+    codes = rng.permutation(256).astype(np.uint8).reshape(64, 4)
+    op = "arith.scaling_extf %values, %scale : vector<8xf4E2M1FN>, vector<8xf32>"
+    source = sources.conversion_in_mlir(op, "f4E2M1FN", "f32")
+    arrays = codes, np.zeros((64, 8), np.float32)
+    got = witness_in_mlir(target, source, arrays, "v_cvt_scalef32_pk_f32_fp4")
+    assert_same(got, 4 * unpack(codes, "e2m1").astype(np.float32))
+
+
 @pytest.mark.parametrize("count", [128, 1])
 def test_transcendentals(target, count, rng):
     x = rng.uniform(0.05, 6, count).astype(np.float32)
@@ -174,6 +203,14 @@ def test_moves_across_lanes(target, rng):
         ".*_dpp ds_bpermute v_readlane v_permlane",
     )
     assert_same(got, expected)
+
+
+def test_halves_of_a_wave_trade_registers(target):
+    if target == "gfx950":
+        pytest.skip("test_moves_across_lanes runs gfx950's swaps")
+    x = np.arange(64, dtype=np.float32)
+    got = witness(target, sources.trade_halves, (x, np.zeros_like(x)), [], "v_permlane16_swap")
+    assert_same(got, x + 1)
 
 
 def test_parts_of_registers(target, rng):

@@ -146,3 +146,37 @@ def nvfp4_product(a, a_scale, b, b_scale, out, ROWS: gl.constexpr):
     )
     rows = gl.arange(0, 32, gl.SliceLayout(1, sums))[:, None]
     gl.store(out + rows * 32 + gl.arange(0, 32, gl.SliceLayout(0, sums))[None, :], result)
+
+
+@gluon.jit
+def trade_halves(x, out):
+    """The bit that picks one of two registers trades places with the top bit of the lane."""
+    before: gl.constexpr = gl.DistributedLinearLayout(
+        [[1]], [[2], [4], [8], [16], [32]], [], [], [64]
+    )
+    after: gl.constexpr = gl.DistributedLinearLayout(
+        [[32]], [[2], [4], [8], [16], [1]], [], [], [64]
+    )
+    values = gl.convert_layout(gl.load(x + gl.arange(0, 64, before)) + 1, after)
+    gl.store(out + gl.arange(0, 64, after), values)
+
+
+def conversion_in_mlir(op, source, result):
+    """Each lane converts 8 values. `op` may use `%scale`, which is 4."""
+    bits = {"f32": 256, "f8E4M3FN": 64, "f8E5M2": 64, "f4E2M1FN": 32}
+    read, written = (f"vector<{bits[element] // 32}xi32>" for element in (source, result))
+    return f"""
+    llvm.func @kernel(%x: !llvm.ptr<1>, %out: !llvm.ptr<1>, %spare: i64, %unused: i64)
+        attributes {{rocdl.kernel}} {{
+      %lane = rocdl.workitem.id.x : i32
+      %from = llvm.getelementptr %x[%lane] : (!llvm.ptr<1>, i32) -> !llvm.ptr<1>, {read}
+      %to = llvm.getelementptr %out[%lane] : (!llvm.ptr<1>, i32) -> !llvm.ptr<1>, {written}
+      %words = llvm.load %from : !llvm.ptr<1> -> {read}
+      %values = vector.bitcast %words : {read} to vector<8x{source}>
+      %four = arith.constant 4.0 : f32
+      %scale = vector.broadcast %four : f32 to vector<8xf32>
+      %converted = {op} to vector<8x{result}>
+      %stored = vector.bitcast %converted : vector<8x{result}> to {written}
+      llvm.store %stored, %to : {written}, !llvm.ptr<1>
+      llvm.return
+    }}"""

@@ -1,7 +1,8 @@
-"""Compiles a small Triton kernel with AMD's compiler, and runs it on the emulator."""
+"""Compiles a small kernel with Triton or with MLIR's own AMDGPU passes, and emulates it."""
 
 import re
 import struct
+import subprocess
 
 import numpy as np
 import triton
@@ -55,12 +56,32 @@ def compile_kernel(target, function, arrays, constants, waves):
 def witness(target, function, arrays, constants, needs, programs=1, waves=1):
     """Returns the last array as the kernel leaves it. Each pattern in `needs` must have run."""
     compiled = compile_kernel(target, function, arrays, constants, waves)
+    image, name, lds = compiled.asm["hsaco"], compiled.metadata.name, compiled.metadata.shared
+    return run(target, image, name, arrays, needs, programs, waves, lds)
+
+
+def witness_in_mlir(target, source, arrays, needs):
+    """The same for one wave of `source`'s function `kernel`, with no pass of TileGEMM's."""
+    passes = [
+        f"--convert-{step}=chipset={target}" for step in ("arith-to-amdgpu", "amdgpu-to-rocdl")
+    ]
+    image = source.encode()
+    for command in (
+        ["mlir-opt", *passes, "--convert-vector-to-llvm", "--convert-to-llvm", "--canonicalize"],
+        ["mlir-translate", "--mlir-to-llvmir"],
+        ["llc", "-mtriple=amdgcn-amd-amdhsa", f"-mcpu={target}", "-filetype=obj"],
+        ["ld.lld", "-shared", "/dev/stdin", "-o", "-"],
+    ):
+        image = subprocess.run(command, input=image, stdout=subprocess.PIPE, check=True).stdout
+    return run(target, image, "kernel", arrays, needs)
+
+
+def run(target, image, name, arrays, needs, programs=1, waves=1, lds=0):
     result = np.empty_like(arrays[-1])
     with Device(target) as device:
         pointers = [device.upload(array) for array in arrays]
         # Triton appends two pointers to scratch memory that these kernels do not use.
         arguments = struct.pack(f"<{len(arrays) + 2}Q", *pointers, 0, 0)
-        image, name, lds = compiled.asm["hsaco"], compiled.metadata.name, compiled.metadata.shared
         threads = waves * LANES[target]
         device.run(Launch(image, name, arguments, (programs, 1, 1), threads, dynamic_lds=lds))
         device.download(pointers[-1], result)

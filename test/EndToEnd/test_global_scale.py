@@ -46,3 +46,17 @@ def test_it_multiplies_the_sum_and_not_the_bias(commands, target, name, split):
 def test_another_shape_or_type_is_refused(device, scale, message):
     with pytest.raises(Refused, match=message):
         device.solve(Problem(SPECS["ragged"]), {"global_scale": scale})
+
+
+@pytest.mark.parametrize("order", ["halves", "interleaved"])
+def test_gate_and_up_may_each_have_one(commands, target, order):
+    """Powers of two give the same bits as when they are folded into b."""
+    problem = Problem(Spec("group_offsets", (5, 0, 70), 80, 256, bias="f32"), 1)
+    factors = np.float32([[0.25, 2], [4, 4], [-1, 0.5]])
+    flags = f"--target={target}", "--activation=silu", f"--gate-up-order={order}"
+    out = {"out": np.zeros((75, 40), np.float32)}
+    given = problem.tensors() | out | {"gate_up_global_scale": factors}
+    found = commands.run(given, *flags, "--check")
+    spread = np.repeat if order == "halves" else np.tile
+    problem.b *= np.array([spread(pair, 40) for pair in factors])[..., None]
+    assert_same(found, commands.run(problem.tensors() | out, *flags))
