@@ -110,3 +110,11 @@ def test_groups_that_end_on_either_side_of_a_half_tile(draw):
     orders = draw_storage(rng, spec, tensors)
     solve = functools.partial(device_of("gfx950").solve, problem, tensors, orders=orders)
     assert_same(until_legal(rng, "gfx950", solve, draw_tall_tile), problem.expected())
+
+
+@pytest.mark.parametrize(("config", "steps"), [("b4_lookahead", 8), ("b6_simple", 12)])
+def test_spans_of_scales_run_on_into_the_next_tile(config, steps):
+    """gfx1250 fetches row-major MX scales for four steps at once."""
+    problem = Problem(Spec("group_offsets", (70, 0, 65), 80, 128 * steps, SCALINGS["mx"]))
+    options = {"config": f"t64x64x128_w2x2_{config}_walk", "max_workgroups": 1}
+    assert_same(device_of("gfx1250").solve(problem, **options), problem.expected())

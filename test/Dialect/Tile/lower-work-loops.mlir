@@ -60,8 +60,8 @@ gpu.module @behind_the_loop attributes {tile.target = "gfx950"} {
 // CHECK:           %[[NEXT_A:.*]] = tile.view
 // CHECK:           %[[UNTIL:.*]] = arith.select
 // CHECK:           scf.for %[[STEP:.*]] = %c5_i32{{.*}} to %c6_i32{{.*}} iter_args(%{{.*}} = %[[SUM]])
-// CHECK-NEXT:        %[[NEXT_STEP:.*]] = arith.subi %[[STEP]], %c5_i32
-// CHECK:             tile.copy %[[NEXT_A]][0] step %[[NEXT_STEP]] ahead 0 until %[[UNTIL]]
+// CHECK:             %[[NEXT_STEP:.*]] = arith.subi %[[STEP]], %c6_i32
+// CHECK:             tile.copy %[[NEXT_A]][0] step %[[NEXT_STEP]] ahead 1 until %[[UNTIL]]
 // CHECK:           tile.wait_count shared 0
 // CHECK-NOT:       tile.copy
 // CHECK:           tile.store <overwrite>

@@ -13,12 +13,17 @@ inline bool overlapsTiles(const KernelConfig &config) {
 }
 
 /// Whether the last steps of a K loop can already fill this ring for the next tile. Its step 0 must
-/// fall into slot 0, and no copy may serve several steps or need a trip to memory for its rows.
+/// fall at the ring's start, and no copy may need a trip to memory for its rows.
 inline bool ringRunsOn(const StagedTile &tile, const KernelConfig &config, const Target &target,
                        int64_t steps) {
-  return steps > tile.depth && steps % tile.depth == 0 && tile.order != RowOrder::Gathered &&
-         (!isScaleStorage(tile.storage) ||
-          scaleSlot(tile, target, config.waves()).stepsPerSpan == 1);
+  if (steps <= tile.depth || steps % tile.depth != 0 || tile.order == RowOrder::Gathered)
+    return false;
+  if (!isScaleStorage(tile.storage))
+    return true;
+  // Lanes start on a span of scales before its first step's copy.
+  const ScaleSlot slot = scaleSlot(tile, target, config.waves());
+  return slot.stepsPerSpan == 1 ||
+         (isMoved(tile, target) && steps % (int64_t{slot.stepsPerSpan} * slot.spans) == 0);
 }
 
 /// Whether a tile whose lower half has no rows takes a K loop without that half's multiplies. Only

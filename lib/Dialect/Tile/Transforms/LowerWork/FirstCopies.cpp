@@ -154,12 +154,13 @@ void FirstCopies::startInLastSteps(ValueRange next, Value exists, int64_t steps)
   last.setLowerBound(split);
 
   builder.setInsertionPointToStart(last.getBody());
-  const Int step = builder(last.getInductionVar()) - split;
+  // With `ahead 0`, each of these copies would count as a loop's first.
+  const Int step = builder(last.getInductionVar()) - (steps - ahead + 1);
   for (CopyOp copy : last.getOps<CopyOp>()) {
     copy.getViewMutable().assign(views.lookupOrDefault(copy.getView()));
     copy.getStepMutable().assign(step);
     copy.getUntilMutable().assign(until);
-    copy.setAhead(0);
+    copy.setAhead(1);
   }
 }
 
