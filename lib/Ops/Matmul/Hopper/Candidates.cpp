@@ -8,7 +8,7 @@
 namespace tilegemm {
 namespace {
 
-constexpr int kMostBuffers = 12;
+constexpr int kMostBuffers = 12, kBuffersBesideF32 = 4;
 /// Up to this many rows of a and b together, a step of 128 is so short that its barriers show.
 constexpr int kMostRowsForLongSteps = 224;
 
@@ -32,6 +32,10 @@ constexpr auto kShapes = std::to_array<Shape>(
 /// With b as the tall operand, a wave needs two atoms to pair gate with up.
 constexpr auto kGatedShapes = std::to_array<Shape>({{32, 128, 1, 4}, {16, 128, 1, 4}});
 
+/// Where each row of b has scales, they take the registers that 256x128 needs. In F32, this tile
+/// would leave too few panels.
+constexpr Shape kGradientShape{256, 96, 8, 1};
+
 /// A widened b is always the tall operand.
 constexpr auto kWidenedShapes = std::to_array<Shape>(
     {{256, 128, 1, 8}, {192, 128, 1, 8}, {128, 256, 1, 8}, {128, 128, 1, 8}, {96, 256, 1, 8},
@@ -44,6 +48,8 @@ std::vector<Shape> shapesFor(const Problem &problem, const ConfigRequest &reques
   std::vector<Shape> shapes(kShapes.begin(), kShapes.end()), agreeing, bent;
   if (problem.epilogue.gateUp)
     shapes.insert(shapes.end(), kGatedShapes.begin(), kGatedShapes.end());
+  if (problem.kind == GroupKind::KOffsets && problem.outType != ElementType::F32)
+    shapes.push_back(kGradientShape);
   if (widens)
     shapes.assign(kWidenedShapes.begin(), kWidenedShapes.end());
   for (const Shape &shape : shapes) {
@@ -96,7 +102,11 @@ int mostBuffers(const Problem &problem, const KernelConfig &config, const Target
   const int others = memory.inboxes + memory.pipe + memory.reduction +
                      (memory.panels != 0 ? panelBytes(config, bitWidth(problem.outType) / 8) : 0);
   const int each = memory.rings / config.buffers + 2 * kBarrierBytes;
-  return std::clamp((target.shared.bytes - others) / each, 2, kMostBuffers);
+  // A large tile of F32 needs the memory more for its panels.
+  const bool isWide = memory.panels != 0 && problem.outType == ElementType::F32 &&
+                      config.tileM + config.tileN > kMostRowsForLongSteps;
+  return std::clamp((target.shared.bytes - others) / each, 2,
+                    isWide ? kBuffersBesideF32 : kMostBuffers);
 }
 
 /// A grouped product with few rows in a tile only streams weights. More of them in flight then only

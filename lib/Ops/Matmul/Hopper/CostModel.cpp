@@ -24,6 +24,10 @@ double usableUnits(const KernelConfig &config, const Target &target) {
   return target.computeUnits * (config.clusterK > 2 ? (16 - 16 % config.clusterK) / 17.6 : 1);
 }
 
+/// The rates are fitted to loops whose step of one product is unrolled, which needs a known K. This
+/// is what weight gradients took beyond them, beside tiles of two products.
+constexpr double kRolledStepCycles = 90;
+
 /// The middles of the fifths of a normal distribution.
 constexpr std::array kLucks{-1.28, -0.52, 0.0, 0.52, 1.28};
 
@@ -111,8 +115,10 @@ private:
     const double scales = problem.hasScalesAlongK() ? factorRegisters(problem, config) : 0;
     const double oneGroup =
         products * (product + rates.productLatency + promotion) + scales * rates.perScale;
+    const bool staysRolled = hasLaunchK(problem.kind) && layout.chunk == 2 * layout.accumulators();
     return withCopies(config, overlapped(products * product * warpGroups, oneGroup,
-                                         rates.exposedPromotion * warpGroups));
+                                         rates.exposedPromotion * warpGroups) +
+                                  (staysRolled ? kRolledStepCycles : 0));
   }
 
   double withCopies(const KernelConfig &config, double multiplying) const {

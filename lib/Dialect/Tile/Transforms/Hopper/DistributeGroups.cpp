@@ -276,6 +276,8 @@ LogicalResult distribute(const Kernel &kernel) {
     prefetchOperand(wave, prefetch);
     prefetch.erase();
   }
+  for (const StoreOp store : kernel.all<StoreOp>())
+    prefetchAddends(kernel, store);
   for (ClearTailOp clear : kernel.all<ClearTailOp>()) {
     GroupWave wave(clear, kernel);
     clearTail(wave, clear);

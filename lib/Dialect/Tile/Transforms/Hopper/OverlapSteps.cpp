@@ -14,6 +14,7 @@
 #include "tilegemm/Dialect/Tile/Utils/Products.h"
 #include "tilegemm/Ops/Matmul/Hopper/WarpGroups.h"
 
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -94,12 +95,26 @@ void delayReads(AwaitOp await, GroupMmaWaitOp product) {
   };
   for (Operation *op = start->getPrevNode(); op != await;) {
     Operation *current = std::exchange(op, op->getPrevNode());
-    if (isa<SharedReadOp>(current) && llvm::all_of(current->getUsers(), comesLater))
+    if (isa<SharedReadOp, vector::ExtractOp>(current) &&
+        llvm::all_of(current->getUsers(), comesLater))
       current->moveAfter(start);
     else if (!isa<SharedReadOp>(current) && !isMemoryEffectFree(current) &&
              !readsOnlyActiveLanes(current))
       return;
   }
+}
+
+/// A weight gradient has a scale for each column. So many reads would hold up the step's first
+/// product, whether or not the steps overlap.
+void delayColumnScales(scf::ForOp loop) {
+  constexpr int kLeastPairs = 12;
+  auto isPair = [](SharedReadOp read) { return isa<VectorType>(read.getType()); };
+  auto awaits = loop.getOps<AwaitOp>();
+  auto products = loop.getOps<GroupMmaWaitOp>();
+  if (llvm::hasSingleElement(awaits) && !products.empty() && llvm::hasNItemsOrLess(products, 2) &&
+      loop.getOps<RegisterMmaStartOp>().empty() &&
+      llvm::count_if(loop.getOps<SharedReadOp>(), isPair) >= kLeastPairs)
+    delayReads(*awaits.begin(), *products.begin());
 }
 
 class Overlap : private Builder {
@@ -150,6 +165,7 @@ LogicalResult overlapSteps(const Kernel &kernel) {
   splitProducts(kernel);
   Value late;
   for (scf::ForOp loop : kernel.all<scf::ForOp>()) {
+    delayColumnScales(loop);
     SmallVector<Step> steps = stepsOf(loop);
     if (steps.empty() || !paysOff(loop, steps.front(), kernel.config))
       continue;
