@@ -79,7 +79,7 @@ def sweep(workloads: Path, data: Path, rates: Values, count: int) -> None:
             row["us"] = {config: round(time, 2) for config, time in row["us"].items()}
             rows[row["name"]] = row
             data.write_text(
-                "".join(json.dumps(row, separators=",:") + "\n" for row in rows.values())
+                "".join(json.dumps(row, separators=(",", ":")) + "\n" for row in rows.values())
             )
 
 
