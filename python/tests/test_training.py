@@ -226,8 +226,8 @@ def test_experts_under_autocast_add_to_f32_gradients():
 
 def test_a_stage_alone_refuses_what_it_cannot_hold():
     def bind(stage, **shapes):
-        tensors = {name: torch.zeros(shape, dtype=torch.int32) for name, shape in shapes.items()}
-        run(MoeStage(stage, tensors), None, "gfx950")
+        tensors = {name: torch.zeros(shape, device=DEVICE).int() for name, shape in shapes.items()}
+        run(MoeStage(stage, tensors), None, None)
 
     with pytest.raises(ValueError, match="stage is 'decode_down'; allowed: route, combine"):
         bind("decode_down", topk_ids=(4, 2))

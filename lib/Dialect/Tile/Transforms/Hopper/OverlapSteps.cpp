@@ -104,14 +104,14 @@ void delayReads(AwaitOp await, GroupMmaWaitOp product) {
   }
 }
 
-/// A weight gradient has a scale for each column. So many reads would hold up the step's first
-/// product, whether or not the steps overlap.
+/// A weight gradient has a scale for each column. So many reads would hold up a step's only
+/// product. A step of two gained nothing by it.
 void delayColumnScales(scf::ForOp loop) {
   constexpr int kLeastPairs = 12;
   auto isPair = [](SharedReadOp read) { return isa<VectorType>(read.getType()); };
   auto awaits = loop.getOps<AwaitOp>();
   auto products = loop.getOps<GroupMmaWaitOp>();
-  if (llvm::hasSingleElement(awaits) && !products.empty() && llvm::hasNItemsOrLess(products, 2) &&
+  if (llvm::hasSingleElement(awaits) && llvm::hasSingleElement(products) &&
       loop.getOps<RegisterMmaStartOp>().empty() &&
       llvm::count_if(loop.getOps<SharedReadOp>(), isPair) >= kLeastPairs)
     delayReads(*awaits.begin(), *products.begin());
