@@ -142,7 +142,10 @@ def assemble(ptx, folder):
 
 def gpu_for(tensors, **options):
     """The GPU, once the kernel for these tensors is in the cache."""
-    assert "wgmma.mma_async" in compile_ptx(tensors, **options) or tensors["a"].shape[-1] == 0
+    assert (
+        re.search(r"mma.(mma_a)?sync", compile_ptx(tensors, **options))
+        or tensors["a"].shape[-1] == 0
+    )
     if isinstance(gpu := find_gpu(), str):
         pytest.skip(f"compiled, but not run: {gpu}")
     return gpu

@@ -214,7 +214,11 @@ def test_the_host_reference_reads_16_bits(commands):
 
 HOPPER_CASES = [
     (Spec("group_offsets", (300, 0, 57), 520, 2880, (None, MX), "bf16", "e2m1", "bf16"), config)
-    for config in ("t16x256x256_w1x8_tiles", "t128x256_w1x8_tiles", "t256x128_w1x8_tiles_c1x2")
+    for config in (
+        "t16x256x256_w1x8_warpmma_tiles",
+        "t128x256_w1x8_tiles",
+        "t256x128_w1x8_tiles_c1x2",
+    )
 ] + [
     (Spec("dense", (200,), 264, 640, (None, BLOCKS), "bf16", "e4m3"), "t128x128_w1x8_tiles_c2x1"),
     (Spec("dense", (70,), 264, 384, (MX, MX), "e4m3", "e2m1"), "t32x256_w1x8_tiles"),
@@ -234,11 +238,17 @@ def test_large_tiles_on_hopper(chip, spec, config, tmp_path):
 
 @pytest.mark.parametrize("chip", [HOPPER], indirect=True)
 @pytest.mark.parametrize(
-    ("scale", "config"), [(MX, "t16x128x256_w1x8_tiles"), (NVFP4, "t16x64x512_w1x4_tiles")]
+    ("scale", "config"),
+    [
+        (MX, "t16x128x256_w1x8_roles_tiles"),
+        (MX, "t16x256x256_w1x8_warpmma_tiles"),
+        (NVFP4, "t16x64x512_w1x4_roles_tiles"),
+        (NVFP4, "t32x128x128_w1x4_warpmma_tiles"),
+    ],
 )
 def test_scales_that_start_on_any_byte(chip, scale, config):
     """The bytes around each row are NaN, which would show even beside the zeros beyond K."""
-    problem = Problem(Spec("group_offsets", (5, 20), 150, 608, (None, scale), "bf16", "e2m1"))
+    problem = Problem(Spec("group_offsets", (5, 20, 41), 280, 1120, (None, scale), "bf16", "e2m1"))
     tensors = problem.tensors()
     scales = tensors["b_scale"]
     for stored in [by_columns(scales), *(with_row_gap(scales, gap, gap // 2) for gap in range(7))]:

@@ -80,8 +80,8 @@ func.func @f(%i: i32) {
 // -----
 
 func.func @f() {
-  // expected-error @+1 {{has width 40; allowed: a multiple of 16}}
-  tile.narrow 40
+  // expected-error @+1 {{has width 20; allowed: a multiple of 8}}
+  tile.narrow 20
   return
 }
 

@@ -29,6 +29,10 @@ func.func @roles(%p: !llvm.ptr<1>, %o: i64, %i: i32, %map: !tile.tensor_map, %ac
   tile.expect_bytes %pipe, %i
   // CHECK: tile.expect_gathers %[[PIPE]]
   tile.expect_gathers %pipe
+  %pair = arith.constant dense<0> : vector<2xi32>
+  %before = arith.constant dense<0.0> : vector<4xf32>
+  // CHECK: tile.warp_mma bf16 %arg6, %{{.*}}, %{{.*}} : vector<4xi32>, vector<2xi32>, vector<4xf32>
+  %sums = tile.warp_mma bf16 %words, %pair, %before : vector<4xi32>, vector<2xi32>, vector<4xf32>
   // CHECK: tile.narrow 128
   tile.narrow 128
   // CHECK: tile.start_next_kernel

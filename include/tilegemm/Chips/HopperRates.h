@@ -25,6 +25,8 @@ struct HopperRates {
   double exposedWidening; ///< Of the shorter of multiplying and widening, what the longer leaves.
   double widenedWait;     ///< For the last product of a step or a block.
   double widenedStalls;   ///< What a lone warp group adds to the time of widening.
+  double warpMultiplies;  ///< The first two again, under `warpmma`.
+  double widenedByWarps;
 
   // The rest of a tile.
   double tileOverhead;

@@ -33,6 +33,7 @@ public:
   Values lower(GroupMmaStartOp op);
   Values lower(RegisterMmaStartOp op);
   Values lower(GroupMmaWaitOp op);
+  Values lower(WarpMmaOp op);
   // Pipe.cpp
   Values lower(PipeOp op);
   Values lower(AcquireOp op);

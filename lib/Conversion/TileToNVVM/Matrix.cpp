@@ -1,4 +1,4 @@
-// The warp group's matrix instruction, `wgmma`.
+// The matrix instructions: a warp group's `wgmma`, and one warp's `mma`.
 #include "Lowering.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -83,6 +83,18 @@ Lowering::Values Lowering::lower(RegisterMmaStartOp op) {
 
 Lowering::Values Lowering::lower(GroupMmaWaitOp op) {
   return awaitProduct(op.getType(), elementsOf(*this, op.getPending()));
+}
+
+Lowering::Values Lowering::lower(WarpMmaOp op) {
+  Values operands = elementsOf(*this, op.getTall());
+  operands.append(elementsOf(*this, op.getWide()));
+  const std::string format = formatName(op.getFormat());
+  const Values before = elementsOf(*this, op.getAcc());
+  const Values sums =
+      ptx(concat("mma.sync.aligned.m16n8k16.row.col.f32", format, format, ".f32 ", listOf(0, 4),
+                 ", ", listOf(4, 4), ", ", listOf(8, 2), ", ", listOf(0, 4), ";"),
+          operands, ValueRange(before).getTypes(), before);
+  return {vector::FromElementsOp::create(*this, op.getType(), sums)};
 }
 
 } // namespace tilegemm::tile::nvvm

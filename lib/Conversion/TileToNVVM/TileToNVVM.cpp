@@ -190,7 +190,7 @@ void populateTileToNVVMConversionPatterns(LLVMTypeConverter &converter, RewriteP
                ArriveOp, LaneIdOp, WaveIdOp, WorkgroupIdOp, ShuffleOp, LaneSwapOp, PrefixSumOp,
                FirstLaneOp, ReadLaneOp, TransposeOp, PinOp, AnchorOp, PackOp, UnpackOp, WidenOp,
                PickBytesOp, RegisterMmaStartOp, ProxyFenceOp, GatherWordOp, BoxPrefetchOp,
-               ExpectBytesOp, ExpectGathersOp, StartNextKernelOp>(patterns, target);
+               ExpectBytesOp, ExpectGathersOp, StartNextKernelOp, WarpMmaOp>(patterns, target);
 }
 
 namespace {

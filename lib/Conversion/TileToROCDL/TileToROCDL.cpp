@@ -24,7 +24,7 @@ bool hasInstruction(Operation *op, const Target &target) {
                                barrier.getScope());
   if (isa<PipeOp, RegistersOp, BoxLoadOp, BoxStoreOp, GroupMmaOp, GroupMmaStartOp, MatrixWriteOp,
           TransposeOp, RegisterMmaStartOp, ProxyFenceOp, PickBytesOp, BoxPrefetchOp, GatherWordOp,
-          StartNextKernelOp>(op))
+          StartNextKernelOp, WarpMmaOp>(op))
     return false;
   if (auto widen = dyn_cast<WidenOp>(op))
     return widen.getTo().getIntOrFloatBitWidth() == 16;

@@ -26,7 +26,7 @@ Result<> verifyRequest(const Matmul &matmul, const KernelConfig &config) {
   const Result<bool> isInvariant = isBatchInvariant(matmul.batchInvariant);
   TILEGEMM_TRY(isInvariant);
   if (*isInvariant)
-    TILEGEMM_TRY(verifyKeepsOrderOfK("the kernel's work split", config.split));
+    TILEGEMM_TRY(verifyKeepsOrderOfK("the kernel's work split", config));
   if (matmul.maxWorkgroups == 0)
     return {};
   TILEGEMM_TRY(verifyTakesCap("the kernel's work split", config));

@@ -39,7 +39,7 @@ std::optional<KernelConfig> tunedAt(const Demand &demand, int64_t count) {
   const std::optional<KernelConfig> tuned =
       tuningTable()->find(demand.problem, *demand.target, demand.sizesAt(count), demand.share);
   const bool serves = tuned && demand.request.appliedTo(*tuned) == *tuned &&
-                      (!demand.isBatchInvariant || keepsOrderOfK(tuned->split)) &&
+                      (!demand.isBatchInvariant || keepsOrderOfK(*tuned)) &&
                       (!tuned->needsWorkspace() || count <= demand.mostWithWorkspace) &&
                       (demand.topK == 0 || tuned->split != WorkSplit::StreamKAtomic);
   return serves ? tuned : std::nullopt;

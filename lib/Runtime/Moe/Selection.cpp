@@ -134,7 +134,7 @@ bool serves(const Kernel &kernel, const MoeDescription &layer, const MoeStep &st
     const MatmulKernel *matmul = kernel.matmul();
     return matmul && matmul->problem == *product &&
            requestFor(layer, step).appliedTo(matmul->config) == matmul->config &&
-           (!layer.isBatchInvariant || keepsOrderOfK(matmul->config.split));
+           (!layer.isBatchInvariant || keepsOrderOfK(matmul->config));
   }
   if (kernel.manifest().op != kMoeStageOp)
     return false;

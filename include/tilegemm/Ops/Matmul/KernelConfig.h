@@ -13,7 +13,16 @@ namespace tilegemm {
 /// The order of copies, reads and multiplies in the K loop. See Schedule.h. Under `Roles`, some
 /// waves only copy and the others only multiply; see WarpGroups.h. `FastAccum` is `Roles` with
 /// all of K summed inside the matrix unit, which keeps fewer bits than f32. It is never a default.
-enum class ScheduleKind : uint8_t { Simple, Lookahead, Interleave, PingPong, Roles, FastAccum };
+/// `WarpMma` is `Roles` for FP4 weights and few rows, with each warp multiplying on its own.
+enum class ScheduleKind : uint8_t {
+  Simple,
+  Lookahead,
+  Interleave,
+  PingPong,
+  Roles,
+  FastAccum,
+  WarpMma
+};
 
 /// `StreamKAtomic` adds partial results into an f32 output that the caller zeroed. It is the one
 /// split whose bits may differ between runs.
@@ -43,7 +52,10 @@ struct KernelConfig {
     return (split == WorkSplit::SplitK && clusterK == 1) || split == WorkSplit::StreamK;
   }
   bool accumulatesFast() const { return schedule == ScheduleKind::FastAccum; }
-  bool hasRoles() const { return schedule == ScheduleKind::Roles || accumulatesFast(); }
+  bool multipliesByWarps() const { return schedule == ScheduleKind::WarpMma; }
+  bool hasRoles() const {
+    return schedule == ScheduleKind::Roles || accumulatesFast() || multipliesByWarps();
+  }
   /// Whether each workgroup takes one whole tile after another.
   bool walksTiles() const { return split == (hasRoles() ? WorkSplit::Tiles : WorkSplit::Walk); }
   /// Whether the grid is sized by the chip, and a workgroup loops over its work.

@@ -17,8 +17,8 @@ struct Names<Layout> {
 };
 template <>
 struct Names<ScheduleKind> {
-  static constexpr std::array all{"simple",   "lookahead", "interleave",
-                                  "pingpong", "roles",     "fastaccum"};
+  static constexpr std::array all{"simple", "lookahead", "interleave", "pingpong",
+                                  "roles",  "fastaccum", "warpmma"};
 };
 template <>
 struct Names<WorkSplit> {

@@ -17,7 +17,7 @@ namespace {
 
 Result<> verifyMeets(const KernelConfig &config, const ConfigRequest &request) {
   if (isBatchInvariantByDefault())
-    TILEGEMM_TRY(verifyKeepsOrderOfK("the work split in the IR", config.split));
+    TILEGEMM_TRY(verifyKeepsOrderOfK("the work split in the IR", config));
   if (request.appliedTo(config) == config)
     return {};
   return fail("the config in the IR is ", configName(config),

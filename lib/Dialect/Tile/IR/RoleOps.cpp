@@ -60,8 +60,8 @@ LogicalResult PrefetchOp::verify() {
 }
 
 LogicalResult NarrowOp::verify() {
-  if (getWidth() % 16 != 0)
-    return emitOpError() << "has width " << getWidth() << "; allowed: a multiple of 16";
+  if (getWidth() % 8 != 0)
+    return emitOpError() << "has width " << getWidth() << "; allowed: a multiple of 8";
   return success();
 }
 

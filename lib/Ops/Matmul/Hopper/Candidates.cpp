@@ -37,11 +37,24 @@ constexpr auto kGatedShapes = std::to_array<Shape>({{32, 128, 1, 4}, {16, 128, 1
 constexpr Shape kGradientShape{256, 96, 8, 1};
 
 /// A widened b is always the tall operand.
-constexpr auto kWidenedShapes = std::to_array<Shape>(
-    {{256, 128, 1, 8}, {192, 128, 1, 8}, {128, 256, 1, 8}, {128, 128, 1, 8}, {96, 256, 1, 8},
-     {64, 256, 1, 8},  {64, 128, 1, 8},  {48, 256, 1, 8},  {32, 256, 1, 8},  {16, 256, 1, 8},
-     {32, 128, 1, 8},  {16, 128, 1, 8},  {32, 192, 1, 12}, {16, 192, 1, 12}, {16, 384, 1, 12},
-     {64, 128, 1, 4},  {32, 128, 1, 4},  {16, 128, 1, 4},  {32, 64, 1, 4},   {16, 64, 1, 4}});
+constexpr auto kWidenedShapes = std::to_array<Shape>({{256, 128, 1, 8},
+                                                      {192, 128, 1, 8},
+                                                      {144, 256, 1, 8},
+                                                      {128, 256, 1, 8},
+                                                      {128, 128, 1, 8},
+                                                      {96, 256, 1, 8},
+                                                      {64, 256, 1, 8},
+                                                      {64, 128, 1, 8},
+                                                      {48, 256, 1, 8},
+                                                      {32, 256, 1, 8},
+                                                      {16, 256, 1, 8},
+                                                      {32, 128, 1, 8},
+                                                      {16, 128, 1, 8},
+                                                      {64, 128, 1, 4},
+                                                      {32, 128, 1, 4},
+                                                      {16, 128, 1, 4},
+                                                      {32, 64, 1, 4},
+                                                      {16, 64, 1, 4}});
 
 /// The table's shapes that agree with the request, or else those bent to agree with it.
 std::vector<Shape> shapesFor(const Problem &problem, const ConfigRequest &request, bool widens) {
@@ -67,8 +80,9 @@ std::vector<Shape> shapesFor(const Problem &problem, const ConfigRequest &reques
   return agreeing.empty() ? bent : agreeing;
 }
 
-/// The work splits and clusters that meet the request, as configs with nothing else set.
-std::vector<KernelConfig> divisionsFor(const ConfigRequest &request, const Target &target) {
+/// The schedules, work splits and clusters that meet the request, as configs with nothing else set.
+std::vector<KernelConfig> divisionsFor(const ConfigRequest &request, const Target &target,
+                                       bool widens) {
   std::vector<KernelConfig> divisions;
   auto add = [&](WorkSplit split, int parts, int clusterM, int clusterN, int clusterK) {
     const KernelConfig division{.schedule = request.schedule.value_or(ScheduleKind::Roles),
@@ -93,6 +107,12 @@ std::vector<KernelConfig> divisionsFor(const ConfigRequest &request, const Targe
   add(WorkSplit::StreamK, 1, 1, 1, 1);
   if (request.split > WorkSplit::StreamK)
     add(*request.split, 1, 1, 1, 1);
+  if (widens && !request.schedule) {
+    for (KernelConfig division : std::vector(divisions)) {
+      division.schedule = ScheduleKind::WarpMma;
+      divisions.push_back(division);
+    }
+  }
   return divisions;
 }
 
@@ -124,8 +144,8 @@ Result<std::vector<KernelConfig>> roleCandidates(const Problem &problem, const T
   TILEGEMM_TRY(verifyRoleProblem(problem, target));
   std::vector<KernelConfig> legal;
   Error refusal{"no config is legal"};
-  const std::vector<KernelConfig> divisions = divisionsFor(request, target);
   const bool widens = widenedType(problem, target).has_value();
+  const std::vector<KernelConfig> divisions = divisionsFor(request, target, widens);
   const int aBits = bitWidth(problem.a.type), bBits = bitWidth(problem.b.type);
   for (const Shape &shape : shapesFor(problem, request, widens)) {
     const bool longSteps =
@@ -144,7 +164,8 @@ Result<std::vector<KernelConfig>> roleCandidates(const Problem &problem, const T
           config.buffers = request.buffers ? 0 : shortRing(problem, config);
           if (config.buffers < legal.back().buffers && config.buffers >= kLeastShortRing)
             legal.push_back(config);
-        } else if (boxes == 1 && config.split == divisions.front().split) {
+        } else if (boxes == 1 && config.split == divisions.front().split &&
+                   config.schedule == divisions.front().schedule) {
           refusal = verdict.error();
         }
       }

@@ -118,6 +118,8 @@ bool hasNarrowVersion(const KernelConfig &config, bool widens, bool reshapes) {
   const GroupLayout layout = groupLayout(config);
   if (!config.walksTiles() || layout.wideWaves != 1)
     return false;
+  if (config.multipliesByWarps())
+    return true;
   // Below this width, widening b takes as long as multiplying it.
   constexpr int kLeastWidened = 96;
   if (widens)
@@ -270,7 +272,7 @@ Result<> verifyRoleShape(const KernelConfig &config, const Target &target) {
                 ": tiles, which walks there, split-k, stream-k, stream-k-atomic");
   if (!config.hasRoles())
     return fail("the schedule is ", nameOf(config.schedule), "; allowed on ", target.name,
-                ": roles, fastaccum");
+                ": roles, fastaccum, warpmma");
   TILEGEMM_TRY(verifyTile(config));
   TILEGEMM_TRY(verifyRange("the number of buffers", config.buffers, 2, kMaxBuffers));
   TILEGEMM_TRY(verifySplitCount(config));

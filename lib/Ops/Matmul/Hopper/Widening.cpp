@@ -9,12 +9,29 @@ namespace {
 
 /// The operands of the product that runs and of the next, and the bytes of the one after.
 constexpr int kOperandRegisters = 48;
+/// With more rows, one `wgmma` takes less time to issue than the `mma`s that it replaces.
+constexpr int kMostRowsOfWarpMma = 32;
 
 int promotionsInStep(const Problem &problem, const KernelConfig &config, const Target &target) {
   int interval = promotionInterval(problem, target);
   if (interval == 0 && !has16Bits(widenedType(problem, target)))
     interval = target.atom.promoteEvery;
   return interval == 0 ? 0 : config.tileK / interval;
+}
+
+Result<> verifyWarpMma(const Problem &problem, const KernelConfig &config, const Target &target) {
+  if (problem.b.type != ElementType::E2M1 || bitWidth(problem.a.type) != 16)
+    return fail("the schedule is warpmma, for ", nameOf(problem.a.type), " by ",
+                nameOf(problem.b.type), "; allowed: for bf16 or f16 by e2m1");
+  const std::optional<Scale> &scale = problem.b.scale;
+  if (promotionsInStep(problem, config, target) != 0 ||
+      (scale && scale->kBlock != kWholeAxis && (scale->rowBlock != 1 || scale->kBlock > 32)))
+    return fail("the schedule is warpmma; allowed with this b_scale, which is not one for each 32 "
+                "elements that widening takes in: roles");
+  if (config.tileM > kMostRowsOfWarpMma || config.wavesM != 1)
+    return fail("tile M is ", config.tileM, " with ", config.wavesM,
+                " wave(s) along it; allowed under warpmma: up to ", kMostRowsOfWarpMma, " with 1");
+  return {};
 }
 
 } // namespace
@@ -35,6 +52,8 @@ Result<> verifyRoleFormats(const Problem &problem, const Target &target) {
 
 Result<> verifyRoleWidening(const Problem &problem, const KernelConfig &config,
                             const Target &target) {
+  if (config.multipliesByWarps())
+    TILEGEMM_TRY(verifyWarpMma(problem, config, target));
   const bool widens = widenedType(problem, target).has_value();
   const bool bIsTall = groupLayout(config).tall == Side::B;
   if (widens && !bIsTall)
@@ -59,14 +78,18 @@ int widenedProductRegisters(const Problem &problem, const KernelConfig &config,
 double widenedStepCycles(const Problem &problem, const KernelConfig &config, const Target &target,
                          const HopperRates &rates, int rows) {
   const double results = 1.0 * rows * config.tileN;
+  // One warp group alone has nobody to fill the time in which it waits.
+  const double groups = 1.0 * config.waves() / kGroupWaves;
+  // An `mma` keeps its scheduler from issuing anything else.
+  if (config.multipliesByWarps())
+    return config.tileK * (results / rates.warpMultiplies + config.tileN / rates.widenedByWarps) +
+           rates.widenedWait / groups;
   const int promotions = promotionsInStep(problem, config, target);
   const double matrix =
       results * config.tileK / rates.wideMultiplies * bitWidth(problem.a.type) / 16;
   const double lanes =
       config.tileN * config.tileK / rates.widened +
       promotions * results * (problem.a.scale ? 2 : 1) * rates.promotePerColumn / kGroupRows;
-  // One warp group alone has nobody to fill the time in which it waits.
-  const double groups = 1.0 * config.waves() / kGroupWaves;
   return std::max(matrix, lanes) + rates.exposedWidening * std::min(matrix, lanes) +
          (std::max(promotions, 1) * rates.widenedWait + rates.widenedStalls * lanes) / groups;
 }

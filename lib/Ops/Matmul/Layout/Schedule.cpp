@@ -56,6 +56,7 @@ constexpr std::array kSchedules{
     // Barriers in shared memory order the roles, so no table does.
     Schedule{.parts = 1, .copyParts = 1, .staggered = false, .events = {}},
     Schedule{.parts = 1, .copyParts = 1, .staggered = false, .events = {}},
+    Schedule{.parts = 1, .copyParts = 1, .staggered = false, .events = {}},
 };
 
 } // namespace

@@ -21,9 +21,16 @@ Result<> verifyKeepsOrderOfK(std::string_view name, WorkSplit split) {
               isBatchInvariantByDefault() ? " (TILEGEMM_BATCH_INVARIANT is 1)" : "");
 }
 
+Result<> verifyKeepsOrderOfK(std::string_view name, const KernelConfig &config) {
+  if (config.multipliesByWarps())
+    return fail("the schedule is warpmma, which sums K in an order of its own; allowed with "
+                "batch_invariant: roles");
+  return verifyKeepsOrderOfK(name, config.split);
+}
+
 Result<> keepBatchInvariant(std::vector<KernelConfig> &configs) {
-  const WorkSplit first = configs.front().split;
-  std::erase_if(configs, [](const KernelConfig &config) { return !keepsOrderOfK(config.split); });
+  const KernelConfig first = configs.front();
+  std::erase_if(configs, [](const KernelConfig &config) { return !keepsOrderOfK(config); });
   return configs.empty() ? verifyKeepsOrderOfK("the work split", first) : Result<>();
 }
 

@@ -187,7 +187,7 @@ def Tile_NarrowOp : Tile_Op<"narrow"> {
     tile.narrow 128
     ```
   }];
-  let arguments = (ins IntAttr<16, 256>:$width);
+  let arguments = (ins IntAttr<8, 256>:$width);
   let assemblyFormat = "$width attr-dict";
   let hasVerifier = 1;
 }
@@ -323,6 +323,25 @@ def Tile_GroupMmaOp : Tile_Op<"group_mma"> {
     $tall_format $tall `,` $wide_format $wide `k` $k attr-dict `:` type($result)
   }];
   let hasVerifier = 1;
+}
+
+def Tile_WarpMmaOp : Tile_Op<"warp_mma", [Tile_Convergent, AllTypesMatch<["acc", "result"]>]> {
+  let summary = "Multiplies 16 rows by 8, over 16 elements of 16 bits, by one warp's `mma`";
+  let description = [{
+    `tall` is as for one instruction of `tile.register_mma_start`, and the sums as for
+    `tile.group_mma`. In `wide`, lane `l` has words `l % 4` and `l % 4 + 4` of row `l / 4`.
+
+    ```mlir
+    %sums = tile.warp_mma bf16 %b, %a, %before : vector<4xi32>, vector<2xi32>, vector<4xf32>
+    ```
+  }];
+  let arguments = (ins TypeAttrOf<AnyTypeOf<[BF16, F16]>>:$format,
+    FixedVectorOfLengthAndType<[4], [I32]>:$tall, FixedVectorOfLengthAndType<[2], [I32]>:$wide,
+    FixedVectorOfLengthAndType<[4], [F32]>:$acc);
+  let results = (outs FixedVectorOfLengthAndType<[4], [F32]>:$result);
+  let assemblyFormat = [{
+    $format $tall `,` $wide `,` $acc attr-dict `:` type($tall) `,` type($wide) `,` type($result)
+  }];
 }
 
 def Tile_ProxyFenceOp : Tile_Op<"proxy_fence"> {

@@ -51,6 +51,10 @@ private:
     if (const std::optional<Promotion> promotion = add ? promotionInto(add) : std::nullopt)
       setPieces(add, kernel.widened ? promoteWidened(wave, *promotion, piecesOf(add.getAddend()))
                                     : promote(wave, *promotion, piecesOf(add.getAddend())));
+    else if (isa<MmaOp>(op) && kernel.config.multipliesByWarps())
+      setPieces(op->getResult(0), multiplyByWarps(wave, cast<MmaOp>(op), [&](Value fragment) {
+                  return piecesOf(fragment);
+                }));
     else if (auto mma = dyn_cast<MmaOp>(op))
       setPieces(mma, kernel.widened ? accumulateWidened(wave, mma) : accumulate(wave, mma));
     else if (auto send = dyn_cast<SendOp>(op))
@@ -196,12 +200,24 @@ bool boxesFit(Value view, TypedValue<RingType> ring, const KernelConfig &config)
                        tile.getRows() / sharersOf(tile.getSide(), config) % rows == 0);
 }
 
+bool suitsWarps(Operation *op, const Kernel &kernel, const DenseSet<Operation *> &promoted) {
+  if (auto read = dyn_cast<ReadOp>(op); read && read.getType().isFactor())
+    return staysPacked(read.getType(), kernel) &&
+           llvm::all_of(op->getUsers(), llvm::IsaPred<MmaOp>);
+  auto mma = dyn_cast<MmaOp>(op);
+  return !mma ||
+         (has16Bits(kernel.widened) && kernel.config.wavesM == 1 && !mma.getKRange() &&
+          isa<Float4E2M1FNType>(mma.getB().getType().getElementType()) && !promoted.contains(op));
+}
+
 /// What `op` lacks to be distributed, if anything.
 StringRef lackOf(Operation *op, const Kernel &kernel, const DenseSet<Operation *> &promoted) {
   const KernelConfig &config = kernel.config;
   if (auto read = dyn_cast<ReadOp>(op);
       isa<CopyOp>(op) || (read && (!read.getStep().getDefiningOp<AwaitOp>() || read.getAhead())))
     return "tile-assign-roles first";
+  if (config.multipliesByWarps() && !suitsWarps(op, kernel, promoted))
+    return "16 bits by FP4 under warpmma, with one wave along M and no promotion";
   if (auto mma = dyn_cast<MmaOp>(op); mma && kernel.widened) {
     if (mma.getA().getType().getElementType().getIntOrFloatBitWidth() !=
             static_cast<unsigned>(bitWidth(*kernel.widened)) ||
@@ -292,7 +308,7 @@ LogicalResult distribute(const Kernel &kernel) {
   for (scf::ForOp loop : kernel.all<scf::ForOp>())
     if (llvm::any_of(loop.getOps(),
                      [](Operation &op) {
-                       return isa<GroupMmaOp, GroupMmaStartOp, RegisterMmaStartOp>(op);
+                       return isa<GroupMmaOp, GroupMmaStartOp, RegisterMmaStartOp, WarpMmaOp>(op);
                      }) &&
         loop.getUpperBound().getType().isInteger(32))
       hideLength(loop);

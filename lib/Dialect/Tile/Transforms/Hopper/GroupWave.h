@@ -77,7 +77,16 @@ void clearTail(GroupWave &wave, ClearTailOp clear);
 /// The bytes from the start of a slot to a 16-byte chunk of one of its rows.
 Int chunkInSlot(FragType tile, Int row, int chunk);
 
+// WarpProducts.cpp
+/// Of each 128 elements of K, a lane takes one run of 32. This gives its place in them, for the
+/// first 16 or the second, counted in runs of 16.
+Int ownRunOfK(GroupWave &wave, int half);
+Wave::Values multiplyByWarps(GroupWave &wave, MmaOp mma, PiecesOf piecesOf);
+
 // Widening.cpp
+/// Widens codes of b into `words`, and takes in their scale if there is one.
+Wave::Values widenScaled(GroupWave &wave, MmaOp mma, mlir::Value codes, mlir::Type words,
+                         mlir::Value scale);
 /// Gives a vector for each atom: `before` plus the product, or with `restart` just the product, in
 /// the registers of `before`. `before` may be empty.
 Wave::Values multiplyWidened(GroupWave &wave, MmaOp mma, PiecesOf piecesOf, Wave::Values before,

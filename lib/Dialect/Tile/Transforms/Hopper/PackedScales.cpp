@@ -86,18 +86,30 @@ private:
       if (slot.isSkewed)
         SharedWriteOp::create(wave, choiceFor(skewOf(wave.lane % kWordBytes)),
                               address + slot.choiceOf(wave.lane % kWordBytes + first), 0);
-      forEachRound(slot.run, loads * down, [&](Int done) {
-        for (int load = 0; load < loads; ++load) {
-          const Int row = done + ownRow, skew = skewOf(ownRow + load * down % kWordBytes);
-          // Beyond K the operands are zeros, which only a finite factor leaves alone.
-          const Int bytes = (left.atMost(slot.blocks) + skew - ownByte).clamp(0, kWordBytes);
-          const Int offset = origin - skew.wide() + (row * stride + ownByte).wide();
-          GatherWordOp::create(wave, scales.view.getBase(), offset + stride.wide() * (load * down),
-                               (row < scales.rows - load * down).select(bytes, 0),
-                               address + done * slot.pitch + wave.lane * kWordBytes +
-                                   (first + load * down) * slot.pitch);
-        }
-      });
+      auto gather = [&](bool isWhole) {
+        forEachRound(slot.run, loads * down, [&](Int done) {
+          const Int row = done + ownRow;
+          const Int place = address + done * slot.pitch + wave.lane * kWordBytes;
+          Int offset = origin + (row * stride + ownByte).wide();
+          for (int load = 0; load < loads; ++load, offset = offset + stride.wide() * down) {
+            const Int skew = skewOf(ownRow + load * down % kWordBytes);
+            const Int from = offset - skew.wide(), to = place + (first + load * down) * slot.pitch;
+            if (isWhole) {
+              GatherLdsOp::create(wave, scales.view.getBase(), from, wave.i32(0),
+                                  wave.constant(wave.getI1Type(), 1), to, kWordBytes);
+              continue;
+            }
+            // Beyond K the operands are zeros, which only a finite factor leaves alone.
+            const Int bytes = (left.atMost(slot.blocks) + skew - ownByte).clamp(0, kWordBytes);
+            GatherWordOp::create(wave, scales.view.getBase(), from,
+                                 (row < scales.rows - load * down).select(bytes, 0), to);
+          }
+        });
+      };
+      // Every instruction here delays a multiplying wave, so most steps look at no bound.
+      wave.when(
+          scales.rows.equals(slot.run) & (left > slot.pitch - 1), [&] { gather(true); },
+          [&] { gather(false); });
     }
   }
 
@@ -139,11 +151,33 @@ Value toFactor(GroupWave &wave, Int byte, FragType type) {
   return wave.toF32(byte);
 }
 
+/// LLVM would find a shift and a mask for each, where this is one instruction.
+SmallVector<Int> allBytes(GroupWave &wave, ArrayRef<Value> words) {
+  SmallVector<Int> bytes;
+  for (const Value word : words)
+    for (int byte = 0; byte < kWordBytes; ++byte)
+      bytes.push_back(wave.integer<PickBytesOp>(word, wave.i32(0), wave.i32(0x4440 + byte)));
+  return bytes;
+}
+
+/// For each 128 elements of K, the scales of the lane's two runs.
+SmallVector<Int> ownBytes(GroupWave &wave, ArrayRef<Value> words, int block) {
+  const size_t inPiece = 32 / block;
+  SmallVector<Int> bytes;
+  for (size_t first = 0; first < words.size(); first += inPiece)
+    for (const int half : {0, 1})
+      bytes.push_back(
+          wave.integer<PickBytesOp>(words[first], words[first + inPiece - 1],
+                                    inPiece == 1 ? wave.lane % 4 : ownRunOfK(wave, half)));
+  return bytes;
+}
+
 } // namespace
 
 bool staysPacked(FragType scales, const Kernel &kernel) {
   return kernel.widened && scales.getSide() == Side::B && scales.getRowBlock() == 1 &&
-         scales.getColumnBlock() <= 32 && byteSize(scales.getElementType()) == 1;
+         llvm::is_contained({16, 32}, scales.getColumnBlock()) &&
+         byteSize(scales.getElementType()) == 1;
 }
 
 void fillPacked(GroupWave &wave, FillOp fill, Int start) { PackedFill(wave, fill, start).build(); }
@@ -162,19 +196,17 @@ Wave::Values readPacked(GroupWave &wave, ReadOp read) {
           wave, inRead == kWordBytes ? word : VectorType::get(inRead / kWordBytes, word),
           address + wave.operandRow() * slot.pitch, row * slot.pitch + byte)));
     }
-    for (int block = 0; block < slot.blocks; block += kWordBytes) {
-      Value four = words[block / kWordBytes];
-      if (slot.isSkewed)
-        four = PickBytesOp::create(
-            wave, four, words[block / kWordBytes + 1],
-            SharedReadOp::create(wave, wave.getI32Type(),
-                                 address + slot.choiceOf(wave.operandRow() + row), 0));
-      for (int byte = 0; byte < kWordBytes; ++byte) {
-        // LLVM would find a shift and a mask, where this is one instruction.
-        const Int own = wave.integer<PickBytesOp>(four, wave.i32(0), wave.i32(0x4440 + byte));
-        factors.push_back(toFactor(wave, own.toWidth(8), read.getType()));
-      }
+    if (slot.isSkewed) {
+      const Value choice = SharedReadOp::create(
+          wave, wave.getI32Type(), address + slot.choiceOf(wave.operandRow() + row), 0);
+      for (int word = 0; word + 1 < slot.words; ++word)
+        words[word] = PickBytesOp::create(wave, words[word], words[word + 1], choice);
     }
+    words.truncate(slot.blocks / kWordBytes);
+    for (const Int byte : wave.kernel.config.multipliesByWarps()
+                              ? ownBytes(wave, words, read.getType().getColumnBlock())
+                              : allBytes(wave, words))
+      factors.push_back(toFactor(wave, byte.toWidth(8), read.getType()));
   }
   return factors;
 }

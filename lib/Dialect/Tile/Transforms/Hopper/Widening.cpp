@@ -22,12 +22,10 @@ constexpr int kChunksInBatch = 2;
 class WidenedProduct {
 public:
   WidenedProduct(GroupWave &wave, MmaOp mma, PiecesOf piecesOf)
-      : wave(wave), a(mma.getA().getType()), b(mma.getB().getType()),
+      : wave(wave), mma(mma), a(mma.getA().getType()), b(mma.getB().getType()),
         aSlot(wave(piecesOf(mma.getA()).front())), bSlot(wave(piecesOf(mma.getB()).front())),
         scales(piecesOf(mma.getBScale())),
         block(mma.getBScale() ? mma.getBScale().getType().getColumnBlock() : 0),
-        multiplies(block != 0 &&
-                   !isa<Float8E8M0FNUType>(mma.getBScale().getType().getElementType())),
         wide(toMlirType(wave.getContext(), wave.kernel.widened.value_or(ElementType::BF16))),
         chunkK(8 * kChunkBytes / static_cast<int>(b.getElementType().getIntOrFloatBitWidth())) {
     const SmallVector<int> range(mma.getKRange().value_or(ArrayRef<int>{0, b.getColumns()}));
@@ -89,19 +87,9 @@ private:
       Value scale;
       if (block != 0)
         scale = scales[slot * (b.getColumns() / block) + (k + half * chunkK / 2) / block];
-      const Value values = WidenOp::create(wave, type, codes, b.getElementType(), wide,
-                                           multiplies ? nullptr : scale);
-      words.append(wave.elementsOf(multiplies ? times(values, scale) : values));
+      words.append(widenScaled(wave, mma, codes, type, scale));
     }
     return words;
-  }
-
-  Value times(Value words, Value scale) {
-    const Type floats = VectorType::get(byteSize(words.getType()) / 2, wide);
-    const Value factor =
-        vector::BroadcastOp::create(wave, floats, arith::TruncFOp::create(wave, wide, scale));
-    return wave.reinterpret(arith::MulFOp::create(wave, wave.reinterpret(words, floats), factor),
-                            words.getType());
   }
 
   Value widen(Batch batch, const Values &chunks) {
@@ -117,17 +105,34 @@ private:
   }
 
   GroupWave &wave;
+  MmaOp mma;
   FragType a, b;
   Int aSlot, bSlot;
   Values scales;
   int block;
-  bool multiplies; ///< The conversion itself can apply only a power of two.
   Type wide;
   int chunkK; ///< The elements in 16 bytes of b.
   SmallVector<Batch> batches;
 };
 
 } // namespace
+
+Values widenScaled(GroupWave &wave, MmaOp mma, Value codes, Type words, Value scale) {
+  const Type wide = toMlirType(wave.getContext(), wave.kernel.widened.value_or(ElementType::BF16));
+  // The conversion itself can apply only a power of two.
+  const bool multiplies =
+      scale && !isa<Float8E8M0FNUType>(mma.getBScale().getType().getElementType());
+  Value values = WidenOp::create(wave, words, codes, mma.getB().getType().getElementType(), wide,
+                                 multiplies ? nullptr : scale);
+  if (multiplies) {
+    const Type floats = VectorType::get(byteSize(words) / 2, wide);
+    const Value factor =
+        vector::BroadcastOp::create(wave, floats, arith::TruncFOp::create(wave, wide, scale));
+    values = wave.reinterpret(arith::MulFOp::create(wave, wave.reinterpret(values, floats), factor),
+                              words);
+  }
+  return wave.elementsOf(values);
+}
 
 Values multiplyWidened(GroupWave &wave, MmaOp mma, PiecesOf piecesOf, Values before, bool restart) {
   return WidenedProduct(wave, mma, piecesOf).run(std::move(before), restart);

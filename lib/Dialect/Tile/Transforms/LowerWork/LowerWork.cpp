@@ -328,7 +328,7 @@ LogicalResult verifyFitsConfig(ForEachWorkOp op, const KernelConfig &config) {
     return op.emitOpError() << "needs a workspace under " << nameOf(config.split);
   if (op->hasAttr(kHalvesAttr) && !config.hasRoles())
     return op.emitOpError() << "has " << kHalvesAttr << " under the schedule "
-                            << nameOf(config.schedule) << "; allowed: roles, fastaccum";
+                            << nameOf(config.schedule) << "; allowed: roles, fastaccum, warpmma";
   int combines = 0;
   for (Operation *user : op.getBody()->getArgument(0).getUsers()) {
     if (!isa<LocateOp, CombineOp>(user))
