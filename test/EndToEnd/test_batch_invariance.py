@@ -10,7 +10,7 @@ from ctypes import byref
 
 import numpy as np
 import pytest
-from problems import DTYPES, SCALINGS, Problem, Scale, Spec, encode, scale_shape
+from problems import DTYPES, MX, SCALINGS, Problem, Scale, Spec, encode, scale_shape
 from runtime import Device, Refused, call, describe, select_config
 
 DRAWS = int(os.environ.get("TILEGEMM_INVARIANCE_DRAWS", "2"))
@@ -30,6 +30,7 @@ class Pool:
         formats = ["e4m3", "e5m2"] + ([] if target == "sm_90a" else ["e2m1"])
         scales = BY_ROW[seed % len(BY_ROW)]
         n, k = pick([128, 272, 384]), pick([512, 1184, 2048])
+        self.k = k
         self.groups = rng.integers(0, GROUPS, 300)
         self.tensors = {"bias": rng.normal(size=(GROUPS, n)).astype(np.float32)}
         for name, shape, scale in zip("ab", ((300, k), (GROUPS, n, k)), scales, strict=True):
@@ -37,6 +38,17 @@ class Pool:
             if scale:
                 values = 2 ** rng.uniform(-6, 6, scale_shape(scale, shape))
                 self.tensors[f"{name}_scale"] = values.astype(DTYPES[scale.type])
+
+    def widen(self):
+        """Makes it a product of BF16 by MXFP4."""
+        shape = (*self.tensors["bias"].shape, self.k)
+        powers = 2.0 ** self.rng.integers(-6, 6, scale_shape(MX, shape))
+        self.tensors.pop("a_scale", None)
+        self.tensors |= {
+            "a": encode(self.rng.normal(size=(300, self.k)), "bf16"),
+            "b": encode(self.rng.normal(size=shape), "e2m1"),
+            "b_scale": powers.astype(DTYPES[MX.type]),
+        }
 
     def multiply(self, device, rows, **options):
         """The bits of those rows' results, in their order."""
@@ -51,8 +63,10 @@ class Pool:
         return device.run(tensors, **options).view(np.uint32)[np.argsort(order)]
 
 
-def check_draw(device, seed):
+def check_draw(device, seed, is_widened=False):
     pool = Pool(seed, device.target)
+    if is_widened:
+        pool.widen()
     whole = pool.multiply(device, np.arange(300), batch_invariant=ON)
     assert np.isfinite(whole.view(np.float32)).all()
     compared = 0
@@ -82,6 +96,20 @@ def test_a_row_keeps_its_bits_on_an_h100(seed):
     except Refused as refusal:
         pytest.skip(f"needs an H100: {refusal}")
     check_draw(device, seed)
+    check_draw(device, seed, is_widened=True)
+
+
+def test_a_widened_row_keeps_its_bits(device):
+    check_draw(device, 0, is_widened=True)
+
+
+def test_warps_do_not_multiply_on_their_own():
+    spec = Spec("group_offsets", (2,) * 8, 256, 1024, (None, MX), "bf16", "e2m1")
+    tensors = Problem(spec).tensors()
+    assert "warpmma" in select_config(describe(tensors, batch_invariant=OFF), "sm_90a")
+    assert "roles" in select_config(describe(tensors, batch_invariant=ON), "sm_90a")
+    with pytest.raises(Refused, match="warpmma, which sums K in an order of its own"):
+        select_config(describe(tensors, config="warpmma", batch_invariant=ON), "sm_90a")
 
 
 def test_these_values_show_a_split_of_k(device):
