@@ -5,6 +5,7 @@ import json
 import pytest
 
 HEADER = "name,tokens,hidden,intermediate,experts,top_k,a_type,b_type,scaling,peer_us\n"
+ROUTED = "name,tokens,hidden,intermediate,experts,top_k,routing\n"
 PREFILL = "prefill,200,512,128,16,2,,,,50\n"
 
 
@@ -27,13 +28,23 @@ def test_a_layer_is_its_launches_and_the_gaps_between_them(layers):
         assert row["us"] > sum(launch["us"] for launch in row["launches"]) > row["roofline_us"]
 
 
-def test_skew_leaves_more_experts_unused(layers):
+def test_skew_leaves_more_experts_unused(bench):
     def busy(*flags):
-        rows = layers("a,128,512,128,128,2\n", "--gate-up-config=t32x256_tiles", *flags)
+        rows = bench(
+            "a,128,512,128,128,2,skewed\n", "--gate-up-config=t32x256_tiles", *flags, header=ROUTED
+        )
         return rows["a"]["launches"][1]["model"]["busy_workgroups"]
 
     # Of 128 experts, 256 uniform routes are expected to reach 111.
-    assert busy("--routing=skewed") + 5 < busy() == pytest.approx(111, abs=8)
+    assert busy() + 5 < busy("--routing=uniform") == pytest.approx(111, abs=8)
+
+
+def test_each_layer_has_its_own_routing(bench):
+    rows = "".join(f"{name},1,512,128,16,2,{name}\n" for name in ("skewed", "equal", "zipf"))
+    rows = bench(rows, header=ROUTED)
+    assert rows["skewed"]["us"] > 0
+    assert "allowed for a layer: uniform, skewed" in rows["equal"]["skipped"]
+    assert "routing is 'zipf'" in rows["zipf"]["skipped"]
 
 
 def test_the_layer_takes_both_tuned_configs(layers, tmp_path):

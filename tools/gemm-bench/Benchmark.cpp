@@ -190,7 +190,7 @@ private:
     Device opened(*driver);
     MoeKernels kernels(opened);
     LayerTimer timer(**driver, kernels, options.replays);
-    TILEGEMM_TRY(timer.prepare(layer, tensors, options.routing.value_or(Routing::Uniform)));
+    TILEGEMM_TRY(timer.prepare(layer, tensors, options.routing.value_or(layer.routing)));
     outcome.rooflineMicroseconds = rooflineMicroseconds(layer, timer.usedExperts(), target());
     Result<Timing> untuned = timer.time(configs);
     if (!untuned || !options.tune || untuned->config == kDecodePathName)

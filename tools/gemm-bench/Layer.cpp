@@ -7,8 +7,9 @@ namespace tilegemm::bench {
 namespace {
 
 constexpr std::array kRequiredColumns{"tokens", "hidden", "intermediate", "experts", "top_k"};
-constexpr std::array kOtherColumns{"name",      "activation", "a_type", "b_type",  "scaling",
-                                   "bias_type", "target",     "peer",   "peer_us", "peer_tflops"};
+constexpr std::array kOtherColumns{"name",    "activation",  "a_type", "b_type",
+                                   "scaling", "bias_type",   "target", "peer",
+                                   "peer_us", "peer_tflops", "routing"};
 constexpr auto kNumberColumns = std::to_array<NumberColumn>({{"tokens", true},
                                                              {"hidden", true},
                                                              {"intermediate", true},
@@ -30,6 +31,12 @@ Result<Layer> withFormats(const Cells &cells, Layer layer) {
   TILEGEMM_TRY(cells.readOperands("f32_1x128_128x128", activations, layer.weights));
   layer.aType = activations.type;
   TILEGEMM_TRY(cells.readBiasType(layer.biasType));
+  const Result<RoutingName> routing =
+      lookUp(kRoutings, cells.word("routing", "uniform"), "routing");
+  TILEGEMM_TRY(routing);
+  if (routing->routing == Routing::Equal)
+    return fail("routing is 'equal'; allowed for a layer: uniform, skewed");
+  layer.routing = routing->routing;
   return layer;
 }
 

@@ -12,6 +12,7 @@ struct Layer {
   ElementType aType = ElementType::E4M3;
   Operand weights;
   std::optional<ElementType> biasType;
+  Routing routing = Routing::Uniform;
 
   int64_t gateUpRows() const { return intermediate * (isGated ? 2 : 1); }
   /// Of one expert.
