@@ -262,6 +262,8 @@ def test_refusals():
     routing = torch.ones(4, 1, device=DEVICE), torch.zeros(4, 1, dtype=torch.int32, device=DEVICE)
     with pytest.raises(ValueError, match=r"down has shape \[1, 48, 144\]; allowed: .*144, 24\]"):
         training.experts(x, weight[None], weight[None], *routing)
+    with pytest.raises(ValueError, match="allowed: at least one expert"):
+        training.experts(x, weight[None][:0], weight[None][:0], *routing)
     with pytest.raises(ValueError, match="activation is 'tanh'; allowed: silu"):
         training.experts(x, weight[None], weight[None], *routing, activation="tanh")
     with pytest.raises(ValueError, match=r"alignment is 8 elements; allowed: .* in each half"):

@@ -114,6 +114,8 @@ def experts(
             f"topk_ids has shape {list(topk_ids.shape)} and topk_weights "
             f"{list(topk_weights.shape)}; allowed for both: [{x.shape[0]}, k]"
         )
+    if gate_up.shape[0] == 0:
+        raise ValueError(f"gate_up has shape {list(gate_up.shape)}; allowed: at least one expert")
     options = options_for(x, recipe, grad_format)
     layer = Layer(x, gate_up, down, topk_weights, gate_up_bias, down_bias)
     if callable(activation):
