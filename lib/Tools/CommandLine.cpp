@@ -233,7 +233,9 @@ void verifyKeeps(const std::vector<NamedFile> &inputs, const NamedFile &output) 
   if (output.path.empty())
     return;
   const Destination destination(output.path);
-  for (const auto &[what, path] : inputs)
+  // A tool may work in place: its result then replaces its first input, whole.
+  const bool mayReplace = output.what == "-o" && !destination.isStream;
+  for (const auto &[what, path] : std::span(inputs).subspan(mayReplace ? 1 : 0))
     if (destination.overwrites(path))
       throw CLI::ValidationError(concat(what, " and ", output.what, " name the same file, ", path));
 }

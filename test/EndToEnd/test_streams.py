@@ -107,23 +107,18 @@ def test_report_replaces_no_other_file(shell, flags):
 @pytest.mark.parametrize(
     ("line", "status"),
     [
-        ("gemm-run problem -o problem", BAD_USAGE),
-        ("gemm-run problem -o soft", BAD_USAGE),
-        ("gemm-run soft -o hard", BAD_USAGE),
+        ("gemm-run soft --report=hard", BAD_USAGE),
         ("gemm-run problem -o - >> problem", BAD_USAGE),
         ("gemm-run problem --kernel=log -o log", BAD_USAGE),
         ("gemm-run problem --epilogue=log -o log", BAD_USAGE),
         ("gemm-run problem --weights=model:w -o model/shard.safetensors", BAD_USAGE),
         ("gemm-run problem --checkpoint=model --tensor=b=b --report=shard", BAD_USAGE),
         ("TILEGEMM_TUNING_FILE=log gemm-run problem -o log", BAD_USAGE),
-        ("gemm-compile problem -o ./problem", BAD_USAGE),
-        ("gemm-compile - -o log < log", BAD_USAGE),
-        ("gemm-opt log -o log", BAD_INPUT),
         ("gemm-bench rows.csv --json=rows.csv", BAD_USAGE),
         ("TILEGEMM_TUNING_FILE=log gemm-bench rows.csv --plot=log", BAD_USAGE),
     ],
 )
-def test_no_output_replaces_an_input(commands, shell, line, status):
+def test_no_output_replaces_another_file_that_is_read(commands, shell, line, status):
     folder = commands.folder
     (folder / "soft").symlink_to("problem")
     (folder / "hard").hardlink_to(folder / "problem")

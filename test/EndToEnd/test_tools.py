@@ -206,3 +206,10 @@ def test_result_replaces_the_target_of_a_link(commands):
     assert_same(commands.run(problem.tensors()), problem.expected())
     assert commands.result.is_symlink()
     assert stored.stat().st_mode & 0o777 == 0o600
+
+
+def test_result_may_replace_the_problem(commands):
+    problem = Problem(RAGGED, seed=13)
+    assert_same(
+        commands.run(commands.save(problem.tensors(), commands.result.name)), problem.expected()
+    )

@@ -24,8 +24,6 @@ mlir::LogicalResult optimize(const std::string &input, const std::string &output
                              const mlir::MlirOptMainConfig &config) {
   if (auto writable = tilegemm::OutputFile::verifyWritable(output); !writable)
     return complain(writable.error().message);
-  if (tilegemm::Destination(output).overwrites(input))
-    return complain("the input and -o name the same file, " + input);
   std::string error, text;
   std::unique_ptr<llvm::MemoryBuffer> source = mlir::openInputFile(input, &error);
   if (!source)
