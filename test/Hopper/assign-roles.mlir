@@ -15,10 +15,7 @@
 !out = !tile.view<bf16, rows>
 
 // The warp groups multiply, one warp copies operands and one scales, each in a work loop of its own.
-// Before they wait for the last kernel, one of them asks L2 for the start of the first tile.
 // CHECK-LABEL: @three_roles
-// CHECK:         tile.for_each_work {{.*}} attributes {tile.first_only}
-// CHECK:           tile.prefetch {{.*}} <b, 128x128x
 // CHECK:         %[[PIPE:.*]] = tile.pipe fillers 33 maps(%arg3, %arg4, %arg5)
 // CHECK:           tile.registers take 232
 // CHECK:           tile.for_each_work

@@ -87,19 +87,6 @@ func.func @f() {
 
 // -----
 
-!ring = !tile.ring<4 x <a, 128x128xf8E4M3FN>, rows>
-!view = !tile.view<f8E4M3FN, rows>
-
-func.func @f(%p: !llvm.ptr<1>, %o: i64, %i: i32) {
-  %ring = tile.ring : !ring
-  %view = tile.view %p[%o] origin(%i, %i) extent(%i, %i) strides(%i) : !view
-  // expected-error @+1 {{allowed: an operand's rows from a tile.view with a tensor map}}
-  tile.prefetch %view step %i for %ring : !view, !ring
-  return
-}
-
-// -----
-
 // expected-error @+1 {{has tile.halves = unit; allowed: no value, on a tile.for_each_work}}
 func.func @f() attributes {tile.halves} {
   return

@@ -19,8 +19,6 @@ func.func @roles(%p: !llvm.ptr<1>, %o: i64, %i: i32, %map: !tile.tensor_map, %ac
   tile.fill %view step %i to %ring[%slot] of %pipe : !view, !ring
   // CHECK: tile.box_load multicast %arg3[%arg2, %arg2, %arg2] to %arg2 of %[[PIPE]]
   tile.box_load multicast %map[%i, %i, %i] to %i of %pipe
-  // CHECK: tile.prefetch %{{.*}} step %arg2 for %{{.*}} : <f8E4M3FN, rows>, <4 x
-  tile.prefetch %view step %i for %ring : !view, !ring
   // CHECK: tile.box_prefetch %arg3[%arg2, %arg2, %arg2]
   tile.box_prefetch %map[%i, %i, %i]
   // CHECK: tile.gather_word %arg0[%arg1] bytes %arg2 to %arg2
@@ -33,6 +31,8 @@ func.func @roles(%p: !llvm.ptr<1>, %o: i64, %i: i32, %map: !tile.tensor_map, %ac
   %before = arith.constant dense<0.0> : vector<4xf32>
   // CHECK: tile.warp_mma bf16 %arg6, %{{.*}}, %{{.*}} : vector<4xi32>, vector<2xi32>, vector<4xf32>
   %sums = tile.warp_mma bf16 %words, %pair, %before : vector<4xi32>, vector<2xi32>, vector<4xf32>
+  // CHECK: tile.box_store {{.*}} {atomic_add}
+  tile.box_store %i to %map[%i, %i, %i] if %valid {atomic_add}
   // CHECK: tile.narrow 128
   tile.narrow 128
   // CHECK: tile.start_next_kernel

@@ -18,7 +18,6 @@
 
 // A whole tile takes two instructions in a step and four boxes of the result, and half a tile half.
 // WAVES:         \22rows\22:32
-// WAVES:         tile.box_prefetch
 // WAVES:         tile.pipe
 // WAVES-COUNT-2: tile.group_mma
 // WAVES-NOT:     tile.group_mma

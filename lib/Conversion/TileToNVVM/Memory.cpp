@@ -176,8 +176,7 @@ Lowering::Values Lowering::lower(BoxStoreOp op) {
   ptx("fence.proxy.async.shared::cta;", {});
   syncWave();
   when(op.getValid(), [&] {
-    // With this attribute the box is added to memory, through a map that counts floats.
-    const bool adds = op->hasAttr("atomic_add");
+    const bool adds = op.getAtomicAdd();
     const Value column = (*this)(op.getByte()) / (adds ? byteSize(getF32Type()) : 1);
     ptxOnce(concat(adds ? "cp.reduce" : "cp", ".async.bulk.tensor.3d.global.shared::cta",
                    adds ? ".add" : "", ".bulk_group [$0, {$1, $2, $3}], [$4];"),

@@ -50,15 +50,6 @@ LogicalResult FillOp::verify() {
   return success();
 }
 
-LogicalResult PrefetchOp::verify() {
-  ViewOp view = matrixOf(getView());
-  const RingType ring = getRing().getType();
-  if (!view || !view.getMap() || ring.getTile().isFactor() || ring.getOrder() == RowOrder::Gathered)
-    return emitOpError() << "reads " << getView().getType()
-                         << "; allowed: an operand's rows from a tile.view with a tensor map";
-  return verifyFills(*this, getView(), ring);
-}
-
 LogicalResult NarrowOp::verify() {
   if (getWidth() % 8 != 0)
     return emitOpError() << "has width " << getWidth() << "; allowed: a multiple of 8";

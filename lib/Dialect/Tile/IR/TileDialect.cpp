@@ -121,7 +121,7 @@ LogicalResult TileDialect::verifyOperationAttribute(Operation *op, NamedAttribut
     return require(bytes && bytes.getType().isSignlessInteger() && bytes.getValue().isIntN(30),
                    "a number of bytes");
   }
-  if (name == kFirstOnlyAttr || name == kHalvesAttr)
+  if (name == kHalvesAttr)
     return require(isa<UnitAttr>(value) && isa<ForEachWorkOp>(op),
                    "no value, on a tile.for_each_work");
   if (name != kTargetAttr)

@@ -151,7 +151,8 @@ Result<std::vector<KernelConfig>> roleCandidates(const Problem &problem, const T
     const bool longSteps =
         !request.tileK && (shape.tileM * aBits + shape.tileN * bBits) / 8 <= kMostRowsForLongSteps;
     for (int boxes = 1; boxes <= (longSteps ? 2 : 1); ++boxes) {
-      for (KernelConfig config : divisions) {
+      for (const KernelConfig &division : divisions) {
+        KernelConfig config = division;
         config.tileM = shape.tileM;
         config.tileN = shape.tileN;
         config.tileK = request.tileK.value_or(boxes * kBoxBytes);
@@ -164,8 +165,7 @@ Result<std::vector<KernelConfig>> roleCandidates(const Problem &problem, const T
           config.buffers = request.buffers ? 0 : shortRing(problem, config);
           if (config.buffers < legal.back().buffers && config.buffers >= kLeastShortRing)
             legal.push_back(config);
-        } else if (boxes == 1 && config.split == divisions.front().split &&
-                   config.schedule == divisions.front().schedule) {
+        } else if (boxes == 1 && &division == &divisions.front()) {
           refusal = verdict.error();
         }
       }

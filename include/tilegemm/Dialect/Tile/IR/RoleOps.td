@@ -16,8 +16,8 @@ def Tile_PipeOp : Tile_Op<"pipe"> {
 
     A kernel may start while the one before it on the stream still runs (programmatic dependent
     launch). This op waits for that kernel, so every wave must run it once, before it touches
-    global memory for anything but a prefetch. It also lets the next kernel start, unless a
-    `tile.start_next_kernel` does. A kernel with no pipe does both at its entry.
+    global memory. It also lets the next kernel start, unless a `tile.start_next_kernel` does. A
+    kernel with no pipe does both at its entry.
 
     ```mlir
     %pipe = tile.pipe at 65536 fillers 33 maps(%a_map, %b_map)
@@ -161,21 +161,6 @@ def Tile_FillOp : Tile_Op<"fill"> {
   let hasVerifier = 1;
 }
 
-def Tile_PrefetchOp : Tile_Op<"prefetch"> {
-  let summary = "Asks L2 for the tile that a `tile.fill` of the ring would copy";
-  let description = [{
-    It changes no result, so it may run while the kernel before this one still writes the tensor.
-
-    ```mlir
-    tile.prefetch %view step %k for %ring
-        : <f8E4M3FN, rows>, <4 x <b, 128x128xf8E4M3FN>, rows>
-    ```
-  }];
-  let arguments = (ins Tile_ViewType:$view, I32:$step, Tile_RingType:$ring);
-  let assemblyFormat = "$view `step` $step `for` $ring attr-dict `:` type($view) `,` type($ring)";
-  let hasVerifier = 1;
-}
-
 def Tile_NarrowOp : Tile_Op<"narrow"> {
   let summary = "Says that its block needs only the first `width` rows of the wide operand";
   let description = [{
@@ -290,14 +275,15 @@ def Tile_BoxStoreOp : Tile_Op<"box_store"> {
   let summary = "Starts a TMA store of a box that the wave wrote to shared memory";
   let description = [{
     Nothing is written outside the tensor, or at all unless `valid`. Either way it counts as one
-    of the `tensors` of `tile.wait_count`, until it has read the box.
+    of the `tensors` of `tile.wait_count`, until it has read the box. With `atomic_add`, the box
+    holds f32 values that are added to the tensor's, and the map must be one of f32 elements.
 
     ```mlir
     tile.box_store %address to %map[%byte, %row, %plane] if %valid
     ```
   }];
   let arguments = (ins I32:$address, Tile_TensorMapType:$map, I32:$byte, I32:$row, I32:$plane,
-    I1:$valid);
+    I1:$valid, UnitAttr:$atomic_add);
   let assemblyFormat = "$address `to` $map `[` $byte `,` $row `,` $plane `]` `if` $valid attr-dict";
 }
 

@@ -17,8 +17,8 @@ constexpr llvm::StringLiteral kTargetAttr = "tile.target";
 constexpr llvm::StringLiteral kConfigAttr = "tile.config";
 constexpr llvm::StringLiteral kWavesAttr = "tile.waves";
 constexpr llvm::StringLiteral kSharedBytesAttr = "tile.shared_bytes";
-/// On a `tile.for_each_work`, which describes them.
-constexpr llvm::StringLiteral kFirstOnlyAttr = "tile.first_only", kHalvesAttr = "tile.halves";
+/// On a `tile.for_each_work`, which describes it.
+constexpr llvm::StringLiteral kHalvesAttr = "tile.halves";
 /// On a kernel's argument that is a tensor map. `tile.fill` describes it.
 constexpr llvm::StringLiteral kBoxRowsAttr = "tile.box_rows";
 constexpr llvm::StringLiteral kManifestAttr = "tile.manifest";

@@ -15,9 +15,8 @@ def Tile_ForEachWorkOp : Tile_Op<"for_each_work",
     results needs `workspace`. A ragged group's tiles start at a multiple of `row_alignment`, and a
     group along K at a multiple of `k_alignment`.
 
-    Two attributes apply where a workgroup walks over whole tiles. With `tile.first_only` it stops
-    after its first item. With `tile.halves`, a last round that would leave half of the workgroups
-    idle is dealt out in left and right halves of tiles.
+    With `tile.halves`, where a workgroup walks over whole tiles, a last round that would leave half
+    of the workgroups idle is dealt out in left and right halves of tiles.
 
     ```mlir
     tile.for_each_work <group_offsets> m %m n 4096 k %k groups(%offsets, %count : i32) {

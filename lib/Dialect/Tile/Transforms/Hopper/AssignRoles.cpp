@@ -13,9 +13,6 @@ namespace tilegemm::tile {
 
 namespace {
 
-/// For each workgroup. All together keep memory busy for about as long as a launch takes.
-constexpr int kPrefetchBytes = 64 * 1024;
-
 class RoleAssignment {
 public:
   RoleAssignment(const Kernel &kernel, ForEachWorkOp work, scf::ForOp loop)
@@ -43,11 +40,6 @@ public:
     if (!gatherCopies.empty())
       kernel.function->setAttr(kWavesAttr,
                                builder.getI32IntegerAttr(launchedWavesWithGather(kernel.config)));
-    // Many workgroups share a tile of a, and L2 would take their prefetches one after another.
-    for (CopyOp copy : tmaCopies)
-      if (copy.getRing().getType().getTile().getSide() == Side::B &&
-          !kernel.config.needsWorkspace())
-        builder.when(mayPrefetch(), [&] { buildPrefetch(copy); });
     pipe = PipeOp::create(builder, nullptr, fillers, maps.getArrayRef());
 
     const RoleRegisters registers = roleRegisters(kernel.config);
@@ -100,38 +92,28 @@ private:
                      gathers && !byTma);
   }
 
-  /// A copy of the work loop, with nothing in it but a new K loop of up to `mostSteps` steps.
-  ForEachWorkOp buildLoops(std::optional<int> mostSteps,
-                           function_ref<void(const IRMapping &, Value)> buildStep) {
-    IRMapping mapping;
-    auto copy = cast<ForEachWorkOp>(builder.clone(*work, mapping));
-    const OpBuilder::InsertionGuard guard(builder);
-    auto unwanted = cast<scf::ForOp>(mapping.lookup(loop.getOperation()));
-    builder.setInsertionPoint(unwanted);
-    const Int begin = builder(unwanted.getLowerBound()), end = builder(unwanted.getUpperBound());
-    const Value last = mostSteps ? end.atMost(begin + *mostSteps) : end;
-    auto steps = scf::ForOp::create(builder, begin, last, unwanted.getStep());
-    builder.setInsertionPointToStart(steps.getBody());
-    buildStep(mapping, steps.getInductionVar());
-
-    for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*copy.getBody())))
-      if (steps->isBeforeInBlock(&op) || isOpTriviallyDead(&op))
-        op.erase();
-    return copy;
-  }
-
+  /// The work loop with nothing in it but `copies`.
   void buildFiller(ArrayRef<CopyOp> copies) {
-    buildLoops(std::nullopt, [&](const IRMapping &mapping, Value step) {
-      const Value slot = AcquireOp::create(builder, pipe);
-      for (CopyOp copy : copies)
-        FillOp::create(builder, mapping.lookupOrDefault(static_cast<Value>(copy.getView())), step,
-                       copy.getRing(), slot, pipe);
-      commit(copies);
-    });
+    IRMapping mapping;
+    Block *body = cast<ForEachWorkOp>(builder.clone(*work, mapping)).getBody();
     if (copies == ArrayRef(tmaCopies) && fillsUnit())
       StartNextKernelOp::create(builder);
     if (kernel.config.clusterSize() > 1 && copies == ArrayRef(lastToEnd()))
       awaitLastReleases();
+    auto unwanted = cast<scf::ForOp>(mapping.lookup(loop.getOperation()));
+    builder.setInsertionPoint(unwanted);
+    auto steps = scf::ForOp::create(builder, unwanted.getLowerBound(), unwanted.getUpperBound(),
+                                    unwanted.getStep());
+    builder.setInsertionPointToStart(steps.getBody());
+    const Value slot = AcquireOp::create(builder, pipe);
+    for (CopyOp copy : copies)
+      FillOp::create(builder, mapping.lookupOrDefault(static_cast<Value>(copy.getView())),
+                     steps.getInductionVar(), copy.getRing(), slot, pipe);
+    commit(copies);
+
+    for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*body)))
+      if (steps->isBeforeInBlock(&op) || isOpTriviallyDead(&op))
+        op.erase();
   }
 
   /// Such a kernel lets the next one start only once its last loads are on their way. Two
@@ -139,38 +121,6 @@ private:
   bool fillsUnit() const {
     return roleRegisters(kernel.config).copying != 0 ||
            2 * memoryOf(kernel).total() > kernel.target.shared.bytes;
-  }
-
-  /// Gathered rows have only just been sorted into groups, so their sizes cannot be known yet.
-  bool guessesGroups() { return !gatherCopies.empty() && work.getKind() == GroupKind::Offsets; }
-
-  Int mayPrefetch() {
-    const Int isFirst = builder.integer<WaveIdOp>().equals(0);
-    return guessesGroups() ? isFirst & (builder(work.getM()) > builder(work.getGroupCount()))
-                           : isFirst;
-  }
-
-  /// Memory would stand idle while the kernel before this one ends. If that kernel still writes the
-  /// groups' sizes, the tile that is found may be the wrong one, which costs only these loads.
-  void buildPrefetch(CopyOp weights) {
-    const RingType ring = weights.getRing().getType();
-    auto buildStep = [&](const IRMapping &mapping, Value step) {
-      PrefetchOp::create(builder, mapping.lookupOrDefault(static_cast<Value>(weights.getView())),
-                         step, weights.getRing());
-    };
-    ForEachWorkOp first = buildLoops(
-        llvm::divideCeilSigned(kPrefetchBytes, roleSlotBytes(ring.getStagedTile())), buildStep);
-    // With more rows than groups, the likeliest guess is one tile of rows for each.
-    if (guessesGroups()) {
-      const OpBuilder::InsertionGuard guard(builder);
-      builder.setInsertionPoint(first);
-      first.setKind(GroupKind::Batch);
-      first.getMMutable().assign(builder.i32(1));
-      first.getGroupsMutable().clear();
-      first.removeIndexTypeAttr();
-    }
-    first->removeAttr(kHalvesAttr);
-    first->setAttr(kFirstOnlyAttr, builder.getUnitAttr());
   }
 
   const SmallVector<CopyOp> &lastToEnd() const {

@@ -241,9 +241,6 @@ StringRef lackOf(Operation *op, const Kernel &kernel, const DenseSet<Operation *
   if (auto fill = dyn_cast<FillOp>(op); fill && !boxesFit(fill.getView(), fill.getRing(), config))
     return "a tile.box_rows that is a multiple of 8, and divides each workgroup's share of plain "
            "rows";
-  if (auto prefetch = dyn_cast<PrefetchOp>(op);
-      prefetch && !boxesFit(prefetch.getView(), prefetch.getRing(), config))
-    return "the boxes of a tile.fill";
   if (auto store = dyn_cast<StoreOp>(op)) {
     auto view = store.getView().getDefiningOp<ViewOp>();
     if (view.getSkip() || (store.getMode() == StoreMode::Staged && !view.getMap()))
@@ -287,13 +284,6 @@ LogicalResult distribute(const Kernel &kernel) {
     GroupWave wave(fill, kernel);
     fillOperand(wave, fill);
   }
-  for (PrefetchOp prefetch : kernel.all<PrefetchOp>()) {
-    GroupWave wave(prefetch, kernel);
-    prefetchOperand(wave, prefetch);
-    prefetch.erase();
-  }
-  for (const StoreOp store : kernel.all<StoreOp>())
-    prefetchAddends(kernel, store);
   for (ClearTailOp clear : kernel.all<ClearTailOp>()) {
     GroupWave wave(clear, kernel);
     clearTail(wave, clear);

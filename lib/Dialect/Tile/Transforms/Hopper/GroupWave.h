@@ -72,7 +72,6 @@ int shortBoxRowsOf(mlir::Value view);
 
 // Operands.cpp
 void fillOperand(GroupWave &wave, FillOp fill);
-void prefetchOperand(GroupWave &wave, PrefetchOp prefetch);
 void clearTail(GroupWave &wave, ClearTailOp clear);
 /// The bytes from the start of a slot to a 16-byte chunk of one of its rows.
 Int chunkInSlot(FragType tile, Int row, int chunk);

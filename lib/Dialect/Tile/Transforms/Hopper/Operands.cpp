@@ -24,46 +24,35 @@ Int bytesOf(Int elements, FragType tile) {
   return bitsOf(tile) < 8 ? elements / 2 : elements * (bitsOf(tile) / 8);
 }
 
-/// Where a box lies in the tensor map, and in its slot.
-struct BoxPlace {
-  Int byte, row, inSlot;
-};
-
-/// The workgroups that share a tile each take some of its rows, for all.
-void forEachBox(GroupWave &wave, Window &rows, Value view, FragType tile, Value step,
-                function_ref<void(BoxPlace)> visit) {
+/// The workgroups that share a tile each copy some of its rows, for all.
+void fillByTma(GroupWave &wave, FillOp fill, Window &rows) {
   const KernelConfig &config = wave.kernel.config;
+  const FragType tile = fill.getRing().getType().getTile();
   const int sharers = sharersOf(tile.getSide(), config), share = tile.getRows() / sharers;
   Box box = rows.order == RowOrder::Paired ? pairedBox(config, rows.run, bitsOf(tile))
                                            : operandBox(tile.getSide(), config, bitsOf(tile));
-  const int shortRows = shortBoxRowsOf(view);
+  const int shortRows = shortBoxRowsOf(fill.getView());
   box.rows = shortRows != 0 ? shortRows : box.rows;
   const Int firstRow = wave.integer<WorkgroupIdOp>() % sharers * share;
-  const Int firstByte = bytesOf(wave(rows.view.getColumn()), tile) + wave(step) * rowBytesOf(tile);
+  const Int address = wave.slotAddress(fill.getRing(), fill.getSlot()) + firstRow * box.bytes;
+  const Int firstByte =
+      bytesOf(wave(rows.view.getColumn()), tile) + wave(fill.getStep()) * rowBytesOf(tile);
   for (int row = 0; row < share; row += box.rows) {
-    auto visitRow = [&] {
+    auto load = [&] {
+      const Int y = rows.origin + rows.row(firstRow + row).index;
       for (int byte = 0; byte < rowBytesOf(tile); byte += box.bytes)
-        visit({firstByte + byte, rows.origin + rows.row(firstRow + row).index,
-               firstRow * box.bytes + (byte * tile.getRows() + row * box.bytes)});
+        BoxLoadOp::create(wave, rows.view.getMap(), firstByte + byte, y, rows.view.getPlane(),
+                          address + (byte * tile.getRows() + row * box.bytes), fill.getPipe(),
+                          sharers > 1);
     };
     if (shortRows != 0)
-      wave.when(firstRow + row < rows.rows, visitRow);
+      wave.when(firstRow + row < rows.rows, load);
     else
-      visitRow();
+      load();
   }
-}
-
-void fillByTma(GroupWave &wave, FillOp fill, Window &rows) {
-  const FragType tile = fill.getRing().getType().getTile();
-  const Int slot = wave.slotAddress(fill.getRing(), fill.getSlot());
-  forEachBox(wave, rows, fill.getView(), tile, fill.getStep(), [&](BoxPlace box) {
-    BoxLoadOp::create(wave, rows.view.getMap(), box.byte, box.row, rows.view.getPlane(),
-                      slot + box.inSlot, fill.getPipe(),
-                      sharersOf(tile.getSide(), wave.kernel.config) > 1);
-  });
-  if (const int each = shortBoxRowsOf(fill.getView()))
+  if (shortRows != 0)
     ExpectBytesOp::create(wave, fill.getPipe(),
-                          rows.rows.ceilDiv(each) * (each * rowBytesOf(tile)));
+                          rows.rows.ceilDiv(shortRows) * (shortRows * rowBytesOf(tile)));
 }
 
 /// Each gathering wave takes an even share of the rows, and eight of its lanes one row of a box.
@@ -133,14 +122,6 @@ void clearTail(GroupWave &wave, ClearTailOp clear) {
     }
     ProxyFenceOp::create(wave);
     BarrierOp::create(wave, BarrierScope::Multipliers);
-  });
-}
-
-void prefetchOperand(GroupWave &wave, PrefetchOp prefetch) {
-  const FragType tile = prefetch.getRing().getType().getTile();
-  Window rows(wave, prefetch.getView(), 0, tile.getRows());
-  forEachBox(wave, rows, prefetch.getView(), tile, prefetch.getStep(), [&](BoxPlace box) {
-    BoxPrefetchOp::create(wave, rows.view.getMap(), box.byte, box.row, rows.view.getPlane());
   });
 }
 

@@ -99,10 +99,7 @@ private:
     const Int whole = rows > row + (box.rows - 1);
     const Int byte = (wave(view.getColumn()) + column) * elementBytes;
     const Int firstRow = wave(view.getRow()) + row;
-    auto send =
-        BoxStoreOp::create(wave, panel, view.getMap(), byte, firstRow, view.getPlane(), whole);
-    if (adds)
-      send->setAttr("atomic_add", wave.getUnitAttr());
+    BoxStoreOp::create(wave, panel, view.getMap(), byte, firstRow, view.getPlane(), whole, adds);
     wave.when((rows - row - 1).isBelow(box.rows - 1), [&] {
       const int chunks = box.bytes / kChunkBytes;
       const Type word = adds ? Type(wave.getF32Type()) : wave.getI32Type();

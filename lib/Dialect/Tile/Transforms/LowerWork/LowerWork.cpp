@@ -49,7 +49,7 @@ public:
       lowerStream();
     else if (first)
       lowerOverlappedWalk(*first);
-    else if (config.walksTiles() && !op->hasAttr(kFirstOnlyAttr))
+    else if (config.walksTiles())
       lowerWalk();
     else
       lowerGrid();
