@@ -11,6 +11,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from typing import Any
 
 import torch
 
@@ -24,6 +25,8 @@ MAX_ERROR = 0.01
 COPY_BYTES = 1 << 30
 TURNS = 3
 
+Runs = dict[str, Callable[[], torch.Tensor]]
+
 
 def copy_bandwidth() -> float:
     """In bytes a microsecond, read plus written."""
@@ -31,7 +34,7 @@ def copy_bandwidth() -> float:
     return 2 * COPY_BYTES / time_cold(lambda: copy.copy_(source))
 
 
-def measure(runs: dict[str, Callable[[], torch.Tensor]], expected: torch.Tensor) -> list[float]:
+def measure(runs: Runs, expected: torch.Tensor) -> list[float]:
     graphs = []
     for name, run in runs.items():
         graph, out = capture(run)
@@ -63,8 +66,11 @@ def main() -> None:
     print("| ---: | ---: | ---: | ---: | ---: |")
     for count in options.tokens:
         tokens = fp4_layer.make_tokens(count, options.skewed)
-        ours = functools.partial(tilegemm.fused_moe, **tokens, **weights, **fp4_layer.OPTIONS)
-        runs = {"TileGEMM": ours, "torch": functools.partial(rival, tokens | wide)}
+        arguments: dict[str, Any] = {**tokens, **weights, **fp4_layer.OPTIONS}
+        runs: Runs = {
+            "TileGEMM": functools.partial(tilegemm.fused_moe, **arguments),
+            "torch": functools.partial(rival, tokens | wide),
+        }
         us, rival_us = measure(runs, fp4_layer.reference(tokens | wide))
         used = experts_used(tokens)
         share = used * fp4_layer.EXPERT_BYTES / us / bandwidth

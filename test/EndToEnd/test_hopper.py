@@ -107,7 +107,6 @@ CASES = [(name, "auto") for name in SPECS] + [
     ("more tiles than units", "t128x256_w8x1_tiles_c2x1"),
     ("short last round", "t128x256_w8x1_tiles_c1x1"),
     ("short last round", "t128x256_w8x1_tiles_c1x2"),
-    ("short last round of labels", "t128x256_w8x1_fastaccum_tiles_c1x2"),
 ]
 
 
@@ -157,11 +156,14 @@ def check(problem, replaced=None, **options):
     assert_same(gpu_for(tensors, **options).run(tensors, **options), problem.expected())
 
 
-# Beside a bias and scales for each column, the old values make its epilogue spill a few registers.
-SPILLING = ("boxed accumulation", "t256x128_w8x1_tiles_c1x2")
+# Beside a bias and scales for each column, these epilogues spill a few registers.
+SPILLING = [
+    ("boxed accumulation", "t256x128_w8x1_tiles_c1x2"),
+    ("short last round of labels", "t128x256_w8x1_fastaccum_tiles_c1x2"),
+]
 
 
-@pytest.mark.parametrize(("name", "config"), [*CASES, SPILLING])
+@pytest.mark.parametrize(("name", "config"), CASES + SPILLING)
 def test_product(name, config):
     problem = Problem(SPECS[name], seed=1)
     if "atomic" in config:
