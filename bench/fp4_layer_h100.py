@@ -7,9 +7,7 @@ the median of replays of a graph that holds one layer, with 256 MiB of other dat
 
 import argparse
 import functools
-import statistics
 import sys
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -18,12 +16,12 @@ import torch
 import tilegemm
 from h100 import fp4_layer
 from h100.layers import error_of, experts_used
-from h100.timing import REST_SECONDS, capture, time_cold
+from h100.timing import capture, time_cold, time_in_turns
 
 # Rounding the activations and the routes' results to BF16 gives about 0.003.
 MAX_ERROR = 0.01
 COPY_BYTES = 1 << 30
-TURNS = 3
+REPEATS = 7
 
 Runs = dict[str, Callable[[], torch.Tensor]]
 
@@ -35,20 +33,15 @@ def copy_bandwidth() -> float:
 
 
 def measure(runs: Runs, expected: torch.Tensor) -> list[float]:
-    graphs = []
+    replays = {}
     for name, run in runs.items():
         graph, out = capture(run)
         out.fill_(torch.nan)
         graph.replay()
         if not (error := error_of(out, expected)) < MAX_ERROR:
             sys.exit(f"{name} errs by {error}; allowed: below {MAX_ERROR}")
-        graphs.append(graph)
-    times: list[list[float]] = [[] for _ in graphs]
-    for _ in range(TURNS):
-        for graph, own in zip(graphs, times, strict=True):
-            time.sleep(REST_SECONDS)
-            own.append(time_cold(graph.replay, 7))
-    return [statistics.median(own) for own in times]
+        replays[name] = graph.replay
+    return list(time_in_turns(replays, REPEATS).values())
 
 
 def main() -> None:

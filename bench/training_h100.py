@@ -9,11 +9,10 @@ import argparse
 import functools
 import importlib.util
 import statistics
-import time
 
 import torch
 
-from h100.timing import REST_SECONDS, time_cold
+from h100.timing import time_in_turns
 from h100.training import (
     GRADIENTS,
     GradientInputs,
@@ -28,24 +27,13 @@ OURS = "TileGEMM"
 MAX_GRADIENT_ERROR = 1e-3
 # Rounding to E4M3 gives about 0.07. One lost route gives over 0.2.
 MAX_LAYER_ERROR = 0.1
-ROUNDS, REPEATS = 3, 5
+REPEATS = 5
 
 
 def check(inputs: GradientInputs | LayerInputs, runs: dict[str, Run], most: float) -> None:
     for name, run in runs.items():
         if not (error := inputs.error_of(run)) < most:
             raise SystemExit(f"{name} errs by {error}; allowed: {most}")
-
-
-def time_in_turns(runs: dict[str, Run]) -> dict[str, float]:
-    """The median microseconds of each. They take turns, since the GPU's clock drifts."""
-    times: dict[str, list[float]] = {name: [] for name in runs}
-    for _ in range(ROUNDS):
-        for name, run in runs.items():
-            time.sleep(REST_SECONDS)
-            run()  # The host then stays ahead of the GPU, as it does in a model.
-            times[name].append(time_cold(run, REPEATS))
-    return {name: statistics.median(each) for name, each in times.items()}
 
 
 def print_kernels(run: Run) -> None:
@@ -70,7 +58,7 @@ def time_gradients() -> None:
         if importlib.util.find_spec("deep_gemm"):
             runs["DeepGEMM"] = inputs.deep_gemm()
         check(inputs, runs, MAX_GRADIENT_ERROR)
-        us = time_in_turns(runs)
+        us = time_in_turns(runs, REPEATS, is_eager=True)
         print(shape.name, ", ".join(f"{name} {each:.0f} us" for name, each in us.items()))
         if "DeepGEMM" in us:
             ratios.append(us["DeepGEMM"] / us[OURS])
@@ -86,7 +74,7 @@ def time_layer(recipe: str, profiles: bool) -> None:
         "BF16, tuned": inputs.step(torch.compile(tuned_layer, fullgraph=True)),
     }
     check(inputs, runs, MAX_LAYER_ERROR)
-    us = time_in_turns(runs)
+    us = time_in_turns(runs, REPEATS, is_eager=True)
     for name, run in runs.items():
         print(f"{name}: {us[name]:.0f} us, which is {us[name] / us[OURS]:.3f} times ours")
         if profiles:

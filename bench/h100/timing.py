@@ -5,7 +5,7 @@ import itertools
 import math
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 import torch
@@ -23,6 +23,7 @@ MAX_LAUNCHES = 40
 # clock that the one before it earned.
 REST_SECONDS = 0.05
 FLUSH_BYTES = 256 << 20
+TURNS = 3
 
 Result = TypeVar("Result")
 
@@ -125,6 +126,20 @@ def time_cold(run: Callable[[], object], repeats: int = 15) -> float:
     torch.cuda.synchronize()
     times: list[float] = list(itertools.starmap(torch.cuda.Event.elapsed_time, events))
     return 1000 * statistics.median(times)
+
+
+def time_in_turns(
+    runs: Mapping[str, Callable[[], object]], repeats: int, *, is_eager: bool = False
+) -> dict[str, float]:
+    """The median of `time_cold` for each. They take turns, since the GPU's clock drifts."""
+    times: dict[str, list[float]] = {name: [] for name in runs}
+    for _ in range(TURNS):
+        for name, run in runs.items():
+            time.sleep(REST_SECONDS)
+            if is_eager:
+                run()  # The host then stays ahead of the GPU, as it does in a model.
+            times[name].append(time_cold(run, repeats))
+    return {name: statistics.median(each) for name, each in times.items()}
 
 
 def time_kernels(run: Callable[[], object], repeats: int = 5) -> dict[str, float]:

@@ -37,7 +37,7 @@ class Copies(NamedTuple):
     group_sums: Tensor | None = None
 
 
-def _rounding(scaling: str) -> str:
+def rounding_of(scaling: str) -> str:
     return "up" if scaling == "mx" else "nearest"
 
 
@@ -76,7 +76,7 @@ def _allocate(
         columns //= geometry(activation, None, False, None).column_ratio
     shape, results = (*stack, rows, columns), []
     if by_rows:
-        results = allocate(x, scaling, format, _rounding(scaling), [-1], shape)
+        results = allocate(x, scaling, format, rounding_of(scaling), [-1], shape)
     if by_rows and transposed and scaling == "1x128":
         # A product fetches f32 scales faster if they are stored by columns.
         strides = 1, round_up(rows, _CHUNK // results[1].itemsize)
@@ -138,7 +138,7 @@ def _quantize(
     gradient = None if gradient is None else aligned(gradient)
     tensors = [x, *copies, None, offsets, k_offsets, x_rows, row_weights, gradient, parts, sums]
     options: dict[str, Any] = {"transposes": transposed, "activation": activation}
-    run(Quantize(tensors, scaling, _rounding(scaling), None, **options), x, None)
+    run(Quantize(tensors, scaling, rounding_of(scaling), None, **options), x, None)
     return results
 
 

@@ -8,12 +8,12 @@ from torch import Tensor
 from ._matmul import matmul
 from ._native import MoeStage
 from ._quantize_kernel import allocate, run
-from ._training_operands import aligned
+from ._training_operands import aligned, rounding_of
 
 
 def _allocate_routes(x: Tensor, ids: Tensor, experts: int, scaling: str) -> list[Tensor]:
     shapes = (experts + 1,), (ids.numel(),), ids.shape
-    quantised = allocate(x, scaling, "e4m3", "up" if scaling == "mx" else "nearest", [-1])
+    quantised = allocate(x, scaling, "e4m3", rounding_of(scaling), [-1])
     return [*(ids.new_empty(shape, dtype=torch.int32) for shape in shapes), *quantised]
 
 

@@ -75,6 +75,9 @@ void fillOperand(GroupWave &wave, FillOp fill);
 void clearTail(GroupWave &wave, ClearTailOp clear);
 /// The bytes from the start of a slot to a 16-byte chunk of one of its rows.
 Int chunkInSlot(FragType tile, Int row, int chunk);
+/// The same for a row of the tall operand that the lane reads itself, as a register's part and a
+/// constant one.
+std::pair<Int, int> chunkOfOwnRow(GroupWave &wave, FragType tile, Cell cell, int chunk);
 
 // WarpProducts.cpp
 /// Of each 128 elements of K, a lane takes one run of 32. This gives its place in them, for the

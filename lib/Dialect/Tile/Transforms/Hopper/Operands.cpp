@@ -100,6 +100,13 @@ Int chunkInSlot(FragType tile, Int row, int chunk) {
          chunk / chunks * boxBytes * tile.getRows();
 }
 
+/// The swizzle repeats every 8 rows, so those further apart share an address register.
+std::pair<Int, int> chunkOfOwnRow(GroupWave &wave, FragType tile, Cell cell, int chunk) {
+  const int row = wave.operandRowOf(cell);
+  return {chunkInSlot(tile, wave.operandRow() + row % 8, chunk),
+          row / 8 * 8 * std::min(rowBytesOf(tile), kBoxBytes)};
+}
+
 /// Each thread takes whole rows. Past the end of the tensor, the TMA has written zeros already.
 void clearTail(GroupWave &wave, ClearTailOp clear) {
   const Int k = wave(clear.getK());

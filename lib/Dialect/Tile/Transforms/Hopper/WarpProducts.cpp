@@ -46,13 +46,10 @@ public:
 
 private:
   Value readB(int index, int piece, int half) {
-    const int row = wave.operandRowOf({.atom = index / 2, .half = index % 2});
-    // The swizzle repeats every 8 rows, so those further apart share an address register.
-    const Int place = chunkInSlot(b, wave.operandRow() + row % 8, 4 * piece) ^
-                      ownRunOfK(wave, half) * (kRunK / 2);
-    const int pitch = std::min(b.getColumns() / 2, kBoxBytes);
-    return SharedReadOp::create(wave, VectorType::get(2, wave.getI32Type()), bSlot + place,
-                                row / 8 * 8 * pitch);
+    const auto [chunk, offset] =
+        chunkOfOwnRow(wave, b, {.atom = index / 2, .half = index % 2}, 4 * piece);
+    const Int place = chunk ^ ownRunOfK(wave, half) * (kRunK / 2);
+    return SharedReadOp::create(wave, VectorType::get(2, wave.getI32Type()), bSlot + place, offset);
   }
 
   /// For each block of rows, the four pairs that go with one word of b.

@@ -64,12 +64,10 @@ private:
     Values chunks;
     for (int chunk = 0; chunk < batch.chunks; ++chunk) {
       for (const int half : {0, 1}) {
-        // The swizzle repeats every 8 rows, so those further apart share an address register.
-        const int row = wave.operandRowOf({.atom = batch.atom, .half = half});
-        const Int place = chunkInSlot(b, wave.operandRow() + row % 8, batch.k / chunkK + chunk);
-        const int pitch = std::min(b.getColumns() / chunkK * kChunkBytes, kBoxBytes);
+        const auto [place, offset] =
+            chunkOfOwnRow(wave, b, {.atom = batch.atom, .half = half}, batch.k / chunkK + chunk);
         chunks.push_back(SharedReadOp::create(wave, VectorType::get(4, wave.getI32Type()),
-                                              bSlot + place, row / 8 * 8 * pitch));
+                                              bSlot + place, offset));
       }
     }
     return chunks;
