@@ -126,14 +126,22 @@ def test_unscaled_conversions(target, small, rng):
 
 
 def test_fp4_to_f32(target, rng):
-    if target == "gfx1250":
-        pytest.skip("no other compiler emits gfx1250's instruction for it")
-    codes = rng.permutation(256).astype(np.uint8).reshape(64, 4)
-    op = "arith.scaling_extf %values, %scale : vector<8xf4E2M1FN>, vector<8xf32>"
-    source = sources.conversion_in_mlir(op, "f4E2M1FN", "f32")
-    arrays = codes, np.zeros((64, 8), np.float32)
-    got = witness_in_mlir(target, source, arrays, "v_cvt_scalef32_pk_f32_fp4")
-    assert_same(got, 4 * unpack(codes, "e2m1").astype(np.float32))
+    codes = rng.permutation(256).astype(np.uint8).reshape(64, 4)[: LANES[target]]
+    values, out = unpack(codes, "e2m1").astype(np.float64), np.zeros((len(codes), 8), np.float32)
+    if target == "gfx950":
+        op = "arith.scaling_extf %values, %scale : vector<8xf4E2M1FN>, vector<8xf32>"
+        source = sources.conversion_in_mlir(op, "f4E2M1FN", "f32")
+        got = witness_in_mlir(target, source, (codes, out), "v_cvt_scalef32_pk_f32_fp4")
+        assert_same(got, 4 * values)
+        return
+    # MLIR's op says which lane and byte hold each scale, and its lowering picks `scale_sel`.
+    powers, lanes = rng.integers(-20, 20, (32, 4)), np.arange(32)
+    words = np.hstack([codes, (powers + 127).astype(np.uint8)])
+    for first_byte in 0, 2:
+        source = sources.shared_scales_in_mlir(first_byte)
+        got = witness_in_mlir(target, source, (words, out), "v_cvt_scale_pk8_f32_fp4")
+        own = powers[lanes % 16, first_byte + lanes // 16]
+        assert_same(got, np.ldexp(values, own[:, None]))
 
 
 @pytest.mark.parametrize("count", [128, 1])

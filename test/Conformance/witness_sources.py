@@ -180,3 +180,24 @@ def conversion_in_mlir(op, source, result):
       llvm.store %stored, %to : {written}, !llvm.ptr<1>
       llvm.return
     }}"""
+
+
+def shared_scales_in_mlir(first_byte):
+    """Each lane reads a word of FP4 and a word of E8M0 scales, which other lanes may use."""
+    return f"""
+    llvm.func @kernel(%x: !llvm.ptr<1>, %out: !llvm.ptr<1>, %spare: i64, %unused: i64)
+        attributes {{rocdl.kernel}} {{
+      %lane = rocdl.workitem.id.x : i32
+      %first = llvm.getelementptr %x[%lane] : (!llvm.ptr<1>, i32) -> !llvm.ptr<1>, i64
+      %second = llvm.getelementptr %first[1] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i32
+      %to = llvm.getelementptr %out[%lane] : (!llvm.ptr<1>, i32) -> !llvm.ptr<1>, vector<8xf32>
+      %codes = llvm.load %first : !llvm.ptr<1> -> vector<1xi32>
+      %powers = llvm.load %second : !llvm.ptr<1> -> vector<1xi32>
+      %values = vector.bitcast %codes : vector<1xi32> to vector<8xf4E2M1FN>
+      %scales = vector.bitcast %powers : vector<1xi32> to vector<4xf8E8M0FNU>
+      %wide = amdgpu.scaled_ext_packed_matrix %values scale(%scales)
+          blockSize(32) firstScaleLane(0) firstScaleByte({first_byte})
+          : vector<8xf4E2M1FN>, vector<4xf8E8M0FNU> -> vector<8xf32>
+      llvm.store %wide, %to : vector<8xf32>, !llvm.ptr<1>
+      llvm.return
+    }}"""
