@@ -47,8 +47,9 @@ def gated(function):
 
 
 def swiglu_oai(gate, up):
-    gate = gate.clamp(max=7)
-    return gate * (1.702 * gate).sigmoid() * (up.clamp(-7, 7) + 1)
+    # Older versions of torch's clamp pass a gradient at the limit itself.
+    gate, up = gate.where(gate < 7, 7), up.where(up.abs() < 7, 7 * up.detach().sign())
+    return gate * (1.702 * gate).sigmoid() * (up + 1)
 
 
 ACTIVATIONS = {
@@ -111,7 +112,7 @@ def test_the_quantiser_gathers_weighs_and_sums():
 @pytest.mark.parametrize("name", ACTIVATIONS)
 def test_the_quantiser_differentiates_an_activation(name):
     x = 4 * torch.randn(180, 160, device=DEVICE).bfloat16()
-    x[x.abs() == 7] = 0  # A limit has no slope just there.
+    x[51, :3], x[51, 80:83] = torch.tensor([7.0, 2, 2]), torch.tensor([2.0, 7, -7])
     x[50, :3] = torch.tensor([-100.0, -3e4, 30])
     wide, weights = x.float().requires_grad_(), torch.rand(180, device=DEVICE, requires_grad=True)
     result = ACTIVATIONS[name](wide) * weights[:, None]

@@ -55,7 +55,9 @@ public:
       return {times(gradient, times(bell, constant(2 * std::numbers::inv_sqrtpi_v<float>)))};
     }
     assert((isa<arith::MinimumFOp, arith::MaximumFOp>(op)) && "an activation's op needs a rule");
-    const Value isFirst = arith::CmpFOp::create(builder, arith::CmpFPredicate::UEQ, in[0], out);
+    // The second operand is the limit. A value that equals it gets no gradient, as in torch's
+    // clamp.
+    const Value isFirst = arith::CmpFOp::create(builder, arith::CmpFPredicate::UNE, in[1], out);
     const Value zero = constant(0);
     return {arith::SelectOp::create(builder, isFirst, gradient, zero),
             arith::SelectOp::create(builder, isFirst, zero, gradient)};
