@@ -57,6 +57,8 @@ constexpr std::array kTokenTypes{ElementType::BF16, ElementType::F16, ElementTyp
 constexpr std::array kRegionTypes{ElementType::BF16, ElementType::F16, ElementType::F32,
                                   ElementType::E4M3, ElementType::E5M2};
 
+constexpr std::array kGlobalScaleTypes{ElementType::F32};
+
 // Indexed by Role. A workspace has only bytes.
 constexpr auto kRoles = std::to_array<RoleRules>({{kOperandTypes},
                                                   {kScaleTypes},
@@ -70,7 +72,8 @@ constexpr auto kRoles = std::to_array<RoleRules>({{kOperandTypes},
                                                   {kTokenTypes},
                                                   {{}, true},
                                                   {kProductATypes},
-                                                  {kProductScaleTypes}});
+                                                  {kProductScaleTypes},
+                                                  {kGlobalScaleTypes}});
 
 const RoleRules &rulesOf(Role role) { return kRoles[static_cast<size_t>(role)]; }
 

@@ -36,7 +36,8 @@ enum class Role : uint8_t {
   Tokens,
   Workspace,
   ProductA,
-  ProductScale
+  ProductScale,
+  GlobalScale
 };
 
 struct Array {

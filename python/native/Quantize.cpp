@@ -26,7 +26,7 @@ Quantize::Quantize(const nb::list &tensors, nb::handle scaling, nb::handle scale
               .scaling = readText("scaling", scaling),
               .scaleRounding = readText("scale_rounding", scaleRounding),
               .tiling = readText("tiling", tiling),
-              .globalScale = output(5, "global_scale", Role::Bias, findsGlobalScale),
+              .globalScale = output(5, "global_scale", Role::GlobalScale, findsGlobalScale),
               .groupOffsets = output(6, "group_offsets", Role::Indices, /*isNew=*/false),
               .kOffsets = output(7, "k_offsets", Role::Indices),
               .findsGlobalScale = findsGlobalScale,

@@ -7,6 +7,7 @@ import torch
 from safetensors.torch import save_file
 
 import tilegemm
+import tilegemm.nn
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 TARGETS = [None] if DEVICE == "cuda" else ["gfx950", "gfx1250"]
@@ -147,3 +148,9 @@ def test_refusals():
         tilegemm.quantize_nvfp4(torch.ones(2, 24))
     with pytest.raises(ValueError, match=r"global_scale has shape \[3\]; allowed: one value"):
         tilegemm.quantize_nvfp4(torch.ones(2, 4, 32), torch.ones(3))
+    weights = torch.zeros(E, 2 * I, H), torch.zeros(E, H, I)
+    gate_up, down = (tilegemm.quantize_nvfp4(weight) for weight in weights)
+    tokens = torch.ones(1, H).bfloat16(), gate_up[0], down[0], torch.ones(1, 1), torch.tensor([[0]])
+    scales = {"gate_up_scale": gate_up[1], "down_scale": down[1]}
+    with pytest.raises(TypeError, match=r"down_global_scale has dtype \S*64; allowed: float32$"):
+        tilegemm.fused_moe(*tokens, **scales, down_global_scale=down[2].double())
