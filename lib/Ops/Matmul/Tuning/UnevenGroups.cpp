@@ -93,8 +93,7 @@ UnevenGroups likelyGroups(GroupKind kind, const Sizes &sizes, double spread) {
 }
 
 std::optional<int64_t> rowsIfBalanced(GroupKind kind, const Sizes &sizes) {
-  if (kind == GroupKind::Dense || kind == GroupKind::Batch || hasLaunchK(kind) ||
-      sizes.groups < 2 || sizes.routedRows)
+  if (!hasUnevenRows(kind) || sizes.groups < 2 || sizes.routedRows)
     return std::nullopt;
   const int64_t rows =
       kind == GroupKind::Masked ? sizes.expectedM.value_or(0) * sizes.groups : sizes.m;

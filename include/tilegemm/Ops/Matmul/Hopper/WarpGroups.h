@@ -8,6 +8,7 @@
 #include "tilegemm/Chips/HopperRates.h"
 #include "tilegemm/Ops/Matmul/Layout/Staging.h"
 #include "tilegemm/Ops/Matmul/Manifest.h"
+#include "tilegemm/Ops/Matmul/Tuning/UnevenGroups.h"
 
 namespace tilegemm {
 
@@ -98,10 +99,6 @@ RoleMemory roleMemory(const Problem &problem, const KernelConfig &config, const 
 /// What the scales of a lane take: those of one step, or those that wait for the epilogue.
 int factorRegisters(const Problem &problem, const KernelConfig &config);
 
-/// Whether the device decides how many rows a group has.
-constexpr bool hasUnevenRows(GroupKind kind) {
-  return kind == GroupKind::Offsets || kind == GroupKind::Indices || kind == GroupKind::Masked;
-}
 /// Whether each warp group has rows of its own, so that one with none in a tile can skip it.
 bool skipsIdleGroups(GroupKind kind, const KernelConfig &config);
 

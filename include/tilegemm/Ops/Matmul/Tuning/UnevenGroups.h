@@ -7,6 +7,11 @@
 
 namespace tilegemm {
 
+/// Whether the device decides how many rows a group has.
+constexpr bool hasUnevenRows(GroupKind kind) {
+  return kind == GroupKind::Offsets || kind == GroupKind::Indices || kind == GroupKind::Masked;
+}
+
 /// The standard deviation of the groups' popularity, over its mean. Training balances a router, but
 /// not on each batch. A config that suits this much also suits no skew, and three times as much.
 constexpr double kUsualSpread = 0.25;
