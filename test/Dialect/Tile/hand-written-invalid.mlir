@@ -64,3 +64,37 @@ gpu.module @own_memory attributes {tile.target = "gfx950"} {
     gpu.return
   }
 }
+
+// -----
+
+!ring = !tile.ring<2 x <per_row, 64x128xf8E8M0FNU, column_block = 32>, words, whole_row = 32>
+!scales = !tile.view<f8E8M0FNU, words, column_block = 32>
+
+// The ring would hold half of each row.
+gpu.module @whole_row attributes {tile.target = "gfx950"} {
+  gpu.func @kernel(%base: !llvm.ptr<1>, %offset: i64, %i: i32) kernel attributes {
+      tile.config = #tile.config<tile = [64, 64, 128], waves = [2, 2]>} {
+    %ring = tile.ring : !ring
+    %k = arith.constant 2048 : i32
+    %view = tile.view %base[%offset] origin(%i, %i) extent(%i, %k) strides(%i) : !scales
+    // expected-error @+1 {{copies rows of 64 scales; allowed by the ring's whole_row: 32}}
+    tile.copy %view[0] step %i ahead 0 until %i to %ring : !scales, !ring
+    gpu.return
+  }
+}
+
+// -----
+
+!ring = !tile.ring<2 x <per_row, 64x128xf8E8M0FNU, column_block = 32>, words, whole_row = 32>
+!scales = !tile.view<f8E8M0FNU, words, column_block = 32>
+
+// Only a view says where in a word each row starts.
+gpu.module @whole_row attributes {tile.target = "gfx950"} {
+  gpu.func @kernel(%base: !llvm.ptr<1>, %offset: i64, %i: i32) kernel attributes {
+      tile.config = #tile.config<tile = [64, 64, 128], waves = [2, 2]>} {
+    %ring = tile.ring : !ring
+    // expected-error @+1 {{it needs a copy to its ring in the same block, whose view comes before it}}
+    %scale = tile.read %ring[0] step %i ahead 0 : !ring -> <per_row, 64x128xf8E8M0FNU, column_block = 32>
+    gpu.return
+  }
+}

@@ -325,3 +325,13 @@ func.func @f(%p: !llvm.ptr<1>, %o: i64, %i: i32) {
   tile.copy joined %v[0] step %i ahead 1 until %i to %r : <f8E4M3FN, rows>, <2 x <a, 64x128xf8E4M3FN>, rows>
   return
 }
+
+// -----
+
+// expected-error @+1 {{whole_row is 1025; allowed: 0 to 1024}}
+func.func private @f(!tile.ring<2 x <per_row, 16x128xf8E8M0FNU, column_block = 32>, words, whole_row = 1025>)
+
+// -----
+
+// expected-error @+1 {{from rows storage; allowed: scales of one byte for each row, neither shuffled nor gathered}}
+func.func private @f(!tile.ring<2 x <a, 64x128xf8E4M3FN>, rows, whole_row = 90>)

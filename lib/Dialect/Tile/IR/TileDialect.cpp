@@ -218,7 +218,8 @@ FragType FragType::withPacking(int packing) const {
 }
 
 LogicalResult RingType::verify(function_ref<InFlightDiagnostic()> emitError, int depth,
-                               FragType tile, Storage storage, bool tail, RowOrder order) {
+                               FragType tile, Storage storage, bool tail, RowOrder order,
+                               int wholeRow) {
   if (depth < 1 || depth > 16)
     return emitError() << "the depth is " << depth << "; allowed: 1 to 16";
   if (tile.getRole() == Role::Acc || tile.getColumnBlock() == kWholeAxis ||
@@ -228,6 +229,15 @@ LogicalResult RingType::verify(function_ref<InFlightDiagnostic()> emitError, int
   if (tile.isFactor() && isShuffled(storage) && tile.getRows() % 32 != 0)
     return emitError() << "the slots hold " << tile.getRows()
                        << " rows; allowed for shuffled scales: a multiple of 32";
+  if (wholeRow < 0 || wholeRow > kLongestWholeRow)
+    return emitError() << "whole_row is " << wholeRow << "; allowed: 0 to " << kLongestWholeRow;
+  if (wholeRow != 0 &&
+      (!tile.isFactor() || byteSize(tile.getElementType()) != 1 || tile.getRowBlock() != 1 ||
+       isShuffled(storage) || order == RowOrder::Gathered))
+    return emitError() << "whole_row is set for " << nameOf(order) << " rows of " << tile
+                       << " from " << nameOf(storage)
+                       << " storage; allowed: scales of one byte for each row, "
+                       << "neither shuffled nor gathered";
   return verifyScaleStorage(emitError, storage, tile.getElementType(), tile.getRowBlock(),
                             tile.getColumnBlock());
 }
@@ -243,5 +253,6 @@ StagedTile RingType::getStagedTile() const {
           .kBlock = tile.getColumnBlock(),
           .mayEndInsideStep = getTail(),
           .depth = getDepth(),
-          .order = getOrder()};
+          .order = getOrder(),
+          .wholeRow = getWholeRow()};
 }

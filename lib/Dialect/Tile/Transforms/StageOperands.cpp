@@ -26,7 +26,7 @@ RingType ringFor(LoadOp load, const Kernel &kernel) {
   return RingType::getChecked(
       [&] { return load.emitOpError("cannot be staged: "); }, load.getContext(),
       kernel.config.buffers, part.withShape(rows, part.getColumns()),
-      load.getView().getType().getStorage(), !k || *k % part.getColumns() != 0, order);
+      load.getView().getType().getStorage(), !k || *k % part.getColumns() != 0, order, 0);
 }
 
 /// Where a wave has both rows of a pair, it reads whole words and the instruction picks its own.
@@ -38,9 +38,52 @@ FragType readType(FragType part, RingType ring, const Kernel &kernel) {
   return part.withPacking(slot.packing());
 }
 
+/// Only in a kernel whose rings all belong to one K loop, as the legality of its config assumed.
+void keepScalesWhole(const Kernel &kernel) {
+  const SmallVector<CopyOp> copies = kernel.all<CopyOp>();
+  if (copies.empty() || kernel.target.copyEngine != CopyEngine::LaneLoads)
+    return;
+  auto kOf = [](CopyOp copy) { return getConstantIntValue(matrixOf(copy.getView()).getColumns()); };
+  const std::optional<int64_t> k = kOf(copies.front());
+  int otherBytes = declaredSharedBytes(kernel);
+  for (ScratchOp scratch : kernel.all<ScratchOp>())
+    otherBytes += static_cast<int>(scratch.getBytes());
+
+  // The parts of a tile have rings of the same type.
+  SmallVector<RingType> types;
+  SmallVector<StagedTile> tiles;
+  for (CopyOp copy : copies) {
+    if (!k || kOf(copy) != k || copy->getBlock() != copies.front()->getBlock())
+      return;
+    const RingType type = copy.getRing().getType();
+    const int bytes =
+        type.getDepth() * slotBytes(type.getStagedTile(), kernel.target, kernel.config.waves());
+    otherBytes += bytes;
+    if (llvm::is_contained(types, type))
+      continue;
+    types.push_back(type);
+    otherBytes -= bytes * scheduleOf(kernel.config.schedule).copyParts;
+  }
+  llvm::sort(types, [](RingType first, RingType second) {
+    return first.getTile().getSide() < second.getTile().getSide();
+  });
+  for (const RingType type : types)
+    tiles.push_back(type.getStagedTile());
+  if (otherBytes < 0)
+    return;
+  tilegemm::keepScalesWhole(tiles, *k, kernel.config, kernel.target, otherBytes);
+  for (CopyOp copy : copies) {
+    const RingType type = copy.getRing().getType();
+    copy.getRing().setType(RingType::get(type.getContext(), type.getDepth(), type.getTile(),
+                                         type.getStorage(), type.getTail(), type.getOrder(),
+                                         tiles[llvm::find(types, type) - types.begin()].wholeRow));
+  }
+}
+
 LogicalResult stageLoads(const Kernel &kernel) {
   Builder entry(kernel.function);
   entry.setInsertionPointToStart(&kernel.function.front());
+  const bool hadRings = !kernel.all<RingOp>().empty();
   DenseMap<std::tuple<Operation *, Value, Type, int>, Value> rings;
   for (LoadOp load : kernel.all<LoadOp>()) {
     if (!load.getStep())
@@ -67,6 +110,8 @@ LogicalResult stageLoads(const Kernel &kernel) {
                                 .getResult());
     load.erase();
   }
+  if (!hadRings)
+    keepScalesWhole(kernel);
   return success();
 }
 

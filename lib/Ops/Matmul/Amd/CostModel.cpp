@@ -132,7 +132,8 @@ CostModel::Times CostModel::timesOf(const KernelConfig &config, const Round &rou
   const double slotNs = machine.issueCycles * cycleNs;
   const double registers =
       static_cast<double>(config.tileM) * config.tileN / config.waves() / target.waveSize;
-  const double issueNs = config.buffers * step.copyIssueCycles * cycleNs + registers * slotNs;
+  const double issueNs = (config.buffers * step.copyIssueCycles + step.firstIssueCycles) * cycleNs +
+                         registers * slotNs;
   const double startNs = scanNs() + costs.prologueSlots * slotNs +
                          overlap(issueNs, missNs + fetchNs) +
                          costs.fillDelay * config.buffers * fetchNs;

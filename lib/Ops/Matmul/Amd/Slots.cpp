@@ -13,6 +13,9 @@ namespace {
 constexpr int kWordBytes = 4;
 constexpr int kStepsPerSpan = 4;
 constexpr int kMostUnitsInSpan = 8;
+/// Whole rows of scales take some setting up, which only so many steps earn back. A low tile has
+/// few scales, and saves less in each step.
+constexpr int kTallTileRows = 64, kWholeStepsOfTallTile = 8, kWholeStepsOfLowTile = 32;
 constexpr int kMaxPadIntervalBytes = 1024;
 /// Below this the trip through shared memory costs more than the wider writes save.
 constexpr int kMinStagedStoreRows = 64;
@@ -35,7 +38,49 @@ int laneSpanSteps(const StagedTile &tile, const ScaleSlot &slot, const Target &t
   return pays ? steps : 1;
 }
 
+/// Strides are launch arguments, so whether scales lie along K is a guess. They do if their operand
+/// does, unless their rows could be whole words and yet are not.
+bool mayStayWhole(const StagedTile &tile, const StagedTile &operand, int64_t k) {
+  const bool liesAlongK =
+      tile.storage == Storage::Words ||
+      (tile.storage == Storage::Strided && operand.storage != Storage::Columns && k % 128 != 0);
+  const int64_t blocks = ceilDiv<int64_t>(k, tile.kBlock);
+  return liesAlongK && tile.elementBits == 8 && tile.rowBlock == 1 && tile.kBlock <= 32 &&
+         tile.order != RowOrder::Gathered && blocks >= kChunkBytes && blocks <= kLongestWholeRow;
+}
+
 } // namespace
+
+WholeRows wholeRowsOf(const StagedTile &tile, const Target &target, int waves) {
+  const int mostSkew = tile.storage == Storage::Words ? 0 : kWordBytes - 1;
+  const int chunks = ceilDiv(tile.wholeRow + mostSkew, kChunkBytes);
+  return {.pitch = chunks * kChunkBytes,
+          .instructions = ceilDiv(tile.rows * chunks, waves * target.waveSize)};
+}
+
+void keepScalesWhole(std::span<StagedTile> tiles, int64_t k, const KernelConfig &config,
+                     const Target &target, int otherBytes) {
+  if (ceilDiv<int64_t>(k, config.tileK) <
+      (config.tileM < kTallTileRows ? kWholeStepsOfLowTile : kWholeStepsOfTallTile))
+    return;
+  auto workgroupsThatFit = [&] {
+    int bytes = otherBytes;
+    for (const StagedTile &tile : tiles)
+      bytes += ringBytes(tile, config, target);
+    return target.shared.bytes / bytes;
+  };
+  for (StagedTile &tile : tiles) {
+    const auto operand = std::ranges::find_if(tiles, [&](const StagedTile &other) {
+      return other.side == tile.side && !isScaleStorage(other.storage);
+    });
+    if (operand == tiles.end() || !mayStayWhole(tile, *operand, k))
+      continue;
+    const int before = workgroupsThatFit();
+    tile.wholeRow = static_cast<int>(ceilDiv<int64_t>(k, tile.kBlock));
+    if (workgroupsThatFit() < std::max(before, 1))
+      tile.wholeRow = 0;
+  }
+}
 
 bool isMoved(const StagedTile &tile, const Target &target) {
   const bool spansOfWords = tile.storage == Storage::Words && tile.rowBlock == 1 && tile.depth >= 2;
@@ -101,7 +146,12 @@ ScaleSlot scaleSlot(const StagedTile &tile, const Target &target, int waves) {
   const int threads = waves * target.waveSize;
   slot.instructions = ceilDiv(slot.units, threads);
   slot.bytes = slot.instructions * threads * slot.unitPitch;
-  if (isMoved(tile, target)) {
+  if (tile.wholeRow != 0) {
+    const int ring = wholeRowsOf(tile, target, waves).instructions * threads * kChunkBytes;
+    // Waits count the instructions that every step's copy has.
+    slot.instructions = 0;
+    slot.bytes = ceilDiv(ring, tile.depth * kChunkBytes) * kChunkBytes;
+  } else if (isMoved(tile, target)) {
     int ring = operandSlot(tile, target, waves).bytes * tile.depth;
     if (tile.storage == Storage::Words) {
       // A span is busy from the copy of its first step to the read of its last.

@@ -12,12 +12,15 @@ namespace {
 
 constexpr double kOverlapLoss = 0.03;
 constexpr double kVectorCacheBytes = 32768;
+/// Counted: the instructions that set up a copy of whole rows of scales, and each of its loads.
+constexpr double kWholeCopySlots = 100, kWholeLoadSlots = 16;
 
 /// What a step moves. Instructions and `readBytes` are for one wave.
 struct Movement {
   double aBytes = 0, bBytes = 0, refetchedBytes = 0;
   double readBytes = 0, stagedBytes = 0;
   double laneCopies = 0, tensorCopies = 0, scaleReads = 0, scaleLines = 0;
+  double firstSlots = 0; ///< Once for each tile.
 };
 
 Movement movementOf(const Problem &problem, const KernelConfig &config, const Target &target,
@@ -33,6 +36,11 @@ Movement movementOf(const Problem &problem, const KernelConfig &config, const Ta
       ++moved.tensorCopies;
     else
       moved.laneCopies += copyInstructions(tile, target, config.waves()) * schedule.copyParts;
+    if (tile.wholeRow != 0)
+      moved.firstSlots +=
+          schedule.copyParts *
+          (kWholeCopySlots +
+           kWholeLoadSlots * wholeRowsOf(tile, target, config.waves()).instructions);
 
     double rowBytes = tile.k * tile.elementBits / 8.0;
     if (!isScaleStorage(tile.storage)) {
@@ -49,7 +57,7 @@ Movement movementOf(const Problem &problem, const KernelConfig &config, const Ta
       const bool packed = slot.packing() != 0 && waveRows / schedule.parts % kPairedRows == 0;
       moved.scaleReads += 1.0 * waveRows * tile.k / (target.atom.rows * target.atom.k) /
                           (packed ? 2 * slot.packing() : 1);
-      if (!isShuffled(tile.storage))
+      if (!isShuffled(tile.storage) && tile.wholeRow == 0)
         moved.scaleLines += liveRows / slot.stepsPerSpan;
     }
     (isA ? moved.aBytes : moved.bBytes) += liveRows * rowBytes;
@@ -156,6 +164,7 @@ StepCost costOfStep(const Problem &problem, const KernelConfig &config, const Ta
           .busyCycles = busy,
           .aloneCycles = std::max(busy, own) + barriers * (machine.barrierCycles + 2 * slot),
           .copyIssueCycles = copyIssue,
+          .firstIssueCycles = moved.firstSlots * slot,
           .aBytes = moved.aBytes,
           .bBytes = moved.bBytes,
           .refetchedBytes = moved.refetchedBytes,

@@ -13,6 +13,7 @@ struct StepCost {
   double busyCycles = 0;  ///< Of the unit's most loaded pipe.
   double aloneCycles = 0; ///< When no other workgroup fills its gaps.
   double copyIssueCycles = 0;
+  double firstIssueCycles = 0; ///< For the copies that only a tile's first step has.
   double aBytes = 0, bBytes = 0;
   double refetchedBytes = 0; ///< In cache lines that an earlier step used a part of.
   double stepsInFlight = 1;

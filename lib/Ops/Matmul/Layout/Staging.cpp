@@ -103,6 +103,8 @@ std::vector<StagedTile> stagedTiles(const Problem &problem, const KernelConfig &
     tile.kBlock = operand.scale->kBlock;
     tiles.push_back(tile);
   }
+  if (target.copyEngine == CopyEngine::LaneLoads && tiles.size() > 2)
+    keepScalesWhole(tiles, problem.k, config, target, reductionBytes(problem, config));
   return tiles;
 }
 

@@ -179,17 +179,21 @@ def Tile_RingType : Tile_Type<"Ring", "ring"> {
     end inside a step. `order` is `gathered` for a view from `tile.gather_rows`, and `paired` if a
     slot holds several runs of a view from `tile.pair_rows`.
 
+    With `whole_row`, a ring of scales has no slots. It holds its rows for all of K, which are so
+    many scales of one byte each. A loop's first copy fetches them, and the others do nothing.
+
     ```mlir
     !tile.ring<2 x <a, 128x128xf8E4M3FN>, rows, tail = true>
     ```
   }];
   let parameters = (ins "int":$depth, "FragType":$tile, NamedEnum<"::tilegemm::Storage">:$storage,
     DefaultValuedParameter<"bool", "false">:$tail,
-    NamedEnum<"::tilegemm::RowOrder", "Plain">:$order);
-  let assemblyFormat = "`<` $depth `x` $tile `,` $storage (`,` struct($tail, $order)^)? `>`";
+    NamedEnum<"::tilegemm::RowOrder", "Plain">:$order, DefaultValuedParameter<"int", "0">:$whole_row);
+  let assemblyFormat =
+    "`<` $depth `x` $tile `,` $storage (`,` struct($tail, $order, $whole_row)^)? `>`";
   let builders = [TypeBuilder<(ins "int":$depth, "FragType":$tile, "::tilegemm::Storage":$storage,
       "bool":$tail), [{
-    return $_get($_ctxt, depth, tile, storage, tail, ::tilegemm::RowOrder::Plain);
+    return $_get($_ctxt, depth, tile, storage, tail, ::tilegemm::RowOrder::Plain, 0);
   }]>];
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
@@ -199,7 +203,7 @@ def Tile_RingType : Tile_Type<"Ring", "ring"> {
     static ::llvm::LogicalResult }] # name # [{(
         ::llvm::function_ref<::mlir::InFlightDiagnostic()> emitError, int depth, FragType tile,
         ::tilegemm::Storage storage, bool tail) {
-      return verify(emitError, depth, tile, storage, tail, ::tilegemm::RowOrder::Plain);
+      return verify(emitError, depth, tile, storage, tail, ::tilegemm::RowOrder::Plain, 0);
     }
   }]), "");
 }

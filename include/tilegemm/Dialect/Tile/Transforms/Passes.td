@@ -40,6 +40,8 @@ def StageOperandsPass : TilePass<"tile-stage-operands"> {
     part that the schedule copies. Where the target has a tensor mover, stores become `staged`, and
     one that accumulates gets a load and a sum in front of it. They stay direct if the kernel loads
     from their view, or stores to a part twice.
+
+    On gfx950, a ring of unshuffled MX scales becomes `whole_row` if shared memory has room for that.
   }];
 }
 

@@ -12,15 +12,22 @@ inline bool overlapsTiles(const KernelConfig &config) {
   return config.walksTiles() && !config.hasRoles();
 }
 
-/// Whether the last steps of a K loop can already fill this ring for the next tile. Its step 0 must
-/// fall at the ring's start, and no copy may need a trip to memory for its rows.
+/// Whether a ring holds scales that lanes fetch for several steps at once. It has no room for the
+/// next tile's until the K loop ends, so its first copies start right behind the loop.
+inline bool restartsBehindLoop(const StagedTile &tile, const KernelConfig &config,
+                               const Target &target) {
+  return isScaleStorage(tile.storage) && !isMoved(tile, target) &&
+         (tile.wholeRow != 0 || scaleSlot(tile, target, config.waves()).stepsPerSpan > 1);
+}
+
+/// Whether this ring lets the last steps of a K loop start on the next tile's copies. Its step 0
+/// must fall at the ring's start, and no copy may need a trip to memory for its rows.
 inline bool ringRunsOn(const StagedTile &tile, const KernelConfig &config, const Target &target,
                        int64_t steps) {
   if (steps <= tile.depth || steps % tile.depth != 0 || tile.order == RowOrder::Gathered)
     return false;
-  if (!isScaleStorage(tile.storage))
+  if (!isScaleStorage(tile.storage) || restartsBehindLoop(tile, config, target))
     return true;
-  // Lanes start on a span of scales before its first step's copy.
   const ScaleSlot slot = scaleSlot(tile, target, config.waves());
   return slot.stepsPerSpan == 1 ||
          (isMoved(tile, target) && steps % (int64_t{slot.stepsPerSpan} * slot.spans) == 0);

@@ -6,6 +6,7 @@
 #include "tilegemm/Ops/Matmul/Problem.h"
 #include "tilegemm/Ops/Matmul/Widening.h"
 
+#include <span>
 #include <vector>
 
 namespace tilegemm {
@@ -56,7 +57,26 @@ struct StagedTile {
   bool mayEndInsideStep = false; ///< K is not known to be a multiple of `k`.
   int depth = 2;                 ///< Of the ring.
   RowOrder order = RowOrder::Plain;
+  /// If not 0, the ring holds its rows of scales for all of K, and each has this many.
+  int wholeRow = 0;
 };
+
+/// Longer rows would hold up a tile's first step for too long.
+constexpr int kLongestWholeRow = 1024;
+
+/// Sets `wholeRow` where that pays and fits. The tiles are those of `stagedTiles`, and the kernel
+/// needs `otherBytes` of shared memory beside their rings.
+void keepScalesWhole(std::span<StagedTile> tiles, int64_t k, const KernelConfig &config,
+                     const Target &target, int otherBytes);
+
+/// Whole rows of scales lie one after another. Lanes fetch them in chunks that start on a word, so
+/// a row's scales follow up to three bytes that are not its own.
+struct WholeRows {
+  int pitch = 0;
+  int instructions = 0; ///< For each wave, in a loop's first copy.
+};
+
+WholeRows wholeRowsOf(const StagedTile &tile, const Target &target, int waves);
 
 /// Whether the tile is runs of bytes at even distances, and the tensor mover copies it.
 bool isMoved(const StagedTile &tile, const Target &target);

@@ -72,6 +72,12 @@ void distributeMovedCopies(AmdWave &wave, CopyOp first);
 void distributeScaleCopy(AmdWave &wave, CopyOp copy);
 // ScaleReads.cpp
 Wave::Values distributeScaleRead(AmdWave &wave, ReadOp read);
+// WholeScales.cpp
+void distributeWholeCopy(AmdWave &wave, CopyOp copy);
+/// The copy whose view says where the rows of a `whole_row` ring came from, or null.
+CopyOp copyBeside(ReadOp read);
+/// The bytes in front of the first scale of a row of that ring. Rows four apart have as many.
+Int skewOfWholeRow(AmdWave &wave, ReadOp read, Int row);
 // Reads.cpp
 Wave::Values distributeRead(AmdWave &wave, ReadOp read);
 // Stores.cpp

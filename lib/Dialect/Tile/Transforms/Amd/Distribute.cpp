@@ -67,9 +67,13 @@ LogicalResult distribute(const Kernel &kernel) {
   for (CopyOp copy : kernel.all<CopyOp>()) {
     if (copy.getJoined())
       continue;
-    AmdWave wave(copy, kernel);
     const StagedTile tile = copy.getRing().getType().getStagedTile();
-    if (isMoved(tile, kernel.target))
+    if (tile.wholeRow != 0 && copy.getAhead() != 0)
+      continue;
+    AmdWave wave(copy, kernel, /*anchored=*/tile.wholeRow != 0);
+    if (tile.wholeRow != 0)
+      distributeWholeCopy(wave, copy);
+    else if (isMoved(tile, kernel.target))
       distributeMovedCopies(wave, copy);
     else if (isScaleStorage(tile.storage))
       distributeScaleCopy(wave, copy);

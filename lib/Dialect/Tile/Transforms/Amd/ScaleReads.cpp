@@ -13,12 +13,13 @@ namespace {
 class ScaleReader {
 public:
   ScaleReader(AmdWave &wave, ReadOp read)
-      : wave(wave), type(read.getType()), slot(scaleSlot(read.getRing().getType().getStagedTile(),
-                                                         wave.target, wave.kernel.config.waves())),
+      : wave(wave), op(read), tile(read.getRing().getType().getStagedTile()), type(read.getType()),
+        slot(scaleSlot(tile, wave.target, wave.kernel.config.waves())),
         ringAddress(ringAddressOf(read.getRing())), slotOffset(stepOffset(read)),
         waveRow(wave.firstRowOf(type)), partRow(read.getRow()), firstRow(waveRow + partRow),
         atom(wave.target.atom), entryPitch(slot.stepsPerSpan * slot.unitsAlongK * slot.unitPitch),
-        blockPitch(slot.unitPitch / slot.blocksPerUnit), isCarried(read.getAhead() > 0) {}
+        blockPitch(tile.wholeRow != 0 ? 1 : slot.unitPitch / slot.blocksPerUnit),
+        isCarried(read.getAhead() > 0) {}
 
   Wave::Values read() {
     if (slot.pairsRows)
@@ -44,18 +45,38 @@ public:
 private:
   Int stepOffset(ReadOp read) {
     const int steps = slot.stepsPerSpan;
-    if (steps == 1)
+    if (steps == 1 && tile.wholeRow == 0)
       return wave.slotOffset(read.getRing().getType(), read.getStep(), read.getAhead());
     const Int step = wave(read.getStep()) + read.getAhead();
+    if (const int blocks = tile.k / tile.kBlock; tile.wholeRow != 0)
+      return step.atMost((tile.wholeRow - 1) / blocks) * blocks;
     return (step / steps % slot.spans * (steps * slot.units) + step % steps * slot.unitsAlongK) *
            slot.unitPitch;
   }
 
   Int pinned(Int inSlot) { return wave.integer<PinOp>(inSlot + ringAddress) + slotOffset; }
 
+  /// Behind a row's last scale lie other bytes, which may be NaN. So a lane past the end of K reads
+  /// that last scale again, and the zeros that it then scales stay zeros.
+  Value readFromWholeRow(Type stored, int row, Int laneRow, Int laneByte, int offset) {
+    const int pitch = wholeRowsOf(tile, wave.target, wave.kernel.config.waves()).pitch;
+    // Paired rows start anew in the middle of the ring.
+    const int run = tile.order == RowOrder::Paired ? tile.rows / 2 : tile.rows;
+    const Int own = waveRow + laneRow;
+    const Int start = own * pitch + skewOfWholeRow(wave, op, own + (partRow + row) / run * run);
+    const int rowOffset = (partRow + row) * pitch;
+    if (!tile.mayEndInsideStep)
+      return SharedReadOp::create(wave, stored, pinned(start + laneByte), rowOffset + offset);
+    const Int block = (laneByte + offset + slotOffset).atMost(tile.wholeRow - 1);
+    return SharedReadOp::create(wave, stored, wave.integer<PinOp>(start + ringAddress) + block,
+                                rowOffset);
+  }
+
   /// Reads `offset` bytes into the entry of row `laneRow` of the atom.
   Value readEntry(Type stored, int rowAtom, Int laneRow, Int laneByte, int offset) {
     const int row = rowAtom * atom.rows;
+    if (tile.wholeRow != 0)
+      return readFromWholeRow(stored, row, laneRow, laneByte, offset);
     if (slot.rowsPerEntry > 1)
       return SharedReadOp::create(
           wave, stored, pinned((firstRow + row) / slot.rowsPerEntry * entryPitch + laneByte),
@@ -105,9 +126,13 @@ private:
       return wave.toF32(readEntry(stored, rowAtom, wave.rowInAtom(), zero, block * blockPitch));
     const int columns = wave.kernel.atomRegisters();
     Wave::Values factors;
-    for (int column = 0; column < columns; ++column)
-      factors.push_back(wave.toF32(readEntry(stored, rowAtom, wave.laneGroup() * columns, zero,
-                                             column * entryPitch + block * blockPitch)));
+    for (int column = 0; column < columns; ++column) {
+      const Int first = wave.laneGroup() * columns;
+      factors.push_back(wave.toF32(
+          tile.wholeRow != 0
+              ? readEntry(stored, rowAtom, first + column, zero, block)
+              : readEntry(stored, rowAtom, first, zero, column * entryPitch + block * blockPitch)));
+    }
     return wave.vectorOf(factors);
   }
 
@@ -145,6 +170,8 @@ private:
   }
 
   AmdWave &wave;
+  ReadOp op;
+  StagedTile tile;
   FragType type;
   ScaleSlot slot;
   int ringAddress;

@@ -48,6 +48,19 @@ LogicalResult verifyJoined(CopyOp copy, const Kernel &kernel) {
                             << kernel.config.waves() << ", all made by a tensor mover";
 }
 
+LogicalResult verifyWholeCopy(CopyOp copy, const StagedTile &tile, const Kernel &kernel) {
+  if (kernel.target.copyEngine != CopyEngine::LaneLoads)
+    return copy.emitOpError() << "fills a ring with whole_row; allowed on " << kernel.target.name
+                              << ": a ring of slots";
+  const std::optional<int64_t> k = getConstantIntValue(matrixOf(copy.getView()).getColumns());
+  if (!k || llvm::divideCeilSigned(*k, tile.kBlock) != tile.wholeRow)
+    return copy.emitOpError() << "copies rows of "
+                              << (k ? concat(llvm::divideCeilSigned(*k, tile.kBlock))
+                                    : "any number of")
+                              << " scales; allowed by the ring's whole_row: " << tile.wholeRow;
+  return success();
+}
+
 LogicalResult verifyCopy(CopyOp copy, const Kernel &kernel) {
   if (copy.getJoined() && failed(verifyJoined(copy, kernel)))
     return failure();
@@ -59,6 +72,8 @@ LogicalResult verifyCopy(CopyOp copy, const Kernel &kernel) {
     return copy.emitOpError() << "copies " << tile.rows << " rows in runs of " << pair.getRun()
                               << "; allowed on " << kernel.target.name
                               << ": one or both halves of the tile, and for a TDM a power of two";
+  if (tile.wholeRow != 0 && failed(verifyWholeCopy(copy, tile, kernel)))
+    return failure();
   auto loop = dyn_cast<scf::ForOp>(copy->getParentOp());
   if (copy.getAhead() == 0 && loop && loop.getOps<scf::ForOp>().empty() &&
       copy.getStep() != loop.getInductionVar() && isScaleStorage(tile.storage) &&
@@ -124,6 +139,9 @@ LogicalResult verifyReady(const Kernel &kernel) {
       return failure();
     if (auto read = dyn_cast<ReadOp>(op); read && failed(verifyPacking(read, kernel)))
       return failure();
+    if (auto read = dyn_cast<ReadOp>(op);
+        read && read.getRing().getType().getWholeRow() != 0 && !copyBeside(read))
+      return emitLacks(op, "a copy to its ring in the same block, whose view comes before it");
   }
   return verifyPlaces(kernel);
 }

@@ -18,6 +18,10 @@ bool hasPlacedRings(const Kernel &kernel) {
   return llvm::any_of(kernel.all<RingOp>(), [](RingOp ring) { return ring.getAddressAttr(); });
 }
 
+bool restarts(CopyOp copy, const Kernel &kernel) {
+  return restartsBehindLoop(copy.getRing().getType().getStagedTile(), kernel.config, kernel.target);
+}
+
 } // namespace
 
 std::optional<FirstCopies> FirstCopies::of(ForEachWorkOp op, const Kernel &kernel) {
@@ -139,13 +143,13 @@ bool FirstCopies::ringsRunOn(int64_t steps) {
 }
 
 /// The last steps have nothing of their own left to fetch. They become a second loop, whose copies
-/// are the next tile's. All accesses keep their order, and so the waits keep their counts.
+/// are the next tile's. The copies keep their order, and so the waits still hold.
 void FirstCopies::startInLastSteps(ValueRange next, Value exists, int64_t steps) {
   Builder builder(loop);
   const int64_t ahead = (*loop.getOps<CopyOp>().begin()).getAhead();
   const Int split = builder.i32(steps - ahead);
   builder.setInsertionPointAfter(loop);
-  const IRMapping views = cloneSources(builder, next);
+  IRMapping views = cloneSources(builder, next);
   const Int until = builder(exists).select(steps, 0);
   auto last = cast<scf::ForOp>(builder.clone(*loop));
   loop.replaceAllUsesWith(last);
@@ -157,11 +161,52 @@ void FirstCopies::startInLastSteps(ValueRange next, Value exists, int64_t steps)
   // With `ahead 0`, each of these copies would count as a loop's first.
   const Int step = builder(last.getInductionVar()) - (steps - ahead + 1);
   for (CopyOp copy : last.getOps<CopyOp>()) {
+    if (restarts(copy, kernel))
+      continue;
     copy.getViewMutable().assign(views.lookupOrDefault(copy.getView()));
     copy.getStepMutable().assign(step);
     copy.getUntilMutable().assign(until);
     copy.setAhead(1);
   }
+  dropIdleSpans(last);
+  startBehindLoop(views, until);
+}
+
+/// In the last steps, copies of spans would only write zeros, perhaps over the next tile's scales.
+/// Without them, a wait may have fewer copies behind the one that it is for.
+void FirstCopies::dropIdleSpans(scf::ForOp last) {
+  int dropped = 0;
+  for (CopyOp copy : llvm::make_early_inc_range(last.getOps<CopyOp>())) {
+    const StagedTile tile = copy.getRing().getType().getStagedTile();
+    if (!restarts(copy, kernel) || tile.wholeRow != 0)
+      continue;
+    dropped += copy.getAhead() * copyInstructions(tile, kernel.target, kernel.config.waves());
+    copy.erase();
+  }
+  for (WaitCountOp wait : last.getOps<WaitCountOp>())
+    if (const std::optional<uint32_t> count = wait.getCopies())
+      wait.setCopiesAttr(
+          Builder(wait).getI32IntegerAttr(std::max(static_cast<int>(*count) - dropped, 0)));
+}
+
+/// These come later than the waits in front of the next loop assume, so they get a wait of their
+/// own. Behind the first store it costs least: memory has had work all along, and soon gets more.
+void FirstCopies::startBehindLoop(IRMapping &views, Value until) {
+  if (llvm::none_of(copies, [&](CopyOp copy) { return restarts(copy, kernel); }))
+    return;
+  Builder builder(lastBarrier);
+  builder.setInsertionPointAfter(lastBarrier);
+  for (CopyOp copy : copies)
+    if (restarts(copy, kernel))
+      cast<CopyOp>(builder.clone(*copy, views)).getUntilMutable().assign(until);
+  op.walk([&](StoreOp store) {
+    if (!isa<ForEachWorkOp, CombineOp>(store->getParentOp()) ||
+        op.getBody()->findAncestorOpInBlock(*store)->isBeforeInBlock(lastBarrier))
+      return WalkResult::advance();
+    builder.setInsertionPointAfter(store);
+    return WalkResult::interrupt();
+  });
+  WaitCountOp::create(builder, builder.getI32IntegerAttr(0), nullptr, nullptr);
 }
 
 } // namespace tilegemm::tile

@@ -26,6 +26,8 @@ private:
   mlir::IRMapping cloneSources(Builder &builder, mlir::ValueRange tile);
   bool ringsRunOn(int64_t steps);
   void startInLastSteps(mlir::ValueRange next, mlir::Value exists, int64_t steps);
+  void dropIdleSpans(mlir::scf::ForOp last);
+  void startBehindLoop(mlir::IRMapping &views, mlir::Value until);
 
   ForEachWorkOp op;
   const Kernel &kernel;
