@@ -2,7 +2,7 @@
 // RUN: gemm-opt %s --split-input-file --gemm-pipeline=target=gfx950 | FileCheck %s --check-prefix=BINARY
 // RUN: gemm-opt %s --split-input-file --gemm-pipeline=target=sm_90a | FileCheck %s --check-prefix=BINARY
 
-// BINARY-COUNT-3: gpu.binary
+// BINARY-COUNT-4: gpu.binary
 
 // The sort has one barrier and no atomics, so its order does not depend on timing.
 // CHECK-LABEL: @route
@@ -47,7 +47,30 @@ func.func @combine(%y: memref<?x256xbf16>, %places: memref<?x2xi32>, %weights: m
 // CHECK-NOT: tile.await_previous_kernel
 // CHECK: tile.barrier <workgroup>
 // CHECK: tile.buffer_store {{.*}} : bf16
-func.func @decode_down(%inner: memref<1x2x128xf32>, %down: memref<8x256x128xf8E4M3FN>,
+func.func @decode_down(%inner: memref<1x2x128xf32>, %down: memref<8x256x128xf4E2M1FN>,
+    %ids: memref<1x2xi32>, %weights: memref<1x2xf32>, %out: memref<1x256xbf16>) {
+  gemm.moe_stage <decode_down> with(slot_inner = %inner : memref<1x2x128xf32>,
+      down = %down : memref<8x256x128xf4E2M1FN>, topk_ids = %ids : memref<1x2xi32>,
+      topk_weights = %weights : memref<1x2xf32>, out = %out : memref<1x256xbf16>)
+  return
+}
+
+// -----
+
+// FP8 weights go through shared memory to the matrix unit, which sums as on the sorted path.
+// CHECK-LABEL: @matrix_decode_down
+// CHECK: gpu.func
+// CHECK: tile.gather_lds
+// CHECK: tile.await_previous_kernel
+// CHECK-NOT: tile.gather_lds
+// CHECK: tile.wait_count copies 0
+// CHECK-NEXT: tile.proxy_fence
+// CHECK: tile.barrier <workgroup>
+// CHECK: tile.group_mma {{.*}} k 128 : vector<4xf32>
+// CHECK: arith.truncf
+// CHECK-COUNT-2: math.fma
+// CHECK: tile.buffer_store {{.*}} : bf16
+func.func @matrix_decode_down(%inner: memref<1x2x128xf32>, %down: memref<8x256x128xf8E4M3FN>,
     %ids: memref<1x2xi32>, %weights: memref<1x2xf32>, %out: memref<1x256xbf16>) {
   gemm.moe_stage <decode_down> with(slot_inner = %inner : memref<1x2x128xf32>,
       down = %down : memref<8x256x128xf8E4M3FN>, topk_ids = %ids : memref<1x2xi32>,

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from layers import Layer, LayerSpec, describe, draw_layer, run, workspace_size
-from problems import MX, UNTOUCHED, Scale, assert_same
+from layers import BLOCKS, Layer, LayerSpec, describe, draw_layer, draw_spec, run, workspace_size
+from problems import MX, ROW, TENSOR, UNTOUCHED, Scale, assert_same
 from runtime import Device, Refused, call
 
 DRAWS = int(os.environ.get("TILEGEMM_LAYER_DRAWS", "8"))
@@ -116,6 +116,41 @@ def test_with_batch_invariance_a_token_keeps_its_bits(device):
         some = tensors | {name: tensors[name][tokens] for name in by_token}
         some["out"][...] = UNTOUCHED
         assert_same(run(device, some, batch_invariant=ON), whole[tokens])
+
+
+@pytest.mark.parametrize("seed", range(DRAWS))
+def test_hoppers_decode_path_gives_the_bits_of_the_sorted_one(seed):
+    rng = random.Random(f"decode {seed}")
+    whole_blocks = [
+        BLOCKS,
+        BLOCKS,
+        ROW,
+        TENSOR,
+        Scale("bf16", 1, 128),
+        Scale("e8m0", 128, 128),
+        None,
+    ]
+    spec = draw_spec(rng, "sm_90a")
+    spec = replace(
+        spec,
+        tokens=rng.randint(1, 3),
+        hidden=spec.hidden * rng.choice([1, 5]),
+        scales=(rng.choice(whole_blocks), rng.choice(whole_blocks)),
+        x_scale=None if spec.x_scale == MX else spec.x_scale,
+    )
+    layer = Layer(spec, seed)
+    options = layer.options() | {"batch_invariant": ON}
+    for name, scale in zip(("x", "gate_up", "down"), (spec.x_scale, *spec.scales), strict=True):
+        if scale == ROW:
+            options[f"{name}_scaling"] = "row"
+    try:
+        device = Device("sm_90a", "gpu")
+    except Refused as refusal:
+        pytest.skip(f"needs an H100: {refusal}")
+    decoded = run(device, layer.tensors(), **options)
+    layer.check(decoded, "sm_90a")
+    # A layer with a config is always sorted.
+    assert_same(decoded, run(device, layer.tensors(), down_config="tiles", **options))
 
 
 def test_the_workspace_is_little_more_than_the_products_need(device):

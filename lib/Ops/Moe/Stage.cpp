@@ -23,11 +23,10 @@ void addGrid(const StageKernel &kernel, const Target &target, Signature &signatu
     signature.grid = {{"tokens"}, {"hidden", combineTiling(problem).columns()}};
     break;
   case MoeStage::DecodeGateUp:
-    signature.grid = {
-        {"tokens"}, {"top_k"}, {"intermediate", decodeTiling(kernel, target).columns()}};
+    signature.grid = {{"tokens"}, {"top_k"}, {"intermediate", decodeColumns(kernel, target)}};
     break;
   case MoeStage::DecodeDown:
-    signature.grid = {{"tokens"}, {"hidden", decodeTiling(kernel, target).columns()}};
+    signature.grid = {{"tokens"}, {"hidden", decodeColumns(kernel, target)}};
     break;
   }
 }

@@ -1,6 +1,7 @@
 #include "tilegemm/Ops/Moe/Steps.h"
 
 #include "tilegemm/Ops/Matmul/Signature.h"
+#include "tilegemm/Ops/Moe/Tiling.h"
 #include "tilegemm/Support/Math.h"
 
 #include <algorithm>
@@ -69,7 +70,12 @@ MoeStep productStep(const MoeProblem &layer, std::string_view name, const std::s
 
 } // namespace
 
-MoePath choosePath(const MoeProblem &problem, const MoeSizes &sizes, const Target &target) {
+MoePath choosePath(const MoeProblem &problem, const MoeSizes &sizes, const Target &target,
+                   bool isBatchInvariant) {
+  for (const MoeStage stage : {MoeStage::DecodeGateUp, MoeStage::DecodeDown})
+    if (isBatchInvariant && (sizes.tokens > kMostDecodeTokens ||
+                             !matrixDecodeTiling({stage, seenBy(stage, problem)}, target)))
+      return MoePath::Sorted;
   const auto tokens = static_cast<double>(sizes.tokens);
   const double chosen = std::min(problem.topK / static_cast<double>(sizes.allExperts), 1.0);
   // How much more often than once an expert is read, if the tokens choose at random.

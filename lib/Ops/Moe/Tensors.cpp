@@ -1,5 +1,7 @@
 #include "tilegemm/Ops/Moe/Tensors.h"
 
+#include "tilegemm/Ops/Moe/Tiling.h"
+
 #include <algorithm>
 
 namespace tilegemm {
@@ -25,7 +27,7 @@ constexpr std::array kInputTypes{BF16, F16, F32, E4M3, E5M2, E2M1};
 constexpr std::array kActivationScaleTypes{F32, E8M0};
 constexpr std::array kI32{I32};
 constexpr std::array kF32{F32};
-constexpr std::array kBF16{BF16};
+constexpr std::array kRouteResultTypes{kRouteResultType};
 
 struct TensorRow {
   std::string_view name;
@@ -62,8 +64,7 @@ constexpr auto kTensors = std::to_array<TensorRow>({
     {"route_places", "-WR--", kI32, Form::BySlot, "tokens"},
     {"inner", "-----", kLayerATypes, Form::Matrix, "routes", "intermediate"},
     {"inner_scale", "-----", kActivationScaleTypes, Form::Scale, "routes", "intermediate"},
-    // BF16 has the range of f32, so a result that its weight will shrink cannot overflow here.
-    {"route_results", "--R--", kBF16, Form::Matrix, "routes", "hidden"},
+    {"route_results", "--R--", kRouteResultTypes, Form::Matrix, "routes", "hidden"},
     // The decode path.
     {"slot_inner", "---WR", kF32, Form::BySlot, "tokens", "intermediate"},
 });

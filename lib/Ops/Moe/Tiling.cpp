@@ -21,6 +21,12 @@ constexpr int kMostRows = 8;
 constexpr int kLoadsInWorkgroup = 8192;
 constexpr int kMostLoadsInLane = 16;
 
+/// A tile takes 8 KiB. Within these, at least two workgroups share an SM, so that one's loads are
+/// in flight while another multiplies. A workgroup that has its SM alone loses to the vector units.
+constexpr int kMostTiles = 12, kMostSpans = 11;
+/// The threads that copy a span can each fetch one scale.
+constexpr int kMostMatrixRows = 32;
+
 } // namespace
 
 std::optional<QuantizeKernel> routeQuantizer(const MoeProblem &problem) {
@@ -44,16 +50,24 @@ CombineTiling combineTiling(const MoeProblem &problem) {
   return {narrow.threads, std::clamp(kLoadsInLane / problem.topK, 1, most)};
 }
 
+DecodeProduct decodeProduct(const StageKernel &kernel) {
+  const MoeProblem &problem = kernel.problem;
+  DecodeProduct product =
+      kernel.stage == MoeStage::DecodeDown
+          ? DecodeProduct{"down", "slot_inner", problem.intermediate, problem.hidden}
+          : DecodeProduct{"gate_up", "x", problem.hidden, problem.intermediate};
+  product.run = 8 * kChunkBytes / bitWidth(problem[product.weights].type);
+  return product;
+}
+
 DecodeTiling decodeTiling(const StageKernel &kernel, const Target &target) {
   const MoeProblem &problem = kernel.problem;
   const int waveSize = target.waveSize;
   const bool isDown = kernel.stage == MoeStage::DecodeDown;
-  DecodeTiling tiling{.weights = isDown ? "down" : "gate_up",
-                      .k = isDown ? problem.intermediate : problem.hidden,
-                      .rowsPerColumn = problem.gateUp ? 2 : 1};
-  const MoeTensor &weights = problem[tiling.weights];
-  tiling.run = 8 * kChunkBytes / bitWidth(weights.type);
-  const auto chunks = static_cast<int>(tiling.k / tiling.run);
+  const DecodeProduct product = decodeProduct(kernel);
+  DecodeTiling tiling{.rowsPerColumn = problem.gateUp ? 2 : 1};
+  const MoeTensor &weights = problem[product.weights];
+  const auto chunks = static_cast<int>(product.k / product.run);
   const int widest = weights.storage == Storage::Tiled16 ? waveSize / kTiledRowLanes : waveSize;
   tiling.kLanes = std::gcd(ceilDiv(chunks, kFewestKLanes) * kFewestKLanes, widest);
   tiling.rowLanes = waveSize / tiling.kLanes;
@@ -67,11 +81,11 @@ DecodeTiling decodeTiling(const StageKernel &kernel, const Target &target) {
 
   const int64_t allRows = isDown ? problem.hidden : problem.topK * problem.gateUpRows();
   const int enough = isDown ? limits.enoughForDown : limits.enoughForGateUp;
-  const MoeTensor *scale = problem.scaleOf(tiling.weights);
+  const MoeTensor *scale = problem.scaleOf(product.weights);
   const bool scalesRows = scale && scale->rowBlock == 1 && scale->kBlock != kWholeAxis;
   // The largest workgroups have too few registers for two scales beside each of so many loads.
   const bool isTight =
-      scalesRows && scale->kBlock < tiling.run && tiling.waves() * waveSize > 2 * kThreads;
+      scalesRows && scale->kBlock < product.run && tiling.waves() * waveSize > 2 * kThreads;
   tiling.rows = isTight ? kMostRows / 2 : kMostRows;
   while (tiling.rows > 2 && allRows / tiling.tileRows() < enough)
     tiling.rows /= 2;
@@ -79,18 +93,50 @@ DecodeTiling decodeTiling(const StageKernel &kernel, const Target &target) {
   // A step also holds its part of the vector, which takes as many registers as a few rows do.
   // Scales for each row come with an address each, which a loop keeps in registers too.
   const int most =
-      std::max(loads / std::max(tiling.rows * (scalesRows ? 2 : 1), tiling.run / 4), 1);
+      std::max(loads / std::max(tiling.rows * (scalesRows ? 2 : 1), product.run / 4), 1);
   // Around a loop, LLVM keeps whole steps of widened FP4 values, and has room for only one.
   const bool loopsOverFp4 = tiling.steps > most && bitWidth(weights.type) == 4;
   tiling.stepsInFlight = loopsOverFp4 ? 1 : ceilDiv(tiling.steps, ceilDiv(tiling.steps, most));
   return tiling;
 }
 
+std::optional<MatrixDecodeTiling> matrixDecodeTiling(const StageKernel &kernel,
+                                                     const Target &target) {
+  const MoeProblem &problem = kernel.problem;
+  const DecodeProduct product = decodeProduct(kernel);
+  const MoeTensor &weights = problem[product.weights];
+  const int block = target.atom.promoteEvery;
+  if (!target.hasWarpGroups() || bitWidth(problem.aType) != 8 || bitWidth(weights.type) != 8 ||
+      isShuffled(weights.storage) || problem.has(concat(product.weights, "_global_scale")) ||
+      activationScaleFor(problem, product.weights).kBlock != block)
+    return std::nullopt;
+  for (const std::string_view name : {product.weights, product.input})
+    if (const MoeTensor *scale = problem.scaleOf(name);
+        scale && scale->kBlock != kWholeAxis && scale->kBlock != block)
+      return std::nullopt;
+  const int slots = kernel.stage == MoeStage::DecodeDown ? problem.topK : 1;
+  if (slots * ceilDiv(product.k, block) > kMostSpans * MatrixDecodeTiling::kSide)
+    return std::nullopt;
+  MatrixDecodeTiling tiling{.blocks = static_cast<int>(ceilDiv(product.k, block)),
+                            .slots = slots,
+                            .rowsPerColumn = problem.gateUp ? 2 : 1};
+  while (tiling.rows < kMostMatrixRows && 2 * tiling.tiles() <= kMostTiles)
+    tiling.rows *= 2;
+  return tiling;
+}
+
+int decodeColumns(const StageKernel &kernel, const Target &target) {
+  const std::optional<MatrixDecodeTiling> tiling = matrixDecodeTiling(kernel, target);
+  return tiling ? tiling->columns() : decodeTiling(kernel, target).columns();
+}
+
 int threadsOf(const StageKernel &kernel, const Target &target) {
   if (kernel.stage == MoeStage::Combine)
     return combineTiling(kernel.problem).threads;
   if (kernel.stage != MoeStage::Route)
-    return decodeTiling(kernel, target).waves() * target.waveSize;
+    return matrixDecodeTiling(kernel, target)
+               ? MatrixDecodeTiling::kThreads
+               : decodeTiling(kernel, target).waves() * target.waveSize;
   const std::optional<QuantizeKernel> quantizer = routeQuantizer(kernel.problem);
   return quantizer ? quantizer->tiling.threads() : kThreads;
 }

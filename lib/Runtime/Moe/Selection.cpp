@@ -25,8 +25,8 @@ const ConfigRequest &requestFor(const MoeDescription &layer, const MoeStep &prod
 MoePath pathOf(const MoeDescription &layer, const Target &target) {
   const bool asksForConfig =
       layer.gateUpRequest != ConfigRequest() || layer.downRequest != ConfigRequest();
-  return layer.isBatchInvariant || asksForConfig ? MoePath::Sorted
-                                                 : choosePath(layer.problem, layer.sizes, target);
+  return asksForConfig ? MoePath::Sorted
+                       : choosePath(layer.problem, layer.sizes, target, layer.isBatchInvariant);
 }
 
 /// The products refuse operands by their own names, which the caller of a layer has never seen.

@@ -12,7 +12,9 @@ namespace tilegemm {
 /// a matrix-vector product of its own, which reads an expert again for each token that chose it.
 enum class MoePath : uint8_t { Sorted, Decode };
 
-MoePath choosePath(const MoeProblem &problem, const MoeSizes &sizes, const Target &target);
+/// With batch invariance, it is `Decode` only where that gives the bits of `Sorted`.
+MoePath choosePath(const MoeProblem &problem, const MoeSizes &sizes, const Target &target,
+                   bool isBatchInvariant);
 
 struct MoeStep {
   struct Use {

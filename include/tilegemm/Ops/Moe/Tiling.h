@@ -10,6 +10,10 @@ namespace tilegemm {
 /// this kernel, unless `x` is quantised already.
 std::optional<QuantizeKernel> routeQuantizer(const MoeProblem &problem);
 
+/// What each route's result is rounded to. It has the range of f32, so a result that its weight
+/// will shrink cannot overflow.
+constexpr ElementType kRouteResultType = ElementType::BF16;
+
 /// A workgroup sums some columns of one token. Each thread has `runs` runs of 16 bytes.
 struct CombineTiling {
   static constexpr int kRun = 8;
@@ -22,7 +26,17 @@ struct CombineTiling {
 CombineTiling combineTiling(const MoeProblem &problem);
 
 /// A workgroup of a decode stage multiplies a few rows of weights by a vector: for one slot under
-/// `decode_gate_up`, and for all slots of a token under `decode_down`. A wave has one slot and one
+/// `decode_gate_up`, and for all slots of a token under `decode_down`.
+struct DecodeProduct {
+  std::string_view weights, input; ///< The tensors' names.
+  int64_t k = 0;
+  int64_t columns = 0; ///< Of the result.
+  int run = 0;         ///< The weights in a chunk of 16 bytes.
+};
+
+DecodeProduct decodeProduct(const StageKernel &kernel);
+
+/// On the vector units, a wave has one slot and one
 /// part of K. In each step, its lanes read a chunk of 16 bytes from each of their rows. With 4
 /// lanes along K, 2 down, 2 rows for each and 2 parts, these lanes of part 0 read the chunks:
 ///
@@ -32,9 +46,6 @@ CombineTiling combineTiling(const MoeProblem &problem);
 ///     row 2    0123 ....      0123 ....
 ///     row 3    4567 ....      4567 ....
 struct DecodeTiling {
-  std::string_view weights; ///< The tensor's name.
-  int64_t k = 0;            ///< Its columns.
-  int run = 0;              ///< The elements in a chunk.
   int kLanes = 0, rowLanes = 0;
   int rows = 0; ///< Of one lane. With a gate, the second half are the up rows of the first.
   int parts = 1;
@@ -49,6 +60,29 @@ struct DecodeTiling {
 };
 
 DecodeTiling decodeTiling(const StageKernel &kernel, const Target &target);
+
+/// On the matrix unit, the slots' blocks of 128 elements stand one after another, and 8 of them are
+/// a *span*. One product takes a *tile*, which is a span of each of 8 rows, as its 64 rows. Its 8
+/// columns are that span of the vector. All of a workgroup's tiles are in shared memory at once.
+struct MatrixDecodeTiling {
+  static constexpr int kSide = 8, kThreads = 256;
+
+  int blocks = 0; ///< Of one slot.
+  int slots = 1;
+  int rows = kSide; ///< With a gate, the second half are the up rows of the first.
+  int rowsPerColumn = 1;
+
+  int spans() const { return (slots * blocks + kSide - 1) / kSide; }
+  int tiles() const { return rows / kSide * spans(); }
+  int columns() const { return rows / rowsPerColumn; }
+};
+
+/// Empty if the stage runs on the vector units. Otherwise it gives the bits of the sorted path.
+std::optional<MatrixDecodeTiling> matrixDecodeTiling(const StageKernel &kernel,
+                                                     const Target &target);
+
+/// Of the result, in one workgroup of a decode stage.
+int decodeColumns(const StageKernel &kernel, const Target &target);
 
 /// In one workgroup of any stage.
 int threadsOf(const StageKernel &kernel, const Target &target);

@@ -1,9 +1,7 @@
-// The decode stages. With so few tokens, each weight is used once, and the time is that of reading
-// it. So they leave the matrix unit alone, and cut the work finely enough to keep every unit's
-// loads in flight. They quantise their vectors as the sorted path does. See `DecodeTiling`.
-#include "../Epilogue.h"
-#include "Stage.h"
-#include "tilegemm/Dialect/Tile/Utils/Quantize.h"
+// The decode stages on the vector units. With so few tokens, each weight is used once, and the time
+// is that of reading it. So they cut the work finely enough to keep every unit's loads in flight.
+// They quantise their vectors as the sorted path does. See `DecodeTiling`.
+#include "DecodeStage.h"
 #include "tilegemm/Dialect/Tile/Utils/Scales.h"
 #include "tilegemm/Support/Math.h"
 
@@ -18,30 +16,12 @@ namespace {
 using Values = Builder::Values;
 
 constexpr auto kMayFuse = arith::FastMathFlags::contract;
-constexpr int kSumBytes = 4;
 constexpr int kTiledRows = 16;
 
-/// A lane's elements for one step, as they lie in memory, and their scale if they have one.
-struct Chunk {
-  Words words;
-  Value scale;
-  Value laterScale; ///< That of the second half, where a block is shorter than a chunk.
-};
-
-/// What a wave multiplies. `expert` is 0 if the slot is skipped.
-struct Route {
-  Int slot, valid, expert;
-};
-
-class Decode : Stage {
+class Decode : DecodeStage {
 public:
   explicit Decode(const Stage &stage)
-      : Stage(stage), tiling(decodeTiling(kernel, target)), weights(tiling.weights),
-        isDown(kernel.stage == MoeStage::DecodeDown), input(isDown ? "slot_inner" : "x"),
-        columns(isDown ? problem.hidden : problem.intermediate),
-        item(workgroup / ceilDiv(columns, tiling.columns())),
-        token(isDown ? item : item / problem.topK),
-        firstColumn(workgroup % ceilDiv(columns, tiling.columns()) * tiling.columns()),
+      : DecodeStage(stage), tiling(decodeTiling(kernel, target)), columns(product.columns),
         part(wave % tiling.parts), kLane(lane % tiling.kLanes), rowLane(lane / tiling.kLanes) {}
 
   int build() {
@@ -61,46 +41,12 @@ public:
   }
 
 private:
-  Route routeOf(Int slot) const {
-    const Int clamped = slot.atMost(problem.topK - 1), expert = expertOf(token, clamped);
-    const Int valid = (expert < size("experts")) & (slot < problem.topK);
-    return {clamped, valid, valid.select(expert, 0)};
-  }
-
   int columnsInLane() const { return tiling.rows / tiling.rowsPerColumn; }
   Int columnOf(int row) const {
     return firstColumn + (rowLane + row % columnsInLane() * tiling.rowLanes);
   }
 
-  /// The row of the weights that gives this column its gate or, in the second `half`, its up value.
-  Int rowOf(Int column, int half) const {
-    if (problem.gateUp == GateUpOrder::Interleaved)
-      return column * 2 + half;
-    return column + half * columns;
-  }
-
   Int chunkOf(Int step) const { return (step * tiling.parts + part) * tiling.kLanes + kLane; }
-  Int exists(Int chunk) const { return chunk < tiling.k / tiling.run; }
-
-  bool isHalved(const MoeTensor &scale) const { return 2 * scale.kBlock == tiling.run; }
-
-  /// Null if the tensor `name` has no scale.
-  Value loadScale(const std::string &name, function_ref<Value(StringRef)> bufferOf, Int valid,
-                  Int row, Int chunk, int half = 0) const {
-    const MoeTensor *scale = problem.scaleOf(name);
-    if (!scale)
-      return nullptr;
-    const std::string tensor = name + "_scale";
-    Int offset = builder.i32(0);
-    if (scale->rowBlock != kWholeAxis)
-      offset = scaleRowOffset(scale->storage, row / scale->rowBlock, stride(tensor));
-    if (scale->kBlock != kWholeAxis) {
-      const Int block = isHalved(*scale) ? chunk * 2 + half : chunk / (scale->kBlock / tiling.run);
-      offset = offset + scaleBlockOffset(scale->storage, block,
-                                         [&] { return stride(tensor, Field::KStride); });
-    }
-    return loadFactor(tensor, bufferOf(tensor), valid, offset);
-  }
 
   /// Whether the workgroup's gate rows lie in one block of the scale, and its up rows in one too.
   bool rowsShareScale() const {
@@ -139,20 +85,6 @@ private:
     return chunks;
   }
 
-  Chunk loadInput(const Route &route, Int chunk) const {
-    const int bytes = tiling.run * bitWidth(problem[input].type) / 8;
-    const Int valid = route.valid & exists(chunk);
-    const Value row = isDown ? buffer(input, token * problem.topK + route.slot,
-                                      builder.i32(problem.intermediate * kSumBytes))
-                             : buffer(input, token, stride(input));
-    auto scales = [&](StringRef name) {
-      const Int first = problem[name].rowBlock == kWholeAxis ? builder.i32(0) : token;
-      return buffer(name, first, stride(name));
-    };
-    return {load(row, valid, chunk * bytes, bytes),
-            loadScale(input, scales, valid, builder.i32(0), chunk)};
-  }
-
   /// The elements of a vector that one instruction multiplies.
   int width() const { return target.packedFloats; }
 
@@ -166,42 +98,6 @@ private:
     return values;
   }
 
-  Int bitsOf(Value value) const {
-    return builder(builder.reinterpret(value, builder.getI32Type()));
-  }
-  Value floatOf(Int bits) const { return builder.reinterpret(bits, builder.getF32Type()); }
-
-  /// Leaves `chunk` in `a_type`, with an f32 scale. Neighbouring lanes hold the rest of its block.
-  void quantize(Chunk &chunk) const {
-    const ElementType type = problem[input].type;
-    if (type == problem.aType || !problem.quantises()) {
-      chunk.scale = chunk.scale ? storedToF32(builder, chunk.scale) : nullptr;
-      return;
-    }
-    const MoeTensor scale = activationScaleFor(problem, weights);
-    Values values;
-    // As integers, magnitudes keep their order, and NaN is the largest.
-    Int amax = builder.i32(0);
-    for (int index = 0; index < tiling.run; ++index) {
-      values.push_back(floatIn(builder, chunk.words, index, type));
-      amax = amax.atLeast(bitsOf(values.back()) & 0x7FFFFFFF);
-    }
-    for (int bit = 1; bit < scale.kBlock / tiling.run; bit *= 2)
-      amax = amax.atLeast(builder.integer<ShuffleOp>(amax, lane ^ bit));
-    const auto format = cast<FloatType>(toMlirType(builder.getContext(), problem.aType));
-    const BlockQuantizer block(builder, floatOf(amax), format, usualRounding(scale.type));
-    for (Value &value : values)
-      value = block.divide(value);
-    const int inWord = 32 / bitWidth(problem.aType);
-    chunk = {.scale = block.scale()};
-    for (int first = 0; first < tiling.run; first += inWord) {
-      const Value some =
-          vector::FromElementsOp::create(builder, VectorType::get(inWord, builder.getF32Type()),
-                                         ArrayRef(values).slice(first, inWord));
-      chunk.words.push_back(builder.integer<PackOp>(some, format));
-    }
-  }
-
   /// The elements that multiply the weights, apart from the scale that is left in `chunk`.
   Values factorsOf(const Chunk &chunk) const {
     if (problem.quantises())
@@ -210,7 +106,7 @@ private:
       return floatIn(builder, chunk.words, index, problem[input].type);
     };
     Values values;
-    for (int index = 0; index < tiling.run; index += width()) {
+    for (int index = 0; index < product.run; index += width()) {
       Value value = element(index);
       if (width() == 2)
         value = vector::FromElementsOp::create(builder, VectorType::get(2, builder.getF32Type()),
@@ -225,9 +121,6 @@ private:
   }
   Value plus(Value first, Value second) const {
     return arith::AddFOp::create(builder, first, second);
-  }
-  Value zeroUnless(Int wanted, Value value) const {
-    return arith::SelectOp::create(builder, wanted, value, zero());
   }
 
   /// The sums of the even and of the odd elements' products.
@@ -375,24 +268,13 @@ private:
                                                    thread * kSumBytes, place * kSumBytes));
         }
       }
-      const Int column = firstColumn + thread, valid = column < columns;
-      if (!problem.activation) {
-        storeOut(token, column, valid, values);
-        return;
-      }
-      const Value inner = activate(builder, *problem.activation, values);
-      const Value row = buffer("slot_inner", item, builder.i32(columns * kSumBytes));
-      BufferStoreOp::create(builder, inner, row, valid.select(column * kSumBytes, kOutside), false);
+      storeColumn(firstColumn + thread, values);
     });
   }
 
   DecodeTiling tiling;
-  std::string weights;
-  bool isDown;
-  std::string input;
   int64_t columns; ///< Of the result.
-  Int item;        ///< The workgroup's token, or its slot among those of all tokens.
-  Int token, firstColumn, part, kLane, rowLane;
+  Int part, kLane, rowLane;
 };
 
 } // namespace

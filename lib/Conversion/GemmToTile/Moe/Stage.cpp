@@ -90,9 +90,13 @@ Int Stage::expertOf(ArrayRef<Int> id) const {
   return valid.select(local.toWidth(32), experts);
 }
 
-Int Stage::expertOf(Int token, Int slot) const {
+Words Stage::loadId(Int token, Int slot) const {
   const int bytes = bitWidth(problem["topk_ids"].type) / 8;
-  Words id = load(buffer("topk_ids", token, stride("topk_ids")), always(), slot * bytes, bytes);
+  return load(buffer("topk_ids", token, stride("topk_ids")), always(), slot * bytes, bytes);
+}
+
+Int Stage::expertOf(Int token, Int slot) const {
+  Words id = loadId(token, slot);
   // A buffer's base must be known to be the same in all lanes.
   for (Int &word : id)
     word = builder.integer<ReadLaneOp>(word, builder.i32(0));
@@ -124,7 +128,10 @@ LogicalResult convert(gemm::MoeStageOp op, StringRef targetName) {
     const tile::Stage stage(builder, kernel, arguments, **target);
     if (kernel.stage == MoeStage::Route)
       return buildRoute(stage);
-    return kernel.stage == MoeStage::Combine ? buildCombine(stage) : buildDecode(stage);
+    if (kernel.stage == MoeStage::Combine)
+      return buildCombine(stage);
+    const std::optional<MatrixDecodeTiling> tiling = matrixDecodeTiling(kernel, **target);
+    return tiling ? buildMatrixDecode(stage, *tiling) : buildDecode(stage);
   };
   return tile::createKernel(op,
                             {kernelName(kernel),

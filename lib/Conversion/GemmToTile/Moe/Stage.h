@@ -33,6 +33,7 @@ public:
   /// Rounds f32 values to the type of `out`, and stores them in a token's row.
   void storeOut(Int token, Int column, Int valid, llvm::ArrayRef<mlir::Value> values) const;
 
+  Words loadId(Int token, Int slot) const;
   /// This device's expert for an id, which is one word or two. It is E if there is none.
   Int expertOf(llvm::ArrayRef<Int> id) const;
   /// The same for a slot that is the same in all lanes.
@@ -57,5 +58,6 @@ public:
 int buildRoute(const Stage &stage);
 int buildCombine(const Stage &stage);
 int buildDecode(const Stage &stage);
+int buildMatrixDecode(const Stage &stage, const MatrixDecodeTiling &tiling);
 
 } // namespace tilegemm::tile

@@ -33,9 +33,9 @@ public:
     const Value map = op.getTensor("expert_map");
     const MoeSizes sizes{extent("x"), extent("gate_up"), extent(map ? "expert_map" : "gate_up")};
     const bool isStatic = std::min({sizes.tokens, sizes.experts, sizes.allExperts}) >= 0;
-    const bool mayDecode = isStatic && !isBatchInvariantByDefault();
-    for (const MoeStep &step :
-         stepsOf(problem, mayDecode ? choosePath(problem, sizes, target) : MoePath::Sorted)) {
+    const MoePath path = isStatic ? choosePath(problem, sizes, target, isBatchInvariantByDefault())
+                                  : MoePath::Sorted;
+    for (const MoeStep &step : stepsOf(problem, path)) {
       llvm::StringMap<Value> tensors;
       for (const auto &[inKernel, inLayer] : step.tensors)
         tensors[inKernel] = isTemporary(inLayer) ? temporary(inLayer) : op.getTensor(inLayer);
