@@ -10,9 +10,8 @@ from cost_fit import Row, fit, report
 from cost_model import HOPPER_RATES, read_rates, write_rates
 
 DATA = Path(__file__).parent / "data" / "h100_sweep.jsonl"
-# The spread is a guess about users' groups. And the sweep rests between configs, so it does not
-# show what power costs under a steady load. Too few of its times have halves of tiles.
-KEPT = ("groupSpread", "slowdownPerByte", "halfTile")
+# The sweep rests between configs, so it does not show what power costs under a steady load.
+KEPT = ("slowdownPerByte",)
 
 
 def main() -> None:

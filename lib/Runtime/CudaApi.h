@@ -30,6 +30,7 @@ constexpr int kProgrammaticSerialization = 6; // CUlaunchAttributeID
 constexpr int kCaptureThreadLocal = 1;        // CUstreamCaptureMode
 constexpr int kTensorOfBytes = 0;             // CUtensorMapDataType
 constexpr int kTensorOfF32 = 7;               // CUtensorMapDataType
+constexpr int kPromoteTo128Bytes = 2;         // CUtensorMapL2promotion
 constexpr int kPromoteTo256Bytes = 3;         // CUtensorMapL2promotion
 
 /// CUlaunchAttribute

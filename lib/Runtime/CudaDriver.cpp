@@ -112,9 +112,12 @@ private:
     const uint32_t steps[] = {1, 1, 1};
     // CUtensorMapSwizzle numbers 32, 64 and 128 bytes from 1.
     int swizzle = std::countr_zero(box[0] * unit / 16);
-    return TILEGEMM_CUDA_CALL(
-        cuTensorMapEncodeTiled, encoded, map.holdsF32 ? cuda::kTensorOfF32 : cuda::kTensorOfBytes,
-        3, map.address, extents, strides, box, steps, 0, swizzle, cuda::kPromoteTo256Bytes, 0);
+    // What L2 fetches across a row's start is wanted only a whole tile later, and may be gone then.
+    const int promotion =
+        strides[0] % 256 == 0 ? cuda::kPromoteTo256Bytes : cuda::kPromoteTo128Bytes;
+    return TILEGEMM_CUDA_CALL(cuTensorMapEncodeTiled, encoded,
+                              map.holdsF32 ? cuda::kTensorOfF32 : cuda::kTensorOfBytes, 3,
+                              map.address, extents, strides, box, steps, 0, swizzle, promotion, 0);
   }
 
   const CudaLibrary &api;

@@ -107,6 +107,11 @@ CASES = [(name, "auto") for name in SPECS] + [
     ("more tiles than units", "t128x256_w8x1_tiles_c2x1"),
     ("short last round", "t128x256_w8x1_tiles_c1x1"),
     ("short last round", "t128x256_w8x1_tiles_c1x2"),
+    ("biased", "t192x80_w12x1_tiles_c1x2"),
+    ("biased", "t96x256_w1x8_splitk2_c1x1x2"),
+    ("five steps", "t128x48x256_w8x1_tiles_c1x2"),
+    ("five steps", "t80x128x256_w1x8_tiles_c2x1"),
+    ("biased", "t176x128_w1x8_tiles_c1x2"),
 ]
 
 
@@ -286,6 +291,12 @@ def capture(resident, stream, launches=1):
     cuda("cuStreamEndCapture", stream, byref(graph))
     cuda("cuGraphInstantiateWithFlags", byref(executable), graph, c_uint64(0))
     return lambda: cuda("cuGraphLaunch", executable, stream)
+
+
+@pytest.mark.parametrize("config", ["t128x96_w8x1_tiles_c1x2", "t80x64x256_w1x4_tiles_c2x1"])
+def test_the_last_box_may_end_on_any_row(config):
+    for m in [*range(1, 40, 3), *range(120, 260, 7)]:
+        check(Problem(Spec("dense", (m,), 232, 384, BLOCKS, out="bf16"), seed=m), config=config)
 
 
 @pytest.mark.parametrize("config", ["t64x128_streamk", "t64x64_splitk4_c1x1x4"])

@@ -242,7 +242,9 @@ def test_large_tiles_on_hopper(chip, spec, config, tmp_path):
     [
         (MX, "t16x128x256_w1x8_roles_tiles"),
         (MX, "t16x256x256_w1x8_warpmma_tiles"),
+        (MX, "t16x128x256_w1x4_b4_warpmma_tiles"),
         (NVFP4, "t16x64x512_w1x4_roles_tiles"),
+        (NVFP4, "t16x64x512_w1x4_warpmma_tiles"),
         (NVFP4, "t32x128x128_w1x4_warpmma_tiles"),
     ],
 )
@@ -253,6 +255,20 @@ def test_scales_that_start_on_any_byte(chip, scale, config):
     scales = tensors["b_scale"]
     for stored in [by_columns(scales), *(with_row_gap(scales, gap, gap // 2) for gap in range(7))]:
         assert_same(run(chip, tensors | {"b_scale": stored}, config=config), problem.expected())
+
+
+@pytest.mark.parametrize("config", ["t16x128x128_w1x4_b8", "t16x128x256_w1x4_b4"])
+def test_no_slot_is_filled_while_a_warp_still_reads_it(config):
+    """Only weights that miss L2 hold the reads up for long enough. All sums here are exact."""
+    groups, n, k = 32, 2880, 2880
+    small = Problem(Spec("group_offsets", (8,) * groups, 16, k, (None, MX), "bf16", "e2m1"))
+    tensors = small.tensors()
+    gpu = gpu_for(tensors, config="warpmma")
+    for name in "b", "b_scale":
+        tensors[name] = np.tile(tensors[name], (1, n // 16, 1))
+    tensors["out"] = np.tile(tensors["out"], (1, n // 16))
+    found = gpu.run(tensors, config=f"{config}_warpmma_tiles_c1x1")
+    assert_same(found, np.tile(small.expected(), (1, n // 16)))
 
 
 @pytest.mark.parametrize(

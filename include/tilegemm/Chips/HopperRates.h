@@ -5,8 +5,6 @@ namespace tilegemm {
 
 /// Times are in cycles, and bandwidths in bytes a cycle.
 struct HopperRates {
-  double groupSpread; ///< As `kUsualSpread`.
-
   // One step of the K loop.
   double multiplyPerColumn; ///< For 64 rows and 128 elements of K.
   double readPerRow;        ///< From shared memory, for the same product.
@@ -27,6 +25,8 @@ struct HopperRates {
   double widenedStalls;   ///< What a lone warp group adds to the time of widening.
   double warpMultiplies;  ///< The first two again, under `warpmma`.
   double widenedByWarps;
+  double pairedStep; ///< What is left of a step where two workgroups share an SM,
+  double pairedEnds; ///< and of the rest of a tile.
 
   // The rest of a tile.
   double tileOverhead;
@@ -36,13 +36,19 @@ struct HopperRates {
   double transposePerElement; ///< More, if the operands are swapped.
   double stallPerElement;     ///< More, if shared memory has no room for it.
   double activatePerElement;
-  double halfTile; ///< The share of a whole tile's time.
-  double exchange; ///< Of partial sums, in a cluster along K.
+  double missingRows; ///< What the rows that a tile lacks still cost of all those.
+  double halfTile;    ///< The share of a whole tile's time.
+  double exchange;    ///< Of partial sums, in a cluster along K.
+  double exchangePerPart;
   double exchangePerElement;
 
   // Memory.
   double l2Bandwidth;
+  double copiesOfA; ///< Their weight beside those of b. Many SMs read the same a at the same time.
+  double exposedL2; ///< Of the shorter of the L2's and the memory's time, what the longer leaves.
   double memoryBandwidth;
+  double unitFetch;       ///< From memory into one SM, where its neighbours fetch too.
+  double fewUnitsLoss;    ///< The most that this slows a launch, since few SMs have few neighbours.
   double crowding;        ///< How much slower memory is if the rings fill shared memory.
   double writeCost;       ///< Of a byte, in bytes read.
   double exposedMemory;   ///< The share that is not hidden if loading takes as long as computing.

@@ -37,7 +37,7 @@ bool isForeignToGemm(Operation *op) {
   return function && function->hasAttr(kConfigAttr) &&
          !llvm::is_contained({"tile", "arith", "math", "scf", "vector", "cf", "ub"},
                              op->getName().getDialectNamespace()) &&
-         !isa<gpu::ReturnOp, LLVM::BitcastOp, LLVM::PtrToIntOp>(op);
+         !isa<gpu::ReturnOp, LLVM::BitcastOp, LLVM::PtrToIntOp, LLVM::IntToPtrOp>(op);
 }
 
 /// Integer arithmetic goes straight to LLVM, which takes any width.

@@ -49,16 +49,27 @@ Int lookUp(Builder &builder, uint64_t table, Int codes) {
   return pick(builder, low, builder.i32(table >> 32), codes);
 }
 
-Int fp4ToE4M3(Builder &builder, Int codes) {
-  const Int signs = lookUp(builder, 0x8080808080808080, codes) << 1;
-  return lookUp(builder, 0x4C4844403C383000, codes & 0x7777) | (signs & 0x80808080);
+/// Moves the codes from `bit` on into the lower half. The lookups keep the integer unit busy, so
+/// this takes a dot product of the two halves, which runs on the multiplier.
+Int codesFrom(Builder &builder, Int word, int bit) {
+  if (bit == 0)
+    return word;
+  return builder(callIntrinsic(
+      builder, "llvm.nvvm.idp2a.u.u", builder.getI32Type(),
+      {word, builder.i32(0x100), builder.constant(builder.getI1Type(), 0), builder.i32(0)}));
+}
+
+Int fp4ToE4M3(Builder &builder, Int word, int bit) {
+  const Int signs = lookUp(builder, 0x8080808080808080, codesFrom(builder, word, bit)) << 1;
+  return lookUp(builder, 0x4C4844403C383000, codesFrom(builder, word & 0x77777777, bit)) |
+         (signs & 0x80808080);
 }
 
 /// Each code becomes the byte 64 + 4 * value. That is the low byte of a float whose last bit is
 /// worth a quarter, so a subtraction leaves the value. `power` is a pair, or null.
-Builder::Values fp4ToPairs(Builder &builder, Int codes, VectorType pair, Value power) {
-  const Int bytes = lookUp(builder, 0x58504C4846444240, codes) +
-                    lookUp(builder, 0x283034383A3C3E40, codes ^ 0x8888);
+Builder::Values fp4ToPairs(Builder &builder, Int word, int bit, VectorType pair, Value power) {
+  const Int bytes = lookUp(builder, 0x58504C4846444240, codesFrom(builder, word, bit)) +
+                    lookUp(builder, 0x283034383A3C3E40, codesFrom(builder, word ^ 0x88888888, bit));
   const bool isBf16 = pair.getElementType().isBF16();
   Value offset = LLVM::ConstantOp::create(
       builder, pair,
@@ -103,13 +114,13 @@ Lowering::Values Lowering::lower(WidenOp op) {
     power = reinterpret(((*this)(reinterpret(op.getPower(), getI32Type())) >> 16) * 0x10001, pair);
   Values words;
   for (int bit = 0; bit < op.getCount() * bits; bit += 16) {
-    const Int codes = (*this)(op.getWords()[bit / 32]) >> bit % 32;
+    const Int codes = (*this)(op.getWords()[bit / 32]);
     if (byteSize(op.getTo()) == 1)
-      words.push_back(fp4ToE4M3(*this, codes));
+      words.push_back(fp4ToE4M3(*this, codes, bit % 32));
     else if (bits == 4)
-      words.append(fp4ToPairs(*this, codes, pair, power));
+      words.append(fp4ToPairs(*this, codes, bit % 32, pair, power));
     else
-      words.push_back(fp8ToPair(*this, codes, op.getFrom(), pair, power));
+      words.push_back(fp8ToPair(*this, codes >> bit % 32, op.getFrom(), pair, power));
   }
   words.truncate(byteSize(op.getType()) / 4);
   for (Value &word : words)

@@ -4,6 +4,7 @@
 #include "tilegemm/Conversion/Passes.h"
 #include "tilegemm/Conversion/Patterns.h"
 #include "tilegemm/Dialect/Tile/Utils/Products.h"
+#include "tilegemm/Ops/Matmul/Hopper/WarpGroups.h"
 
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -49,9 +50,11 @@ void setLaunchAttributes(const Kernel &kernel) {
   gpu::GPUFuncOp function = kernel.function;
   if (const std::optional<BlockSize> size = blockSizeOf(function, kernel.target))
     function.setKnownBlockSize(*size);
-  // A GEMM's workgroup has its SM to itself, and may use all the registers.
+  // A GEMM's workgroups have their SM to themselves, and may use all the registers.
   if (kernel.hasConfig())
-    function->setAttr("nvvm.minctasm", builder.getI32IntegerAttr(1));
+    function->setAttr("nvvm.minctasm",
+                      builder.getI32IntegerAttr(workgroupsOnUnit(kernel.config, kernel.target,
+                                                                 declaredSharedBytes(kernel))));
   if (const int size = kernel.config.clusterSize() * kernel.config.clusterK; size > 1)
     function->setAttr("nvvm.cluster_dim", builder.getDenseI32ArrayAttr({size, 1, 1}));
   // PTX has no sections, so tile-serialize writes the manifest as a comment.

@@ -2,6 +2,7 @@
 
 #include "ProblemJson.h"
 #include "tilegemm/Chips/Machine.h"
+#include "tilegemm/Ops/Matmul/Hopper/WarpGroups.h"
 #include "tilegemm/Ops/Matmul/Legality.h"
 
 namespace tilegemm {
@@ -21,8 +22,10 @@ Result<KernelConfig> parseWholeConfig(const std::string &name) {
 int workgroupsPerUnit(const MatmulKernel &kernel, const KernelManifest &manifest) {
   const auto &[problem, config, rowAlignment] = kernel;
   const Result<const Target *> target = findTarget(manifest.target);
-  if (config.split != WorkSplit::Walk || !target || !verifyConfigShape(config, **target))
+  if (!config.walksTiles() || !target || !verifyConfigShape(config, **target))
     return config.loopsOverWork() ? 1 : 0;
+  if (config.hasRoles())
+    return workgroupsOnUnit(config, **target, manifest.sharedBytes);
   return residentPerUnit(**target, config.waves(),
                          estimateRegisters(problem, config, **target).total(),
                          manifest.sharedBytes);

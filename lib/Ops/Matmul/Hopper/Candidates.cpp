@@ -21,11 +21,13 @@ struct Shape {
 };
 
 constexpr auto kShapes = std::to_array<Shape>(
-    {{256, 128, 8, 1}, {128, 256, 8, 1}, {192, 128, 12, 1}, {128, 224, 8, 1}, {128, 192, 8, 1},
-     {128, 176, 8, 1}, {128, 160, 8, 1}, {128, 144, 8, 1},  {128, 128, 8, 1}, {128, 112, 8, 1},
-     {128, 96, 8, 1},  {128, 80, 8, 1},  {144, 128, 1, 8},  {128, 64, 8, 1},  {128, 32, 8, 1},
-     {64, 256, 4, 2},  {64, 192, 4, 2},  {64, 128, 4, 2},   {64, 96, 4, 1},   {64, 64, 4, 1},
-     {64, 32, 4, 1},   {32, 256, 1, 8},  {16, 256, 1, 8},   {80, 128, 1, 8},  {48, 128, 1, 8},
+    {{256, 128, 8, 1}, {128, 256, 8, 1}, {192, 128, 12, 1}, {192, 96, 12, 1}, {192, 80, 12, 1},
+     {128, 224, 8, 1}, {128, 192, 8, 1}, {128, 176, 8, 1},  {128, 160, 8, 1}, {128, 144, 8, 1},
+     {128, 128, 8, 1}, {128, 112, 8, 1}, {128, 96, 8, 1},   {128, 80, 8, 1},  {176, 128, 1, 8},
+     {160, 128, 1, 8}, {144, 128, 1, 8}, {128, 64, 8, 1},   {128, 48, 8, 1},  {128, 32, 8, 1},
+     {64, 256, 4, 2},  {64, 192, 4, 2},  {64, 160, 4, 2},   {64, 128, 4, 2},  {64, 96, 4, 1},
+     {64, 80, 4, 1},   {64, 64, 4, 1},   {64, 48, 4, 1},    {64, 32, 4, 1},   {96, 256, 1, 8},
+     {32, 256, 1, 8},  {16, 256, 1, 8},  {96, 128, 1, 8},   {80, 128, 1, 8},  {48, 128, 1, 8},
      {32, 128, 1, 8},  {16, 128, 1, 8},  {80, 64, 1, 4},    {48, 64, 1, 4},   {32, 64, 1, 4},
      {16, 64, 1, 4}});
 
@@ -116,8 +118,9 @@ std::vector<KernelConfig> divisionsFor(const ConfigRequest &request, const Targe
   return divisions;
 }
 
-/// As many as fit, beside one panel of the output.
-int mostBuffers(const Problem &problem, const KernelConfig &config, const Target &target) {
+/// As many as fit into `bytes`, beside one panel of the output.
+int mostBuffers(const Problem &problem, const KernelConfig &config, const Target &target,
+                int bytes) {
   const RoleMemory memory = roleMemory(problem, config, target);
   const int others = memory.inboxes + memory.pipe + memory.reduction +
                      (memory.panels != 0 ? panelBytes(config, bitWidth(problem.outType) / 8) : 0);
@@ -125,13 +128,15 @@ int mostBuffers(const Problem &problem, const KernelConfig &config, const Target
   // A large tile of F32 needs the memory more for its panels.
   const bool isWide = memory.panels != 0 && problem.outType == ElementType::F32 &&
                       config.tileM + config.tileN > kMostRowsForLongSteps;
-  return std::clamp((target.shared.bytes - others) / each, 2,
-                    isWide ? kBuffersBesideF32 : kMostBuffers);
+  return std::clamp((bytes - others) / each, 2, isWide ? kBuffersBesideF32 : kMostBuffers);
 }
 
 /// A grouped product with few rows in a tile only streams weights. More of them in flight then only
-/// lengthen the queues, so a short ring may be the faster one. Gives 0 for any other.
-int shortRing(const Problem &problem, const KernelConfig &config) {
+/// lengthen the queues, so a short ring may be the faster one. So may one that leaves room for
+/// a second workgroup. Gives 0 for any other.
+int shortRing(const Problem &problem, const KernelConfig &config, const Target &target) {
+  if (const int bytes = sharedBytesInPair(config, target); bytes != 0)
+    return mostBuffers(problem, config, target, bytes);
   if (problem.kind == GroupKind::Dense || config.tileM > kGroupRows || !config.walksTiles())
     return 0;
   return kShortRingBytes / (config.tileN * config.tileK * bitWidth(problem.b.type) / 8);
@@ -160,9 +165,10 @@ Result<std::vector<KernelConfig>> roleCandidates(const Problem &problem, const T
         config.wavesN = shape.wavesN;
         config.buffers = request.buffers.value_or(2);
         if (Result<> verdict = verifyConfig(problem, config, target); verdict) {
-          config.buffers = request.buffers.value_or(mostBuffers(problem, config, target));
+          config.buffers =
+              request.buffers.value_or(mostBuffers(problem, config, target, target.shared.bytes));
           legal.push_back(config);
-          config.buffers = request.buffers ? 0 : shortRing(problem, config);
+          config.buffers = request.buffers ? 0 : shortRing(problem, config, target);
           if (config.buffers < legal.back().buffers && config.buffers >= kLeastShortRing)
             legal.push_back(config);
         } else if (boxes == 1 && &division == &divisions.front()) {

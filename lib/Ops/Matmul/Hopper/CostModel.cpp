@@ -28,6 +28,15 @@ double usableUnits(const KernelConfig &config, const Target &target) {
 /// is what weight gradients took beyond them, beside tiles of two products.
 constexpr double kRolledStepCycles = 90;
 
+/// What each element of an F32 result took more where the lanes added it to memory themselves.
+constexpr double kLaneAddCycles = 0.45;
+
+constexpr double kLineBytes = 128, kL2Bytes = 50e6;
+
+/// A router is about as likely to be well balanced as to be skewed. One spread between the two
+/// would favour tiles that suit neither.
+constexpr std::array kSpreads{kUsualSpread, 0.9};
+
 /// The middles of the fifths of a normal distribution.
 constexpr std::array kLucks{-1.28, -0.52, 0.0, 0.52, 1.28};
 
@@ -54,16 +63,19 @@ public:
     const double columnTiles = ceilDiv(n, config.tileN * config.clusterN);
     const double inRow = columnTiles * config.clusterSize(), tiles = rowTiles.count * inRow;
     const double tileRows = meanRows(config);
-    const double elements = tileRows * config.tileN;
-    const double steps = std::max(ceilDiv(k, config.tileK), 1.0);
+    const double elements = std::lerp(tileRows, config.tileM, rates.missingRows) * config.tileN;
+    // Under warpmma, the last step leaves out what lies beyond K.
+    const int unit = config.multipliesByWarps() && config.walksTiles() ? kBoxBytes : config.tileK;
+    const double steps = std::max(ceilDiv(k, unit), 1.0) * unit / config.tileK;
     const double step = meanStep(config, rowTiles), ends = tileEnds(config, elements);
-    const double copied =
-        tiles * k * (aBytes * tileRows / config.clusterN + bBytes * config.tileN / config.clusterM);
+    const double ofA = tiles * k * aBytes * tileRows / config.clusterN;
+    const double ofB = tiles * k * bBytes * config.tileN / config.clusterM, copied = ofA + ofB;
     const double inFlight = static_cast<double>(config.buffers) * config.tileK *
                             (aBytes * config.tileM + bBytes * config.tileN) / target.shared.bytes;
     const double bytes = memoryBytes(config, rowTiles.count / busyGroups, columnTiles);
-    const double memory = std::max(bytes * (1 + rates.crowding * inFlight) / rates.memoryBandwidth,
-                                   copied / rates.l2Bandwidth);
+    const double memory =
+        overlapped(bytes * (1 + rates.crowding * inFlight) / rates.memoryBandwidth,
+                   (rates.copiesOfA * ofA + ofB) / rates.l2Bandwidth, rates.exposedL2);
 
     double parts = config.splitCount, busy = 0;
     if (config.isPersistent()) {
@@ -72,7 +84,9 @@ public:
       busy = withMemory(share * step * rates.streamSlowdown + (ceilDiv(share, steps) + 1) * ends,
                         memory);
     } else {
-      const double tile = ceilDiv(steps, parts) * step + ends;
+      const bool pairs = tiles > target.computeUnits && sharesUnit(config);
+      const double tile = pairs ? steps * step * rates.pairedStep + ends * rates.pairedEnds
+                                : (parts > 1 ? ceilDiv(steps, parts) : steps) * step + ends;
       // A wrong guess at the number of rounds costs a whole round, so some likely counts are tried.
       for (const double luck : kLucks) {
         const double count = std::max(rowTiles.count + luck * rowTiles.deviation, 1.0);
@@ -129,6 +143,11 @@ private:
                      rates.copyLatency / (config.buffers - 1)});
   }
 
+  bool sharesUnit(const KernelConfig &config) const {
+    return sharedBytesInPair(config, target) != 0 &&
+           workgroupsOnUnit(config, target, roleMemory(problem, config, target).total()) > 1;
+  }
+
   double meanRows(const KernelConfig &config) const {
     return std::min<double>(config.tileM, rows / busyGroups);
   }
@@ -163,13 +182,18 @@ private:
   }
 
   double tileEnds(const KernelConfig &config, double elements) const {
+    const bool addsByLanes =
+        problem.accumulate && problem.outType == ElementType::F32 && !storesBoxes(problem, config);
     const double perElement = rates.storePerElement +
                               (groupLayout(config).tall == Side::B
                                    ? rates.transposePerElement
                                    : rates.boxPerElement * kBoxBytes / resultBox(config).bytes) +
                               rates.stallPerElement * unbuffered(config) +
-                              (problem.epilogue.activation ? rates.activatePerElement : 0);
-    const double exchange = rates.exchange + rates.exchangePerElement * config.tileM * config.tileN;
+                              (problem.epilogue.activation ? rates.activatePerElement : 0) +
+                              (addsByLanes ? kLaneAddCycles : 0);
+    const double exchange =
+        rates.exchange + rates.exchangePerPart * config.clusterK +
+        rates.exchangePerElement * config.tileM * config.tileN * (1 - 1.0 / config.clusterK);
     return rates.tileOverhead + (hasIndexTensor(problem.kind) ? rates.groupScan : 0) +
            perElement * elements + (config.clusterK > 1 ? exchange : 0);
   }
@@ -200,7 +224,17 @@ private:
                   share * b * apart(rereadsOfB);
     const double out =
         rows * static_cast<double>(problem.outColumns()) * bitWidth(problem.outType) / 8;
-    return a + b + pressure * missed + rates.writeCost * out;
+    return a + b * (1 + straddled(config)) + pressure * missed + rates.writeCost * out;
+  }
+
+  /// The share of b that is read twice. A line of L2 that two rows have in common is wanted in a
+  /// tile's first step and in its last, and all tiles in flight pass through L2 in between.
+  double straddled(const KernelConfig &config) const {
+    const double rowBytes = k * bBytes;
+    if (hasLaunchK(problem.kind) || std::fmod(rowBytes, kLineBytes) == 0)
+      return 0;
+    const double rowsInFlight = target.computeUnits * config.tileN * (sharesUnit(config) ? 2 : 1);
+    return std::min(kLineBytes / rowBytes, rowsInFlight * kLineBytes / kL2Bytes);
   }
 
   /// Loading and computing hold each other up only where they take about equally long.
@@ -216,10 +250,14 @@ private:
     const bool halves =
         narrows(config) && !widens && 2 * last <= units &&
         (earlier > 0 || (hasUnevenRows(problem.kind) && problem.kind != GroupKind::Indices));
+    // It takes most of the SMs to keep memory busy.
+    const double fetching = earlier > 0 ? last
+                                        : std::clamp(rates.memoryBandwidth / rates.unitFetch, last,
+                                                     last * (1 + rates.fewUnitsLoss));
     // Split-K starts new workgroups for each round.
     return earlier * (withMemory(each, units * memoryEach) +
                       (config.splitCount > 1 ? rates.launch / 2 : 0)) +
-           withMemory(halves ? each * rates.halfTile : each, last * memoryEach);
+           withMemory(halves ? each * rates.halfTile : each, fetching * memoryEach);
   }
 
   const Problem &problem;
@@ -239,16 +277,19 @@ std::vector<double> roleCycles(const Problem &problem, const Target &target, con
   const bool alongK = hasLaunchK(problem.kind);
   const int64_t k =
       alongK ? std::max<int64_t>(sizes.k / std::max<int64_t>(sizes.groups, 1), 1) : problem.k;
-  Model uneven(problem, target, rates, sizes.m, k,
-               likelyGroups(alongK ? GroupKind::Masked : problem.kind, sizes, rates.groupSpread));
-  std::vector<double> cycles;
-  for (const KernelConfig &config : configs)
-    cycles.push_back(uneven.cycles(config));
-  if (const std::optional<int64_t> each = rowsIfBalanced(problem.kind, sizes)) {
-    Model balanced(problem, target, rates, sizes.m, k, UnevenGroups::equal(*each, sizes.groups));
+  std::vector<double> cycles(configs.size());
+  auto add = [&](UnevenGroups groups, double chance) {
+    Model model(problem, target, rates, sizes.m, k, std::move(groups));
     for (size_t index = 0; index < configs.size(); ++index)
-      cycles[index] = std::lerp(cycles[index], balanced.cycles(configs[index]), kChanceOfBalance);
-  }
+      cycles[index] += chance * model.cycles(configs[index]);
+  };
+  const std::optional<int64_t> each = rowsIfBalanced(problem.kind, sizes);
+  if (each)
+    add(UnevenGroups::equal(*each, sizes.groups), kChanceOfBalance);
+  const auto spreads = std::span(kSpreads).first(hasUnevenRows(problem.kind) ? kSpreads.size() : 1);
+  for (const double spread : spreads)
+    add(likelyGroups(alongK ? GroupKind::Masked : problem.kind, sizes, spread),
+        (each ? 1 - kChanceOfBalance : 1) / static_cast<double>(spreads.size()));
   return cycles;
 }
 

@@ -246,6 +246,20 @@ RoleMemory roleMemory(const Problem &problem, const KernelConfig &config, const 
   return memory;
 }
 
+int sharedBytesInPair(const KernelConfig &config, const Target &target) {
+  // The driver keeps this much for each workgroup, and the chip's figure allows for one.
+  constexpr int kReservedBytes = 1024;
+  const bool pairs = config.multipliesByWarps() && config.waves() == kGroupWaves &&
+                     config.walksTiles() && config.clusterSize() == 1 &&
+                     groupLayout(config).atoms <= 2;
+  return pairs ? (target.shared.bytes - kReservedBytes) / 2 : 0;
+}
+
+int workgroupsOnUnit(const KernelConfig &config, const Target &target, int sharedBytes) {
+  const int most = sharedBytesInPair(config, target);
+  return most != 0 && sharedBytes <= most ? 2 : 1;
+}
+
 Result<> verifyRoleProblem(const Problem &problem, const Target &target) {
   if (problem.layout != Layout::NT)
     return fail("the layout is ", nameOf(problem.layout), "; allowed on ", target.name,

@@ -96,6 +96,13 @@ RoleMemory roleMemory(const KernelConfig &config, const Target &target, int ring
                       int elementBytes = 2);
 RoleMemory roleMemory(const Problem &problem, const KernelConfig &config, const Target &target);
 
+/// What each of two workgroups on one SM may have of its shared memory, or 0 if the config is to
+/// have its SM alone. Two of one warp group each have finer tiles than one of two, and each
+/// multiplies while the other is between tiles.
+int sharedBytesInPair(const KernelConfig &config, const Target &target);
+/// 1 or 2.
+int workgroupsOnUnit(const KernelConfig &config, const Target &target, int sharedBytes);
+
 /// What the scales of a lane take: those of one step, or those that wait for the epilogue.
 int factorRegisters(const Problem &problem, const KernelConfig &config);
 

@@ -30,12 +30,6 @@ std::optional<Promotion> promotionInto(AddOp add) {
   return Promotion{mma, scale};
 }
 
-std::pair<int, int> rangeOf(MmaOp mma) {
-  if (const std::optional<ArrayRef<int>> range = mma.getKRange())
-    return {range->front(), range->back()};
-  return {0, mma.getA().getType().getColumns()};
-}
-
 class GroupDistribution : public Distribution {
 public:
   GroupDistribution(const Kernel &kernel, DenseSet<Operation *> promoted)
@@ -196,8 +190,9 @@ bool isWhole(FragType type, const KernelConfig &config, bool mayBePaired) {
 bool boxesFit(Value view, TypedValue<RingType> ring, const KernelConfig &config) {
   const FragType tile = ring.getType().getTile();
   const int rows = shortBoxRowsOf(view);
-  return rows == 0 || (rows > 0 && rows % 8 == 0 && rowOrderOf(view) == RowOrder::Plain &&
-                       tile.getRows() / sharersOf(tile.getSide(), config) % rows == 0);
+  return rows == 0 ||
+         (rows > 0 && rows % kSwizzleRows == 0 && rowOrderOf(view) == RowOrder::Plain &&
+          tile.getRows() / sharersOf(tile.getSide(), config) % rows == 0);
 }
 
 bool suitsWarps(Operation *op, const Kernel &kernel, const DenseSet<Operation *> &promoted) {
@@ -206,7 +201,8 @@ bool suitsWarps(Operation *op, const Kernel &kernel, const DenseSet<Operation *>
            llvm::all_of(op->getUsers(), llvm::IsaPred<MmaOp>);
   auto mma = dyn_cast<MmaOp>(op);
   return !mma ||
-         (has16Bits(kernel.widened) && kernel.config.wavesM == 1 && !mma.getKRange() &&
+         (has16Bits(kernel.widened) && kernel.config.wavesM == 1 &&
+          rangeOf(mma).first % kBoxBytes == 0 && rangeOf(mma).second % kBoxBytes == 0 &&
           isa<Float4E2M1FNType>(mma.getB().getType().getElementType()) && !promoted.contains(op));
 }
 

@@ -56,10 +56,16 @@ public:
   Int slotAddress(mlir::TypedValue<RingType> ring, mlir::Value slot);
 };
 
+/// The elements of K that the product takes.
+std::pair<int, int> rangeOf(MmaOp mma);
+
 /// Whether the store is staged, or adds f32 to a view that has a tensor map.
 bool leavesByTma(StoreOp store);
 bool stagesStores(const Kernel &kernel);
 RoleMemory memoryOf(const Kernel &kernel);
+
+/// The swizzle of a box repeats after so many rows.
+constexpr int kSwizzleRows = 8;
 
 // ShortTiles.cpp. Each takes the work loop and the K loop in it.
 /// Says on the work loop and on the tensor maps what a tile may leave out.

@@ -34,15 +34,20 @@ void fillByTma(GroupWave &wave, FillOp fill, Window &rows) {
   const int shortRows = shortBoxRowsOf(fill.getView());
   box.rows = shortRows != 0 ? shortRows : box.rows;
   const Int firstRow = wave.integer<WorkgroupIdOp>() % sharers * share;
-  const Int address = wave.slotAddress(fill.getRing(), fill.getSlot()) + firstRow * box.bytes;
+  const Int address = wave.slotAddress(fill.getRing(), fill.getSlot());
+  // The last box moves up until it ends with the view. It may start on any 128 bytes of the slot,
+  // since the swizzle goes by the address.
+  const bool movesUp = shortRows != 0 && box.bytes == kBoxBytes;
   const Int firstByte =
       bytesOf(wave(rows.view.getColumn()), tile) + wave(fill.getStep()) * rowBytesOf(tile);
   for (int row = 0; row < share; row += box.rows) {
     auto load = [&] {
-      const Int y = rows.origin + rows.row(firstRow + row).index;
+      const Int top =
+          movesUp ? (firstRow + row).atMost((rows.rows - box.rows).atLeast(0)) : firstRow + row;
+      const Int y = rows.origin + rows.row(top).index;
       for (int byte = 0; byte < rowBytesOf(tile); byte += box.bytes)
         BoxLoadOp::create(wave, rows.view.getMap(), firstByte + byte, y, rows.view.getPlane(),
-                          address + (byte * tile.getRows() + row * box.bytes), fill.getPipe(),
+                          address + top * box.bytes + byte * tile.getRows(), fill.getPipe(),
                           sharers > 1);
     };
     if (shortRows != 0)

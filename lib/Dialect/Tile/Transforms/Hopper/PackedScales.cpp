@@ -37,7 +37,10 @@ struct PackedSlot {
   int run;
 };
 
-Int choiceFor(Int skew) { return skew * 0x1111 + 0x3210; }
+/// Under `warpmma` a lane needs few of a row's scales, and reads each by itself.
+Int choiceFor(const GroupWave &wave, Int skew) {
+  return wave.kernel.config.multipliesByWarps() ? skew : skew * 0x1111 + 0x3210;
+}
 
 class PackedFill {
 public:
@@ -73,7 +76,6 @@ private:
   /// The lanes go along K first, so each load touches few lines of the cache.
   void gatherWords() {
     const int across = slot.pitch / kWordBytes, down = wave.target.waveSize / across;
-    const int loads = std::gcd(slot.run / down, kMostLoadsInRound);
     const Int stride = wave(scales.view.getStrides().front());
     const Int base = wave.integer<LLVM::PtrToIntOp>(wave.getI64Type(), scales.view.getBase());
     const Int ownRow = wave.lane / across, ownByte = wave.lane % across * kWordBytes;
@@ -84,24 +86,30 @@ private:
                              : wave.i32(0);
       };
       if (slot.isSkewed)
-        SharedWriteOp::create(wave, choiceFor(skewOf(wave.lane % kWordBytes)),
+        SharedWriteOp::create(wave, choiceFor(wave, skewOf(wave.lane % kWordBytes)),
                               address + slot.choiceOf(wave.lane % kWordBytes + first), 0);
       auto gather = [&](bool isWhole) {
+        const int loads = std::gcd(slot.run / down, kMostLoadsInRound * (isWhole ? 2 : 1));
         forEachRound(slot.run, loads * down, [&](Int done) {
           const Int row = done + ownRow;
           const Int place = address + done * slot.pitch + wave.lane * kWordBytes;
-          Int offset = origin + (row * stride + ownByte).wide();
-          for (int load = 0; load < loads; ++load, offset = offset + stride.wide() * down) {
+          // One pointer goes from row to row, which takes one instruction for each.
+          const Int firstSkew = skewOf(ownRow);
+          Int ofRow = base + origin + (row * stride + ownByte).wide() - firstSkew.wide();
+          for (int load = 0; load < loads; ++load, ofRow = ofRow + stride.wide() * down) {
+            const Value pointer =
+                LLVM::IntToPtrOp::create(wave, scales.view.getBase().getType(), Value(ofRow));
             const Int skew = skewOf(ownRow + load * down % kWordBytes);
-            const Int from = offset - skew.wide(), to = place + (first + load * down) * slot.pitch;
+            const Int from = firstSkew.wide() - skew.wide();
+            const Int to = place + (first + load * down) * slot.pitch;
             if (isWhole) {
-              GatherLdsOp::create(wave, scales.view.getBase(), from, wave.i32(0),
+              GatherLdsOp::create(wave, pointer, from, wave.i32(0),
                                   wave.constant(wave.getI1Type(), 1), to, kWordBytes);
               continue;
             }
             // Beyond K the operands are zeros, which only a finite factor leaves alone.
             const Int bytes = (left.atMost(slot.blocks) + skew - ownByte).clamp(0, kWordBytes);
-            GatherWordOp::create(wave, scales.view.getBase(), from,
+            GatherWordOp::create(wave, pointer, from,
                                  (row < scales.rows - load * down).select(bytes, 0), to);
           }
         });
@@ -131,7 +139,8 @@ private:
       for (auto [index, word] : llvm::enumerate(words))
         SharedWriteOp::create(wave, word, address + inTile * slot.pitch, index * kWordBytes);
       if (slot.isSkewed)
-        SharedWriteOp::create(wave, choiceFor(wave.i32(0)), address + slot.choiceOf(inTile), 0);
+        SharedWriteOp::create(wave, choiceFor(wave, wave.i32(0)), address + slot.choiceOf(inTile),
+                              0);
     });
   }
 
@@ -151,24 +160,39 @@ Value toFactor(GroupWave &wave, Int byte, FragType type) {
   return wave.toF32(byte);
 }
 
-/// LLVM would find a shift and a mask for each, where this is one instruction.
-SmallVector<Int> allBytes(GroupWave &wave, ArrayRef<Value> words) {
+/// All of a row's scales. LLVM would find a shift and a mask for each, where this takes one `prmt`.
+SmallVector<Int> readAll(GroupWave &wave, const PackedSlot &slot, Int address, int offset,
+                         Value choice) {
+  const int inRead = std::min(slot.pitch, kChunkBytes);
+  const Type word = wave.getI32Type();
+  Wave::Values words;
+  for (int byte = 0; byte < slot.words * kWordBytes; byte += inRead)
+    words.append(wave.elementsOf(SharedReadOp::create(
+        wave, inRead == kWordBytes ? word : VectorType::get(inRead / kWordBytes, word), address,
+        offset + byte)));
   SmallVector<Int> bytes;
-  for (const Value word : words)
+  for (int index = 0; index < slot.blocks / kWordBytes; ++index) {
+    const Value four =
+        choice ? PickBytesOp::create(wave, words[index], words[index + 1], choice) : words[index];
     for (int byte = 0; byte < kWordBytes; ++byte)
-      bytes.push_back(wave.integer<PickBytesOp>(word, wave.i32(0), wave.i32(0x4440 + byte)));
+      bytes.push_back(wave.integer<PickBytesOp>(four, wave.i32(0), wave.i32(0x4440 + byte)));
+  }
   return bytes;
 }
 
 /// For each 128 elements of K, the scales of the lane's two runs.
-SmallVector<Int> ownBytes(GroupWave &wave, ArrayRef<Value> words, int block) {
-  const size_t inPiece = 32 / block;
+SmallVector<Int> readOwn(GroupWave &wave, const PackedSlot &slot, Int address, int offset,
+                         int block) {
   SmallVector<Int> bytes;
-  for (size_t first = 0; first < words.size(); first += inPiece)
-    for (const int half : {0, 1})
-      bytes.push_back(
-          wave.integer<PickBytesOp>(words[first], words[first + inPiece - 1],
-                                    inPiece == 1 ? wave.lane % 4 : ownRunOfK(wave, half)));
+  for (int first = 0; first < slot.blocks; first += kBoxBytes / block) {
+    auto read = [&](Int own) {
+      return wave.integer<SharedReadOp>(wave.getI8Type(), address + own, offset + first);
+    };
+    if (block == 32)
+      bytes.append(2, read(wave.lane % 4));
+    else
+      bytes.append({read(ownRunOfK(wave, 0)), read(ownRunOfK(wave, 1))});
+  }
   return bytes;
 }
 
@@ -185,27 +209,18 @@ void fillPacked(GroupWave &wave, FillOp fill, Int start) { PackedFill(wave, fill
 Wave::Values readPacked(GroupWave &wave, ReadOp read) {
   const PackedSlot slot(read.getRing().getType());
   const Int address = wave.slotAddress(read.getRing(), read.getStep());
-  const int inRead = std::min(slot.pitch, kChunkBytes);
+  const Int ownRow = address + wave.operandRow() * slot.pitch;
   Wave::Values factors;
   for (int index = 0; index < 2 * wave.layout.atoms; ++index) {
     const int row = wave.operandRowOf({.atom = index / 2, .half = index % 2});
-    Wave::Values words;
-    for (int byte = 0; byte < slot.words * kWordBytes; byte += inRead) {
-      const Type word = wave.getI32Type();
-      words.append(wave.elementsOf(SharedReadOp::create(
-          wave, inRead == kWordBytes ? word : VectorType::get(inRead / kWordBytes, word),
-          address + wave.operandRow() * slot.pitch, row * slot.pitch + byte)));
-    }
-    if (slot.isSkewed) {
-      const Value choice = SharedReadOp::create(
-          wave, wave.getI32Type(), address + slot.choiceOf(wave.operandRow() + row), 0);
-      for (int word = 0; word + 1 < slot.words; ++word)
-        words[word] = PickBytesOp::create(wave, words[word], words[word + 1], choice);
-    }
-    words.truncate(slot.blocks / kWordBytes);
+    Value choice;
+    if (slot.isSkewed)
+      choice = SharedReadOp::create(wave, wave.getI32Type(),
+                                    address + slot.choiceOf(wave.operandRow() + row), 0);
     for (const Int byte : wave.kernel.config.multipliesByWarps()
-                              ? ownBytes(wave, words, read.getType().getColumnBlock())
-                              : allBytes(wave, words))
+                              ? readOwn(wave, slot, choice ? ownRow + wave(choice) : ownRow,
+                                        row * slot.pitch, read.getType().getColumnBlock())
+                              : readAll(wave, slot, ownRow, row * slot.pitch, choice))
       factors.push_back(toFactor(wave, byte.toWidth(8), read.getType()));
   }
   return factors;

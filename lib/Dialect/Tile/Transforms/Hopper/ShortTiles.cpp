@@ -1,10 +1,11 @@
-// Tiles that are not full: the last of each group, and the halves that even out the last round.
-// Their missing rows are not copied, and not multiplied where an instruction can leave them out.
+// Tiles that are not full: the last of each group or matrix, and the halves that even out the last
+// round. Their missing rows are not copied, and not multiplied where an instruction can leave them
+// out. The TMA takes about three times as long to fill a row beyond its tensor with zeros as to
+// load one, so a single such tile would hold up a whole round.
 #include "GroupWave.h"
 
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/IRMapping.h"
-
-#include <numeric>
 
 using namespace mlir;
 
@@ -12,8 +13,9 @@ namespace tilegemm::tile {
 namespace {
 
 /// More boxes fit a short tile more closely, but each takes instructions in every step.
-constexpr int kBoxesInTile = 4;
-constexpr int kLeastBoxRows = 32;
+constexpr int kMostBoxes = 5, kLeastBoxRows = 16;
+/// With so many rows of a and b, a step is long enough to hide half a tile of zeros.
+constexpr int kRowsOfLongStep = 320;
 
 /// The op that gives the K loop all of its steps, if there is one.
 LocateOp placeOf(ForEachWorkOp work, scf::ForOp loop) {
@@ -50,15 +52,21 @@ bool isGenerated(const Kernel &kernel, BlockArgument map) {
          !kernel.function->hasAttr("gemm.signature") && !kernel.function->hasAttr(kManifestAttr);
 }
 
-void copyInBoxes(const Kernel &kernel, CopyOp copy, int rows) {
-  const FragType tile = copy.getRing().getType().getTile();
+/// Takes the largest box of at most `wanted` rows that divides `share`, or else the smallest.
+void copyInBoxes(const Kernel &kernel, CopyOp copy, int share, int wanted, int mostBoxes) {
   const BlockArgument map = mapOf(copy.getView());
-  rows = std::gcd(rows, tile.getRows() / sharersOf(tile.getSide(), kernel.config));
-  if (map && map.hasOneUse() && isGenerated(kernel, map) &&
-      rowOrderOf(copy.getView()) == RowOrder::Plain && rows >= kLeastBoxRows &&
-      rows < tile.getRows())
-    kernel.function.setArgAttr(map.getArgNumber(), kBoxRowsAttr,
-                               Builder(copy).getI32IntegerAttr(rows));
+  if (!map || !map.hasOneUse() || !isGenerated(kernel, map) ||
+      rowOrderOf(copy.getView()) != RowOrder::Plain)
+    return;
+  const FragType tile = copy.getRing().getType().getTile();
+  const int least = std::max(tile.getRows() / mostBoxes, kLeastBoxRows);
+  int rows = operandBox(tile.getSide(), kernel.config).rows;
+  for (int smaller = share; smaller >= least && (rows > wanted || share % rows != 0);
+       smaller -= kSwizzleRows)
+    if (share % smaller == 0)
+      rows = std::min(rows, smaller);
+  kernel.function.setArgAttr(map.getArgNumber(), kBoxRowsAttr,
+                             Builder(copy).getI32IntegerAttr(rows));
 }
 
 /// Moves all that follows the builder's place into the first branch, and goes on in the second.
@@ -78,6 +86,32 @@ void addNarrowVersion(const Kernel &kernel, LocateOp place, Value width) {
   IRMapping mapping;
   for (Operation &op : branch.thenBlock()->without_terminator())
     builder.clone(op, mapping);
+}
+
+/// Takes the last step out of the loop, if whole pieces of it lie beyond K. Widening their zeros
+/// would take as long as widening weights.
+void shortenLastStep(const Kernel &kernel, ForEachWorkOp work, scf::ForOp loop) {
+  const int tileK = kernel.config.tileK;
+  const int64_t rest = getConstantIntValue(work.getK()).value_or(0) % tileK;
+  const auto k = static_cast<int>(llvm::alignTo(rest, kBoxBytes));
+  if (k == 0 || k == tileK || hasLaunchK(work.getKind()) || !kernel.config.walksTiles() ||
+      llvm::any_of(loop.getOps<MmaOp>(), [](MmaOp mma) { return mma.getKRange().has_value(); }))
+    return;
+  Builder builder(loop);
+  loop.setUpperBound(builder(loop.getUpperBound()) - 1);
+  builder.setInsertionPointAfter(loop);
+  IRMapping mapping;
+  mapping.map(loop.getInductionVar(), loop.getUpperBound());
+  mapping.map(loop.getRegionIterArgs(), loop.getResults());
+  llvm::SmallPtrSet<Operation *, 16> lastStep;
+  for (Operation &op : loop.getBody()->without_terminator()) {
+    Operation *copy = builder.clone(op, mapping);
+    lastStep.insert(copy);
+    if (auto mma = dyn_cast<MmaOp>(copy))
+      mma.setKRange(ArrayRef{0, k});
+  }
+  for (auto [result, sum] : llvm::zip_equal(loop.getResults(), loop.getYieldedValues()))
+    result.replaceAllUsesExcept(mapping.lookupOrDefault(sum), lastStep);
 }
 
 /// A warp group that has none of the tile's rows only gives back the slots, and leaves the matrix
@@ -108,19 +142,25 @@ void planShortTiles(const Kernel &kernel, ForEachWorkOp work, scf::ForOp loop) {
   const bool halves = groupLayout(config).tall == Side::A && widthOf(kernel, placeOf(work, loop));
   if (halves)
     work->setAttr(kHalvesAttr, UnitAttr::get(work.getContext()));
+  const int mostBoxes = config.tileM + config.tileN < kRowsOfLongStep ? kMostBoxes : 2;
   for (CopyOp copy : loop.getOps<CopyOp>()) {
     const FragType tile = copy.getRing().getType().getTile();
-    if (tile.getRole() == Role::B && halves)
-      copyInBoxes(kernel, copy, config.tileN / 2);
-    else if (tile.getRole() == Role::A && hasUnevenRows(work.getKind()))
-      copyInBoxes(
-          kernel, copy,
-          std::max<int>(llvm::bit_ceil<unsigned>(config.tileM / kBoxesInTile), kLeastBoxRows));
+    const int share = tile.getRows() / sharersOf(tile.getSide(), config);
+    // N is known, so the boxes of b need only fit what its last tile has.
+    const int last = work.getN() % config.tileN;
+    if (tile.getRole() == Role::A)
+      copyInBoxes(kernel, copy, share, 0, hasUnevenRows(work.getKind()) ? kMostBoxes : mostBoxes);
+    else if (tile.getRole() == Role::B &&
+             (halves || work.getN() % (config.tileN * config.clusterN) != 0))
+      copyInBoxes(kernel, copy, halves ? config.tileN / 2 : share, last == 0 ? share : last,
+                  mostBoxes);
   }
 }
 
 void multiplyShortTiles(const Kernel &kernel, ForEachWorkOp work, scf::ForOp loop, Value pipe) {
   const LocateOp place = placeOf(work, loop);
+  if (place && kernel.config.multipliesByWarps())
+    shortenLastStep(kernel, work, loop);
   if (const Value width = widthOf(kernel, place))
     addNarrowVersion(kernel, place, width);
   if (place && skipsIdleGroups(work.getKind(), kernel.config))

@@ -24,7 +24,8 @@ public:
         fourWords(VectorType::get(4, wave.getI32Type())) {}
 
   Values run() {
-    for (int k = 0; k < b.getColumns(); k += kRunK * 4) {
+    const auto [begin, end] = rangeOf(mma);
+    for (int k = begin; k < end; k += kRunK * 4) {
       const int piece = k / kPieceK, half = k / (kRunK * 4) % 2;
       const auto codes = llvm::map_to_vector(llvm::seq(2 * wave.layout.atoms),
                                              [&](int row) { return readB(row, piece, half); });
@@ -41,6 +42,9 @@ public:
         }
       }
     }
+    // Nothing has waited for the last reads. The slot's release could overtake them, and the TMA
+    // would then fill it under them.
+    ProxyFenceOp::create(wave);
     return sums;
   }
 

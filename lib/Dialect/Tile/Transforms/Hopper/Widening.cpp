@@ -28,10 +28,10 @@ public:
         block(mma.getBScale() ? mma.getBScale().getType().getColumnBlock() : 0),
         wide(toMlirType(wave.getContext(), wave.kernel.widened.value_or(ElementType::BF16))),
         chunkK(8 * kChunkBytes / static_cast<int>(b.getElementType().getIntOrFloatBitWidth())) {
-    const SmallVector<int> range(mma.getKRange().value_or(ArrayRef<int>{0, b.getColumns()}));
-    for (int k = range[0]; k < range[1]; k += kChunksInBatch * chunkK)
+    const auto [begin, end] = rangeOf(mma);
+    for (int k = begin; k < end; k += kChunksInBatch * chunkK)
       for (int atom = 0; atom < wave.layout.atoms; ++atom)
-        batches.push_back({atom, k, std::min(kChunksInBatch, (range[1] - k) / chunkK)});
+        batches.push_back({atom, k, std::min(kChunksInBatch, (end - k) / chunkK)});
   }
 
   Values run(Values sums, bool restart) {
