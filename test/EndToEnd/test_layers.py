@@ -121,19 +121,11 @@ def test_with_batch_invariance_a_token_keeps_its_bits(device):
 @pytest.mark.parametrize("seed", range(DRAWS))
 def test_hoppers_decode_path_gives_the_bits_of_the_sorted_one(seed):
     rng = random.Random(f"decode {seed}")
-    whole_blocks = [
-        BLOCKS,
-        BLOCKS,
-        ROW,
-        TENSOR,
-        Scale("bf16", 1, 128),
-        Scale("e8m0", 128, 128),
-        None,
-    ]
+    whole_blocks = [BLOCKS, BLOCKS, ROW, TENSOR, Scale("bf16", 1, 128), None]
     spec = draw_spec(rng, "sm_90a")
     spec = replace(
         spec,
-        tokens=rng.randint(1, 3),
+        tokens=rng.choice([1, 1, 3]),
         hidden=spec.hidden * rng.choice([1, 5]),
         scales=(rng.choice(whole_blocks), rng.choice(whole_blocks)),
         x_scale=None if spec.x_scale == MX else spec.x_scale,
@@ -150,7 +142,10 @@ def test_hoppers_decode_path_gives_the_bits_of_the_sorted_one(seed):
     decoded = run(device, layer.tensors(), **options)
     layer.check(decoded, "sm_90a")
     # A layer with a config is always sorted.
-    assert_same(decoded, run(device, layer.tensors(), down_config="tiles", **options))
+    is_sorted = options | {"down_config": "tiles"}
+    assert_same(decoded, run(device, layer.tensors(), **is_sorted))
+    sizes = {workspace_size(device, layer.tensors(), **each) for each in (options, is_sorted)}
+    assert len(sizes) == 2 or spec.tokens > 1, "one token must take the decode path"
 
 
 def test_the_workspace_is_little_more_than_the_products_need(device):

@@ -55,6 +55,8 @@ struct SharedMemory {
   std::span<const uint64_t> phases8;
   /// In a transposing read, the bit of the lane number that picks the upper 8 of 16 rows.
   int transposeHalfBit;
+  /// What the driver keeps for each workgroup. `bytes` allows for that of one.
+  int reservedBytes = 0;
 };
 
 /// Rules that the silicon sets and LLVM 22 does not know. docs/errata.md gives their sources.
@@ -121,6 +123,7 @@ struct Target {
   bool loadsReturnInOrder = true;
   DecodeLimits decode = {};
   Errata errata = {};
+  double l2Bytes = 0; ///< For a cost model that needs it.
 
   /// Whether four waves multiply together, straight from shared memory. See WarpGroups.h.
   bool hasWarpGroups() const { return instructions == InstructionSet::Wgmma; }

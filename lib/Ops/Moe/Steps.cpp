@@ -72,10 +72,12 @@ MoeStep productStep(const MoeProblem &layer, std::string_view name, const std::s
 
 MoePath choosePath(const MoeProblem &problem, const MoeSizes &sizes, const Target &target,
                    bool isBatchInvariant) {
-  for (const MoeStage stage : {MoeStage::DecodeGateUp, MoeStage::DecodeDown})
-    if (isBatchInvariant && (sizes.tokens > kMostDecodeTokens ||
-                             !matrixDecodeTiling({stage, seenBy(stage, problem)}, target)))
-      return MoePath::Sorted;
+  auto keepsBits = [&](MoeStage stage) {
+    return matrixDecodeTiling({stage, seenBy(stage, problem)}, target).has_value();
+  };
+  if (sizes.tokens > kMostDecodeTokens ||
+      (isBatchInvariant && !(keepsBits(MoeStage::DecodeGateUp) && keepsBits(MoeStage::DecodeDown))))
+    return MoePath::Sorted;
   const auto tokens = static_cast<double>(sizes.tokens);
   const double chosen = std::min(problem.topK / static_cast<double>(sizes.allExperts), 1.0);
   // How much more often than once an expert is read, if the tokens choose at random.
@@ -85,9 +87,7 @@ MoePath choosePath(const MoeProblem &problem, const MoeSizes &sizes, const Targe
   const double loss = problem.quantises() ? 0 : target.decode.wideLoss;
   const double bytes = (repeats + loss * tokens * chosen) * static_cast<double>(sizes.experts) *
                        static_cast<double>(bits) / 8;
-  return sizes.tokens <= kMostDecodeTokens && bytes <= kDecodeGainNs * target.memoryBytesPerNs
-             ? MoePath::Decode
-             : MoePath::Sorted;
+  return bytes <= kDecodeGainNs * target.memoryBytesPerNs ? MoePath::Decode : MoePath::Sorted;
 }
 
 std::vector<MoeStep> stepsOf(const MoeProblem &problem, MoePath path) {

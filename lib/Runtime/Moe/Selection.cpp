@@ -291,7 +291,10 @@ Result<MoeKernels::Answer> MoeKernels::answer(const MoeDescription &layer, MoePa
 Result<std::unique_ptr<Sequence>> MoeKernels::bind(const Moe &moe) {
   const Result<MoeDescription> layer = describe(moe);
   TILEGEMM_TRY(layer);
-  const MoePath path = pathOf(*layer, *device.driver()->info().target);
+  // A decode kernel that is given does not say whether it has the bits of the sorted path.
+  const MoePath path = moe.kernelCount != 0 && layer->isBatchInvariant
+                           ? MoePath::Sorted
+                           : pathOf(*layer, *device.driver()->info().target);
   const int64_t cap = moe.maxWorkspaceBytes;
   const Result<int64_t> run = tokensInRun(*layer, path, cap);
   TILEGEMM_TRY(run);

@@ -23,6 +23,7 @@ using Values = Builder::Values;
 
 constexpr auto kMayFuse = arith::FastMathFlags::contract;
 constexpr int kSide = Tiling::kSide;
+/// A block is what the matrix unit sums before a promotion, which is one row of a box.
 constexpr int kChunksInBlock = kBoxBytes / kChunkBytes;
 constexpr int kSpanBytes = kSide * kBoxBytes, kTileBytes = kSide * kSpanBytes;
 /// The threads take so many spans at a time, a chunk each.
@@ -39,8 +40,8 @@ public:
   MatrixDecode(const Stage &stage, const Tiling &tiling)
       : DecodeStage(stage), tiling(tiling), ownChunk(thread % kChunksInBlock),
         ownBlock(thread / kChunksInBlock % kSide), ownSpan(thread / (kChunksInBlock * kSide)),
-        pitch((tiling.spans() * kSide + 4) * kSumBytes), vectorAt(tiling.tiles() * kTileBytes),
-        productsAt(vectorAt + tiling.spans() * kSpanBytes),
+        pitch(tiling.spans() * kSide * kSumBytes + kChunkBytes),
+        vectorAt(tiling.tiles() * kTileBytes), productsAt(vectorAt + tiling.spans() * kSpanBytes),
         weightScalesAt(productsAt + tiling.rows * pitch),
         inputScalesAt(weightScalesAt + tiling.rows * pitch) {}
 
@@ -165,10 +166,10 @@ private:
 
   /// Of the products of a row's 8 blocks with the vector's 8, only the diagonal is kept.
   void multiply() const {
-    constexpr int kGroups = Tiling::kThreads / 32 / kGroupWaves;
+    const int groups = Tiling::kThreads / waveSize / kGroupWaves;
     auto format = [&](ElementType type) { return toMlirType(builder.getContext(), type); };
     const Int block = lane / 4;
-    for (int first = 0; first < tiling.tiles(); first += kGroups) {
+    for (int first = 0; first < tiling.tiles(); first += groups) {
       const Int tile = wave / kGroupWaves + first, span = tile % tiling.spans();
       builder.when(tile < tiling.tiles(), [&] {
         const Value sums = GroupMmaOp::create(

@@ -2,6 +2,7 @@
 // memory needs for all of its tiles, whichever is longer.
 #include "tilegemm/Ops/Matmul/Hopper/CostModel.h"
 
+#include "tilegemm/Chips/Machine.h"
 #include "tilegemm/Ops/Matmul/Hopper/WarpGroups.h"
 #include "tilegemm/Ops/Matmul/Layout/TileOrder.h"
 #include "tilegemm/Ops/Matmul/Tuning/UnevenGroups.h"
@@ -30,8 +31,6 @@ constexpr double kRolledStepCycles = 90;
 
 /// What each element of an F32 result took more where the lanes added it to memory themselves.
 constexpr double kLaneAddCycles = 0.45;
-
-constexpr double kLineBytes = 128, kL2Bytes = 50e6;
 
 /// A router is about as likely to be well balanced as to be skewed. One spread between the two
 /// would favour tiles that suit neither.
@@ -234,7 +233,7 @@ private:
     if (hasLaunchK(problem.kind) || std::fmod(rowBytes, kLineBytes) == 0)
       return 0;
     const double rowsInFlight = target.computeUnits * config.tileN * (sharesUnit(config) ? 2 : 1);
-    return std::min(kLineBytes / rowBytes, rowsInFlight * kLineBytes / kL2Bytes);
+    return std::min(kLineBytes / rowBytes, rowsInFlight * kLineBytes / target.l2Bytes);
   }
 
   /// Loading and computing hold each other up only where they take about equally long.

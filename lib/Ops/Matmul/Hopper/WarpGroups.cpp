@@ -247,12 +247,10 @@ RoleMemory roleMemory(const Problem &problem, const KernelConfig &config, const 
 }
 
 int sharedBytesInPair(const KernelConfig &config, const Target &target) {
-  // The driver keeps this much for each workgroup, and the chip's figure allows for one.
-  constexpr int kReservedBytes = 1024;
   const bool pairs = config.multipliesByWarps() && config.waves() == kGroupWaves &&
                      config.walksTiles() && config.clusterSize() == 1 &&
                      groupLayout(config).atoms <= 2;
-  return pairs ? (target.shared.bytes - kReservedBytes) / 2 : 0;
+  return pairs ? (target.shared.bytes - target.shared.reservedBytes) / 2 : 0;
 }
 
 int workgroupsOnUnit(const KernelConfig &config, const Target &target, int sharedBytes) {

@@ -146,7 +146,8 @@ def Tile_FillOp : Tile_Op<"fill"> {
     rows beyond the view's may come from the rest of the tensor.
 
     If the kernel's argument for that map has `tile.box_rows`, a box has so many rows, and those
-    that lie wholly beyond the view's are not loaded. The `tile.commit` must then not count the tile.
+    that lie wholly beyond the view's are not loaded. The last box may move up to end with the
+    view, so the slot's rows beyond it hold anything. The `tile.commit` must then not count the tile.
 
     ```mlir
     tile.fill %view step %k to %ring[%slot] of %pipe

@@ -3,7 +3,7 @@
 //
 // `cp.async` moves aligned words, but a row of scales may start on any byte. A row then takes one
 // word more, and its *skew* says at which byte its scales start. Rows that are four apart have the
-// same skew, so each run of rows has four. They follow the rows, as choices for `tile.pick_bytes`.
+// same skew, so each run of rows has four. They follow the rows, in the form of `choiceFor`.
 #include "../Distribute/Window.h"
 #include "GroupWave.h"
 
@@ -37,7 +37,8 @@ struct PackedSlot {
   int run;
 };
 
-/// Under `warpmma` a lane needs few of a row's scales, and reads each by itself.
+/// A choice for `tile.pick_bytes`, or under `warpmma` the skew itself. There a lane needs few of a
+/// row's scales, and reads each alone.
 Int choiceFor(const GroupWave &wave, Int skew) {
   return wave.kernel.config.multipliesByWarps() ? skew : skew * 0x1111 + 0x3210;
 }

@@ -52,21 +52,22 @@ bool isGenerated(const Kernel &kernel, BlockArgument map) {
          !kernel.function->hasAttr("gemm.signature") && !kernel.function->hasAttr(kManifestAttr);
 }
 
-/// Takes the largest box of at most `wanted` rows that divides `share`, or else the smallest.
-void copyInBoxes(const Kernel &kernel, CopyOp copy, int share, int wanted, int mostBoxes) {
-  const BlockArgument map = mapOf(copy.getView());
-  if (!map || !map.hasOneUse() || !isGenerated(kernel, map) ||
-      rowOrderOf(copy.getView()) != RowOrder::Plain)
-    return;
-  const FragType tile = copy.getRing().getType().getTile();
+/// The heights that a box may have, from the tallest down. Each divides `part` of the tile.
+SmallVector<int> boxHeights(const KernelConfig &config, FragType tile, int part, int mostBoxes) {
+  SmallVector<int> heights{std::min(operandBox(tile.getSide(), config).rows, part)};
   const int least = std::max(tile.getRows() / mostBoxes, kLeastBoxRows);
-  int rows = operandBox(tile.getSide(), kernel.config).rows;
-  for (int smaller = share; smaller >= least && (rows > wanted || share % rows != 0);
-       smaller -= kSwizzleRows)
-    if (share % smaller == 0)
-      rows = std::min(rows, smaller);
-  kernel.function.setArgAttr(map.getArgNumber(), kBoxRowsAttr,
-                             Builder(copy).getI32IntegerAttr(rows));
+  for (int rows = heights.front() - kSwizzleRows; rows >= least; rows -= kSwizzleRows)
+    if (part % rows == 0)
+      heights.push_back(rows);
+  return heights;
+}
+
+void copyInBoxes(const Kernel &kernel, CopyOp copy, int rows) {
+  const BlockArgument map = mapOf(copy.getView());
+  if (map && map.hasOneUse() && isGenerated(kernel, map) &&
+      rowOrderOf(copy.getView()) == RowOrder::Plain)
+    kernel.function.setArgAttr(map.getArgNumber(), kBoxRowsAttr,
+                               Builder(copy).getI32IntegerAttr(rows));
 }
 
 /// Moves all that follows the builder's place into the first branch, and goes on in the second.
@@ -145,15 +146,19 @@ void planShortTiles(const Kernel &kernel, ForEachWorkOp work, scf::ForOp loop) {
   const int mostBoxes = config.tileM + config.tileN < kRowsOfLongStep ? kMostBoxes : 2;
   for (CopyOp copy : loop.getOps<CopyOp>()) {
     const FragType tile = copy.getRing().getType().getTile();
+    if (tile.isFactor())
+      continue;
     const int share = tile.getRows() / sharersOf(tile.getSide(), config);
-    // N is known, so the boxes of b need only fit what its last tile has.
-    const int last = work.getN() % config.tileN;
-    if (tile.getRole() == Role::A)
-      copyInBoxes(kernel, copy, share, 0, hasUnevenRows(work.getKind()) ? kMostBoxes : mostBoxes);
-    else if (tile.getRole() == Role::B &&
-             (halves || work.getN() % (config.tileN * config.clusterN) != 0))
-      copyInBoxes(kernel, copy, halves ? config.tileN / 2 : share, last == 0 ? share : last,
-                  mostBoxes);
+    if (tile.getRole() == Role::A) {
+      const int most = hasUnevenRows(work.getKind()) ? kMostBoxes : mostBoxes;
+      copyInBoxes(kernel, copy, boxHeights(config, tile, share, most).back());
+    } else if (halves || work.getN() % (config.tileN * config.clusterN) != 0) {
+      // N is known, so the tallest box will do that the last tile fills.
+      const int last = (work.getN() - 1) % config.tileN + 1;
+      const auto heights = boxHeights(config, tile, halves ? config.tileN / 2 : share, mostBoxes);
+      const auto *fitting = llvm::find_if(heights, [&](int rows) { return rows <= last; });
+      copyInBoxes(kernel, copy, fitting == heights.end() ? heights.back() : *fitting);
+    }
   }
 }
 
