@@ -199,6 +199,15 @@ def test_exact_arithmetic(target, wide, count, rng):
     )
 
 
+def test_clamps_that_keep_nan(target, rng):
+    a, b, c = values = rng.normal(0, 9, (3, 128)).astype(np.float32)
+    values[rng.random(values.shape) < 0.1] = np.nan
+    expected = np.array([np.maximum(np.minimum(a, b), c), np.minimum(np.maximum(a, b), c)])
+    needs = "v_minimummaximum v_maximumminimum" if target == "gfx1250" else "v_minimum3 v_maximum3"
+    got = witness(target, sources.clamps, (a, b, c, np.zeros_like(expected)), [128], needs)
+    assert_same(got, expected)
+
+
 def test_moves_across_lanes(target, rng):
     count = LANES[target]
     x, order = rng.integers(-99, 99, count).astype(np.float32), rng.permutation(count).astype("i4")

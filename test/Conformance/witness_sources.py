@@ -59,6 +59,16 @@ def exact_arithmetic(x, y, out, COUNT: tl.constexpr):
 
 
 @triton.jit
+def clamps(x, y, z, out, COUNT: tl.constexpr):
+    """Both orders of a minimum and a maximum that pass NaN on."""
+    at = tl.arange(0, COUNT)
+    a, b, c = tl.load(x + at), tl.load(y + at), tl.load(z + at)
+    ALL: tl.constexpr = tl.PropagateNan.ALL
+    tl.store(out + at, tl.maximum(tl.minimum(a, b, ALL), c, ALL))
+    tl.store(out + COUNT + at, tl.minimum(tl.maximum(a, b, ALL), c, ALL))
+
+
+@triton.jit
 def across_lanes(x, order, out, COUNT: tl.constexpr):
     at = tl.arange(0, COUNT)
     a = tl.load(x + at)
