@@ -51,7 +51,7 @@ def store_scales(rng, tensors):
 
 def on_some_config(rng, run):
     for _ in range(100):
-        tile = f"t{rng.choice([16, 64, 64, 96, 128, 256])}x{rng.choice([32, 64, 128, 192])}"
+        tile = f"t{rng.choice([64, 64, 96, 128, 256])}x{rng.choice([32, 64, 128, 192])}"
         fields = [
             f"{tile}x{rng.choice([128, 128, 128, 256])}_b{rng.choice([2, 2, 3])}",
             rng.choice(["simple", "lookahead", "interleave", "pingpong"]),

@@ -328,8 +328,8 @@ func.func @f(%p: !llvm.ptr<1>, %o: i64, %i: i32) {
 
 // -----
 
-// expected-error @+1 {{whole_row is 1025; allowed: 0 to 1024}}
-func.func private @f(!tile.ring<2 x <per_row, 16x128xf8E8M0FNU, column_block = 32>, words, whole_row = 1025>)
+// expected-error @+1 {{whole_row is 513; allowed: 0 to 512}}
+func.func private @f(!tile.ring<2 x <per_row, 16x128xf8E8M0FNU, column_block = 32>, words, whole_row = 513>)
 
 // -----
 

@@ -141,14 +141,14 @@ gpu.module @few_steps attributes {tile.target = "gfx950"} {
   }
 }
 
-// With 57 KiB of scales, fewer workgroups would fit on a compute unit.
+// With 30 KiB of scales, fewer workgroups would fit on a compute unit.
 // RING-LABEL: @no_room
 // RING-NOT:   whole_row
 gpu.module @no_room attributes {tile.target = "gfx950"} {
   gpu.func @kernel(%base: !llvm.ptr<1>, %offset: i64, %i: i32, %grid: i32) kernel attributes {
       tile.config = #tile.config<tile = [64, 64, 128], waves = [2, 2], split = walk>} {
     %one = arith.constant 1 : i32
-    %length = arith.constant 28672 : i32
+    %length = arith.constant 15360 : i32
     tile.for_each_work <dense> m %i n 4096 k %length workgroups %grid {
     ^bb0(%work: !tile.work):
       %group, %row, %rows, %skip, %column, %columns, %k_origin, %k, %begin, %end = tile.locate %work

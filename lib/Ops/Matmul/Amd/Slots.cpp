@@ -13,9 +13,9 @@ namespace {
 constexpr int kWordBytes = 4;
 constexpr int kStepsPerSpan = 4;
 constexpr int kMostUnitsInSpan = 8;
-/// Whole rows of scales take some setting up, which only so many steps earn back. A low tile has
-/// few scales, and saves less in each step.
-constexpr int kTallTileRows = 64, kWholeStepsOfTallTile = 8, kWholeStepsOfLowTile = 32;
+/// Whole rows of scales take some setting up, which only so many steps earn back. A lower tile
+/// waits for its weights whatever its scales do.
+constexpr int kMinStepsForWholeRows = 8, kMinTileRowsForWholeRows = 64;
 constexpr int kMaxPadIntervalBytes = 1024;
 /// Below this the trip through shared memory costs more than the wider writes save.
 constexpr int kMinStagedStoreRows = 64;
@@ -60,8 +60,8 @@ WholeRows wholeRowsOf(const StagedTile &tile, const Target &target, int waves) {
 
 void keepScalesWhole(std::span<StagedTile> tiles, int64_t k, const KernelConfig &config,
                      const Target &target, int otherBytes) {
-  if (ceilDiv<int64_t>(k, config.tileK) <
-      (config.tileM < kTallTileRows ? kWholeStepsOfLowTile : kWholeStepsOfTallTile))
+  if (config.tileM < kMinTileRowsForWholeRows ||
+      ceilDiv<int64_t>(k, config.tileK) < kMinStepsForWholeRows)
     return;
   auto workgroupsThatFit = [&] {
     int bytes = otherBytes;

@@ -62,7 +62,7 @@ struct StagedTile {
 };
 
 /// Longer rows would hold up a tile's first step for too long.
-constexpr int kLongestWholeRow = 1024;
+constexpr int kLongestWholeRow = 512;
 
 /// Sets `wholeRow` where that pays and fits. The tiles are those of `stagedTiles`, and the kernel
 /// needs `otherBytes` of shared memory beside their rings.
