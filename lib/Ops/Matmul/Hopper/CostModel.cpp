@@ -32,6 +32,10 @@ constexpr double kRolledStepCycles = 90;
 /// What each element of an F32 result took more where the lanes added it to memory themselves.
 constexpr double kLaneAddCycles = 0.45;
 
+/// Copies cost more power beside a gather. It is set from whole layers, since the sweep rests
+/// between its configs.
+constexpr double kPowerOfGather = 2;
+
 /// A router is about as likely to be well balanced as to be skewed. One spread between the two
 /// would favour tiles that suit neither.
 constexpr std::array kSpreads{kUsualSpread, 0.9};
@@ -93,7 +97,8 @@ public:
         busy += inRounds(config, items, tile, memory / (tiles * parts)) / kLucks.size();
       }
     }
-    return rates.launch + busy + copied * rates.slowdownPerByte +
+    const double slowdown = rates.slowdownPerByte * (problem.gathers() ? kPowerOfGather : 1);
+    return rates.launch + busy + copied * slowdown +
            (config.clusterSize() > 1 ? rates.clusterStart : 0) +
            (config.needsWorkspace() ? rates.workspace + rates.workspacePerElement * parts * elements
                                     : 0);
