@@ -115,8 +115,6 @@ Wave::Values readPacked(GroupWave &wave, ReadOp read);
 // Results.cpp
 /// Gives false for a store that Hopper has no better way for than any chip.
 bool storeSums(GroupWave &wave, StoreOp store, const Wave::Values &sums);
-/// Before the K loop, asks L2 for what TMA is to add to behind it.
-void prefetchAddends(const Kernel &kernel, StoreOp store);
 void sendSums(GroupWave &wave, SendOp send, const Wave::Values &sums);
 Wave::Values collectSums(GroupWave &wave, Wave::Values sums);
 

@@ -2,8 +2,6 @@
 #include "../Distribute/Results.h"
 #include "GroupWave.h"
 
-#include "mlir/IR/Dominance.h"
-
 using namespace mlir;
 
 namespace tilegemm::tile {
@@ -161,29 +159,6 @@ bool storeSums(GroupWave &wave, StoreOp store, const Wave::Values &sums) {
   else if (transposes)
     Stores(wave, store).storeTransposed(sums);
   return leavesByTma(store) || transposes;
-}
-
-void prefetchAddends(const Kernel &kernel, StoreOp store) {
-  if (!leavesByTma(store) || store.getMode() == StoreMode::Staged)
-    return;
-  Operation *loop = store;
-  while (loop && !(isa<scf::ForOp>(loop) && loop->getNumResults() != 0))
-    loop = loop->getPrevNode();
-  auto view = store.getView().getDefiningOp<ViewOp>();
-  const DominanceInfo dominance(kernel.function);
-  const Builder::Values place{view.getRow(), view.getColumn(), view.getPlane()};
-  if (!loop ||
-      !llvm::all_of(place, [&](Value part) { return dominance.properlyDominates(part, loop); }))
-    return;
-  GroupWave wave(loop, kernel, /*anchored=*/true);
-  const int boxSums = resultBox(kernel.config, kSumBytes).bytes / kSumBytes / 2;
-  for (int first = 0; first < wave.layout.accumulators(); first += boxSums) {
-    const Cell corner = wave.cell(first);
-    const Int row = wave(view.getRow()) + wave.firstTall() + wave.tallOf(corner);
-    // This map counts floats, where the others count bytes.
-    const Int column = wave(view.getColumn()) + wave.firstWide() + GroupWave::wideOf(corner);
-    BoxPrefetchOp::create(wave, view.getMap(), column, row, view.getPlane());
-  }
 }
 
 void sendSums(GroupWave &wave, SendOp send, const Wave::Values &sums) {
