@@ -72,9 +72,7 @@ MoeStep productStep(const MoeProblem &layer, std::string_view name, const std::s
 
 MoePath choosePath(const MoeProblem &problem, const MoeSizes &sizes, const Target &target,
                    bool isBatchInvariant) {
-  auto keepsBits = [&](MoeStage stage) {
-    return matrixDecodeTiling({stage, seenBy(stage, problem)}, target).has_value();
-  };
+  auto keepsBits = [&](MoeStage stage) { return decodesOnMatrixUnit(stage, problem, target); };
   if (sizes.tokens > kMostDecodeTokens ||
       (isBatchInvariant && !(keepsBits(MoeStage::DecodeGateUp) && keepsBits(MoeStage::DecodeDown))))
     return MoePath::Sorted;

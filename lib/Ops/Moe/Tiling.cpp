@@ -50,11 +50,10 @@ CombineTiling combineTiling(const MoeProblem &problem) {
   return {narrow.threads, std::clamp(kLoadsInLane / problem.topK, 1, most)};
 }
 
-DecodeProduct decodeProduct(const StageKernel &kernel) {
-  const MoeProblem &problem = kernel.problem;
+DecodeProduct decodeProduct(MoeStage stage, const MoeProblem &problem) {
   DecodeProduct product =
-      kernel.stage == MoeStage::DecodeDown
-          ? DecodeProduct{"down", "slot_inner", problem.intermediate, problem.hidden}
+      stage == MoeStage::DecodeDown
+          ? DecodeProduct{"down", "slot_inner", problem.intermediate, problem.hidden, problem.topK}
           : DecodeProduct{"gate_up", "x", problem.hidden, problem.intermediate};
   product.run = 8 * kChunkBytes / bitWidth(problem[product.weights].type);
   return product;
@@ -64,7 +63,7 @@ DecodeTiling decodeTiling(const StageKernel &kernel, const Target &target) {
   const MoeProblem &problem = kernel.problem;
   const int waveSize = target.waveSize;
   const bool isDown = kernel.stage == MoeStage::DecodeDown;
-  const DecodeProduct product = decodeProduct(kernel);
+  const DecodeProduct product = decodeProduct(kernel.stage, problem);
   DecodeTiling tiling{.rowsPerColumn = problem.gateUp ? 2 : 1};
   const MoeTensor &weights = problem[product.weights];
   const auto chunks = static_cast<int>(product.k / product.run);
@@ -100,26 +99,30 @@ DecodeTiling decodeTiling(const StageKernel &kernel, const Target &target) {
   return tiling;
 }
 
-std::optional<MatrixDecodeTiling> matrixDecodeTiling(const StageKernel &kernel,
-                                                     const Target &target) {
-  const MoeProblem &problem = kernel.problem;
-  const DecodeProduct product = decodeProduct(kernel);
+bool decodesOnMatrixUnit(MoeStage stage, const MoeProblem &problem, const Target &target) {
+  const DecodeProduct product = decodeProduct(stage, problem);
   const MoeTensor &weights = problem[product.weights];
   const int block = target.atom.promoteEvery;
   if (!target.hasWarpGroups() || bitWidth(problem.aType) != 8 || bitWidth(weights.type) != 8 ||
       isShuffled(weights.storage) || problem.has(concat(product.weights, "_global_scale")) ||
       activationScaleFor(problem, product.weights).kBlock != block)
-    return std::nullopt;
+    return false;
   for (const std::string_view name : {product.weights, product.input})
     if (const MoeTensor *scale = problem.scaleOf(name);
         scale && scale->kBlock != kWholeAxis && scale->kBlock != block)
-      return std::nullopt;
-  const int slots = kernel.stage == MoeStage::DecodeDown ? problem.topK : 1;
-  if (slots * ceilDiv(product.k, block) > kMostSpans * MatrixDecodeTiling::kSide)
+      return false;
+  return product.slots * ceilDiv(product.k, block) <= kMostSpans * MatrixDecodeTiling::kSide;
+}
+
+std::optional<MatrixDecodeTiling> matrixDecodeTiling(const StageKernel &kernel,
+                                                     const Target &target) {
+  if (!decodesOnMatrixUnit(kernel.stage, kernel.problem, target))
     return std::nullopt;
-  MatrixDecodeTiling tiling{.blocks = static_cast<int>(ceilDiv(product.k, block)),
-                            .slots = slots,
-                            .rowsPerColumn = problem.gateUp ? 2 : 1};
+  const DecodeProduct product = decodeProduct(kernel.stage, kernel.problem);
+  MatrixDecodeTiling tiling{.blocks =
+                                static_cast<int>(ceilDiv(product.k, target.atom.promoteEvery)),
+                            .slots = product.slots,
+                            .rowsPerColumn = kernel.problem.gateUp ? 2 : 1};
   while (tiling.rows < kMostMatrixRows && 2 * tiling.tiles() <= kMostTiles)
     tiling.rows *= 2;
   return tiling;

@@ -31,14 +31,15 @@ struct DecodeProduct {
   std::string_view weights, input; ///< The tensors' names.
   int64_t k = 0;
   int64_t columns = 0; ///< Of the result.
+  int slots = 1;       ///< Of one workgroup.
   int run = 0;         ///< The weights in a chunk of 16 bytes.
 };
 
-DecodeProduct decodeProduct(const StageKernel &kernel);
+DecodeProduct decodeProduct(MoeStage stage, const MoeProblem &problem);
 
-/// On the vector units, a wave has one slot and one
-/// part of K. In each step, its lanes read a chunk of 16 bytes from each of their rows. With 4
-/// lanes along K, 2 down, 2 rows for each and 2 parts, these lanes of part 0 read the chunks:
+/// On the vector units, a wave has one slot and one part of K. In each step, its lanes read a chunk
+/// of 16 bytes from each of their rows. With 4 lanes along K, 2 down, 2 rows for each and 2 parts,
+/// these lanes of part 0 read the chunks:
 ///
 ///              step 0         step 1
 ///     row 0    0123 ....      0123 ....
@@ -77,7 +78,10 @@ struct MatrixDecodeTiling {
   int columns() const { return rows / rowsPerColumn; }
 };
 
-/// Empty if the stage runs on the vector units. Otherwise it gives the bits of the sorted path.
+/// If so, the stage gives the bits of the sorted path. `problem` is its own or the whole layer's.
+bool decodesOnMatrixUnit(MoeStage stage, const MoeProblem &problem, const Target &target);
+
+/// Empty if the stage runs on the vector units.
 std::optional<MatrixDecodeTiling> matrixDecodeTiling(const StageKernel &kernel,
                                                      const Target &target);
 

@@ -137,7 +137,7 @@ private:
 
   Value weightScale(Value stored) const {
     if (!stored || problem.scaleOf(weights)->type != ElementType::E4M3)
-      return stored ? storedToF32(builder, stored) : nullptr;
+      return widened(stored);
     return builder.slice(UnpackOp::create(builder, stored, builder.getType<Float8E4M3FNType>()), 0,
                          1);
   }

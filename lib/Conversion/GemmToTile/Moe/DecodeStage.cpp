@@ -6,19 +6,18 @@
 #include "tilegemm/Support/Math.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 
 namespace tilegemm::tile {
 
 DecodeStage::DecodeStage(const Stage &stage)
-    : Stage(stage), product(decodeProduct(kernel)), weights(product.weights), input(product.input),
-      isDown(kernel.stage == MoeStage::DecodeDown),
-      item(workgroup / ceilDiv(product.columns, decodeColumns(kernel, target))),
+    : Stage(stage), product(decodeProduct(kernel.stage, problem)), weights(product.weights),
+      input(product.input), isDown(kernel.stage == MoeStage::DecodeDown),
+      tileColumns(decodeColumns(kernel, target)),
+      item(workgroup / ceilDiv(product.columns, tileColumns)),
       token(isDown ? item : item / problem.topK),
-      firstColumn(workgroup % ceilDiv(product.columns, decodeColumns(kernel, target)) *
-                  decodeColumns(kernel, target)) {}
+      firstColumn(workgroup % ceilDiv(product.columns, tileColumns) * tileColumns) {}
 
 Route DecodeStage::routeOf(Int slot, bool byLane) const {
   const Int clamped = slot.atMost(problem.topK - 1);
@@ -70,7 +69,7 @@ Value DecodeStage::loadInputScale(Int valid, Int chunk) const {
 void DecodeStage::quantize(Chunk &chunk) const {
   const ElementType type = problem[input].type;
   if (type == problem.aType || !problem.quantises()) {
-    chunk.scale = chunk.scale ? storedToF32(builder, chunk.scale) : nullptr;
+    chunk.scale = widened(chunk.scale);
     return;
   }
   const MoeTensor scale = activationScaleFor(problem, weights);
@@ -87,14 +86,7 @@ void DecodeStage::quantize(Chunk &chunk) const {
   const BlockQuantizer block(builder, floatOf(amax), format, usualRounding(scale.type));
   for (Value &value : values)
     value = block.divide(value);
-  const int inWord = 32 / bitWidth(problem.aType);
-  chunk = {.scale = block.scale()};
-  for (int first = 0; first < product.run; first += inWord) {
-    const Value some =
-        vector::FromElementsOp::create(builder, VectorType::get(inWord, builder.getF32Type()),
-                                       ArrayRef(values).slice(first, inWord));
-    chunk.words.push_back(builder.integer<PackOp>(some, format));
-  }
+  chunk = {pack(builder, values, format), block.scale()};
 }
 
 void DecodeStage::storeColumn(Int column, ValueRange values) const {
@@ -106,6 +98,10 @@ void DecodeStage::storeColumn(Int column, ValueRange values) const {
   const Value inner = activate(builder, *problem.activation, values);
   const Value row = buffer("slot_inner", item, builder.i32(product.columns * kSumBytes));
   BufferStoreOp::create(builder, inner, row, valid.select(column * kSumBytes, kOutside), false);
+}
+
+Value DecodeStage::widened(Value stored) const {
+  return stored ? storedToF32(builder, stored) : nullptr;
 }
 
 Value DecodeStage::zeroUnless(Int wanted, Value value) const {

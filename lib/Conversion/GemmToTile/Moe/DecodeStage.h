@@ -45,11 +45,14 @@ protected:
     return builder(builder.reinterpret(value, builder.getI32Type()));
   }
   mlir::Value floatOf(Int bits) const { return builder.reinterpret(bits, builder.getF32Type()); }
+  /// A scale, bias or weight as f32. Null stays null.
+  mlir::Value widened(mlir::Value stored) const;
   mlir::Value zeroUnless(Int wanted, mlir::Value value) const;
 
   DecodeProduct product;
   std::string weights, input;
   bool isDown;
+  int tileColumns;
   Int item; ///< The workgroup's token, or its slot among those of all tokens.
   Int token, firstColumn;
 };

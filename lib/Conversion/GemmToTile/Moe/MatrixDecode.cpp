@@ -232,7 +232,6 @@ private:
                            readRun(variesAlongK(weights), ofRow, weightScalesAt)))
         sum = arith::AddFOp::create(builder, scaled(part, ofInput, ofWeights), sum, kMayFuse);
     }
-    auto widened = [&](Value stored) { return stored ? storedToF32(builder, stored) : nullptr; };
     sum = scaled(sum, widened(chain.inputScale), widened(chain.weightScale));
     if (chain.bias)
       sum = arith::AddFOp::create(builder, sum, widened(chain.bias), kMayFuse);

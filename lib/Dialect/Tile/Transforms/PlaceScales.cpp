@@ -1,6 +1,7 @@
 #include "tilegemm/Dialect/Tile/Transforms/Passes.h"
 
 #include "tilegemm/Dialect/Tile/Utils/Builder.h"
+#include "tilegemm/Dialect/Tile/Utils/Products.h"
 
 using namespace mlir;
 
@@ -83,11 +84,11 @@ void promote(MmaOp mma, const Kernel &kernel) {
       interval = std::min(interval, scale.getType().getColumnBlock());
 
   Builder builder(mma);
-  const SmallVector<int> range(mma.getKRange().value_or(ArrayRef<int>{0, k}));
+  const auto [begin, last] = rangeOf(mma);
   const bool staysInUnit = kernel.config.accumulatesFast() && !a && !b;
   Value sum = mma.getAcc();
-  for (int first = range[0], end = 0; first < range[1]; first = end) {
-    end = std::min(first - first % interval + interval, range[1]);
+  for (int first = begin, end = 0; first < last; first = end) {
+    end = std::min(first - first % interval + interval, last);
     const Value block = MmaOp::create(
         builder, mma.getA(), mma.getB(), staysInUnit ? sum : ZeroOp::create(builder, mma.getType()),
         mma.getAScale(), mma.getBScale(),

@@ -6,6 +6,12 @@ using namespace mlir;
 
 namespace tilegemm::tile {
 
+std::pair<int, int> rangeOf(MmaOp mma) {
+  if (const std::optional<ArrayRef<int>> range = mma.getKRange())
+    return {range->front(), range->back()};
+  return {0, mma.getA().getType().getColumns()};
+}
+
 void splitProducts(const Kernel &kernel) {
   kernel.function.walk([](Block *block) {
     Value previous;

@@ -1,5 +1,6 @@
 // Products of fragments, as MFMA or WMMA instructions.
 #include "AmdWave.h"
+#include "tilegemm/Dialect/Tile/Utils/Products.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -57,7 +58,7 @@ Wave::Values distributeMma(AmdWave &wave, MmaOp mma, PiecesOf piecesOf) {
   const Wave::Values a = piecesOf(mma.getA()), b = piecesOf(mma.getB());
   const Wave::Values aScales = piecesOf(mma.getAScale()), bScales = piecesOf(mma.getBScale());
   const int k = mma.getA().getType().getColumns(), atomK = wave.target.atom.k;
-  const SmallVector<int> range(mma.getKRange().value_or(ArrayRef<int>{0, k}));
+  const auto [begin, end] = rangeOf(mma);
   const int columnAtoms = wave.columnAtomsOf(mma.getType());
 
   const int width = takesPairs(wave, mma) ? 2 : 1, registers = wave.kernel.atomRegisters();
@@ -70,10 +71,10 @@ Wave::Values distributeMma(AmdWave &wave, MmaOp mma, PiecesOf piecesOf) {
 
   Wave::Values sums = piecesOf(mma.getAcc());
   // K is outermost, so that no instruction needs the result of the one before.
-  for (int kAtom = range[0] / atomK; kAtom * atomK < range[1]; ++kAtom) {
+  for (int kAtom = begin / atomK; kAtom * atomK < end; ++kAtom) {
     auto atomOf = [&](const Wave::Values &atoms, Type format, int rowAtom) {
-      return maskAtom(wave, atoms[rowAtom * (k / atomK) + kAtom], format, range[0] - kAtom * atomK,
-                      range[1] - kAtom * atomK);
+      return maskAtom(wave, atoms[rowAtom * (k / atomK) + kAtom], format, begin - kAtom * atomK,
+                      end - kAtom * atomK);
     };
     for (int index = 0; index < std::ssize(sums); index += width) {
       const int row = index / columnAtoms, column = index % columnAtoms;

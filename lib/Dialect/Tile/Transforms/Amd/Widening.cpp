@@ -10,6 +10,7 @@
 //
 // So the groups trade runs first, while those are still small.
 #include "AmdWave.h"
+#include "tilegemm/Dialect/Tile/Utils/Products.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -139,12 +140,11 @@ Values distributeWidenedMma(AmdWave &wave, MmaOp mma, PiecesOf piecesOf) {
   const Type wide = toMlirType(wave.getContext(), wave.kernel.widened.value_or(ElementType::BF16));
   WideOperand a(wave, mma.getA(), mma.getAScale(), piecesOf, wide);
   WideOperand b(wave, mma.getB(), mma.getBScale(), piecesOf, wide);
-  const SmallVector<int> range(
-      mma.getKRange().value_or(ArrayRef<int>{0, mma.getA().getType().getColumns()}));
+  const auto [begin, end] = rangeOf(mma);
   const int columnAtoms = wave.columnAtomsOf(mma.getType());
   Values sums = piecesOf(mma.getAcc());
   // Products that follow each other share their b, which then needs its wide registers briefly.
-  for (int k = range[0]; k < range[1]; k += kWideAtomK) {
+  for (int k = begin; k < end; k += kWideAtomK) {
     for (int column = 0; column < columnAtoms; ++column) {
       for (int row = 0; row < wave.rowAtomsOf(mma.getType()); ++row) {
         const Value aAtom = a.at(row, k), bAtom = b.at(column, k);

@@ -50,12 +50,6 @@ Int GroupWave::slotAddress(TypedValue<RingType> ring, Value slot) {
   return (*this)(slot)*roleSlotBytes(ring.getType().getStagedTile()) + ringAddressOf(ring);
 }
 
-std::pair<int, int> rangeOf(MmaOp mma) {
-  if (const std::optional<ArrayRef<int>> range = mma.getKRange())
-    return {range->front(), range->back()};
-  return {0, mma.getA().getType().getColumns()};
-}
-
 bool leavesByTma(StoreOp store) {
   auto view = store.getView().getDefiningOp<ViewOp>();
   const bool adds =

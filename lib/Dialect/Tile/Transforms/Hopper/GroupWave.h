@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../Distribute/Wave.h"
+#include "tilegemm/Dialect/Tile/Utils/Products.h"
 #include "tilegemm/Ops/Matmul/Hopper/WarpGroups.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -55,9 +56,6 @@ public:
 
   Int slotAddress(mlir::TypedValue<RingType> ring, mlir::Value slot);
 };
-
-/// The elements of K that the product takes.
-std::pair<int, int> rangeOf(MmaOp mma);
 
 /// Whether the store is staged, or adds f32 to a view that has a tensor map.
 bool leavesByTma(StoreOp store);
